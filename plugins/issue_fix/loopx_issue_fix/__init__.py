@@ -1,0 +1,1 @@
+"""Takes a bug report to a proven, approved pull request."""

@@ -1,0 +1,31 @@
+"""Puts other people's text into Markdown so that it stays text."""
+
+import re
+
+
+def fenced(text: str) -> str:
+    """Return a code block that nothing in `text` can close."""
+    fence = "`" * max(3, _longest_backticks(text) + 1)
+    return f"{fence}text\n{text.rstrip()}\n{fence}"
+
+
+def code(text: str) -> str:
+    """Return a code span on one line, in which links, mentions and HTML do nothing."""
+    ticks = "`" * (_longest_backticks(text) + 1)
+    pad = " " if "`" in text else ""
+    return f"{ticks}{pad}{one_line(text)}{pad}{ticks}"
+
+
+def one_line(text: str) -> str:
+    """Return the text with single spaces for its line breaks and control characters."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
+
+
+def clip(text: str, limit: int) -> str:
+    """Return at most `limit` bytes of UTF-8, cut between characters and marked where cut."""
+    data = text.encode(errors="replace")
+    return data.decode() if len(data) <= limit else data[: limit - 3].decode(errors="ignore") + "…"
+
+
+def _longest_backticks(text: str) -> int:
+    return max(map(len, re.findall(r"`+", text)), default=0)
