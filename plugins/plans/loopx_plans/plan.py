@@ -1,0 +1,118 @@
+"""A plan as its file states it, whatever the format."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from enum import StrEnum
+
+import attrs
+
+
+class Format(StrEnum):
+    CHECKLIST = "checklist"
+    PRD = "prd.json"
+    SPEC_KIT = "spec-kit"
+    TASK_MASTER = "Task Master"
+    BEADS = "beads"
+    BACKLOG = "Backlog.md"
+    GITHUB = "GitHub issues"
+
+
+class Standing(StrEnum):
+    """What the plan says should happen to an item."""
+
+    OPEN = "open"
+    DONE = "done"
+    HELD = "held"
+    """Wanted, but not to be run until the owner says so."""
+    SET_ASIDE = "set aside"
+    """Optional, deferred or cancelled: it is not run, and the goal can finish without it."""
+
+
+@attrs.frozen
+class Item:
+    """One piece of work in a plan."""
+
+    id: str
+    title: str
+    where: str
+    """Its place in the source, for messages: "line 12"."""
+    standing: Standing = Standing.OPEN
+    reason: str = ""
+    """Why it is held or set aside, worded to follow its id: "is marked blocked"."""
+    detail: str = ""
+    criteria: tuple[str, ...] = ()
+    priority: int | None = None
+    after: tuple[str, ...] = ()
+    """The dependencies that the plan writes down."""
+    parent: str | None = None
+    stage: int | None = None
+    """Where the format orders work: stages run one after another, a stage's items side by side."""
+    named: bool = True
+    """False when the plan gives no id, so that `id` was made from the title."""
+
+    @property
+    def pending(self) -> bool:
+        return self.standing is Standing.OPEN or self.standing is Standing.HELD
+
+
+@attrs.frozen
+class Plan:
+    """Items in the order they should be worked on."""
+
+    format: Format
+    items: tuple[Item, ...]
+    name: str = ""
+    objective: str = ""
+    tag: str = ""
+    notes: tuple[str, ...] = ()
+    """What the owner should know about how the file was read."""
+
+
+_PRIORITIES = {
+    **dict.fromkeys(["0", "p0", "critical", "urgent", "highest"], 0),
+    **dict.fromkeys(["1", "p1", "high"], 1),
+    **dict.fromkeys(["2", "p2", "medium", "normal"], 2),
+    **dict.fromkeys(["3", "p3", "low"], 3),
+    **dict.fromkeys(["4", "p4", "lowest"], 4),
+}
+_WORD = re.compile(r"[^\W_]+")
+
+_STATUSES = {
+    Standing.OPEN: ["", "open", "pending", "to do", "todo", "in progress", "review", "hooked"],
+    Standing.DONE: ["done", "completed", "complete", "closed"],
+    Standing.HELD: ["blocked"],
+    Standing.SET_ASIDE: ["deferred", "cancelled", "canceled", "pinned", "draft"],
+}
+STANDINGS = {word: standing for standing, words in _STATUSES.items() for word in words}
+
+
+def plain(text: str) -> str:
+    """The words of a heading or status alone: "🚧 In-Progress:" gives "in progress"."""
+    return " ".join(_WORD.findall(text.casefold()))
+
+
+def priority_named(text: str) -> int | None:
+    """The priority that "high", "P1" or "Priority: High" names, if any."""
+    return _PRIORITIES.get(plain(text).removeprefix("priority ").removesuffix(" priority"))
+
+
+def standing_of(status: str, known: Mapping[str, Standing] = STANDINGS) -> tuple[Standing, str]:
+    """A status as a standing and its reason. An unknown one may mean anything, so it is held."""
+    standing = known.get(status) or known.get(plain(status))
+    if standing is None:
+        return Standing.HELD, f"has the unknown status {status!r}"
+    if standing is Standing.OPEN or standing is Standing.DONE:
+        return standing, ""
+    return standing, f"is marked {plain(status)}"
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def slug(text: str, limit: int = 32) -> str:
+    """The first words of `text`, as an id that can be typed in a shell."""
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text[:200]))
+    words = "-".join(re.findall(r"[a-z0-9]+", unaccented.lower()))
+    return words if len(words) <= limit else words[: limit + 1].rsplit("-", 1)[0][:limit]

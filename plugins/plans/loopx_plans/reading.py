@@ -1,0 +1,84 @@
+"""Recognise a plan's format by its content, and read it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from loopx_core import LoopXError, parse_json, read_text
+
+from .fields import Fields
+from .formats import beads, checklist, github, prd, spec_kit, task_master
+from .outline import front_matter, outline
+from .plan import Format, Plan
+
+_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:\{|\]\s*\Z))')
+# A line that is a whole object, followed by another or holding what only an issue holds.
+_FIRST_LINE = re.compile(r"\s*(\{[^\r\n]*)(\s*\{)?")
+_EXPECTED = (
+    "Expected a Markdown checklist (`- [ ] Do this`), prd.json, spec-kit's tasks.md, Task Master's "
+    "tasks.json, beads' issues.jsonl, a Backlog.md folder, or `gh issue list --json number,title`."
+)
+
+
+def read_plan(path: Path, tag: str | None = None) -> Plan:
+    """The plan in a file or a Backlog.md folder."""
+    text = "" if path.is_dir() else read_text(path)
+    if not (path.is_dir() or _is_backlog_task(text)):
+        return parse_plan(text, str(path), tag)
+    from .formats import backlog  # The only format that needs YAML.
+
+    with _naming(str(path)):
+        return _whole(backlog.read(path), tag)
+
+
+def parse_plan(text: str, origin: str, tag: str | None = None) -> Plan:
+    """The plan in `text`. Errors start with `origin`."""
+    is_json = _JSON.match(text) or (text.strip() and origin.lower().endswith((".json", ".jsonl")))
+    with _naming(origin):
+        if is_json:
+            return _whole(_from_json(text, origin, tag), tag)
+        found = outline(text)
+        return _whole((spec_kit if spec_kit.recognises(found) else checklist).read(found), tag)
+
+
+def _from_json(text: str, origin: str, tag: str | None) -> Plan:
+    first = _FIRST_LINE.match(text)
+    if first and first[2] and first[1].rstrip().endswith("}"):
+        return beads.read(text)
+    document = parse_json(text, origin)
+    if isinstance(document, list):
+        return github.read(document)
+    if isinstance(document, dict):
+        fields = Fields(document, "the top level")
+        if fields.get(*prd.STORIES) is not None:
+            return prd.read(fields)
+        if plans := task_master.tags(document):
+            return task_master.read(plans, tag)
+        if fields.get("issue_type", "status", "_type") is not None:
+            return beads.read(text)
+    raise LoopXError(f"this JSON is no plan that LoopX knows.\n{_EXPECTED}")
+
+
+def _is_backlog_task(text: str) -> bool:
+    header = front_matter(text)
+    keys = re.findall(r"(?im)^(id|title|status):", header[1]) if header else ()
+    return len(set(keys)) == 3 and bool(re.search(r"(?im)^#+ acceptance criteria", text))
+
+
+def _whole(plan: Plan, tag: str | None) -> Plan:
+    if tag is not None and plan.format is not Format.TASK_MASTER:
+        raise LoopXError(f"--tag is for Task Master plans, and this was read as {plan.format}.")
+    if not plan.items:
+        raise LoopXError(f"found nothing to import.\n{_EXPECTED}")
+    return plan
+
+
+@contextmanager
+def _naming(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except LoopXError as error:
+        if str(error).startswith(origin):
+            raise
+        raise LoopXError(f"{origin}: {error}") from error

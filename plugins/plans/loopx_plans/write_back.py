@@ -1,0 +1,91 @@
+"""Tick finished items in a plan's own text, and change nothing else."""
+
+import json
+import re
+from collections.abc import Container, Iterator
+
+import attrs
+
+from .fields import Fields, field_name
+from .formats import checklist, prd, spec_kit
+from .outline import outline
+from .plan import Format, Standing
+
+TICKABLE = (Format.CHECKLIST, Format.SPEC_KIT, Format.PRD)
+
+_BETWEEN = re.compile(r"[\s,:]*")
+_DECODER = json.JSONDecoder()
+
+
+@attrs.frozen
+class _Edit:
+    id: str
+    start: int
+    end: int
+    text: str
+
+
+def tick(text: str, format: Format, done: Container[str]) -> tuple[str, list[str]]:
+    """`text` with the items in `done` marked finished, and the ids of those that were not yet.
+
+    `text` has been read as `format`. Of items that share an id, only the first is that todo.
+    """
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    text = text[len(mark) :]
+    first: dict[str, _Edit | None] = {}
+    for item, edit in _stories(text) if format is Format.PRD else _boxes(text, format):
+        first.setdefault(item, edit)
+    edits = [edit for item, edit in first.items() if edit and item in done]
+    pieces, position = [mark], 0
+    for edit in sorted(edits, key=lambda edit: edit.start):
+        pieces += [text[position : edit.start], edit.text]
+        position = edit.end
+    return "".join([*pieces, text[position:]]), [edit.id for edit in edits]
+
+
+def _boxes(text: str, format: Format) -> Iterator[tuple[str, _Edit | None]]:
+    found = outline(text)
+    # Follow the file's own habit: spec-kit's agents write a capital.
+    cross = next((box.mark for box in found.boxes if box.mark in ("x", "X")), "x")
+    for item, box in (spec_kit if format is Format.SPEC_KIT else checklist).located(found):
+        edit = _Edit(item.id, box.offset, box.offset + len(box.mark), cross)
+        yield item.id, None if item.standing is Standing.DONE else edit
+
+
+def _stories(text: str) -> Iterator[tuple[str, _Edit | None]]:
+    top = _members(text, text.index("{"))
+    start = next(
+        span[0]
+        for name in prd.STORIES
+        if (span := top.get(field_name(name))) and text[span[0]] == "["
+    )
+    stories = [(Fields(value, "story"), begin) for value, begin, _ in _values(text, start)]
+    for story, begin in sorted(stories, key=lambda pair: prd.position(pair[0])):
+        item = story.required("id")
+        yield item, None if story.flag("passes") else _pass(item, text, begin)
+
+
+def _pass(item: str, text: str, start: int) -> _Edit:
+    members = _members(text, start)
+    if "passes" in members:
+        return _Edit(item, *members["passes"], "true")
+    end = max(end for _, end in members.values())
+    indent = text[start + 1 : text.index('"', start)]
+    return _Edit(item, end, end, f',{indent or " "}"passes": true')
+
+
+def _members(text: str, start: int) -> dict[str, tuple[int, int]]:
+    """Where each value of the object at `start` begins and ends."""
+    values = _values(text, start)
+    return {
+        field_name(str(key)): (begin, end)
+        for (key, _, _), (_, begin, end) in zip(values, values, strict=True)
+    }
+
+
+def _values(text: str, start: int) -> Iterator[tuple[object, int, int]]:
+    """Each value (in an object, each key too) of the valid JSON container at `start`."""
+    end = start + 1
+    while (gap := _BETWEEN.match(text, end)) and text[gap.end()] not in "]}":
+        value, end = _DECODER.raw_decode(text, gap.end())
+        yield value, gap.end(), end
