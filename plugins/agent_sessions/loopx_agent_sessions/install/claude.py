@@ -1,0 +1,94 @@
+"""Claude Code: an MCP server and hooks, for one project and this user alone.
+
+Both go where Claude Code keeps what it calls local settings, since they name this machine's
+`loopx` and have no place in a commit.
+"""
+
+import os
+import shlex
+from pathlib import Path
+
+from .change import SERVER, Change, current, is_our_server, name_taken, server_arguments
+from .json_file import JSONFile
+
+_SETTINGS = ".claude/settings.local.json"
+_PERMISSION = f"mcp__{SERVER}"
+_HOOK_ARGUMENTS = " session hook"
+# Seconds. A stop may run the check, which has a timeout of its own.
+_HOOKS = {"SessionStart": 60, "Stop": 3600, "SessionEnd": 60}
+_EXCLUDE = f"# Added by `loopx session install claude`\n/{_SETTINGS}\n"
+
+
+def install(project: Path, program: Path) -> list[Change]:
+    servers, place = _servers(project)
+    present = servers.table(*place[:-1]).get(SERVER)
+    if present is not None and not is_our_server(present, "claude"):
+        raise name_taken(servers.path)
+    entry = servers.table(*place) or {"type": "stdio", "args": server_arguments("claude")}
+    launch = shlex.join([str(program), *server_arguments("claude")])
+    servers.put(place, entry | {"command": str(program)}, f"+ MCP server for {project}: {launch}")
+
+    settings = JSONFile(project / _SETTINGS)
+    command = shlex.quote(str(program)) + _HOOK_ARGUMENTS
+    for event, timeout in _HOOKS.items():
+        groups = settings.entries("hooks", event)
+        if [hook.get("command") for group in groups for hook in _ours(group)] != [command]:
+            ours = {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
+            settings.put(("hooks", event), [*_others(groups), ours], f"+ {event} hook: {command}")
+    allowed = settings.entries("permissions", "allow")
+    if _PERMISSION not in allowed:
+        summary = f"+ permission to call the server's tools: {_PERMISSION}"
+        settings.put(("permissions", "allow"), [*allowed, _PERMISSION], summary)
+    return [*servers.changes(), *settings.changes(), *_exclusion(project, wanted=True)]
+
+
+def uninstall(project: Path) -> list[Change]:
+    servers, place = _servers(project)
+    settings = JSONFile(project / _SETTINGS)
+    for event in _HOOKS:
+        settings.put(("hooks", event), _others(settings.entries("hooks", event)), f"- {event} hook")
+    present = servers.table(*place[:-1]).get(SERVER)
+    if present is None or is_our_server(present, "claude"):
+        servers.put(place, None, f"- MCP server for {project}")
+        allowed = [rule for rule in settings.entries("permissions", "allow") if rule != _PERMISSION]
+        settings.put(("permissions", "allow"), allowed, f"- permission {_PERMISSION}")
+    return [*servers.changes(), *settings.changes(), *_exclusion(project, wanted=False)]
+
+
+def _servers(project: Path) -> tuple[JSONFile, tuple[str, ...]]:
+    folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home())
+    return JSONFile(folder / ".claude.json"), ("projects", str(project), "mcpServers", SERVER)
+
+
+def _ours(group: object) -> list[dict[str, object]]:
+    hooks = group.get("hooks") if isinstance(group, dict) else None
+    return [
+        hook
+        for hook in (hooks if isinstance(hooks, list) else ())
+        if isinstance(hook, dict)
+        and str(hook.get("command")).removesuffix(_HOOK_ARGUMENTS).rstrip("'").endswith("/loopx")
+    ]
+
+
+def _others(groups: list[object]) -> list[object]:
+    """The hook groups without LoopX's hooks, even if the user has put others beside them."""
+    kept: list[object] = []
+    for group in groups:
+        if not isinstance(group, dict) or not (ours := _ours(group)):
+            kept.append(group)
+        elif rest := [hook for hook in group["hooks"] if hook not in ours]:
+            kept.append(group | {"hooks": rest})
+    return kept
+
+
+def _exclusion(project: Path, *, wanted: bool) -> list[Change]:
+    """Keep the local settings out of git, and so out of the work that a session hands in."""
+    path = project / ".git/info/exclude"
+    if not (project / ".git").is_dir():
+        return []
+    before = current(path)
+    text = before or ""
+    if wanted == (_EXCLUDE in text):
+        return []
+    after = _EXCLUDE + text if wanted else text.replace(_EXCLUDE, "")
+    return [Change(path, before, after or None, (f"{'+' if wanted else '-'} /{_SETTINGS}",))]
