@@ -1,0 +1,161 @@
+"""What a page must pass before the owner is asked to read it."""
+
+import hashlib
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import attrs
+
+from loopx_core import find_credentials
+
+from .front_matter import Format, Value
+from .generators import Generator
+from .links import LinkChecker
+from .outline import Prose
+from .problems import Problem
+from .schemas import ContentItem
+from .site import Site
+from .trees import Tree, is_inside
+
+PLACEHOLDERS = (
+    r"\b(?:TODO|TBD|FIXME|XXX|PLACEHOLDER)\b",
+    r"(?i)\blorem ipsum\b",
+    r"(?i)\[(?:insert|your|add) [^\[\]\n]{1,80}\](?![(\[:])",
+    r"\{\{ *[A-Z][A-Z_]{1,40} *\}\}",
+)
+
+_YAML_ONLY = (Generator.MKDOCS, Generator.JEKYLL)
+_HIDING = ((Generator.HUGO, "draft", True), (Generator.JEKYLL, "published", False))
+
+_Finding = tuple[int, str, str]
+_LATE_FRONT_MATTER = re.compile(r"^---\n(?:[\w-]+:.*\n)+---$", re.MULTILINE)
+
+
+@attrs.frozen
+class Draft:
+    """A page with its place: `id` from the project, `path` from the content folder."""
+
+    id: str
+    path: str
+    item: ContentItem
+    tree: Tree | None = None
+
+
+@attrs.frozen
+class Rules:
+    required: Sequence[str] = ()
+    placeholders: Sequence[str] = PLACEHOLDERS
+    # Keys that will be set on the way out, so the file need not have them.
+    front_matter: Mapping[str, Value] = attrs.field(factory=dict)
+    generator: Generator | None = None
+
+
+def body_digest(item: ContentItem) -> str:
+    """Equal for pages that differ only in front matter, spacing or letter case."""
+    return hashlib.sha256(" ".join(item.body.casefold().split()).encode()).hexdigest()
+
+
+class Checker:
+    """`published` gives, for a body digest, the id of the item that went out with it."""
+
+    def __init__(self, rules: Rules, site: Site | None, published: Mapping[str, str]) -> None:
+        self._rules = rules
+        self._published = published
+        self._generator = rules.generator or (site.generator if site else Generator.ANY)
+        self._links = LinkChecker(site, self._generator)
+        self._placeholders = [re.compile(pattern) for pattern in rules.placeholders]
+
+    def problems(self, draft: Draft) -> list[Problem]:
+        item = draft.item
+        found = {
+            *self._required(item),
+            *self._front_matter(item),
+            *_names(draft),
+            *self._broken_links(draft),
+            *credentials(item),
+            *self._leftovers(item),
+            *self._duplicate(draft),
+        }
+        return [Problem(item.origin, *finding) for finding in sorted(found)]
+
+    def _required(self, item: ContentItem) -> Iterator[_Finding]:
+        if not item.title:
+            yield 1, "title", "no title: give one in the front matter, or start with a heading"
+        if not item.body:
+            yield 1, "empty", "the page has no text"
+        for name in self._rules.required:
+            field = item.front_matter.get(name)
+            if name in self._rules.front_matter:
+                continue
+            if field is None:
+                yield 1, "front-matter", f"the front matter needs `{name}`"
+            elif field.value in (None, [], {}) or not str(field.value).strip():
+                yield item.front_matter.line_of(field), "front-matter", f"`{name}` is empty"
+
+    def _front_matter(self, item: ContentItem) -> Iterator[_Finding]:
+        front, generator = item.front_matter, self._generator
+        for name, field in front.fields.items():
+            if field.cut_off:
+                cause = f"`{name}` loses {field.cut_off!r} as a comment; put the value in quotes"
+                yield front.line_of(field), "front-matter", cause
+        if generator in _YAML_ONLY and front.format in (Format.TOML, Format.JSON):
+            yield 1, "front-matter", f"{generator} reads YAML front matter only"
+        for hider, name, value in _HIDING:
+            flag = None if name in self._rules.front_matter else front.get(name)
+            if generator is hider and flag and flag.value is value:
+                cause = f"`{name}: {str(value).lower()}` makes {generator} leave the page out"
+                yield front.line_of(flag), "front-matter", cause
+        if front.format is None and (line := _late_front_matter(item)):
+            yield line, "front-matter", "this looks like front matter, which must come first"
+
+    def _broken_links(self, draft: Draft) -> Iterator[_Finding]:
+        for link, fault in self._links.faults(draft.path, draft.item, draft.tree):
+            kind = "image" if link.embedded else "link"
+            yield link.line, kind, f"{kind} {fault}"
+
+    def _leftovers(self, item: ContentItem) -> Iterator[_Finding]:
+        front = Prose(item.front_matter.text, item.front_matter.line)
+        for prose in (front, *item.outline.prose):
+            hits = [hit for pattern in self._placeholders for hit in pattern.finditer(prose.text)]
+            for hit, line in zip(hits, _lines(prose, (h.start() for h in hits)), strict=True):
+                yield line, "placeholder", f"leftover placeholder {hit[0]!r}"
+
+    def _duplicate(self, draft: Draft) -> Iterator[_Finding]:
+        twin = self._published.get(body_digest(draft.item), draft.id)
+        if twin != draft.id:
+            yield 1, "duplicate", f"the same text is already published as {twin}"
+
+
+def credentials(item: ContentItem) -> Iterator[_Finding]:
+    """Credentials anywhere in the page, code included, or in a text file that goes with it."""
+    for hit in find_credentials(item.to_markdown()):
+        yield hit.line, "credential", f"a credential ({hit.kind}); remove it and revoke it"
+    for path, data in item.files.items():
+        if b"\0" not in data:
+            for hit in find_credentials(data.decode(errors="replace")):
+                yield 1, "credential", f"{path} holds a credential ({hit.kind})"
+
+
+def _names(draft: Draft) -> Iterator[_Finding]:
+    slug = draft.item.front_matter.get("slug")
+    if slug and slug.typed and not is_inside(slug.typed):
+        line = draft.item.front_matter.line_of(slug)
+        yield line, "slug", f"the slug {slug.typed!r} could lead outside the site's folder"
+    elif not is_inside(draft.path):
+        yield 1, "slug", f"{draft.path!r} is not a name to publish under"
+
+
+def _late_front_matter(item: ContentItem) -> int | None:
+    """The line of a fenced block of keys that stands below a title or a comment, not in code."""
+    page = re.sub(r"\r\n?", "\n", item.to_markdown())
+    if found := _LATE_FRONT_MATTER.search(page):
+        line = page.count("\n", 0, found.start()) + 1
+        if any(prose.line == line + 1 for prose in item.outline.prose):
+            return line
+    return None
+
+
+def _lines(prose: Prose, offsets: Iterable[int]) -> list[int]:
+    breaks = [found.start() for found in re.finditer("\n", prose.text)]
+    return [prose.line + bisect_left(breaks, offset) for offset in offsets]

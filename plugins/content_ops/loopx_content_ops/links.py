@@ -1,0 +1,125 @@
+"""Where a page's links lead: the files to take along, and the links that lead nowhere."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from urllib.parse import unquote
+
+from loopx_core import LoopXError
+
+from .generators import Generator, anchors
+from .outline import Link
+from .schemas import ContentItem
+from .site import Site
+from .trees import PAGE_SUFFIXES, Tree, is_inside, is_page
+
+MAX_ITEM_BYTES = 64 * 1024 * 1024
+
+_LOCAL = re.compile(r"file:|[a-z]:[\\/]|~/|/(?:home|Users|root|tmp)/", re.IGNORECASE)
+_ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//|.*\{[{%]", re.IGNORECASE)
+
+
+def wanted_files(path: str, item: ContentItem) -> tuple[str, ...]:
+    """The images and downloads that the page at `path` may refer to, present or not."""
+    places = (place for link in item.outline.links for place in _places(path, link))
+    return tuple(sorted({place for place in places if is_inside(place) and not is_page(place)}))
+
+
+def gather(tree: Tree, wanted: Iterable[str]) -> dict[str, bytes]:
+    files, size = {}, 0
+    for path in filter(tree.is_file, wanted):
+        files[path] = tree.read(path)
+        size += len(files[path])
+        if size > MAX_ITEM_BYTES:
+            raise LoopXError(f"its files pass the limit of {MAX_ITEM_BYTES >> 20} MiB in all")
+    return files
+
+
+class LinkChecker:
+    """Looks for a link's target among the drafts, then on the site. Never on the network."""
+
+    def __init__(self, site: Site | None, generator: Generator) -> None:
+        self._site = site
+        self._generator = generator
+        self._anchors: dict[tuple[Tree, str], set[str] | None] = {}
+
+    def faults(
+        self, path: str, item: ContentItem, drafts: Tree | None
+    ) -> Iterator[tuple[Link, str]]:
+        own = anchors(item.outline, self._generator)
+        for link in item.outline.links:
+            url = unquote(link.url)
+            if not url:
+                yield link, "has no address"
+            elif _LOCAL.match(url):
+                yield link, f"{url} is a path on one computer; use a relative one"
+            elif link.url.startswith("#"):
+                yield from ((link, fault) for fault in _anchor_faults(link, own))
+            elif places := _places(path, link):
+                yield from ((link, fault) for fault in self._follow(link, places, item, drafts))
+
+    def _follow(
+        self, link: Link, places: list[str], item: ContentItem, drafts: Tree | None
+    ) -> Iterator[str]:
+        if any(place in item.files for place in places):
+            return
+        from_top = places[0].startswith("/")
+        # Addresses from the top are the generator's to make; only files can be looked up.
+        if from_top and not (link.embedded and self._site):
+            return
+        if found := next(self._targets(link, places, drafts), None):
+            if "#" in link.url and is_page(found[1]) and (known := self._read(*found)) is not None:
+                yield from _anchor_faults(link, known)
+        elif from_top or is_inside(places[0]):
+            yield f"{unquote(link.url)} does not exist"
+        else:
+            yield f"{unquote(link.url)} is hidden, or outside the folder that gets published"
+
+    def _targets(
+        self, link: Link, places: list[str], drafts: Tree | None
+    ) -> Iterator[tuple[Tree, str]]:
+        for place in places:
+            for file in [place] if link.embedded else _sources(place):
+                if drafts and is_page(file) and is_inside(file) and drafts.is_file(file):
+                    yield drafts, file
+                if self._site and (found := self._site.find(file)):
+                    yield self._site.tree, found
+
+    def _read(self, tree: Tree, path: str) -> set[str] | None:
+        if (tree, path) not in self._anchors:
+            try:
+                outline = ContentItem.from_markdown(tree.text(path)).outline
+                self._anchors[tree, path] = anchors(outline, self._generator)
+            except LoopXError:  # that page's fault, and reported when it is checked
+                self._anchors[tree, path] = None
+        return self._anchors[tree, path]
+
+
+def _places(page: str, link: Link) -> list[str]:
+    """What the link may mean, as paths from the content folder. Empty if it is not a file."""
+    target = unquote(re.split("[?#]", link.url, maxsplit=1)[0])
+    if not target or _ELSEWHERE.match(target) or _LOCAL.match(target):
+        return []
+    bases = [posixpath.dirname(page)]
+    # `guide.md` is served as `guide/`, and what the generator does not rewrite starts there.
+    if not is_page(target) and (link.html or not link.embedded):
+        bases.append(posixpath.splitext(page)[0])
+    return [posixpath.normpath(posixpath.join(base, target)) for base in bases]
+
+
+def _sources(place: str) -> list[str]:
+    """The files that a generator could serve at this address."""
+    if is_page(place):
+        return [place]
+    stem = place.removesuffix(".html")
+    indexes = [posixpath.normpath(f"{place}/{name}.md") for name in ("index", "_index", "README")]
+    return [place, *(stem + suffix for suffix in PAGE_SUFFIXES), *indexes]
+
+
+def _anchor_faults(link: Link, known: set[str]) -> Iterator[str]:
+    anchor = unquote(link.url.partition("#")[2])
+    if anchor not in known and anchor not in ("", "top"):
+        near = get_close_matches(anchor, known, n=1) if len(known) < 500 else []
+        hint = f"; did you mean #{near[0]}?" if near else ""
+        yield f"{unquote(link.url)} matches no heading{hint}"

@@ -1,0 +1,126 @@
+"""Publish as one commit on a git branch, here or at a remote, with no checkout involved."""
+
+import posixpath
+import tempfile
+from pathlib import Path
+
+import attrs
+
+from loopx_core import GitError, commit_at, git
+
+from ..site import Site
+from ..trees import Commit
+from .base import NotSentError, Parcel, ReadBack, digest
+
+_ATTEMPTS = 3
+_NETWORK_SECONDS = 120
+_IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "LoopX"), ("EMAIL", "loopx@localhost"))
+}
+
+
+@attrs.frozen
+class BranchPublisher:
+    """`folder` is the content folder within the branch. A missing branch is started empty."""
+
+    repository: Path
+    branch: str
+    folder: str = ""
+    remote: str = ""
+    repeatable = True
+
+    @property
+    def _ref(self) -> str:
+        return f"refs/heads/{self.branch}"
+
+    @property
+    def _fetched(self) -> str:
+        return f"refs/loopx/content/{digest(f'{self.remote} {self.branch}'.encode())[:16]}"
+
+    def site(self) -> Site | None:
+        tracking = f"refs/remotes/{self.remote}/{self.branch}"
+        for ref in (self._fetched, tracking) if self.remote else (self._ref,):
+            if tip := commit_at(self.repository, ref):
+                return Site.around(Commit(self.repository, tip), self.folder)
+        return None
+
+    def publish(self, parcel: Parcel) -> str:
+        self._refuse_if_checked_out()
+        tip = self._tip()
+        for _ in range(_ATTEMPTS):
+            changes = parcel.changes(self._files(tip, parcel).found)
+            if not changes:
+                return self._location(tip, parcel)
+            commit = self._commit(tip, changes, parcel)
+            try:
+                self._advance(tip, commit)
+            except GitError:
+                before, tip = tip, self._tip()
+                if tip == before:
+                    raise
+            else:
+                return self._location(commit, parcel)
+        raise NotSentError(f"{self.branch} kept moving while publishing to it; try again")
+
+    def read_back(self, parcel: Parcel) -> ReadBack:
+        return self._files(self._tip(), parcel)
+
+    def _files(self, tip: str, parcel: Parcel) -> ReadBack:
+        if not tip:
+            return ReadBack(dict.fromkeys(parcel.contents))
+        return ReadBack.of(Commit(self.repository, tip, self.folder), parcel)
+
+    def _refuse_if_checked_out(self) -> None:
+        if self.remote:
+            return
+        worktrees = git("worktree", "list", "--porcelain", cwd=self.repository)
+        if f"branch {self._ref}" in worktrees.split("\n"):
+            raise NotSentError(
+                f"{self.branch} is checked out, and moving it would upset that checkout; "
+                "switch to another branch, or publish to the folder without `branch`"
+            )
+
+    def _tip(self) -> str:
+        if not self.remote:
+            return commit_at(self.repository, self._ref)
+        if not self._at_remote("ls-remote", self._ref):
+            return ""
+        self._at_remote("fetch", f"+{self._ref}:{self._fetched}", "--no-write-fetch-head", "-n")
+        return commit_at(self.repository, self._fetched)
+
+    def _advance(self, tip: str, commit: str) -> None:
+        """Both ways refuse if the branch is no longer at `tip`."""
+        if self.remote:
+            self._at_remote("push", f"{commit}:{self._ref}", "--no-follow-tags")
+        else:
+            git("update-ref", self._ref, commit, tip, cwd=self.repository)
+
+    def _at_remote(self, command: str, refspec: str, *options: str) -> str:
+        arguments = (command, *options, "--", self.remote, refspec)
+        return git(*arguments, cwd=self.repository, timeout=_NETWORK_SECONDS)
+
+    def _commit(self, tip: str, changes: dict[str, bytes], parcel: Parcel) -> str:
+        top = git("rev-parse", "--absolute-git-dir", cwd=self.repository)
+        with tempfile.TemporaryDirectory() as scratch:
+            index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            git("read-tree", tip or "--empty", cwd=top, env=index)
+            for path, data in changes.items():
+                blob = git("hash-object", "-w", "--no-filters", "--stdin", cwd=top, input=data)
+                entry = f"100644,{blob},{posixpath.join(self.folder, path)}"
+                git("update-index", "--add", "--cacheinfo", entry, cwd=top, env=index)
+            tree = git("write-tree", cwd=top, env=index)
+        message = f"Publish {parcel.title}\n\nContent-Hash: {parcel.content_hash}\n"
+        parents = ["-p", tip] if tip else []
+        return git("commit-tree", tree, *parents, cwd=top, input=message, env=self._identity())
+
+    def _identity(self) -> dict[str, str]:
+        try:
+            git("var", "GIT_COMMITTER_IDENT", cwd=self.repository)
+        except GitError:
+            return _IDENTITY
+        return {}
+
+    def _location(self, commit: str, parcel: Parcel) -> str:
+        return f"{self.branch}@{commit[:10]}:{posixpath.join(self.folder, parcel.path)}"
