@@ -1,0 +1,97 @@
+"""Cuts a Markdown file into passages that are short enough to rank and to quote."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import attrs
+from markdown_it import MarkdownIt
+
+PASSAGE_CHARACTERS = 2000
+
+_FRONT_MATTER = re.compile(r"\s*^(---|\+\+\+)-*[ \t]*\n(.*?)^(?:\1-*|\.\.\.)[ \t]*$", re.S | re.M)
+_FIELD = re.compile(r"""["']?(\w[^:="']{0,99}?)["']? *(?::(?=\s|$)|=)(.*)""")
+_QUOTED = re.compile(r"""(["'])([^"'\\]*)\1""")
+
+
+@attrs.frozen
+class Passage:
+    """`anchor` is empty for a file's first passage, and else names the heading above it."""
+
+    anchor: str
+    text: str
+    metadata: dict[str, str]
+
+
+def passages(text: str) -> Iterator[Passage]:
+    """One passage for each section, or several for a long one, with the file's front matter."""
+    fields, body = _front_matter(re.sub(r"\r\n?", "\n", text))
+    seen: Counter[str] = Counter()
+    for headings, section in _sections(body):
+        slug = "-".join(re.findall(r"\w+", headings[-1].casefold()))[:60] if headings else ""
+        metadata = fields | {"headings": " > ".join(headings)} if headings else fields
+        for piece in _pieces(section):
+            name = slug if seen else ""
+            seen[name] += 1
+            yield Passage(name if seen[name] == 1 else f"{name}~{seen[name]}", piece, metadata)
+
+
+def _front_matter(text: str) -> tuple[dict[str, str], str]:
+    """The top-level fields, as typed, and the rest of the text.
+
+    The values are only searched and shown. A YAML parser would refuse `title: Re: x`, and
+    would cut `title: Fix #12` short.
+    """
+    block = _FRONT_MATTER.match(text)
+    if block is None:
+        return {}, text
+    fields: dict[str, list[str]] = {}
+    lines = None
+    for line in block[2].split("\n"):
+        if field := _FIELD.match(line):
+            lines = fields.setdefault(field[1], [])
+            lines.append(field[2].strip())
+        elif lines is not None:
+            lines.append(line.rstrip())
+        elif line.strip() and not line.startswith("#"):
+            return {}, text  # Prose between two rules.
+    if not fields and block[2].strip():
+        return {}, text
+    values = {name: "\n".join(parts).strip() for name, parts in fields.items()}
+    unquoted = {name: m[2] if (m := _QUOTED.fullmatch(v)) else v for name, v in values.items()}
+    return unquoted, text[block.end() :] if text[block.end() :].strip() else block[2]
+
+
+def _sections(body: str) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each section with the headings above it. A heading with no text joins the next section."""
+    lines = body.split("\n")
+    tokens = MarkdownIt("commonmark").disable("inline").parse(body)
+    trail: dict[str, str] = {}
+    start, has_text = 0, False
+    for at, token in enumerate(tokens):
+        if token.level or token.map is None:
+            continue
+        if token.type != "heading_open":
+            has_text = True
+            continue
+        if has_text:
+            yield tuple(trail.values()), "\n".join(lines[start : token.map[0]])
+            start, has_text = token.map[0], False
+        trail = {tag: title for tag, title in trail.items() if tag < token.tag}
+        trail[token.tag] = tokens[at + 1].content[:200]
+    yield tuple(trail.values()), "\n".join(lines[start:])
+
+
+def _pieces(section: str) -> Iterator[str]:
+    """Cuts at a paragraph's end if there is one, else at a line's, else at a word's."""
+    text = section.strip()
+    start = 0
+    while start < len(text):
+        end = start + PASSAGE_CHARACTERS
+        if end < len(text):
+            earliest = start + PASSAGE_CHARACTERS // 4
+            cuts = (text.rfind(mark, earliest, end) for mark in ("\n\n", "\n", "。", " "))
+            end = next((cut + 1 for cut in cuts if cut > 0), end)
+        if piece := text[start:end].strip():
+            yield piece
+        start = end
