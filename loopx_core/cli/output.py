@@ -1,0 +1,71 @@
+"""What every command shares, a plugin's too: `--json`, safe printing, and the kernel."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from loopx_core.kernel.handle import Kernel
+from loopx_core.state.convert import unstructure
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+ROWS = 50
+"""How many rows a list shows without `--all`."""
+
+# Escape sequences, other control characters, and the marks that reverse text.
+_UNSAFE = r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+
+
+def json_option(command: F) -> F:
+    """Give a command `--json`. `emit` obeys it, and the function gets no argument for it."""
+
+    def remember(context: click.Context, _parameter: click.Parameter, value: bool) -> None:
+        context.meta["loopx.json"] = value
+
+    option = click.option(
+        "--json", is_flag=True, expose_value=False, callback=remember, help="Print JSON."
+    )
+    return option(command)
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta.get("loopx.json"))
+
+
+def emit(data: object, text: str) -> None:
+    """Print `data` (plain or attrs values) under `--json`, and `text` otherwise."""
+    if wants_json():
+        click.echo(json.dumps(unstructure(data), indent=2, default=str))
+    elif text:
+        click.echo(printable(text))
+
+
+def warn(text: str) -> None:
+    """Tell the user something on stderr, where it cannot spoil `--json`."""
+    click.echo(printable(text), err=True)
+
+
+def printable(text: str) -> str:
+    """`text` without anything that a terminal would take as an instruction."""
+    return re.sub(_UNSAFE, "", text)
+
+
+def table(rows: Iterable[Sequence[object]], *, more: int = 0) -> str:
+    """Rows as aligned columns, with a last line for `more` rows that were left out."""
+    cells = [[" ".join(str(cell).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return "\n".join(lines + [f"… and {more:,} more. Show them with --all."] * (more > 0))
+
+
+def open_kernel() -> Kernel:
+    """The kernel of the current folder. `.loopx/` is refreshed when the command ends."""
+    root = click.get_current_context().find_root()
+    if "loopx.kernel" not in root.meta:
+        kernel = root.meta["loopx.kernel"] = Kernel.open()
+        root.call_on_close(kernel.refresh_files)
+    opened: Kernel = root.meta["loopx.kernel"]
+    return opened

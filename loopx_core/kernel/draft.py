@@ -1,0 +1,258 @@
+"""One transaction's changes: rows and signed entries, buffered until something reads them."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from loopx_core.kernel.site import Site
+from loopx_core.kernel.view import E, State
+from loopx_core.state.chain import USER, Entry, digest_of, evidence_id, sign
+from loopx_core.state.convert import JSON, encode, stored, unstructure
+from loopx_core.state.errors import Refused
+from loopx_core.state.observations import Observation
+from loopx_core.state.operations import Note
+from loopx_core.state.redaction import redact_data
+from loopx_core.state.rules.ledger import Entity
+from loopx_core.state.settings import Layer
+from loopx_core.state.values import (
+    Actor,
+    Evidence,
+    Gate,
+    Goal,
+    Project,
+    Record,
+    Todo,
+    Turn,
+    Visibility,
+)
+from loopx_core.store import rows
+from loopx_core.store.protocol import EntryQuery, Reader, Row, Writer
+from loopx_core.system.files import MAX_BYTES
+
+
+class Draft(State):
+    """The `Ledger` that the rules write to."""
+
+    def __init__(self, site: Site, writer: Writer, chain: str, actor: Actor, key: str) -> None:
+        super().__init__(site, writer, actor)
+        self._writer, self.chain, self._key = writer, chain, key
+        self._seq, self._signature = writer.head(chain)
+        self._batch = self._seq + 1
+        self._known: dict[tuple[str, str], tuple[Row, Any] | None] = {}
+        self._unsaved: dict[tuple[str, str], Row] = {}
+        self._appended = 0
+        self.entries: list[Entry] = []
+        self.events: list[Observation] = []
+        self.rewired: dict[str, bool] = {}
+        self._founded = self._seq > 0
+
+    @property
+    def _reader(self) -> Reader:
+        self.flush()
+        return self._writer
+
+    @property
+    def next_seq(self) -> int:
+        self._found()
+        return self._seq + 1
+
+    def view(self, capability: str, actor: Actor, about: Observation | None = None) -> State:
+        """What a hook gets: the state so far, without the means to write."""
+        goal, todo = (about.goal, about.todo) if about else (None, None)
+        return State(
+            self._site,
+            self._reader,
+            actor,
+            capability,
+            now=self.now,
+            goal_id=goal,
+            todo_id=todo,
+            taken=self._taken,
+        )
+
+    def flush(self) -> None:
+        if self._unsaved:
+            self._writer.put(self.chain, list(self._unsaved.values()))
+            self._unsaved.clear()
+        if self._appended < len(self.entries):
+            self._writer.append(self.chain, self.entries[self._appended :])
+            self._appended = len(self.entries)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """If the block raises, undo its changes and keep the rest."""
+        self.flush()
+        before = self._seq, self._signature, self._founded, self._appended, list(self.events)
+        try:
+            with self._writer.savepoint():
+                yield
+        except Exception:
+            self._seq, self._signature, self._founded, self._appended, self.events = before
+            del self.entries[self._appended :]
+            for pending in (self._known, self._unsaved, self.rewired):
+                pending.clear()
+            raise
+
+    def find(self, kind: type[E], id: str) -> E | None:
+        if kind is Project and id != self.chain:
+            return State.find(self, kind, id)
+        if kind is not Project and self.chain == USER:
+            raise Refused("Goals, todos and gates belong to a project, not to the user's scope.")
+        found = self._load(rows.TYPES[kind], id)
+        if found is None and kind is Project:
+            return self._new_project()  # type: ignore[return-value]
+        return found[1] if found else None
+
+    def _load(self, type: str, id: str) -> tuple[Row, Any] | None:
+        if (type, id) not in self._known:
+            row = self._writer.row(self.chain, type, id) if id.isprintable() else None
+            value = row and (self._value(rows.CLASSES[type], row) if type in rows.CLASSES else None)
+            self._known[type, id] = (row, value) if row else None
+        return self._known[type, id]
+
+    def unfinished(self, goal: str) -> int:
+        return self.tally(goal).unfinished
+
+    def stored_record(self, key: str) -> Record | None:
+        found = self._load(rows.record_type(self.capability), key)
+        return stored.structure(json.loads(found[0].body), Record) if found else None
+
+    def check_settings(self, layer: Layer) -> None:
+        self._site.plugins.check_settings(layer)
+
+    def _new_project(self) -> Project:
+        root = self._site.root
+        return Project(self.chain, root.name if root and self.chain != USER else self.chain)
+
+    def _found(self) -> None:
+        if not self._founded:
+            self._founded = True
+            project = self._new_project()
+            self.put("project.created", project, project.name)
+
+    def put(self, kind: str, value: Entity, summary: str) -> None:
+        self._found()
+        type = rows.TYPES[value.__class__]
+        old = self._load(type, value.id)
+        body = data = stored.unstructure(value)
+        if old and not (data := rows.changes(stored.unstructure(old[1]), body)):
+            return
+        links = rows.links_of(value)
+        unchanged = links == (rows.links_of(old[1]) if old else ())
+        self._append(kind, f"{type}/{value.id}", *_place(value), summary, data, self._after(old))
+        self._save(rows.row_of(type, value, body, self._seq, None if unchanged else links), value)
+
+    def put_record(self, record: Record, summary: str, lineage: Sequence[str]) -> None:
+        type, body = rows.record_type(self.capability), stored.unstructure(record)
+        kind = "record.deleted" if record.deleted else "record.put"
+        lineage = (*self._after(self._load(type, record.key)), *lineage)
+        self._append(
+            kind,
+            f"{type}/{record.key}",
+            record.goal,
+            None,
+            summary,
+            body,
+            lineage,
+            record.visibility,
+        )
+        self._save(rows.row_of(type, record, body, self._seq, None), None)
+
+    def note(self, note: Note) -> None:
+        self._found()
+        data = unstructure(note.data)
+        self._append(
+            note.kind, "", note.goal, note.todo, note.summary, data, note.lineage, note.visibility
+        )
+
+    def erase(self, evidence: Evidence) -> None:
+        if evidence.id != evidence_id(self.chain, evidence.seq):
+            raise Refused(f"Evidence {evidence.id} belongs to another scope.")
+        if not evidence.subject:
+            if evidence.kind == "evidence.erased":
+                raise Refused("The note of an erasure holds no text, and stays.")
+            self._erase([evidence.seq])
+            return
+        type, _, id = evidence.subject.partition("/")
+        value = self._require(rows.CLASSES[type], id)
+        body = redact_data(stored.unstructure(value), self._site.secrets)
+        value = stored.structure(body, rows.CLASSES[type])
+        self._erase_subject(evidence.subject)
+        self._append(f"{type}.restated", evidence.subject, *_place(value), "", body, ())
+        self._save(rows.row_of(type, value, body, self._seq, None), value)
+
+    def erase_record(self, key: str) -> None:
+        self._erase_subject(f"{rows.record_type(self.capability)}/{key}")
+
+    def _erase_subject(self, subject: str) -> None:
+        self._erase([e.seq for e in self._reader.entries(self.chain, EntryQuery(subject=subject))])
+
+    def _erase(self, seqs: list[int]) -> None:
+        self.flush()
+        self._writer.erase(self.chain, seqs)
+        self._append("evidence.erased", "", None, None, f"{len(seqs)} payloads", seqs, ())
+
+    def _after(self, old: tuple[Row, Any] | None) -> tuple[str, ...]:
+        return (evidence_id(self.chain, old[0].seq),) if old else ()
+
+    def _save(self, row: Row, value: object) -> None:
+        key = row.type, row.id
+        if row.links is None and (earlier := self._unsaved.get(key)):
+            row = row._replace(links=earlier.links)
+        self._unsaved[key] = row
+        self._known[key] = row, value
+
+    def _append(
+        self,
+        kind: str,
+        subject: str,
+        goal: str | None,
+        todo: str | None,
+        summary: str,
+        data: JSON,
+        lineage: Sequence[str],
+        visibility: Visibility = Visibility.PUBLIC,
+    ) -> None:
+        content = {"summary": summary, "data": data}
+        payload, redacted = encode(content), None
+        if len(payload) > 6 * MAX_BYTES or (
+            len(payload) > MAX_BYTES and len(str(content)) > MAX_BYTES
+        ):
+            raise Refused("One value is larger than the limit of 32 MiB.")
+        if not all(id[1:].isdecimal() and id.isascii() for id in lineage):
+            raise Refused(f"A lineage is a list of evidence ids such as e12, not {lineage!r:.80}.")
+        digest, public_digest = digest_of(payload), ""
+        if visibility == Visibility.PUBLIC:
+            public_digest = digest
+            if (clean := redact_data(content, self._site.secrets)) is not content:
+                public_digest = digest_of(redacted := encode(clean))
+        self._seq += 1
+        header = (
+            self._seq,
+            self._batch,
+            int(self.now * 1000),
+            kind,
+            str(self.actor),
+            self.capability,
+            subject,
+            goal or "",
+            todo or "",
+            " ".join(lineage),
+            self._key if self._seq == self._batch else "",
+            digest,
+            public_digest,
+        )
+        self._signature = sign(self.chain, self._signature, header)
+        self.entries.append(Entry(*header, self._signature, payload, redacted))
+
+
+def _place(value: Entity) -> tuple[str | None, str | None]:
+    match value:
+        case Goal():
+            return value.id, None
+        case Todo():
+            return value.goal, value.id
+        case Gate() | Turn():
+            return value.goal, value.todo
+    return None, None

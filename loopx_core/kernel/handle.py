@@ -1,0 +1,313 @@
+"""`Kernel`: a handle on one project, for one actor."""
+
+import atexit
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+from attrs import evolve
+
+from loopx_core.kernel.bookmarks import Bookmarks
+from loopx_core.kernel.host import PluginKind, Plugins
+from loopx_core.kernel.packets import Section, Source, Surface
+from loopx_core.kernel.pipeline import (
+    LOOP,
+    Applied,
+    Ingested,
+    Pipeline,
+    Transition,
+    Vetoed,
+    blame,
+    problems,
+    transact,
+)
+from loopx_core.kernel.site import Site, default_home, find_root, open_store
+from loopx_core.kernel.summary import describe
+from loopx_core.kernel.view import State
+from loopx_core.state.chain import USER
+from loopx_core.state.convert import stored
+from loopx_core.state.errors import Forbidden, LoopXError, NotFound, Problem, Refused
+from loopx_core.state.observations import Observation
+from loopx_core.state.operations import Note, Operation
+from loopx_core.state.redaction import redact_data
+from loopx_core.state.rules.ledger import require_label
+from loopx_core.state.values import Actor, Evidence, Project, Role, Scope
+from loopx_core.store.protocol import Store
+
+T = TypeVar("T")
+Change = (
+    Transition
+    | Observation
+    | Operation
+    | Iterable[Operation]
+    | Callable[[State], Iterable[Operation]]
+)
+
+
+class Kernel:
+    """Reads and changes one project's state. Threads may share it. Get one from `open`."""
+
+    def __init__(self, site: Site, actor: Actor, capability: str = "") -> None:
+        self._site, self.actor, self.capability = site, actor, capability
+
+    @classmethod
+    def open(
+        cls,
+        path: str | Path = ".",
+        *,
+        home: str | Path | None = None,
+        store: str | None = None,
+        actor: Actor | None = None,
+    ) -> Self:
+        """The project around `path`. Nothing is written there until something changes.
+
+        `home` and `store` default to `LOOPX_HOME` and `LOOPX_STORE`. The actor is the owner,
+        except inside a turn, where it is always that turn's agent.
+        """
+        site = locate(path, home, store)
+        if turn := os.environ.get("LOOPX_TURN"):
+            actor = Actor(Role.AGENT, turn)
+        if site.files:
+            site.files.require_in(site.store.reader(), site.project, site.store.location)
+        return cls(site, actor or Actor(Role.OWNER))
+
+    def acting_as(self, actor: Actor) -> "Kernel":
+        """A handle for another actor. An agent cannot become anything but an agent."""
+        if self.actor.role is Role.AGENT and actor.role is not Role.AGENT:
+            raise Forbidden("Inside a turn, LoopX acts as that turn's agent. Ask the owner.")
+        require_label(str(actor), "An actor's name")
+        return Kernel(self._site, actor, self.capability)
+
+    def for_capability(self, name: str) -> "Kernel":
+        """A handle with the same actor that reads and writes this capability's records."""
+        if "/" in require_label(name, "A capability's name"):
+            raise LoopXError(f"A capability's name cannot hold a slash: {name!r}.")
+        return Kernel(self._site, self.actor, name)
+
+    def _core(self) -> "Kernel":
+        """The handle that the loop works through."""
+        return Kernel(self._site, LOOP)
+
+    def for_project(self, id: str) -> "Kernel":
+        """A handle on any project in the store, with its settings files read afresh."""
+        site = self._site
+        if id != site.project and (
+            id == USER or not id.isalnum() or not site.store.reader().head(id)[0]
+        ):
+            raise NotFound(f"There is no project {id!r:.60}.")
+        root = site.root if id == site.project else None
+        if not root and (path := Bookmarks(site.store, id, "").get(f"root/{site.machine}")):
+            root = Path(path)
+        other = Site(
+            site.home, site.store, site.plugins, root if root and root.is_dir() else None, id
+        )
+        return Kernel(other, self.actor, self.capability)
+
+    def projects(self) -> list[Project]:
+        """Every project in the store, by name."""
+        state = self.state(public=True)
+        found = (state.find(Project, id) for id in self.store.reader().chains() if id != USER)
+        return sorted(filter(None, found), key=lambda project: (project.name, project.id))
+
+    @property
+    def project_id(self) -> str:
+        return self._site.project
+
+    @property
+    def root(self) -> Path | None:
+        """The owner's checkout; None if this machine has none."""
+        return self._site.root
+
+    @property
+    def home(self) -> Path:
+        return self._site.home
+
+    @property
+    def machine(self) -> str:
+        """The name that tells this home from others that share the store."""
+        return self._site.machine
+
+    def turn_folder(self, turn: str) -> Path:
+        """Where a turn that ran on this machine has its private files, until they expire.
+
+        They are `brief.md`, `output.log`, `activity.log`, `check.log` and `diff.patch`.
+        """
+        return self._site.folder / "turns" / self.state().turn(turn).id
+
+    @property
+    def store(self) -> Store:
+        return self._site.store
+
+    @property
+    def plugins(self) -> Plugins:
+        return self._site.plugins
+
+    def register(self, name: str, plugin: object, kind: str = PluginKind.CAPABILITY) -> None:
+        """Add a capability, provider, sink or task to this kernel without packaging it."""
+        self.plugins.register(name, plugin, kind)
+
+    def state(self, *, public: bool = False) -> State:
+        """A view for this thread. Each call on it sees what is committed; `now` stays fixed."""
+        return State(self._site, self.store.reader(), self.actor, self.capability, public=public)
+
+    def bookmarks(self, scope: Scope = Scope.PROJECT) -> Bookmarks:
+        return Bookmarks(
+            self.store, USER if scope == Scope.USER else self.project_id, self.capability
+        )
+
+    def wait_for_change(self, version: int | None, timeout: float) -> int:
+        """Block until any project changes, or for `timeout`. Pass what the last call returned."""
+        return self.store.wait(version, timeout)
+
+    def ingest(self, capability: str, source: Source) -> Ingested:
+        """Have a capability read input, and validate the result. Nothing is written."""
+        hooks = self.plugins.hooks(capability)
+        try:
+            observation = hooks.ingest(source)
+        except Exception as error:
+            found = tuple(blame(capability, error))
+
+            def refuse(state: State) -> Iterable[Operation]:
+                raise Vetoed(*found)
+
+            return Ingested(Transition(refuse, capability), found)
+        errors = self.for_capability(capability).validate(observation)
+        return Ingested(Transition(observation, capability, observation.scope), errors)
+
+    def validate(self, observation: Observation) -> tuple[Problem, ...]:
+        """What the enabled capabilities, and this handle's own, would object to just now."""
+        settings = self.state().settings(observation.goal)
+        names = set(self.plugins.enabled(PluginKind.CAPABILITY, settings))
+        names |= {self.capability}.intersection(self.plugins.names(PluginKind.CAPABILITY))
+        views = {n: self._view(n, observation.goal, observation.todo) for n in sorted(names)}
+        return tuple(problems(self.plugins, observation, views))
+
+    def apply_transition(
+        self, change: Change, *, key: str = "", scope: Scope = Scope.PROJECT
+    ) -> Applied:
+        """Make a change, whole or not at all. A second call with the same `key` does nothing.
+
+        `change` is a `Transition`, an observation, operations, or a function that is given the
+        state inside the transaction and returns operations. Raises `Refused` if a rule or a
+        capability objects.
+        """
+        transition = self._transition(change, scope)
+        try:
+            return self._transact(lambda pipeline: pipeline.run(transition), transition.scope, key)[
+                1
+            ]
+        except (Vetoed, Forbidden) as refusal:
+            self.record_evidence(refusal.problems, scope=transition.scope)
+            raise
+
+    def _transition(self, change: Change, scope: Scope) -> Transition:
+        if isinstance(change, Transition):
+            return change if change.capability else evolve(change, capability=self.capability)
+        if isinstance(change, Observation):
+            return Transition(change, self.capability, change.scope)
+        if isinstance(change, Operation):
+            return Transition((change,), self.capability, scope)
+        return Transition(change if callable(change) else tuple(change), self.capability, scope)
+
+    def record_evidence(
+        self, evidence: Note | Sequence[Problem], *, key: str = "", scope: Scope = Scope.PROJECT
+    ) -> Evidence:
+        """Add a note, or problems as `change.refused`. No capability can veto this."""
+        if not isinstance(evidence, Note):
+            summary = "; ".join(map(str, evidence[:3]))[:1000]
+            evidence = Note("change.refused", summary, data=list(evidence[:1000]))
+        note = evidence
+        _, applied = self._transact(
+            lambda p: p.apply([note], self.actor, self.capability), scope, key
+        )
+        return applied.evidence[-1]
+
+    def _transact(
+        self, body: Callable[[Pipeline], T], scope: Scope = Scope.PROJECT, key: str = ""
+    ) -> tuple[T | None, Applied]:
+        site = self._site
+        result, applied = transact(
+            site, self.actor, body, scope=scope, key=key and f"{self.capability}/{key}"
+        )
+        if site.root and scope != Scope.USER:
+            if site.project not in _unmirrored:
+                self._remember_root()
+            _unmirrored[site.project] = self
+            if applied.ids("evidence.erased"):
+                self.refresh_files()
+        return result, applied
+
+    def _remember_root(self) -> None:
+        marks, name = Bookmarks(self.store, self.project_id, ""), f"root/{self._site.machine}"
+        if marks.get(name) != str(self.root):
+            marks.set(name, str(self.root))
+
+    def project(
+        self, surface: Surface, goal: str | None = None, todo: str | None = None
+    ) -> list[Section]:
+        """Every enabled capability's sections, redacted. One that fails says so in its place."""
+        sections = []
+        for name in self.plugins.enabled(PluginKind.CAPABILITY, self.state().settings(goal)):
+            try:
+                found = self.plugins.hooks(name).project(
+                    Surface(surface), self._view(name, goal, todo)
+                )
+                data = redact_data([stored.unstructure(s) for s in found], self._site.secrets)
+                sections += [stored.structure(s | {"capability": name}, Section) for s in data]
+            except Exception as error:
+                cause = redact_data(str(Refused(*blame(name, error))), self._site.secrets)
+                if surface != Surface.BRIEF:
+                    sections.append(Section(name, cause, capability=name))
+        return sections
+
+    def _view(self, capability: str, goal: str | None = None, todo: str | None = None) -> State:
+        return State(
+            self._site, self.store.reader(), self.actor, capability, goal_id=goal, todo_id=todo
+        )
+
+    def refresh_files(self) -> None:
+        """Bring the project's `.loopx/` up to date. `close` and the program's exit do so too."""
+        site = self._site
+        if site.files and site.root and site.root.is_dir():
+            _unmirrored.pop(site.project, None)
+            view = self._core().state(public=True)
+            site.files.refresh(
+                self.store.reader(), site.project, self.store.location, lambda: describe(view)
+            )
+
+    def close(self) -> None:
+        self.refresh_files()
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def locate(path: str | Path, home: str | Path | None, store: str | None) -> Site:
+    plugins, folder = Plugins(), Path(home).absolute() if home else default_home()
+    try:
+        opened = open_store(store, folder, plugins)
+        if not (os.environ.get("LOOPX_TURN") and (project := os.environ.get("LOOPX_PROJECT"))):
+            return Site(folder, opened, plugins, find_root(Path(path).resolve()))
+        if opened.reader().head(project)[0]:
+            return Site(folder, opened, plugins, None, project)
+    except OSError as error:
+        if not os.environ.get("LOOPX_TURN"):
+            raise LoopXError(f"Cannot open {error.filename or folder}: {error.strerror}.") from None
+    raise Forbidden("This turn cannot reach LoopX's store. Report through $LOOPX_RESULT instead.")
+
+
+_unmirrored: dict[str, Kernel] = {}
+"""The projects that this process has changed since it last wrote their files."""
+
+
+@atexit.register
+def _refresh_all() -> None:
+    for kernel in list(_unmirrored.values()):
+        with suppress(LoopXError, OSError):  # The next command tries again, and says why.
+            kernel.refresh_files()

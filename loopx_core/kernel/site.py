@@ -1,0 +1,115 @@
+"""Where a kernel stands: the user's home, the store, and the project around a folder."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+
+from loopx_core.kernel.host import PluginKind, Plugins
+from loopx_core.state.chain import digest_of
+from loopx_core.state.convert import JSON
+from loopx_core.state.errors import LoopXError, Refused
+from loopx_core.state.redaction import secrets_in
+from loopx_core.state.settings import Layer, resolve
+from loopx_core.store.project_files import ProjectFiles
+from loopx_core.store.protocol import Store
+from loopx_core.system.files import read_text
+from loopx_core.system.git import GitError, git
+
+
+def default_home() -> Path:
+    return Path(os.environ.get("LOOPX_HOME") or "~/.loopx-core").expanduser().absolute()
+
+
+def open_store(url: str | None, home: Path, plugins: Plugins) -> Store:
+    url = url or os.environ.get("LOOPX_STORE") or f"sqlite://{home}/store.db"
+    if not (scheme := re.match(r"(\w+)://", url)):
+        raise LoopXError("LOOPX_STORE must be a URL, such as sqlite:///path/to/store.db.")
+    store: Store = plugins.load(PluginKind.STORE, scheme[1].lower())(url)
+    return store
+
+
+def find_root(start: Path) -> Path:
+    """The nearest folder that is a repository or a LoopX project; failing that, `start`."""
+    if not start.is_dir():
+        raise LoopXError(f"The folder {start} does not exist.")
+    marks = (".git", ".loopx/journal", ".loopx-project")
+    return next((f for f in (start, *start.parents) if any((f / m).exists() for m in marks)), start)
+
+
+def read_layer(path: Path) -> Layer:
+    """A TOML file's settings, with each table's names dotted. A missing file has none."""
+    if not path.exists():
+        return {}
+    import tomllib
+
+    try:
+        data = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Refused(f"{path} is not valid TOML: {error}.") from None
+    layer: dict[str, JSON] = {}
+    for name, value in data.items():
+        table = value.items() if isinstance(value, dict) else [("", value)]
+        for key, item in table:
+            dotted = (f"{name}.{key}" if key else name).lower()
+            if (spelled := _spelled(dotted)) in layer:
+                raise Refused(f"{path} sets {spelled} twice.")
+            layer[spelled] = item
+    resolve([layer], str(path))
+    return layer
+
+
+def _spelled(name: str) -> str:
+    """Take `max-turns`, as the flag has it, for `max_turns`. Plugins' names stay as they are."""
+    table, dot, key = name.rpartition(".")
+    return name if table == "plugins" else table + dot + key.replace("-", "_")
+
+
+class Site:
+    """What all handles on one project share. Settings files are read once, when first needed."""
+
+    def __init__(
+        self, home: Path, store: Store, plugins: Plugins, root: Path | None, project: str = ""
+    ) -> None:
+        self.home, self.store, self.plugins, self.root = home, store, plugins, root
+        self.files = ProjectFiles(root) if root else None
+        self.project = project or self._identify()
+
+    def _identify(self) -> str:
+        """An id that survives a move or a clone: that of the repository's first commit."""
+        assert self.root is not None
+        assert self.files is not None
+        if named := self.project_layer.get("project_id"):
+            return digest_of(f"named {named}")[:16]
+        if registry := self.files.registry():
+            return registry["project"]
+        # A folder that became a project before its first commit keeps the id it got then.
+        by_path = digest_of(f"{self.machine} {self.root}")[:16]
+        if self.store.reader().head(by_path)[0] or not (self.root / ".git").exists():
+            return by_path
+        try:
+            return git("rev-list", "--max-parents=0", "--first-parent", "HEAD", cwd=self.root)[:16]
+        except GitError:
+            return by_path
+
+    @cached_property
+    def machine(self) -> str:
+        """Tells this home from others that share the store."""
+        return f"{os.uname().nodename}-{digest_of(str(self.home))[:6]}"
+
+    @cached_property
+    def secrets(self) -> tuple[str, ...]:
+        return secrets_in(os.environ)
+
+    @cached_property
+    def user_layer(self) -> Layer:
+        return read_layer(self.home / "settings.toml")
+
+    @cached_property
+    def project_layer(self) -> Layer:
+        return read_layer(self.root / "loopx.toml") if self.root else {}
+
+    @property
+    def folder(self) -> Path:
+        """This project's share of the home: its snapshots, turn logs and locks."""
+        return self.home / "projects" / self.project

@@ -1,0 +1,1 @@
+"""The loop: bounded turns, each isolated, checked and settled."""

@@ -1,0 +1,23 @@
+"""The provider that runs the owner's own command."""
+
+from loopx_core.kernel.packets import Manifest
+from loopx_core.loop.provider import Receipt, TurnRequest
+from loopx_core.state.values import FailureKind
+
+CANNOT_START = (126, 127)
+"""What a shell exits with for a command that is not executable, or not there."""
+
+
+class CommandProvider:
+    manifest = Manifest(api_version=1, summary="Runs a shell command with the brief on stdin")
+
+    def run(self, request: TurnRequest) -> Receipt:
+        if not (command := request.settings.command):
+            return Receipt(failure=FailureKind.SETUP, detail="No command is set. Give --command.")
+        ended = request.execute(["/bin/sh", "-c", command], stdin=request.brief)
+        if not ended.code:
+            return Receipt()
+        if ended.code in CANNOT_START:
+            cause = ended.tail.strip().rpartition("\n")[2][-300:]
+            return Receipt(failure=FailureKind.SETUP, detail=f"The command cannot start: {cause}")
+        return Receipt(failure=FailureKind.ERROR, detail=f"The agent exited with {ended.code}.")

@@ -1,0 +1,28 @@
+"""What a run tells whoever watches it."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple, TypeAlias
+
+from loopx_core.state.values import Turn
+
+
+class RunEventKind(StrEnum):
+    STARTED = "started"
+    ACTIVITY = "activity"
+    CHECKING = "checking"
+    SETTLED = "settled"
+    WAITING = "waiting"
+    NOTICE = "notice"
+
+
+class RunEvent(NamedTuple):
+    """`text` is one redacted line for a person. Events come from several threads."""
+
+    kind: RunEventKind
+    goal: str
+    text: str
+    turn: Turn | None = None
+
+
+Listener: TypeAlias = Callable[[RunEvent], None]

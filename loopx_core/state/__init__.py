@@ -1,0 +1,1 @@
+"""Frozen values, operations and the rules between them. Nothing here does I/O."""

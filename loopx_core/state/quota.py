@@ -1,0 +1,103 @@
+"""What turns spend, and whether a budget allows another."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from attrs import frozen
+
+from loopx_core.state.settings import Settings
+from loopx_core.state.units import Duration
+
+
+@frozen
+class Usage:
+    """What one turn used. None is unknown; a figure that is not `exact` is a lower bound."""
+
+    tokens: int | None = None
+    cost_usd: float | None = None
+    tokens_exact: bool = True
+    cost_exact: bool = True
+
+
+@frozen
+class Spend:
+    """A sum of turns. None is unknown; a figure that is not `exact` is a lower bound."""
+
+    turns: int = 0
+    tokens: int | None = None
+    cost_usd: float | None = None
+    seconds: float = 0.0
+    tokens_exact: bool = True
+    cost_exact: bool = True
+
+    def plus(self, usage: Usage, *, turns: int, seconds: float) -> "Spend":
+        tokens, cost = usage.tokens, usage.cost_usd
+        return Spend(
+            self.turns + turns,
+            self.tokens if tokens is None else (self.tokens or 0) + tokens,
+            self.cost_usd if cost is None else round((self.cost_usd or 0) + cost, 9),
+            round(self.seconds + seconds, 3),
+            self.tokens_exact and usage.tokens_exact and tokens is not None,
+            self.cost_exact and usage.cost_exact and cost is not None,
+        )
+
+    def __str__(self) -> str:
+        parts = [f"{self.turns} turn{'s' * (self.turns != 1)}"]
+        if not (self.seconds or self.tokens or self.cost_usd):
+            return parts[0]
+        parts.append(str(Duration(self.seconds)))
+        if self.tokens is None:
+            parts.append("tokens unknown")
+        else:
+            parts.append(f"{'at least ' * (not self.tokens_exact)}{self.tokens:,} tokens")
+        if self.cost_usd is None:
+            parts.append("cost unknown")
+        else:
+            digits = 4 if 0 < self.cost_usd < 0.1 else 2
+            parts.append(f"{'at least ' * (not self.cost_exact)}${self.cost_usd:,.{digits}f}")
+        return ", ".join(parts)
+
+
+class Shortfall(NamedTuple):
+    """A spent budget. A rolling one has room again at `until`."""
+
+    setting: str
+    reason: str
+    until: float | None
+
+
+_MEASURES = {
+    "max_turns": "turns",
+    "max_tokens": "tokens",
+    "max_cost": "cost_usd",
+    "max_time": "seconds",
+}
+
+
+def shortfall(
+    settings: Settings,
+    spent: Spend,
+    since: Callable[[float], Iterable[tuple[float, Spend]]],
+    now: float,
+) -> Shortfall | None:
+    """The budget that forbids another turn, if any.
+
+    `since(t)` gives the start and spend of each turn begun after `t`, newest first.
+    """
+    found = []
+    for setting, measure in _MEASURES.items():
+        budget = getattr(settings, setting)
+        if budget.amount is None:
+            continue
+        reason = f"The budget {setting} = {budget} is spent."
+        if budget.window is None or budget.amount == 0:
+            if (getattr(spent, measure) or 0) >= budget.amount:
+                return Shortfall(setting, reason, None)
+            continue
+        total = 0.0
+        for started, spend in since(now - budget.window):
+            total += getattr(spend, measure) or 0
+            if total >= budget.amount:
+                found.append(Shortfall(setting, reason, started + budget.window))
+                break
+    return max(found, key=lambda short: short.until or 0, default=None)

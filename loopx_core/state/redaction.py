@@ -1,0 +1,128 @@
+"""The one place that knows what a credential looks like."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from loopx_core.state.convert import JSON
+
+MASK = "[redacted]"
+SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD")
+_NAME = r"(?:passw(?:or)?d|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|encrypt[_-]?key)"
+
+# kind: (lower-case text that every match holds, pattern). The first is a fast way to say no.
+_SHAPES = {
+    "private key": (
+        ("private key",),
+        r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\s\S]*?"
+        r"(?:-----END [A-Z ]{0,50}-----|\Z))",
+    ),
+    "API key": (
+        ("sk-", "k_live_", "aiza", "hf_", "npm_", "pypi-", "glpat-"),
+        r"\b(sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{20,}|[sr]k_live_\w{16,}|AIza[\w-]{35}|(?:hf|npm)_[A-Za-z\d]{30,}"
+        r"|pypi-AgE[\w-]{40,}|glpat-[\w-]{20,})",
+    ),
+    "GitHub token": (
+        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
+        r"\b(gh[pousr]_[A-Za-z\d]{20,}|github_pat_\w{20,})",
+    ),
+    "AWS key": (("akia", "asia"), r"\b((?:AKIA|ASIA)[A-Z\d]{16})\b"),
+    "Slack token": (
+        ("xox", "hooks.slack"),
+        r"(xox[abeprs]-[\w-]{10,}|(?<=hooks\.slack\.com/services/)[\w/]{20,})",
+    ),
+    "JSON web token": (("eyj",), r"(?<![\w-])(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})"),
+    "password in a URL": (("://",), r"://[^\s/:@]{0,200}:([^\s/@]{1,200})@"),
+    "authorization header": (
+        ("bearer ", "basic "),
+        r"(?i:bearer|authorization: basic) ((?=[\w.~+/=-]{0,200}[\d=])[\w.~+/=-]{16,})",
+    ),
+    # A value with a digit, so that `token = next_token()` and "password: required" stay.
+    "secret value": (
+        ("passw", "secret", "token", "key"),
+        rf"(?i:{_NAME})[\"']? {{0,3}}[:=] {{0,3}}[\"']?"
+        r"((?=[^\s\"',;]{0,200}\d)[^\s\"'`,;&(){}<>\[\]$]{8,500}+)(?![(\[])",
+    ),
+}
+_HINTS = re.compile("|".join(re.escape(h) for hints, _ in _SHAPES.values() for h in hints))
+
+
+class Credential(NamedTuple):
+    """Where a text holds a credential. Lines count from 1."""
+
+    kind: str
+    line: int
+    start: int
+    end: int
+
+
+@cache
+def _pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source)
+
+
+def _spans(text: str) -> Iterator[tuple[int, int, str]]:
+    folded = text.lower()
+    if not _HINTS.search(folded):
+        return
+    for kind, (hints, source) in _SHAPES.items():
+        if any(hint in folded for hint in hints):
+            for match in _pattern(source).finditer(text):
+                if match[1] != MASK:
+                    yield *match.span(1), kind
+
+
+def find_credentials(text: str) -> list[Credential]:
+    """Every stretch of `text` that has the shape of a credential, in order."""
+    found: list[Credential] = []
+    line, counted = 1, 0
+    for start, end, kind in sorted(_spans(text)):
+        if found and start < found[-1].end:
+            found[-1] = found[-1]._replace(end=max(end, found[-1].end))
+            continue
+        line += text.count("\n", counted, start)
+        counted = start
+        found.append(Credential(kind, line, start, end))
+    return found
+
+
+def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
+    """The values of variables that are named like secrets, longest first."""
+    values = {environment[name] for name in environment if name.upper().endswith(SECRET_ENDINGS)}
+    secrets = (value for value in values if len(value) >= 8 and not value.startswith("/"))
+    return tuple(sorted(secrets, key=len, reverse=True))
+
+
+def redact(text: str, secrets: Sequence[str] | None = None) -> str:
+    """Mask credentials: known shapes, and `secrets` (by default those in the environment)."""
+    for secret in secrets_in(os.environ) if secrets is None else secrets:
+        text = text.replace(secret, MASK)
+    if not (found := find_credentials(text)):
+        return text
+    ends = [0, *(credential.end for credential in found)]
+    starts = [*(credential.start for credential in found), len(text)]
+    return MASK.join(text[end:start] for end, start in zip(ends, starts, strict=True))
+
+
+def redact_data(data: JSON, secrets: Sequence[str], name: str = "") -> JSON:
+    """Redact every string in `data`. Returns `data` itself when there is nothing to hide."""
+    if isinstance(data, str):
+        if len(data) < 8:
+            return data
+        if name and name != "token" and _is_secret_name(name):
+            return MASK
+        clean = redact(data, secrets)
+        return data if clean == data else clean
+    if isinstance(data, dict):
+        items = {key: redact_data(value, secrets, str(key)) for key, value in data.items()}
+        return data if items == data else items
+    if isinstance(data, list | tuple):
+        values = [redact_data(value, secrets) for value in data]
+        return data if values == list(data) else values
+    return data
+
+
+def _is_secret_name(name: str) -> bool:
+    return name[-1] in "dtnyDTNY" and bool(_pattern(rf"(?i){_NAME}$").search(name[-20:]))

@@ -1,0 +1,115 @@
+"""Gates: opened once per subject, and answered by anyone but an agent."""
+
+from attrs import evolve
+
+from loopx_core.state.convert import unstructure
+from loopx_core.state.errors import Refused
+from loopx_core.state.observations import GateResolved
+from loopx_core.state.operations import CancelTodo, OpenGate, ResolveGate, WithdrawGate
+from loopx_core.state.rules import todos
+from loopx_core.state.rules.ledger import (
+    Ledger,
+    Rules,
+    not_for_agents,
+    require_label,
+    require_new_id,
+    require_text,
+)
+from loopx_core.state.values import Blocks, Gate, GateState, Todo, headline
+
+STALL = "stall"
+"""The kind of gate that parks a todo. Rejecting it cancels the todo."""
+
+
+def open_gate(ledger: Ledger, op: OpenGate) -> None:
+    if op.add_if_approved or op.add_if_rejected or op.digest:
+        not_for_agents(ledger, "attach work or a subject to a gate")
+    if op.key and (last := ledger.gate_for(require_label(op.key, "A gate's key"))):
+        if last.digest == op.digest and not last.withdrawn:
+            return
+        if last.state is GateState.OPEN:
+            not_for_agents(ledger, "replace an open gate")
+            todos.withdraw(ledger, last, "Its subject changed.")
+    gate = _build(ledger, op)
+    ledger.put("gate.opened", gate, headline(gate.question, 200))
+    if gate.todo and gate.blocks is Blocks.TODO:
+        todo = ledger.todo(gate.todo)
+        if todo.finished:
+            raise Refused(f"Todo {todo.id} is already {todo.state}, so a gate cannot hold it.")
+        ledger.put("todo.linked", evolve(todo, gates=(*todo.gates, gate.id)), todo.title)
+
+
+def _build(ledger: Ledger, op: OpenGate) -> Gate:
+    goal = ledger.todo(op.todo).goal if op.todo else op.goal and ledger.goal(op.goal).id
+    blocks = Blocks(op.blocks or ("todo" if op.todo else "goal" if goal else "nothing"))
+    needs_goal = blocks is not Blocks.NOTHING or op.add_if_approved or op.add_if_rejected
+    if (blocks is Blocks.TODO and not op.todo) or (needs_goal and not goal):
+        raise Refused("Name the todo or the goal that this gate is for.")
+    return Gate(
+        id=require_new_id(ledger, Gate, op.id) if op.id else ledger.new_id(Gate),
+        question=require_text(op.question, "The question"),
+        kind=require_label(op.kind, "A gate's kind"),
+        goal=goal or None,
+        todo=op.todo,
+        blocks=blocks,
+        attachments=tuple(op.attachments),
+        key=op.key,
+        digest=op.digest,
+        on_approve=op.on_approve,
+        on_reject=op.on_reject,
+        add_if_approved=tuple(op.add_if_approved),
+        add_if_rejected=tuple(op.add_if_rejected),
+        data=unstructure(op.data),
+        capability=ledger.capability,
+        opened_by=str(ledger.actor),
+        opened_at=ledger.now,
+        position=ledger.next_seq,
+    )
+
+
+def _still_open(ledger: Ledger, id: str) -> Gate:
+    gate = ledger.gate(id)
+    if gate.withdrawn:
+        raise Refused(f"Gate {id} was withdrawn: its subject changed. See: loopx gate list")
+    if gate.state is not GateState.OPEN:
+        raise Refused(f"Gate {id} was already {gate.state} by {gate.resolved_by}.")
+    return gate
+
+
+def resolve(ledger: Ledger, op: ResolveGate) -> None:
+    not_for_agents(ledger, "resolve a gate")
+    gate = _still_open(ledger, op.id)
+    if op.digest is not None and op.digest != gate.digest:
+        raise Refused(f"Gate {gate.id} is about something else now. Look at it again.")
+    state = GateState.APPROVED if op.approve else GateState.REJECTED
+    gate = evolve(
+        gate, state=state, answer=op.answer, resolved_by=str(ledger.actor), resolved_at=ledger.now
+    )
+    ledger.put(f"gate.{state}", gate, headline(op.answer or gate.question, 200))
+    if gate.todo and gate.blocks is Blocks.TODO:
+        _free(ledger, gate, ledger.todo(gate.todo))
+    if gate.goal:
+        proposals = gate.add_if_approved if op.approve else gate.add_if_rejected
+        for addition in todos.proposed(ledger, gate.goal, proposals):
+            todos.add(ledger, addition)
+    ledger.events.append(GateResolved(gate=gate, goal=gate.goal, todo=gate.todo))
+
+
+def _free(ledger: Ledger, gate: Gate, todo: Todo) -> None:
+    """The owner has looked at the todo, so its count of fruitless turns starts again."""
+    rejected = gate.state is GateState.REJECTED
+    progress = evolve(todo.progress, turns=0, idle_turns=0, setbacks=0)
+    if rejected:
+        progress = evolve(progress, held_by="")
+    rest = tuple(id for id in todo.gates if id != gate.id)
+    ledger.put("todo.linked", evolve(todo, gates=rest, progress=progress), todo.title)
+    if rejected and gate.kind == STALL:
+        todos.cancel(ledger, CancelTodo(todo.id))
+
+
+def withdraw(ledger: Ledger, op: WithdrawGate) -> None:
+    not_for_agents(ledger, "withdraw a gate")
+    todos.withdraw(ledger, _still_open(ledger, op.id), op.reason)
+
+
+RULES: Rules = {OpenGate: open_gate, ResolveGate: resolve, WithdrawGate: withdraw}

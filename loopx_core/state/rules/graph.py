@@ -1,0 +1,63 @@
+"""Dependencies between todos: they exist, they form no cycle, and each todo knows its own."""
+
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from loopx_core.state.errors import Refused
+from loopx_core.state.rules.ledger import Ledger
+from loopx_core.state.values import Todo
+
+
+def unfinished(ledger: Ledger, after: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(id for id in after if not ((todo := ledger.find(Todo, id)) and todo.finished))
+
+
+def link(ledger: Ledger) -> None:
+    """Check the dependencies that a batch of operations changed, once all its todos exist."""
+    rewired = ledger.rewired
+    if not rewired:
+        return
+    for id in rewired:
+        todo = ledger.todo(id)
+        for other in todo.after:
+            if (goal := ledger.todo(other).goal) != todo.goal:
+                raise Refused(f"Todo {id} cannot wait for {other}, which belongs to goal {goal}.")
+        _refresh(ledger, todo)
+    _refuse_cycles(ledger)
+    rewired.clear()
+
+
+def tell_dependents(ledger: Ledger, todo: Todo) -> None:
+    """Call when a todo has become finished, or unfinished."""
+    for dependent in ledger.dependents(todo.id):
+        rest = tuple(id for id in dependent.blocked_by if id != todo.id)
+        _set_blockers(ledger, dependent, rest if todo.finished else (*rest, todo.id))
+
+
+def _refresh(ledger: Ledger, todo: Todo) -> None:
+    _set_blockers(ledger, todo, unfinished(ledger, todo.after))
+
+
+def _set_blockers(ledger: Ledger, todo: Todo, blocked_by: tuple[str, ...]) -> None:
+    if blocked_by != todo.blocked_by:
+        ledger.put("todo.linked", evolve(todo, blocked_by=blocked_by), todo.title)
+
+
+def _refuse_cycles(ledger: Ledger) -> None:
+    # An untouched todo cannot depend on a new one, so adding todos never walks the stored graph.
+    only_new = all(ledger.rewired.values())
+    cleared: set[str] = set()
+    for root in ledger.rewired:
+        path: dict[str, Iterator[str]] = {root: iter(ledger.todo(root).after)}
+        while path:
+            current = next(reversed(path))
+            other = next(path[current], None)
+            if other is None:
+                cleared.add(path.popitem()[0])
+            elif other in path:
+                ring = [*path][[*path].index(other) :]
+                shown = " → ".join([*ring[:12], *["…"] * (len(ring) > 12), other])
+                raise Refused(f"These todos would wait for each other: {shown}.")
+            elif other not in cleared and (other in ledger.rewired or not only_new):
+                path[other] = iter(ledger.todo(other).after)

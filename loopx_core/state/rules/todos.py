@@ -1,0 +1,237 @@
+"""A todo's lifecycle, and its fenced lease."""
+
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from loopx_core.state.errors import Refused
+from loopx_core.state.operations import (
+    AddTodo,
+    CancelTodo,
+    ClaimTodo,
+    EditTodo,
+    FinishTodo,
+    ReleaseTodo,
+    ReopenTodo,
+)
+from loopx_core.state.rules import graph
+from loopx_core.state.rules.goals import checked_settings, make_room_for_work
+from loopx_core.state.rules.ledger import (
+    Ledger,
+    Rules,
+    not_for_agents,
+    require_label,
+    require_new_id,
+    require_text,
+)
+from loopx_core.state.values import (
+    Blocks,
+    Claim,
+    Gate,
+    GateState,
+    GoalState,
+    Progress,
+    Proof,
+    Todo,
+    TodoProposal,
+    TodoState,
+)
+
+_EDITABLE = ("title", "detail", "criteria", "priority", "position", "assignee", "tags", "deferred")
+
+
+def add(ledger: Ledger, op: AddTodo) -> None:
+    if op.done:
+        not_for_agents(ledger, "add a todo as done")
+        ledger.goal(op.goal)
+    else:
+        make_room_for_work(ledger, op.goal)
+    after = tuple(dict.fromkeys(op.after))
+    todo = Todo(
+        id=require_new_id(ledger, Todo, op.id) if op.id else ledger.new_id(Todo),
+        goal=op.goal,
+        title=op.title,
+        detail=op.detail,
+        criteria=tuple(op.criteria),
+        state=TodoState.DONE if op.done else TodoState.OPEN,
+        proof=Proof.CLAIMED if op.done else None,
+        priority=op.priority,
+        position=ledger.next_seq,
+        after=after,
+        blocked_by=graph.unfinished(ledger, after),
+        deferred=op.deferred,
+        assignee=op.assignee,
+        tags=tuple(op.tags),
+        settings=checked_settings(ledger, {}, op.settings),
+        created_at=ledger.now,
+        finished_at=ledger.now if op.done else None,
+    )
+    ledger.put("todo.added", _valid(todo), todo.title)
+    if after:
+        ledger.rewired[todo.id] = True
+
+
+def proposed(ledger: Ledger, goal: str, proposals: Sequence[TodoProposal]) -> list[AddTodo]:
+    """The operations that add proposals, with their own ids replaced by free ones."""
+    ids = [ledger.new_id(Todo) for _ in proposals]
+    local: dict[str, str] = {}
+    for proposal, id in zip(proposals, ids, strict=True):
+        if proposal.id and local.setdefault(proposal.id, id) != id:
+            raise Refused(f"Two proposed todos have the id {proposal.id!r}.")
+    return [
+        AddTodo(
+            goal,
+            proposal.title,
+            id=id,
+            detail=proposal.detail,
+            after=tuple(local.get(other, other) for other in proposal.after),
+            priority=proposal.priority,
+            settings={"check": proposal.check} if proposal.check else {},
+        )
+        for proposal, id in zip(proposals, ids, strict=True)
+    ]
+
+
+def _valid(todo: Todo) -> Todo:
+    require_text(todo.title, "A todo's title")
+    if todo.priority not in range(5):
+        raise Refused(f"A priority is 0 (first) to 4 (last), not {todo.priority!r}.")
+    return todo
+
+
+def edit(ledger: Ledger, op: EditTodo) -> None:
+    not_for_agents(ledger, "change a todo or its check")
+    todo = ledger.todo(op.id)
+    changes = {name: value for name in _EDITABLE if (value := getattr(op, name)) is not None}
+    changes["settings"] = checked_settings(ledger, todo.settings, op.settings)
+    if op.after is not None and (after := tuple(dict.fromkeys(op.after))) != todo.after:
+        changes |= {"after": after, "blocked_by": graph.unfinished(ledger, after)}
+        ledger.rewired.setdefault(todo.id, False)
+    if todo.deferred and op.deferred is False and not todo.finished:
+        make_room_for_work(ledger, todo.goal)
+    edited = _valid(evolve(todo, **changes))
+    ledger.put("todo.edited", edited, edited.title)
+
+
+def require_clear(ledger: Ledger, todo: Todo) -> None:
+    """Refuse to claim or finish a todo that is over, or behind a gate or a dependency."""
+    if todo.finished:
+        raise Refused(f"Todo {todo.id} is already {todo.state}.")
+    if todo.blocked_by:
+        raise Refused(
+            f"Todo {todo.id} waits for {', '.join(todo.blocked_by[:5])}. Finish that first."
+        )
+    on_goal = (
+        g.id for g in ledger.gates(todo.goal, state=GateState.OPEN) if g.blocks is Blocks.GOAL
+    )
+    if gate := next(iter(todo.gates), None) or next(on_goal, None):
+        raise Refused(
+            f"Todo {todo.id} waits for the owner at gate {gate}. See: loopx gate show {gate}"
+        )
+
+
+def require_holder(ledger: Ledger, todo: Todo, token: str) -> None:
+    """A token must be the current one. Without one, nobody may hold a live claim."""
+    claim = todo.claim
+    if token and (claim is None or claim.token != token):
+        raise Refused(f"That claim on {todo.id} has ended, so its token is stale. Claim it again.")
+    if not token and claim and claim.expires_at > ledger.now:
+        raise Refused(
+            f"Todo {todo.id} is held by {claim.holder}. "
+            f"Give its --token, or free it: loopx todo release {todo.id}"
+        )
+
+
+def claim(ledger: Ledger, op: ClaimTodo) -> None:
+    todo = ledger.todo(op.id)
+    require_holder(ledger, todo, op.token)
+    if not 0 < op.seconds < 1e9:
+        raise Refused("A lease must last longer than no time.")
+    expires_at = ledger.now + op.seconds
+    if op.token and todo.claim:
+        ledger.put(
+            "todo.renewed", evolve(todo, claim=evolve(todo.claim, expires_at=expires_at)), ""
+        )
+        return
+    require_clear(ledger, todo)
+    if (state := ledger.goal(todo.goal).state) is not GoalState.ACTIVE:
+        raise Refused(f"Goal {todo.goal} is {state}. Go on with: loopx goal resume {todo.goal}")
+    # The journal's position only grows, which makes it a fencing token.
+    held = Claim(require_label(op.holder, "A holder's name"), str(ledger.next_seq), expires_at)
+    claimed = evolve(todo, state=TodoState.CLAIMED, claim=held, wait=None)
+    ledger.put("todo.claimed", claimed, f"{todo.title} ({op.holder})")
+
+
+def release(ledger: Ledger, op: ReleaseTodo) -> None:
+    todo = ledger.todo(op.id)
+    if op.token:
+        require_holder(ledger, todo, op.token)
+    else:
+        not_for_agents(ledger, "release a claim without its token")
+    if todo.claim is None and todo.wait is None:
+        raise Refused(f"Todo {todo.id} is not claimed.")
+    ledger.put(
+        "todo.released", evolve(todo, state=TodoState.OPEN, claim=None, wait=None), todo.title
+    )
+
+
+def finish(ledger: Ledger, op: FinishTodo) -> None:
+    not_for_agents(ledger, "finish a todo without its check")
+    todo = ledger.todo(op.id)
+    require_holder(ledger, todo, op.token)
+    complete(ledger, todo, Proof.CLAIMED)
+
+
+def complete(ledger: Ledger, todo: Todo, proof: Proof) -> None:
+    require_clear(ledger, todo)
+    _close(ledger, evolve(todo, state=TodoState.DONE, proof=proof), f"{todo.title} ({proof})")
+
+
+def cancel(ledger: Ledger, op: CancelTodo) -> None:
+    not_for_agents(ledger, "cancel a todo")
+    todo = ledger.todo(op.id)
+    if todo.finished:
+        raise Refused(f"Todo {todo.id} is already {todo.state}.")
+    _close(ledger, evolve(todo, state=TodoState.CANCELLED, gates=()), todo.title)
+    for gate in todo.gates:
+        withdraw(ledger, ledger.gate(gate), "Its todo was cancelled.")
+
+
+def withdraw(ledger: Ledger, gate: Gate, reason: str) -> None:
+    gone = evolve(gate, state=GateState.REJECTED, withdrawn=True, resolved_at=ledger.now)
+    ledger.put("gate.withdrawn", evolve(gone, resolved_by=str(ledger.actor)), reason)
+    if gate.todo and gate.id in (todo := ledger.todo(gate.todo)).gates:
+        rest = tuple(id for id in todo.gates if id != gate.id)
+        ledger.put("todo.linked", evolve(todo, gates=rest), todo.title)
+
+
+def _close(ledger: Ledger, todo: Todo, summary: str) -> None:
+    closed = evolve(todo, claim=None, wait=None, finished_at=ledger.now)
+    ledger.put(f"todo.{todo.state}", closed, summary)
+    graph.tell_dependents(ledger, closed)
+
+
+def reopen(ledger: Ledger, op: ReopenTodo) -> None:
+    not_for_agents(ledger, "reopen a todo")
+    todo = ledger.todo(op.id)
+    if not (todo.finished or todo.deferred):
+        raise Refused(f"Todo {todo.id} is not finished.")
+    make_room_for_work(ledger, todo.goal)
+    kept = Progress(handoff=todo.progress.handoff)
+    if todo.state is not TodoState.DONE:
+        kept = evolve(kept, work=todo.progress.work, base=todo.progress.base)
+    opened = evolve(todo, state=TodoState.OPEN, proof=None, finished_at=None, claim=None)
+    opened = evolve(opened, deferred=False, progress=kept)
+    ledger.put("todo.reopened", opened, todo.title)
+    graph.tell_dependents(ledger, opened)
+
+
+RULES: Rules = {
+    AddTodo: add,
+    EditTodo: edit,
+    ClaimTodo: claim,
+    ReleaseTodo: release,
+    FinishTodo: finish,
+    CancelTodo: cancel,
+    ReopenTodo: reopen,
+}

@@ -1,0 +1,92 @@
+"""Turns: none without reserved quota, each charged once, and work lands only under the lease."""
+
+from attrs import evolve
+
+from loopx_core.state.errors import Refused
+from loopx_core.state.loop_operations import BeginTurn, EndTurn, EndWait, Landing, UpdateTurn
+from loopx_core.state.observations import TurnFinished
+from loopx_core.state.quota import Spend
+from loopx_core.state.rules import todos
+from loopx_core.state.rules.ledger import Ledger, Rules
+from loopx_core.state.values import Goal, TodoState, Turn
+
+
+class HeadMoved(Refused):
+    """Other work landed first. Merge with it, and check again."""
+
+
+def begin(ledger: Ledger, op: BeginTurn) -> None:
+    turn = op.turn
+    todo = ledger.todo(turn.todo)
+    todos.require_holder(ledger, todo, turn.token)
+    todos.require_clear(ledger, todo)
+    if turn.charged and (short := ledger.shortfall(turn.goal)):
+        raise Refused(short.reason)
+    ledger.put("turn.started", turn, f"{todo.title} ({turn.agent})")
+    if turn.charged:
+        goal = ledger.goal(turn.goal)
+        spent, in_round = (evolve(s, turns=s.turns + 1) for s in (goal.spent, goal.round_spent))
+        ledger.put("quota.reserved", evolve(goal, spent=spent, round_spent=in_round), turn.id)
+
+
+def _running(ledger: Ledger, id: str) -> Turn:
+    turn = ledger.turn(id)
+    if turn.ended_at is not None:
+        raise Refused(f"Turn {id} was already settled, after its lease ran out.")
+    return turn
+
+
+def update(ledger: Ledger, op: UpdateTurn) -> None:
+    _running(ledger, op.turn.id)
+    ledger.put("turn.updated", op.turn, "")
+
+
+def end(ledger: Ledger, op: EndTurn) -> None:
+    reserved = _running(ledger, op.turn.id).charged
+    turn = evolve(op.turn, ended_at=op.turn.ended_at or ledger.now, landed=op.landing is not None)
+    ledger.put("turn.finished", turn, f"{turn.result}: {turn.reason}")
+    _charge(ledger, ledger.goal(turn.goal), turn, refund=reserved and not turn.charged)
+    todo = ledger.todo(turn.todo)
+    if turn.proof:
+        todos.require_holder(ledger, todo, turn.token)
+        if op.landing:
+            _land(ledger, ledger.goal(turn.goal), op.landing)
+        todos.complete(ledger, evolve(todo, progress=op.progress), turn.proof)
+    elif todo.claim and todo.claim.token == turn.token:
+        todo = evolve(todo, progress=op.progress)
+        if op.wait or todo.gates or todo.blocked_by or not op.keep_claim:
+            todo = evolve(todo, state=TodoState.OPEN, claim=None, wait=op.wait)
+        ledger.put("todo.progressed", todo, todo.title)
+    elif todo.claim is None and todo.state is not TodoState.DONE:
+        # The owner took the claim away. Nobody else has it, so the work stays with the todo.
+        ledger.put("todo.progressed", evolve(todo, progress=op.progress), todo.title)
+    ledger.events.append(TurnFinished(turn=turn, goal=turn.goal, todo=turn.todo))
+
+
+def _charge(ledger: Ledger, goal: Goal, turn: Turn, *, refund: bool) -> None:
+    def charged(spent: Spend) -> Spend:
+        unused = refund and turn.usage.tokens is None and turn.usage.cost_usd is None
+        if unused or not turn.provider:
+            return evolve(spent, turns=spent.turns - refund)
+        return spent.plus(turn.usage, turns=-refund, seconds=turn.spend.seconds)
+
+    goal = evolve(goal, spent=charged(goal.spent), round_spent=charged(goal.round_spent))
+    ledger.put("quota.charged", goal, str(goal.spent))
+
+
+def _land(ledger: Ledger, goal: Goal, landing: Landing) -> None:
+    if goal.head != landing.expected:
+        raise HeadMoved(f"Goal {goal.id} has moved on from {landing.expected[:10]}.")
+    checkout = landing.checkout or goal.checkout
+    landed = evolve(goal, head=landing.head, trusted=landing.trusted, checkout=checkout)
+    ledger.put("goal.advanced", landed, landing.head[:10])
+
+
+def end_wait(ledger: Ledger, op: EndWait) -> None:
+    todo = ledger.todo(op.todo)
+    if todo.wait:
+        over = evolve(todo.wait, until=ledger.now, reason=op.reason, command="")
+        ledger.put("todo.woken", evolve(todo, wait=over), op.reason)
+
+
+RULES: Rules = {BeginTurn: begin, UpdateTurn: update, EndTurn: end, EndWait: end_wait}

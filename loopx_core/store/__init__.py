@@ -1,0 +1,1 @@
+"""Where state is kept: the Store protocol, SQLite, and the files of a project."""

@@ -1,0 +1,1 @@
+"""Files, git and HTTP, once, for the core and for plugins."""

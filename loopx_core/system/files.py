@@ -1,0 +1,96 @@
+"""Reading input within the limits, and writing files that are never half there."""
+
+import fcntl
+import json
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate
+from pathlib import Path
+
+from loopx_core.state.convert import JSON
+from loopx_core.state.errors import LoopXError
+
+MAX_BYTES = 32 * 1024 * 1024
+MAX_DEPTH = 100
+
+
+def read_bytes(path: str | Path) -> bytes:
+    """A file's bytes. Refuses more than 32 MiB without reading the rest."""
+    try:
+        with Path(path).open("rb") as file:
+            size = os.fstat(file.fileno()).st_size  # Zero for a pipe.
+            data = file.read(min(size or MAX_BYTES, MAX_BYTES) + 1)
+    except OSError as error:
+        raise LoopXError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise LoopXError(f"{path} is larger than the limit of 32 MiB. Split it.")
+    return data
+
+
+def read_text(path: str | Path) -> str:
+    """A UTF-8 file's text, without its byte-order mark. Line ends are left as they are."""
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise LoopXError(f"{path}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def parse_json(text: str, origin: str = "input") -> JSON:
+    """Parse JSON of at most 32 MiB, nested at most 100 deep. Errors name `origin` and the line."""
+    if len(text) > MAX_BYTES:
+        raise LoopXError(f"{origin} is larger than the limit of 32 MiB. Split it.")
+    too_deep = LoopXError(f"{origin} is nested deeper than the limit of {MAX_DEPTH}.")
+    try:
+        data = json.loads(text.removeprefix("\ufeff"))
+    except RecursionError:
+        raise too_deep from None
+    except json.JSONDecodeError as error:
+        raise LoopXError(
+            f"{origin}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}."
+        ) from None
+    except ValueError as error:
+        raise LoopXError(f"{origin}: not valid JSON: {error}.") from None
+    if text.count("[") + text.count("{") > MAX_DEPTH:
+        brackets = re.sub(r'"(?:[^"\\]++|\\.)*+"|[^"\[\]{}]++', "", text)
+        if max(accumulate(1 if b in "[{" else -1 for b in brackets), default=0) > MAX_DEPTH:
+            raise too_deep
+    return data
+
+
+def write_atomically(path: str | Path, data: str | bytes, *, durable: bool = True) -> None:
+    """Replace a file in one step, keeping its mode. A symbolic link is written through.
+
+    Without `durable`, a power cut may lose the write: for files that can be made again.
+    """
+    target = Path(os.path.realpath(path))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{os.getpid()}-{threading.get_ident()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            if target.exists():
+                os.fchmod(file.fileno(), target.stat().st_mode & 0o7777)
+            file.write(data.encode(errors="replace") if isinstance(data, str) else data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def file_lock(path: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Hold a lock that ends with its process. Without `wait`, yields False if it is taken."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            held = False
+        else:
+            held = True
+        yield held

@@ -1,0 +1,79 @@
+"""Running git."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from loopx_core.state.errors import LoopXError
+from loopx_core.state.redaction import redact
+
+# Set when LoopX is called from a git hook, these would aim every command at that repository.
+REPOSITORY_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in ("DIR", "WORK_TREE", "INDEX_FILE", "OBJECT_DIRECTORY", "COMMON_DIR", "PREFIX")
+)
+
+
+class GitError(LoopXError):
+    """git failed. Its exit code and both its outputs are attributes."""
+
+    def __init__(self, message: str, exit_code: int, stdout: bytes, stderr: str) -> None:
+        super().__init__(message)
+        self.exit_code, self.stdout, self.stderr = exit_code, stdout, stderr
+
+
+def git_bytes(
+    *args: str | Path,
+    cwd: str | Path | None = None,
+    input: str | bytes | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> bytes:
+    """Run git, with no hooks and no prompts, and return its output. `env` adds variables."""
+    import subprocess
+
+    inherited = {k: v for k, v in os.environ.items() if k not in REPOSITORY_VARIABLES}
+    try:
+        done = subprocess.run(
+            ["git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", *args],
+            cwd=cwd,
+            input=input.encode(errors="replace") if isinstance(input, str) else input or b"",
+            env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})},
+            capture_output=True,
+            timeout=timeout,
+            start_new_session=True,  # Ctrl-C must not cut a snapshot short.
+        )
+    except FileNotFoundError as error:
+        cause = "git is not installed" if error.filename == "git" else f"{cwd} does not exist"
+        raise GitError(f"Cannot run git: {cause}.", 127, b"", "") from None
+    except subprocess.TimeoutExpired:
+        raise GitError(f"git gave no answer in {timeout:g} s.", -1, b"", "") from None
+    if done.returncode:
+        stderr = redact(done.stderr.decode(errors="replace").strip())
+        cause = " ".join(stderr.splitlines()[:3]) or f"exit code {done.returncode}"
+        raise GitError(f"git failed: {cause}", done.returncode, done.stdout, stderr)
+    return done.stdout
+
+
+def git(
+    *args: str | Path,
+    cwd: str | Path | None = None,
+    input: str | bytes | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> str:
+    """Like `git_bytes`, as text without its last newline. Odd bytes in paths survive."""
+    output = git_bytes(*args, cwd=cwd, input=input, env=env, timeout=timeout)
+    return os.fsdecode(output).removesuffix("\n")
+
+
+def commit_at(folder: Path, revision: str = "HEAD") -> str:
+    """The commit that `revision` names in a repository, or "" if it names none."""
+    try:
+        return git(
+            "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}", cwd=folder
+        )
+    except GitError as error:
+        if error.exit_code != 1:
+            raise
+        return ""

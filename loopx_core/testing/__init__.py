@@ -1,0 +1,9 @@
+"""A test kit for plugin authors. It needs pytest.
+
+Take the fixtures with `from loopx_core.testing.fixtures import *` in a `conftest.py`.
+`loopx_core.testing.stores` has the suites that a store must pass.
+"""
+
+from loopx_core.testing.project import Ran, TestProject, wait_until
+
+__all__ = ["Ran", "TestProject", "wait_until"]

@@ -1,0 +1,1 @@
+"""Status and report, as data and as text."""
