@@ -1,0 +1,1 @@
+from plugins.coding_agents.tests.programs import real_agent, scripted_model  # noqa: F401
