@@ -1,0 +1,167 @@
+"""Codex, through `codex exec --json`."""
+
+import glob
+import os
+import re
+import time
+import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from loopx_coding_agents.account import Account
+from loopx_coding_agents.agent import Agent, Options, own_folder, probe
+from loopx_coding_agents.failures import classified, ended_early
+from loopx_coding_agents.fields import Fields
+from loopx_core import FailureKind, LoopXError, Manifest, read_text
+
+# What is given as `-c` yields to the owner's arguments, and a version that lacks it still starts.
+_FLAGS = (
+    *("exec", "--json", "--skip-git-repo-check"),
+    *("-c", "features.unbounded_connection_retries=false"),
+)
+_TOKENS = ("input_tokens", "output_tokens")  # Cached and reasoning tokens are parts of these.
+_RESET = r"(?i)try again at (?:(\w{3} \d+)(?:st|nd|rd|th), (\d{4}) )?(\d+:\d\d [AP]M)"
+
+
+class Codex(Agent[Options]):
+    name = "codex"
+    install = "Install the Codex CLI, or set codex.command."
+    options = Options
+    manifest = Manifest(api_version=1, summary="Runs Codex", settings=Options, reports=("tokens",))
+
+    def attempt(self, command: Sequence[str], options: Options, account: Account) -> None:
+        request, home = account.request, own_folder("CODEX_HOME", ".codex")
+        stream = _Stream(account, _Rollout(home))
+        argv = [*command, *_FLAGS, "--add-dir", str(request.result_file.parent)]
+        # Codex's sandbox cannot start inside LoopX's, and then no command would run.
+        mode = "danger-full-access" if request.sandboxed else "workspace-write"
+        argv += ["-c", f"sandbox_mode={mode}"]
+        argv += [f"--model={options.model}"] if options.model else []
+        argv += options.args.words
+        argv += ["resume", account.session] if account.session else []
+        ended = request.execute(
+            [*argv, "-"], stdin=request.brief, on_line=stream.read, writable=[home]
+        )
+        stream.count()  # The record is whole only once the program has ended.
+        if ended.code is None:
+            account.cut_short()
+        elif not stream.finished:
+            account.failure = ended_early("codex", ended.code, ended.tail, started=stream.started)
+
+    def sign_in_advice(self, command: Sequence[str], options: Options) -> str:
+        # `login status` knows nothing of a key in the environment, or of another model provider.
+        config = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
+        with suppress(LoopXError, tomllib.TOMLDecodeError):
+            if tomllib.loads(read_text(config)).get("model_provider", "openai") != "openai":
+                return ""
+        if os.environ.get("CODEX_API_KEY") or not probe(*command, "login", "status").returncode:
+            return ""
+        return "Run `codex login`, or set CODEX_API_KEY."
+
+
+class _Rollout:
+    """Codex's own record of a session, with the usage of each request.
+
+    Its stdout gives usage only when a turn ends well, as a total that leaves out the last
+    request of an interrupted turn.
+    """
+
+    _LINE_LIMIT = 1024 * 1024
+
+    def __init__(self, home: Path) -> None:
+        self._sessions = home / "sessions"
+        self._path: Path | None = None
+        self._offset = 0
+        self._total: float | None = None
+
+    def total(self, session: str) -> float | None:
+        """The session's tokens so far. Reads only what was added since the last call."""
+        if session and not self._path:
+            found = self._sessions.glob(f"*/*/*/rollout-*-{glob.escape(session)}.jsonl")
+            self._path = next(filter(Path.is_file, found), None)
+        if self._path:
+            with suppress(OSError), self._path.open("rb") as file:
+                file.seek(self._offset)
+                while line := file.readline(self._LINE_LIMIT):
+                    if line.endswith(b"\n"):  # Or else it is still being written, or is too long.
+                        self._offset = file.tell()
+                        self._read(line)
+        return self._total
+
+    def _read(self, line: bytes) -> None:
+        if b'"token_usage_record"' in line:
+            tokens = Fields.parse(line)["payload"]["usage"].total(*_TOKENS)
+            self._total = self._total if tokens is None else (self._total or 0) + tokens
+
+
+class _Stream:
+    def __init__(self, account: Account, rollout: _Rollout) -> None:
+        self._account, self._rollout = account, rollout
+        self.started = self.finished = False
+
+    def read(self, line: bytes) -> None:
+        account, event = self._account, Fields.parse(line)
+        match event["type"].text:
+            case "thread.started":
+                self.started = True
+                account.join(event["thread_id"].text)
+            case "item.started" | "item.completed":
+                self._item(event["item"], begins=event["type"].text == "item.started")
+                self.count()
+            case "error":  # A turn that succeeds has these too.
+                account.request.activity(event["message"].text)
+            case "turn.completed":
+                self.finished = True
+                account.tokens.reach(total := event["usage"].total(*_TOKENS))
+                account.exact = total is not None
+            case "turn.failed":
+                self._fail(event["error"]["message"].text or "Codex gave no reason.")
+        account.checkpoint()
+
+    def count(self) -> bool:
+        total = self._rollout.total(self._account.session)
+        self._account.tokens.reach(total)
+        return total is not None
+
+    def _item(self, item: Fields, *, begins: bool) -> None:
+        account = self._account
+        match item["type"].text:
+            case "agent_message" if not begins:
+                account.say(item["text"].text)
+            case "command_execution" if begins:
+                account.act(_unwrapped(item["command"].text))
+            case "command_execution":
+                declined = item["status"].text == "declined"
+                account.refused = _unwrapped(item["command"].text) if declined else ""
+            case "file_change" if not begins:
+                account.refused = ""
+                account.act("Edit " + ", ".join(change["path"].text for change in item["changes"]))
+            case "mcp_tool_call" | "web_search" if begins:
+                account.act(item["tool"].text or "Search the web")
+
+    def _fail(self, message: str) -> None:
+        account, failure = self._account, classified(message)
+        self.finished = True
+        account.exact = self.count() or not account.worked
+        account.tokens.at_least(0)
+        if failure.kind is FailureKind.USAGE_LIMIT:
+            failure = failure._replace(reset_at=_reset_time(message))
+        account.failure = failure
+
+
+def _unwrapped(command: str) -> str:
+    """A command without the `bash -lc '...'` that Codex puts around it."""
+    found = re.fullmatch(r"""(?s)\S*sh -l?c (['"]?)(.*)\1""", command)
+    return found[2] if found else command
+
+
+def _reset_time(message: str) -> float | None:
+    """Codex gives local time with the seconds cut off, and leaves out the date if it is today's."""
+    if not (found := re.search(_RESET, message)):
+        return None
+    day = f"{found[1]} {found[2]}" if found[1] else time.strftime("%b %d %Y")
+    try:
+        return time.mktime(time.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p")) + 60
+    except (ValueError, OverflowError):
+        return None
