@@ -1,0 +1,147 @@
+"""The hooks. They route the loop's events to duties, peers, review and proposals."""
+
+from collections.abc import Iterator
+
+from loopx_core import (
+    ChangeRequested,
+    EditTodo,
+    Gate,
+    GateResolved,
+    GateState,
+    Health,
+    HealthPacket,
+    Manifest,
+    Note,
+    Observation,
+    Operation,
+    Refused,
+    Section,
+    State,
+    Surface,
+    Todo,
+    Turn,
+    TurnFinished,
+    TurnStarting,
+    WithdrawGate,
+    WorkOffered,
+    hookimpl,
+)
+from loopx_team import briefs, duties, peers, proposals, review
+from loopx_team.members import Member, Unavailable, choose, out_of_budget, roster
+from loopx_team.settings import NAME, TeamSettings
+from loopx_team.words import Words, words_of
+
+
+class Team:
+    manifest = Manifest(
+        api_version=1,
+        summary="Named agents that ask each other for work and review it",
+        settings=TeamSettings,
+    )
+
+    @hookimpl
+    def validate(self, observation: Observation, state: State) -> Iterator[str]:
+        if isinstance(observation, WorkOffered):
+            todo, words = state.todo(observation.turn.todo), words_of(observation.turn)
+            objection = review.objection(state, todo, observation, words)
+            if problem := objection or peers.unfinished_business(state, todo, words):
+                yield problem
+
+    @hookimpl
+    def transition(self, observation: Observation, state: State) -> Iterator[Operation]:
+        match observation:
+            case TurnStarting(todo=str(todo)):
+                yield from _turn_starting(state, state.todo(todo))
+            case WorkOffered(turn=turn):
+                yield from review.work_offered(state, state.todo(turn.todo), observation)
+            case TurnFinished(turn=turn):
+                yield from duties.turn_finished(state, turn)
+                yield from _turn_finished(state, state.todo(turn.todo), turn)
+            case GateResolved(gate=gate) if gate.capability == NAME:
+                yield from _gate_resolved(state, gate)
+            case ChangeRequested(operations=operations):
+                edits = (op for op in operations if isinstance(op, EditTodo))
+                for id in {edit.id for edit in edits if edit.assignee is not None}:
+                    for gate in state.gates(todo=id, state=GateState.OPEN):
+                        if gate.kind == duties.UNSTAFFED:
+                            yield WithdrawGate(gate.id, "The todo was assigned again.")
+
+    @hookimpl
+    def project(self, surface: Surface, state: State) -> Iterator[Section]:
+        if surface is Surface.BRIEF and state.todo_id:
+            yield from briefs.sections(state, state.todo(state.todo_id))
+        elif surface is not Surface.BRIEF:
+            from loopx_team.results import sections
+
+            yield from sections(surface, state)
+
+    @hookimpl
+    def health(self, state: State) -> HealthPacket:
+        members = roster(state)
+        spent = [short.reason for member in members if (short := out_of_budget(state, member))]
+        summary = f"{len(members)} member{'s' * (len(members) != 1)}"
+        figures = {"members": len(members), "out_of_budget": len(spent)}
+        if spent:
+            return HealthPacket(
+                Health.WARNING, f"{summary}, {len(spent)} out of budget", spent[0], figures
+            )
+        return HealthPacket(Health.OK, summary, figures=figures)
+
+
+def _gate_resolved(state: State, gate: Gate) -> Iterator[Operation]:
+    match gate.kind:
+        case duties.UNSTAFFED:
+            yield from duties.unstaffed_answered(gate)
+        case peers.REPORT:
+            yield from peers.report_answered(state, gate)
+        case proposals.PROPOSAL:
+            yield from proposals.answered(gate)
+
+
+def _turn_starting(state: State, todo: Todo) -> Iterator[Operation]:
+    reading, request = review.REVIEWS.get(state, todo.id), peers.request_for(state, todo.id)
+    who = duties.wanted(state, todo)
+    found: Member | Unavailable | None = None
+    if reading:
+        found = review.pick(state, who, state.todo(reading.of), reading.authors)
+    elif who:
+        last = duties.duty_of(state, todo.id).member
+        found = choose(
+            state,
+            who,
+            barred=request.chain if request else (),
+            why_barred=peers.CIRCULAR,
+            running=duties.running(state),
+            prefer=lambda member: member.name != last,
+        )
+    if not isinstance(found, Unavailable):
+        yield from duties.staff(state, todo, found)
+    elif request:
+        yield from peers.give_up(request, peers.Stage.RETURNED, "the team", found.reason)
+    elif reading and not found.until:
+        yield from review.call_off(reading)
+    else:
+        yield duties.hold(todo, found)
+
+
+def _turn_finished(state: State, todo: Todo, turn: Turn) -> Iterator[Operation]:
+    try:
+        words, notices = words_of(turn), []
+    except Refused as refusal:
+        words, notices = Words(), [str(problem) for problem in refusal.problems[:5]]
+    if reading := review.REVIEWS.get(state, todo.id):
+        yield from review.as_reviewer(state, todo, turn, reading, words)
+        notices += ["A reviewer cannot ask peers for work."] * bool(words.ask)
+    else:
+        for step in peers.as_asker(state, todo, duties.worker(state, turn) or turn.agent, words):
+            if isinstance(step, str):
+                notices.append(step)
+            else:
+                yield step
+        yield from peers.as_peer(state, todo, turn, words)
+    told = briefs.NOTICES.get(state, todo.id) or []
+    # A turn that broke down may never have read its brief.
+    if notices != told and (notices or not turn.failure):
+        yield briefs.NOTICES.put(todo.id, notices, goal=todo.goal)
+        for notice in notices:
+            yield Note("team.refused", notice, goal=todo.goal, todo=todo.id)

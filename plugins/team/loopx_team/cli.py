@@ -1,0 +1,202 @@
+"""`loopx team`: members, their work and their results."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import click
+
+from loopx_core import emit, json_option, open_kernel, table, unstructure
+from loopx_team import changes
+from loopx_team.members import Member, out_of_budget, roster, spent
+from loopx_team.results import Results, results
+from loopx_team.words import Ask
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_NO_MEMBERS = "The team has no members. Add one: loopx team add NAME --provider PROVIDER"
+_MEMBER_OPTIONS = (
+    ("--role", "ROLE", "A word to assign work by, such as developer, reviewer or manager."),
+    ("--provider", "NAME", "The provider that runs this member. By default, the goal's."),
+    ("--command", "CMD", "A shell command to run as this member, with the brief on stdin."),
+    ("--instructions", "TEXT", "Goes into each of this member's briefs."),
+    ("--max-turns", "N", "A budget over all goals, such as 20, 40/day or none."),
+    ("--max-tokens", "N", "A budget such as 2M."),
+    ("--max-cost", "USD", "A budget such as 5 or 10/day."),
+    ("--max-time", "TIME", "A budget such as 8h."),
+    ("--turn-timeout", "TIME", "How long one turn may take."),
+)
+
+
+def _member_options(command: F) -> F:
+    command = click.option(
+        "--set",
+        "pairs",
+        metavar="NAME=VALUE",
+        multiple=True,
+        help="A provider's own setting, such as claude.model=opus.",
+    )(command)
+    for flag, metavar, text in reversed(_MEMBER_OPTIONS):
+        command = click.option(flag, metavar=metavar, help=text)(command)
+    return command
+
+
+def _save(
+    name: str, role: str | None, pairs: tuple[str, ...], *, new: bool, **flags: str | None
+) -> Member:
+    settings = {key: value for key, value in flags.items() if value is not None}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} is not NAME=VALUE.", param_hint="--set")
+        settings[key.strip()] = value
+    return changes.save_member(open_kernel(), name, role, settings, new=new)
+
+
+@click.group()
+def team() -> None:
+    """Named agents that share the work, ask each other for help, and review it.
+
+    \b
+    Example:
+      loopx team add alice --provider claude --role developer
+    """
+
+
+@team.command()
+@click.argument("name")
+@_member_options
+@json_option
+def add(name: str, **options: Any) -> None:
+    """Add a member to this project's team.
+
+    \b
+    Example:
+      loopx team add rita --provider codex --role reviewer --max-cost 5/day
+    """
+    member = _save(name, new=True, **options)
+    emit(
+        member, f"Added {member.name}. Give them a todo: loopx team assign TODO --to {member.name}"
+    )
+
+
+@team.command("set")
+@click.argument("name")
+@_member_options
+@json_option
+def set_(name: str, **options: Any) -> None:
+    """Change a member. An empty value removes a setting.
+
+    \b
+    Example:
+      loopx team set alice --max-turns 100
+    """
+    member = _save(name, new=False, **options)
+    emit(member, f"Changed {member.name}.")
+
+
+@team.command()
+@click.argument("name")
+@json_option
+def remove(name: str) -> None:
+    """Take a member off the team. Its results stay, and a running turn goes on to its end.
+
+    \b
+    Example:
+      loopx team remove alice
+    """
+    member = changes.remove_member(open_kernel(), name)
+    emit(member, f"Removed {member.name}.")
+
+
+@team.command("list")
+@json_option
+def list_() -> None:
+    """The members, with their budgets and what they have spent.
+
+    \b
+    Example:
+      loopx team list
+    """
+    state = open_kernel().state()
+    data, rows = [], [("NAME", "ROLE", "PROVIDER", "BUDGET", "SPENT")]
+    for member in roster(state):
+        spend, short = spent(state, member.name), out_of_budget(state, member)
+        budget = ", ".join(f"{name[4:]} {amount}" for name, amount in member.budget.items())
+        shown = (budget or "-") + " (spent)" * bool(short)
+        rows.append((member.name, member.role or "-", member.provider or "-", shown, str(spend)))
+        data.append(unstructure(member) | {"spent": spend, "out_of_budget": bool(short)})
+    emit(data, table(rows) if data else _NO_MEMBERS)
+
+
+@team.command()
+@click.argument("todos", nargs=-1, required=True, metavar="TODO...")
+@click.option(
+    "--to", "who", required=True, metavar="WHO", help='A member, a role, or "" for nobody.'
+)
+@json_option
+def assign(todos: tuple[str, ...], who: str) -> None:
+    """Give todos to a member, or to whoever has a role.
+
+    \b
+    Example:
+      loopx team assign t1 t2 --to developer
+    """
+    changes.assign(kernel := open_kernel(), todos, who)
+    assigned = [kernel.state().todo(todo) for todo in todos]
+    emit(assigned, f"Assigned {', '.join(todos)} to {assigned[0].assignee or 'nobody'}.")
+
+
+@team.command()
+@click.argument("brief")
+@click.option("--to", "who", required=True, metavar="WHO", help="A member or a role.")
+@click.option("--goal", metavar="GOAL", help="The goal that pays for it, and gets the work.")
+@click.option("--check", default="", metavar="CMD", help="A check that the work must pass.")
+@json_option
+def request(brief: str, who: str, goal: str | None, check: str) -> None:
+    """Ask a member for work. Its report comes to you as a gate, to accept or send back.
+
+    \b
+    Example:
+      loopx team request "Write the upgrade notes" --to bob
+    """
+    made = changes.request(open_kernel(), goal, Ask(to=who, brief=brief, check=check))
+    emit(made, f"{made.to} is asked, as {made.id}. Start the work: loopx run {made.goal}")
+
+
+@team.command("results")
+@click.option("--goal", metavar="GOAL", help="Only this goal.")
+@click.option("--all", "everything", is_flag=True, help="Show every todo.")
+@json_option
+def results_(goal: str | None, everything: bool) -> None:
+    """Who did what, with its proof and spend, and what is outstanding.
+
+    \b
+    Example:
+      loopx team results --goal parser
+    """
+    found = results(open_kernel().state(public=True), goal, limit=None if everything else 50)
+    emit(found, "\n\n".join(_paragraphs(found)) or _NO_MEMBERS)
+
+
+def _paragraphs(found: Results) -> Iterator[str]:
+    for member in found.members:
+        about = ", ".join(filter(None, (member.role, member.provider, "removed" * member.removed)))
+        title = (
+            f"{member.name}{about and f' ({about})'}: {member.spent}"
+            if member.name
+            else "No member"
+        )
+        rows = [
+            (work.todo, work.proof or "review", work.title, work.note, f"[{work.evidence}]")
+            for work in member.delivered
+        ]
+        yield _under(title, table(rows), member.out_of_budget)
+    if found.more_delivered:
+        yield f"… and {found.more_delivered:,} more finished todos. Show them with --all."
+    if found.outstanding:
+        rows = [(o.todo, o.status, o.assignee or "-", o.title, o.note) for o in found.outstanding]
+        yield _under("Outstanding", table(rows, more=found.more_outstanding))
+
+
+def _under(title: str, *texts: str) -> str:
+    return "\n  ".join([title, *(line for text in texts for line in text.splitlines())])

@@ -1,0 +1,186 @@
+"""The questions that evidence answers with no model.
+
+A pattern must match the whole question. Anything that asks for more goes to the manager's
+provider, because a stock answer to another question would mislead.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime, time, timedelta
+
+from loopx_core import (
+    Duration,
+    GateState,
+    Goal,
+    GoalState,
+    Spend,
+    State,
+    Todo,
+    TodoStatus,
+    Turn,
+    Verdict,
+    should_run,
+)
+from loopx_team.history import (
+    cite,
+    current_goals,
+    event_line,
+    flat,
+    gate_line,
+    goal_line,
+    lookup,
+    member_line,
+    recent,
+    turn_line,
+    when,
+)
+from loopx_team.members import out_of_budget, roster
+from loopx_team.peers import request_for
+
+_ROWS = 30
+_NO_GOAL = 'This project has no goal. Add one: loopx goal add "OBJECTIVE"'
+_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+_WHAT = r"what(?:'s|s| is| has| was| got| did| have)?"
+_SUBJECT = r"(?:it|this|that|things|everything|the team|the work|(?:goal |todo )?(?P<id>[\w.-]+))"
+_OF = rf"(?: (?:of|on|for) {_SUBJECT})?"
+_STATUS = (
+    rf"(?:{_WHAT} )?(?:the )?(?:status|progress)(?: update| report)?{_OF}",
+    rf"how(?:'s|s| is| are) {_SUBJECT} (?:going|doing)",
+    rf"how are (?:we|you) doing|where are we|any news|{_WHAT} (?:going on|happening)",
+)
+_FINISHED = (
+    rf"{_WHAT}(?: we| you| the team| been)?(?: get| got)? "
+    r"(?:finish(?:ed)?|done|completed?|landed)(?: (?P<period>.+))?",
+)
+_SPEND = (
+    rf"(?:{_WHAT} )?(?:the |our )?(?:total )?(?:spend|spending|costs?)(?: so far)?{_OF}",
+    rf"(?:how much|what) (?:have|has|did|does) (?:we|you|{_SUBJECT}) (?:spent|spend|cost)"
+    r"(?: so far)?",
+)
+_STUCK = (
+    rf"why(?:'s| is| are) (?:we|{_SUBJECT}) (?:stuck|blocked|waiting|stalled|not running)",
+    rf"{_WHAT} (?:stuck|blocked|blocking us)",
+)
+
+
+def answer_from_evidence(state: State, question: str) -> str | None:
+    """None for a question that needs the manager's provider."""
+    text = " ".join(question.replace("’", "'").split()).rstrip("?!.？ ")
+    if match := _match(_FINISHED, text):
+        start = _start_of((match["period"] or "since yesterday").lower(), state.now)
+        return None if start is None else _finished(state, start)
+    for patterns, answer in ((_STATUS, _status), (_SPEND, _spend), (_STUCK, _stuck)):
+        if match := _match(patterns, text):
+            name = match.groupdict().get("id")
+            subject = lookup(state, name) if name else None
+            return None if name and not subject else answer(state, subject)
+    return None
+
+
+def _match(patterns: Iterable[str], text: str) -> re.Match[str] | None:
+    return next(filter(None, (re.fullmatch(p, text, re.IGNORECASE) for p in patterns)), None)
+
+
+def _listed(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def _start_of(period: str, now: float) -> float | None:
+    """When a period such as "since yesterday" or "in the last 3 hours" began, in local time."""
+    today = datetime.fromtimestamp(now).astimezone().date()
+    days_ago = {
+        "today": 0,
+        "since yesterday": 1,
+        "this week": today.weekday(),
+        **{f"since {day}": (today.weekday() - n) % 7 for n, day in enumerate(_DAYS)},
+    }
+    try:
+        if period in days_ago:
+            return datetime.combine(today - timedelta(days_ago[period]), time()).timestamp()
+        if period in ("overnight", "last night", "since last night"):
+            return datetime.combine(today - timedelta(1), time(18)).timestamp()
+        if span := re.fullmatch(r"(?:in|over) the (?:last|past) (.+)", period):
+            return now - Duration.parse(span[1] if span[1][0].isdigit() else f"1{span[1]}")
+        if day := re.fullmatch(r"since (\d{4}-\d\d-\d\d)", period):
+            return datetime.combine(date.fromisoformat(day[1]), time()).timestamp()
+    except ValueError:
+        return None
+    return None
+
+
+def _finished(state: State, start: float) -> str:
+    found = [e for e in recent(state, ("todo.done", "goal.done"), _ROWS + 1) if e.at >= start]
+    if not found:
+        return f"Nothing has finished since {when(start)}."
+    more = "\n\nThere is more before these. See: loopx report" * (len(found) > _ROWS)
+    lines = _listed(event_line(state, evidence) for evidence in found[:_ROWS])
+    return f"Finished since {when(start)}, newest first:\n\n{lines}{more}"
+
+
+def _status(state: State, subject: Goal | Todo | None) -> str:
+    if isinstance(subject, Todo):
+        return _listed(_why(state, subject))
+    goals, only = ([subject], subject.id) if subject else (current_goals(state), None)
+    lines = [goal_line(state, goal) for goal in goals]
+    lines += [turn_line(state, turn) for turn in state.turns(only, running=True, limit=_ROWS)]
+    lines += [gate_line(state, g) for g in state.gates(only, state=GateState.OPEN, limit=_ROWS)]
+    return _listed(lines) or _NO_GOAL
+
+
+def _spend(state: State, subject: Goal | Todo | None) -> str:
+    if isinstance(subject, Todo):
+        turns = state.turns(todo=subject.id)
+        total = sum((turn.spend for turn in turns), Spend())
+        return f"{subject.id}: {total}.{cite(state, *(f'turn/{turn.id}' for turn in turns[:5]))}"
+    goals = [subject] if subject else current_goals(state)
+    lines = [f"Goal {g.id}: {g.spent}.{cite(state, f'goal/{g.id}')}" for g in goals]
+    if subject or not goals:
+        return _listed(lines) or _NO_GOAL
+    for member in roster(state):
+        short = out_of_budget(state, member)
+        lines.append(member_line(state, member) + (f" {short.reason}" if short else ""))
+    total = sum((goal.spent for goal in state.goals()), Spend())
+    return f"All goals together: {total}.\n\n{_listed(lines)}"
+
+
+def _stuck(state: State, subject: Goal | Todo | None) -> str:
+    if isinstance(subject, Todo):
+        goal = state.goal(subject.goal)
+        return _listed([*_why(state, subject), goal_line(state, goal)])
+    goals = [subject] if subject else current_goals(state)
+    lines = list[str]()
+    for goal in goals:
+        if goal.state is GoalState.DONE and not subject:
+            continue
+        lines.append(goal_line(state, goal))
+        if should_run(state, goal.id)["allowed"] and not state.count(Turn, goal.id, "running"):
+            lines.append(f"Nothing holds it, but no turn is running. Start: loopx run {goal.id}")
+        held = (TodoStatus.CLAIMED, TodoStatus.BLOCKED, TodoStatus.WAITING, TodoStatus.READY)
+        for todo in state.todos(goal.id, status=held, limit=5):
+            lines += _why(state, todo)
+    return _listed(lines) or ("Nothing is stuck: every goal is done." if goals else _NO_GOAL)
+
+
+def _why(state: State, todo: Todo) -> Iterator[str]:
+    """Where a todo stands, what holds it, and how it last failed."""
+    line = f"{todo.id} ({flat(todo.title, 72)}) is {todo.status}"
+    if todo.proof:
+        line += f" ({todo.proof})"
+    elif todo.claim:
+        line += f" by {todo.claim.holder}"
+    elif todo.blocked_by:
+        line += f": it waits for {', '.join(_awaited(state, id) for id in todo.blocked_by[:5])}"
+    elif todo.wait:
+        line += f" until {when(todo.wait.until)}: {flat(todo.wait.reason).rstrip('.')}"
+    yield f"{line}.{cite(state, f'todo/{todo.id}')}"
+    yield from (gate_line(state, state.gate(gate)) for gate in todo.gates)
+    for turn in () if todo.finished else state.turns(todo=todo.id, limit=1):
+        if turn.result is Verdict.FAILURE:
+            yield turn_line(state, turn)
+
+
+def _awaited(state: State, id: str) -> str:
+    if request := request_for(state, id):
+        return f"{id} (asked of {request.to}, {request.stage})"
+    return f"{id} ({flat(state.todo(id).title, 40)})"

@@ -1,0 +1,87 @@
+"""Lines about the project, each with the evidence behind it. Every read is bounded."""
+
+import re
+from datetime import datetime
+
+from loopx_core import Evidence, Gate, Goal, GoalState, State, Todo, Turn, headline, should_run
+from loopx_team.duties import duty_of
+from loopx_team.members import Member, charges, last_charge
+from loopx_team.records import ordinal
+from loopx_team.settings import NAME
+
+GOALS = 10
+
+
+def cite(state: State, *subjects: str) -> str:
+    """The latest evidence on each subject, as ` [e12]`."""
+    found = (e for s in subjects for e in state.evidence(subject=s, newest=True, limit=1))
+    return "".join(f" [{evidence.id}]" for evidence in found)
+
+
+def when(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment).astimezone():%a %d %b %H:%M}"
+
+
+def flat(text: str, width: int = 200) -> str:
+    """Somebody's words on one line, where they cannot pass for another entry or a citation."""
+    return re.sub(r"\[([eu]\d+)\]", r"(\1)", headline(" ".join(text[: 4 * width].split()), width))
+
+
+def current_goals(state: State) -> list[Goal]:
+    """The newest goals, those that are under way first."""
+    goals = list[Goal]()
+    for wanted in (GoalState.ACTIVE, GoalState.PAUSED, GoalState.DONE, GoalState.STOPPED):
+        if len(goals) < GOALS:
+            goals += state.goals(wanted, limit=GOALS - len(goals), newest=True)
+    return goals
+
+
+def goal_line(state: State, goal: Goal) -> str:
+    tally = state.tally(goal.id)
+    return (
+        f"{goal.id} ({flat(goal.title)}): {tally.done} of {tally.total} todos done. "
+        f"{flat(should_run(state, goal.id)['reason'], 300)}{cite(state, f'goal/{goal.id}')}"
+    )
+
+
+def member_line(state: State, member: Member) -> str:
+    role = f" ({member.role})" if member.role else ""
+    last = last_charge(state, member.name)
+    if last is None:
+        return f"{member.name}{role} has had no turn."
+    subject = f"record:{NAME}/{charges(member.name).prefix}{ordinal(last.number)}"
+    return f"{member.name}{role} has spent {last.total}.{cite(state, subject)}"
+
+
+def gate_line(state: State, gate: Gate) -> str:
+    return f"Gate {gate.id} waits for you: {flat(gate.question)}{cite(state, f'gate/{gate.id}')}"
+
+
+def turn_line(state: State, turn: Turn) -> str:
+    ending = f"{turn.result}. {flat(turn.reason)}" if turn.ended_at else "still running."
+    said = f" The agent said: {flat(turn.summary)}" if turn.summary else ""
+    return (
+        f"{turn.id} on {turn.todo} ({turn.agent}): {ending}{said}{cite(state, f'turn/{turn.id}')}"
+    )
+
+
+def event_line(state: State, evidence: Evidence) -> str:
+    what = flat(evidence.summary)
+    if evidence.kind == "goal.done":
+        what = f"Goal {evidence.goal} is done: {what}"
+    elif evidence.kind == "todo.done":
+        authors = duty_of(state, evidence.todo or "").authors
+        what = f"{evidence.todo} is done{f', by {authors[-1]}' if authors else ''}: {what}"
+    return f"{when(evidence.at)}: {what} [{evidence.id}]"
+
+
+def recent(state: State, kinds: tuple[str, ...], limit: int) -> list[Evidence]:
+    """The latest evidence of these kinds, newest first. Each kind is read from its own index."""
+    found = [e for kind in kinds for e in state.evidence(kind=kind, newest=True, limit=limit)]
+    return sorted(found, key=lambda evidence: -evidence.seq)[:limit]
+
+
+def lookup(state: State, word: str) -> Goal | Todo | None:
+    """The goal or the todo of that id, as typed or in lower case."""
+    found = (state.find(Goal, id) or state.find(Todo, id) for id in (word, word.lower()))
+    return next(filter(None, found), None)

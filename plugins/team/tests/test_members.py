@@ -1,0 +1,209 @@
+import pytest
+from loopx_team import post
+
+from loopx_core import (
+    Actor,
+    AddTodo,
+    EditTodo,
+    Forbidden,
+    LoopXError,
+    ResolveGate,
+    Role,
+    Surface,
+    health,
+    should_run,
+)
+
+WORKS = 'write(f"{todo}.txt", "x")'
+NEVER_ENDS = 'write("scratch.txt", str(turn)); say()'
+
+
+def test_each_todo_runs_with_its_members_command_and_instructions(crew):
+    crew.member("alice", 'write("alice.txt", todo)', "--instructions", "Prefer small functions.")
+    crew.member("bob", 'write("bob.txt", todo)', "--role", "tester")
+    crew.goal("@Alice", "tester", "", command=crew.project.agent('write("plain.txt", todo)'))
+
+    assert crew.run() == "done"
+
+    for name, todo in {"alice": "t1", "bob": "t2", "plain": "t3"}.items():
+        assert crew.project.git("show", f"loopx/g:{name}.txt") == todo
+    assert "You are alice. Prefer small functions." in crew.briefs("t1")[0]
+    assert "You are bob, in the role tester." in crew.briefs("t2")[0]
+    assert "small functions" not in crew.briefs("t2")[0]
+
+
+def test_a_role_spreads_its_todos_and_a_member_keeps_the_todo_it_began(crew):
+    for name in ("alice", "bob"):
+        crew.member(name, f"{WORKS}; say('progress' if attempt == 1 else 'done')", "--role", "dev")
+    crew.goal("dev", "dev")
+
+    assert crew.run() == "done"
+    assert crew.turns() == ["alice:t1", "alice:t1", "bob:t2", "bob:t2"]
+
+
+def test_the_goals_default_assignee_takes_todos_that_have_no_provider_of_their_own(crew):
+    crew.member("alice", WORKS)
+    crew.goal("", team_assignee="alice")
+    own = {"command": crew.project.agent('write("own.txt", "x")')}
+    crew.kernel.apply_transition(AddTodo("g", "Special", settings=own))
+
+    assert crew.run() == "done"
+    assert crew.landed() == ["README.md", "own.txt", "t1.txt"]
+
+
+def test_a_todo_gets_its_own_settings_back_when_it_is_unassigned(crew):
+    crew.member("alice", NEVER_ENDS, "--turn-timeout", "5m")
+    crew.goal("alice")
+    own = {"command": crew.project.agent('write("own.txt", "x")')}
+    crew.kernel.apply_transition(EditTodo("t1", settings=own))
+    crew.run(once=True)
+    crew.text("assign", "t1", "--to", "")
+
+    assert crew.run() == "done"
+    assert crew.state.todo("t1").settings == own
+    assert "own.txt" in crew.landed()
+
+
+def test_a_spent_budget_holds_the_members_todo_until_it_is_raised(crew):
+    crew.member("alice", WORKS, "--max-turns", "1")
+    crew.member("bob", WORKS)
+    crew.goal("alice", "alice", "bob")
+
+    assert crew.run() == "ask"
+    assert crew.turns() == ["alice:t1", "bob:t3"]
+    assert "loopx team set alice --max-turns" in crew.gate().question
+    assert [m["out_of_budget"] for m in crew.json("list")] == [True, False]
+    assert next(p for p in health(crew.kernel) if p.name == "team").status == "warning"
+
+    crew.text("set", "alice", "--max-turns", "2")
+    assert crew.run() == "done"
+    assert crew.state.goal("g").spent.turns == 3
+
+
+def test_a_cost_budget_counts_what_the_agent_reports(crew):
+    crew.member("alice", f"{WORKS}; result(usage={{'cost_usd': 0.75}})", "--max-cost", "$1")
+    crew.goal("alice", "alice", "alice")
+
+    assert crew.run() == "ask"
+    assert crew.json("list")[0]["spent"]["cost_usd"] == 1.5
+
+
+def test_parallel_jobs_cannot_overdraw_a_budget_of_turns(crew):
+    crew.member("alice", f"time.sleep(0.3); {WORKS}", "--max-turns", "1")
+    crew.goal("alice", "alice")
+
+    assert crew.run(jobs=2) == "ask"
+    assert len(crew.turns()) == 1
+
+
+def test_a_rolling_budget_waits_with_no_gate(crew):
+    crew.member("alice", WORKS, "--max-turns", "1/day")
+    crew.goal("alice", "alice")
+    crew.run(once=True)
+    crew.run(once=True)
+
+    decision = should_run(crew.state, "g")
+    assert (decision["decision"], crew.state.gates()) == ("wait", [])
+    assert decision["until"] == pytest.approx(crew.state.turns("g")[0].started_at + 86400)
+
+
+@pytest.mark.parametrize(("approve", "state"), [(True, "done"), (False, "cancelled")])
+def test_the_owner_decides_about_a_todo_for_nobody(crew, approve, state):
+    crew.member("alice", WORKS)
+    crew.goal("alcie", "alice", command=crew.project.agent(WORKS), team_assignee="nobody")
+
+    assert crew.run() == "ask"
+    assert "Did you mean 'alice'?" in crew.gate().question
+    crew.kernel.apply_transition(ResolveGate(crew.gate().id, approve=approve))
+
+    assert crew.run() == "done"
+    assert crew.state.todo("t1").state == state
+
+
+def test_assigning_again_clears_the_gate_of_a_removed_member(crew):
+    crew.member("alice", WORKS)
+    crew.member("bob", WORKS)
+    crew.goal("alice")
+    crew.text("remove", "alice")
+
+    assert crew.run() == "ask"
+    assert "alice was removed" in crew.gate().question
+    crew.text("assign", "t1", "--to", "bob")
+
+    assert crew.run() == "done"
+    assert crew.turns() == ["bob:t1"]
+
+
+def test_set_changes_only_what_is_given_and_an_empty_value_removes(crew):
+    crew.text("add", "Alice", "--role", "Dev", "--command", "true", "--max-cost", "5/day")
+    member = crew.json("set", "alice", "--max-cost", "", "--instructions", "Be brief.")
+
+    assert member == {
+        "name": "alice",
+        "role": "dev",
+        "instructions": "Be brief.",
+        "settings": {"command": "true", "provider": "command"},
+        "budget": {},
+        "removed": False,
+    }
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (("add", "alice"), "on the team already"),
+        (("add", "a/b"), "cannot be a name"),
+        (("add", ""), "cannot be a name"),
+        (("add", "any"), "meaning of its own"),
+        (("add", "bob", "--role", "two words"), "cannot be a role"),
+        (("add", "bob", "--provider", "comand"), "Did you mean 'command'"),
+        (("add", "bob", "--provider", "command"), "Give --command"),
+        (("add", "bob", "--max-turns", "many"), "must be an amount"),
+        (("add", "bob", "--set", "check=true"), "cannot have the setting 'check'"),
+        (("add", "bob", "--set", "team.review="), "cannot have the setting"),
+        (("set", "alcie", "--role", "dev"), "Did you mean 'alice'"),
+        (("remove", "bob"), "no member 'bob'"),
+        (("assign", "t1", "--to", "bob"), "No member or role"),
+        (("assign", "t1", "t9", "--to", "alice"), "no todo 't9'"),
+        (("results", "--goal", "h"), "no goal 'h'"),
+    ],
+)
+def test_bad_input_is_refused_and_changes_nothing(crew, args, message):
+    crew.member("alice")
+    crew.goal("")
+    before = crew.state.head()
+
+    with pytest.raises(LoopXError, match=message):
+        crew.text(*args)
+    assert crew.state.head() == before
+
+
+def test_an_agent_cannot_change_the_team_or_speak_for_the_owner(crew):
+    crew.member(
+        "alice",
+        """
+        for args in (["team", "set", "alice", "--max-turns", "99"], ["ask", "status"]):
+            ran = subprocess.run(["loopx", *args], capture_output=True, text=True)
+            write(f"{args[0]}.txt", f"{ran.returncode} {ran.stderr}")
+        """,
+        *("--max-turns", "1"),
+    )
+    crew.goal("alice")
+    crew.run()
+
+    for name in ("team", "ask"):
+        assert "1 Error: An agent cannot" in crew.project.git("show", f"loopx/g:{name}.txt")
+    assert crew.json("list")[0]["budget"] == {"max_turns": "1"}
+    with pytest.raises(Forbidden):
+        post(crew.kernel.acting_as(Actor(Role.AGENT, "alice")), "Hello")
+
+
+def test_the_report_and_the_metrics_show_each_members_spend(crew):
+    crew.member("alice", WORKS)
+    crew.goal("alice")
+    crew.run()
+
+    (report,) = (s for s in crew.kernel.project(Surface.REPORT, "g") if s.capability == "team")
+    (metrics,) = (s for s in crew.kernel.project(Surface.METRICS) if s.capability == "team")
+    assert report.text.startswith("- alice: 1 turn")
+    assert [(m.labels, m.value) for m in metrics.metrics] == [({"member": "alice"}, 1)]
