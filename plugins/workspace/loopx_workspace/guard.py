@@ -1,0 +1,130 @@
+"""The door. No request reaches a page without a known Host, our own Origin and a live token."""
+
+from collections.abc import Collection
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from loopx_core import NotFound, StoreFault
+from loopx_workspace import paths
+from loopx_workspace.site import Site
+from loopx_workspace.tokens import BROWSER, BROWSER_SECONDS
+from loopx_workspace.visit import json_response, wants_json
+
+MAX_BODY = 32 * 1024 * 1024
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; "
+        "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, site: Site, hosts: Collection[str]) -> None:
+        self._app, self._site = app, site
+        self._hosts = {*LOOPBACK, *(host.lower() for host in hosts)}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+                # A static file is kept, and checked by its ETag. Nothing else is kept.
+                headers.setdefault("cache-control", "no-cache" if "etag" in headers else "no-store")
+            await send(message)
+
+        try:
+            answer = self._screen(request) or await run_in_threadpool(self._admit, request)
+        except StoreFault as fault:
+            answer = _refusal(request, 503, str(fault))
+        await (answer or self._app)(scope, receive, send_with_headers)
+
+    def _screen(self, request: Request) -> Response | None:
+        headers = request.headers
+        host = headers.get("host", "").lower()
+        if _split(host)[0] not in self._hosts:
+            advice = "If the name is yours, start the server with --allow-host NAME."
+            return _refusal(request, 400, f"This server does not answer to that Host. {advice}")
+        # A browser sends our cookie from a page on another port too. Only Origin tells them apart.
+        if "origin" in headers or (request.method == "POST" and "authorization" not in headers):
+            ours = (f"http://{host}", f"https://{host}")
+            if headers.get("origin", "").lower() not in ours:
+                advice = "A program sends no Origin, and `Authorization: Bearer TOKEN`."
+                return _refusal(request, 403, f"This request's Origin is not this server. {advice}")
+        if int(headers.get("content-length", 0)) > MAX_BODY:
+            return _refusal(request, 413, "A request can hold at most 32 MiB.")
+        return None
+
+    def _admit(self, request: Request) -> Response | None:
+        if request.scope["path"] == "/login":
+            return self._log_in(request)
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            secret = request.cookies.get(cookie_name(request), "")
+        token = self._site.tokens.find(secret := secret.strip())
+        if token is None or token.once:
+            return self._ask_for_token(request, request.scope["path"], failed=False)
+        request.state.token, request.state.secret = token, secret
+        return None
+
+    def _log_in(self, request: Request) -> Response:
+        tokens, query = self._site.tokens, request.query_params
+        secret, page = query.get("token", "").strip(), query.get("next", "/")
+        if (token := tokens.find(secret)) and token.once:
+            try:
+                tokens.revoke(token.id)
+                token, secret = tokens.issue(BROWSER, token.role, BROWSER_SECONDS)
+            except NotFound:  # Another request came first.
+                token = None
+        if token is None:
+            return self._ask_for_token(request, page, failed=bool(secret))
+        response = RedirectResponse(page if paths.is_local(page) else "/", 303)
+        response.set_cookie(
+            cookie_name(request),
+            secret,
+            max_age=BROWSER_SECONDS,
+            httponly=True,
+            samesite="lax",
+            secure=request.scope["scheme"] == "https",
+        )
+        return response
+
+    def _ask_for_token(self, request: Request, page: str, *, failed: bool) -> Response:
+        if "text/html" in request.headers.get("accept", ""):
+            template = self._site.templates.get_template(f"{paths.OWN}/login.html")
+            response: Response = HTMLResponse(template.render(next=page, failed=failed), 401)
+        else:
+            message = "This needs a token. Open the link that `loopx serve` prints, or see: "
+            response = _refusal(request, 401, f"{message}loopx token add --help")
+        response.headers["www-authenticate"] = "Bearer"
+        return response
+
+
+def cookie_name(request: Request) -> str:
+    """Cookies know no ports, so without this two servers on one machine would share one."""
+    return f"loopx{_split(request.headers['host'])[1]}"
+
+
+def _split(host: str) -> tuple[str, str]:
+    name, _, port = host.rpartition(":")
+    if not (name and port.isdecimal()):
+        name, port = host, ""
+    return name.removeprefix("[").removesuffix("]"), port
+
+
+def _refusal(request: Request, status: int, message: str) -> Response:
+    if wants_json(request):
+        return json_response({"error": message}, status)
+    return PlainTextResponse(f"{message}\n", status)

@@ -1,0 +1,87 @@
+"""Live updates. One thread watches the store, and each browser hears of it on one stream."""
+
+import asyncio
+import json
+import logging
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from contextlib import suppress
+
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import Response
+
+from loopx_core import GateState, Kernel, LoopXError, headline
+from loopx_workspace.paths import project_path
+
+_HEARTBEAT = 15.0
+_GATES_ANNOUNCED = 20
+_PAGES_KEPT = 200
+
+log = logging.getLogger(__name__)
+
+
+class Changes:
+    """`version` differs once anything was committed. Only `watch` runs off the event loop."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self.version = kernel.wait_for_change(None, 0)
+        self._event = self._describe(self.version)
+        self._changed = asyncio.Event()
+        self._drawn: dict[Hashable, asyncio.Future[Response]] = {}
+        self._closed = False
+
+    def watch(self, loop: asyncio.AbstractEventLoop, stop: threading.Event) -> None:
+        seen = self.version
+        while not stop.is_set():
+            try:
+                if (latest := self._kernel.wait_for_change(seen, 0.2)) != seen:
+                    loop.call_soon_threadsafe(self._publish, latest, self._describe(latest))
+                    seen = latest
+            except LoopXError as error:
+                log.warning("Live updates wait for the store: %s", error)
+                stop.wait(5)
+
+    def _describe(self, version: int) -> str:
+        """The event for a version. It lists the newest open gates, for desktop notifications."""
+        gates = [
+            {
+                "url": project_path(project.id, "gates", gate.id),
+                "project": project.name,
+                "question": headline(gate.question, 200),
+                "opened_at": gate.opened_at,
+            }
+            for project in self._kernel.projects()
+            for gate in self._kernel.for_project(project.id)
+            .state(public=True)
+            .gates(state=GateState.OPEN, newest=True, limit=_GATES_ANNOUNCED)
+        ]
+        return f"data: {json.dumps({'version': str(version), 'gates': gates})}\n\n"
+
+    def _publish(self, version: int, event: str) -> None:
+        self.version, self._event, self._drawn = version, event, {}
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    def close(self) -> None:
+        """End every stream, so that the server can stop at once."""
+        self._closed = True
+        self._changed.set()
+
+    async def stream(self, is_welcome: Callable[[], object]) -> AsyncIterator[str]:
+        """The present version, then each new one, for as long as the listener `is_welcome`."""
+        yield "retry: 1000\n\n"
+        sent = None
+        while not self._closed and await run_in_threadpool(is_welcome):
+            changed, news, sent = self._changed, self._event is not sent, self._event
+            yield sent if news else ": still here\n\n"
+            with suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), _HEARTBEAT)
+
+    async def draw_once(self, key: Hashable, draw: Callable[[], Awaitable[Response]]) -> Response:
+        """A commit makes every open copy of a page ask for itself. They share one drawing."""
+        if key not in self._drawn:
+            if len(self._drawn) >= _PAGES_KEPT:
+                return await draw()
+            self._drawn[key] = asyncio.ensure_future(draw())
+        return await asyncio.shield(self._drawn[key])

@@ -1,0 +1,85 @@
+"""The Jinja environment, and the filters that put figures and times into words."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup, escape
+
+from loopx_core import Duration, headline
+from loopx_workspace import markup
+from loopx_workspace.diffs import parse_diff
+from loopx_workspace.paths import project_path
+
+_STATIC = Path(__file__).with_name("static")
+_UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
+
+
+def environment(folders: Mapping[str, Path]) -> Environment:
+    """Each plugin's templates go by `NAME/FILE`. Every value is escaped, whatever the file."""
+    loaders = {name: FileSystemLoader(folder / "templates") for name, folder in folders.items()}
+    made = Environment(
+        loader=PrefixLoader(loaders),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    made.filters |= {
+        "ago": ago,
+        "date": date,
+        "diff_files": parse_diff,
+        "duration": lambda seconds: str(Duration(max(seconds, 0))),
+        "headline": headline,
+        "markdown": markup.markdown,
+        "money": money,
+        "output": markup.output,
+        "plural": plural,
+        "short": short,
+        "with_code": with_code,
+    }
+    made.globals |= {"project_path": project_path, "embed": embed}
+    return made
+
+
+def embed(name: str) -> Markup:
+    """One of our static files, for a page that has to stand alone."""
+    return Markup((_STATIC / name).read_text("utf-8"))
+
+
+@pass_context
+def ago(context: Context, moment: float) -> Markup:
+    seconds = context["now"] - moment
+    words = next((f"{seconds // size:.0f} {n} ago" for size, n in _UNITS if seconds >= size), None)
+    iso = datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
+    element = Markup('<time datetime="{}" title="{}">{}</time>')
+    return element.format(iso, date(moment), words or "just now")
+
+
+def date(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment).astimezone():%-d %b %Y, %H:%M %Z}"
+
+
+def plural(number: int, noun: str, nouns: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else nouns or f'{noun}s'}"
+
+
+def short(number: float) -> str:
+    """1234 is 1.23k."""
+    number = float(f"{number:.3g}")
+    size, unit = next((u for u in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if number >= u[0]), (1, ""))
+    return f"{number / size:g}{unit}"
+
+
+def money(amount: float) -> str:
+    return f"${amount:,.{4 if 0 < amount < 0.01 else 2}f}"
+
+
+def with_code(text: str) -> Markup:
+    """One of LoopX's own messages, with the commands in it set as code."""
+    marked = re.sub(r"`([^`\n]+)`|(?<=: )(loopx [^\n]+)$", r"<code>\1\2</code>", str(escape(text)))
+    return Markup(marked)

@@ -1,0 +1,119 @@
+"""A test kit for pages. It needs the `test` extra, Chromium, and the npm package axe-core.
+
+Take the fixtures with `from loopx_workspace.testing import *` in a `conftest.py`, beside those
+of `loopx_core.testing.fixtures`.
+"""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from typing import Self
+
+import httpx
+import pytest
+from playwright.sync_api import Browser, Page, expect, sync_playwright
+
+from loopx_core import Kernel
+from loopx_workspace.pages import Pages
+from loopx_workspace.paths import plugin_path
+from loopx_workspace.server import Server
+from loopx_workspace.tokens import Access
+
+__all__ = ["Workspace", "axe", "chromium", "page", "workspace"]
+
+_PATIENCE = 60
+_AXE = "node_modules/axe-core/axe.min.js"
+
+
+class Workspace:
+    """A server on a free loopback port, within `with`. It has `pages`, and all installed ones."""
+
+    def __init__(self, kernel: Kernel, pages: Mapping[str, Pages] = {}) -> None:
+        self._kernel, self._stack = kernel, ExitStack()
+        self._server = Server(kernel, "127.0.0.1", 0, pages=pages)
+
+    def url(self, path: str = "/", *, plugin: str = "") -> str:
+        """The full address of a path of the server's, or of one of `plugin`'s routes."""
+        local = plugin_path(self._kernel.project_id, plugin, path) if plugin else path
+        return self._server.url + local
+
+    def token(self, access: Access = Access.OWNER) -> str:
+        return self._server.site.tokens.issue("test", Access(access))[1]
+
+    def login_link(self, access: Access = Access.OWNER) -> str:
+        return self._server.login_link(self.token(access))
+
+    def client(self, access: Access = Access.OWNER) -> httpx.Client:
+        """An HTTP client that has a token of that role, and follows no redirect."""
+        headers = {"Authorization": f"Bearer {self.token(access)}"}
+        client = httpx.Client(
+            base_url=self._server.url, headers=headers, timeout=_PATIENCE, trust_env=False
+        )
+        return self._stack.enter_context(client)
+
+    def __enter__(self) -> Self:
+        self._stack.enter_context(self._server)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+
+@pytest.fixture
+def workspace(kernel: Kernel) -> Iterator[Workspace]:
+    """A running server for the `project` fixture."""
+    with Workspace(kernel) as running:
+        yield running
+
+
+# Not for the session: while Playwright runs, no other test in its thread can use asyncio.
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Browser]:
+    """The system's Chromium, with a home folder of its own."""
+    program = shutil.which("chromium") or pytest.skip("needs chromium")
+    home = str(tmp_path_factory.mktemp("chromium"))
+    expect.set_options(timeout=_PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program,
+            env={"HOME": home, "PATH": os.environ["PATH"], "LANG": "C.UTF-8"},
+        )
+
+
+@pytest.fixture
+def page(chromium: Browser, workspace: Workspace) -> Iterator[Page]:
+    """The home page, as the owner. A script's error, or anything blocked, fails the test."""
+    faults: list[str] = []
+    with chromium.new_context(reduced_motion="reduce") as context:
+        context.set_default_timeout(_PATIENCE * 1000)
+        context.on("weberror", lambda error: faults.append(str(error.error)))
+        context.on("console", lambda m: faults.extend([m.text] * ("Content Security" in m.text)))
+        opened = context.new_page()
+        opened.goto(workspace.login_link())
+        yield opened
+    assert not faults, "\n".join(faults)
+
+
+@pytest.fixture(scope="session")
+def axe(pytestconfig: pytest.Config) -> Callable[[Page], None]:
+    """`axe(page)` fails if axe-core finds anything serious or critical on the page."""
+    folders = (pytestconfig.rootpath, *pytestconfig.rootpath.parents)
+    places = (folder / tools / _AXE for folder in folders for tools in (".tools", ""))
+    script = next(filter(os.path.exists, places), None)
+    if script is None:
+        pytest.skip("needs axe-core: npm install --prefix .tools axe-core")
+    source = script.read_text("utf-8")
+
+    def check(page: Page) -> None:
+        page.evaluate(f"() => {{ if (!window.axe) {{ {source} }} }}")
+        found = page.evaluate("axe.run({resultTypes: ['violations']}).then(r => r.violations)")
+        serious = [
+            f"{violation['id']}: {node['html']:.200}\n{node['failureSummary']}"
+            for violation in found
+            if violation["impact"] in ("serious", "critical")
+            for node in violation["nodes"][:5]
+        ]
+        assert not serious, f"axe-core, on {page.url}:\n" + "\n".join(serious)
+
+    return check

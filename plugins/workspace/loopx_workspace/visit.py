@@ -1,0 +1,108 @@
+"""One request, as a page's handler sees it."""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from urllib.parse import quote
+
+from starlette.datastructures import ImmutableMultiDict
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from loopx_core import Kernel, LoopXError, State, parse_json, structure, unstructure
+from loopx_workspace import paths
+from loopx_workspace.tokens import Access
+
+if TYPE_CHECKING:
+    from loopx_workspace.site import Site
+
+T = TypeVar("T")
+
+
+class Upload(NamedTuple):
+    """A file from a form. `name` is as the browser gave it: show it, but never use it as a path."""
+
+    field: str
+    name: str
+    data: bytes
+
+
+class Body(NamedTuple):
+    form: ImmutableMultiDict[str, str] = ImmutableMultiDict()
+    uploads: tuple[Upload, ...] = ()
+    raw: bytes = b""
+
+
+_NO_BODY = Body()
+
+
+class Visit:
+    """`kernel` is the project's, and acts as the visitor. `params` are the path's parameters.
+
+    `form` and `query` have `get` and `getlist`. A form's line ends are always a bare newline.
+    """
+
+    def __init__(
+        self, site: "Site", request: Request, kernel: Kernel, plugin: str, body: Body = _NO_BODY
+    ) -> None:
+        self._site, self._request, self._plugin, self._raw = site, request, plugin, body.raw
+        self.kernel = kernel
+        self.access: Access = request.state.token.role
+        self.params: Mapping[str, str] = request.path_params
+        self.query: ImmutableMultiDict[str, str] = request.query_params
+        self.form, self.uploads = body.form, body.uploads
+
+    @cached_property
+    def state(self) -> State:
+        """What this visitor may see: for anyone but the owner, only what is public."""
+        return self.kernel.state(public=self.access is not Access.OWNER)
+
+    def json(self, cls: type[T]) -> T:
+        """A JSON body as an instance of an attrs class. Raises `Refused`, naming each bad field."""
+        try:
+            return structure(parse_json(self._raw.decode(), "The body"), cls)
+        except UnicodeDecodeError:
+            raise LoopXError("The body is not UTF-8 text.") from None
+
+    def url(self, path: str = "/", **query: object) -> str:
+        """The address of one of this plugin's routes, in this project."""
+        address = paths.plugin_path(self.kernel.project_id, self._plugin, quote(path))
+        return paths.with_query(address, query)
+
+    def render(self, template: str, /, **context: object) -> Response:
+        """A page from one of this plugin's templates."""
+        frame = self._site.frame(self, self._request, self._plugin)
+        page = self._site.templates.get_template(f"{self._plugin}/{template}")
+        return HTMLResponse(page.render(frame | context).encode(errors="replace"))
+
+    def redirect(self, url: str, notice: str = "") -> Response:
+        """After a form, go to `url` and show `notice`. The page that is open updates in place."""
+        if wants_json(self._request):
+            return json_response({"location": url, "notice": notice})
+        return RedirectResponse(url, 303)
+
+
+def wants_json(request: Request) -> bool:
+    accepted = request.headers.get("accept", "")
+    return request.scope["path"].startswith("/api/") or accepted.startswith("application/json")
+
+
+def json_response(data: object, status: int = 200) -> Response:
+    return Response(json.dumps(unstructure(data)), status, media_type="application/json")
+
+
+async def read_body(request: Request, limit: int) -> Body:
+    if request.method != "POST":
+        return _NO_BODY
+    kind = request.headers.get("content-type", "").lower()
+    if not kind.startswith(("multipart/form-data", "application/x-www-form-urlencoded")):
+        return Body(raw=await request.body())
+    fields, uploads = [], []
+    async with request.form(max_part_size=limit) as form:
+        for name, value in form.multi_items():
+            if isinstance(value, str):
+                fields.append((name, value.replace("\r\n", "\n")))
+            elif value.filename:  # A file input that was left empty sends a part with no name.
+                uploads.append(Upload(name, value.filename, await value.read()))
+    return Body(ImmutableMultiDict(fields), tuple(uploads))
