@@ -1,0 +1,89 @@
+"""`loopx agent-os`: read and erase stored conversations."""
+
+import textwrap
+import time
+
+import click
+
+from loopx_core import Forbidden, Kernel, Role, emit, json_option, open_kernel, table
+
+from . import journal, transcript
+from .messages import Message
+
+_ROWS = 50
+_all_option = click.option("--all", "everything", is_flag=True, help="Not just the latest 50.")
+
+
+@click.group("agent-os")
+def command() -> None:
+    """Read or erase the conversations of Agent OS.
+
+    \b
+    Example:
+      loopx agent-os history t1
+    """
+
+
+def _owner() -> Kernel:
+    kernel = open_kernel()
+    if kernel.actor.role is Role.AGENT:
+        raise Forbidden("Conversations are private. An agent cannot read or erase them.")
+    return kernel
+
+
+@command.command()
+@_all_option
+@json_option
+def sessions(everything: bool) -> None:
+    """List the stored sessions, latest first. A todo's session has the todo's id.
+
+    \b
+    Example:
+      loopx agent-os sessions
+    """
+    found = list(journal.sessions(_owner()).items())
+    shown = found if everything else found[:_ROWS]
+    rows = [(id, time.strftime("%Y-%m-%d %H:%M", time.localtime(at))) for id, at in shown]
+    text = table(rows, more=len(found) - len(shown)) or "There are no sessions."
+    emit([{"id": id, "changed_at": at} for id, at in shown], text)
+
+
+@command.command()
+@click.argument("session")
+@_all_option
+@json_option
+def history(session: str, everything: bool) -> None:
+    """Show a session's messages, cells and outputs. They are private, and not redacted.
+
+    \b
+    Example:
+      loopx agent-os history t1 --all
+    """
+    found = transcript.messages(_owner(), session)
+    shown = found if everything else found[-_ROWS:]
+    earlier = [f"… {len(found) - len(shown):,} earlier messages. Show them with --all."]
+    data = [
+        {"role": m.role, "text": m.text, "cells": [transcript.code(call) for call in m.calls]}
+        for m in shown
+    ]
+    emit(data, "\n\n".join(earlier * (shown != found) + [_text(message) for message in shown]))
+
+
+def _text(message: Message) -> str:
+    cells = (textwrap.indent(transcript.code(call), ">>> ") for call in message.calls)
+    body = "\n".join(filter(None, [message.text.strip(), *cells]))
+    return f"{message.role}\n{textwrap.indent(body, '  ')}"
+
+
+@command.command()
+@click.argument("session")
+@json_option
+def forget(session: str) -> None:
+    """Erase a session for good. Its agent starts afresh, and keeps its Agent Home.
+
+    \b
+    Example:
+      loopx agent-os forget t1
+    """
+    journal.Journal(_owner(), session).erase()
+    emit({"id": session}, f"Erased the session {session}.")

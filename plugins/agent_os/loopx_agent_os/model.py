@@ -1,0 +1,182 @@
+"""A streaming client for DeepSeek's Chat Completions protocol."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import Callable, Sequence
+
+import attrs
+import httpx
+
+from loopx_core import LoopXError, parse_json
+
+from .endpoint import Endpoint
+from .events import Listener, Retry, Text
+from .messages import Message, to_packet
+from .output import clip, storable
+from .settings import AgentSettings
+from .stream import Assembler, Fault, ModelError, Reply, Tokens, fault_of
+
+_TICK_SECONDS = 0.05
+_CONNECT_SECONDS = 20
+_LONGEST_PAUSE_SECONDS = 30
+_ERROR_BYTES = 64 * 1024
+_INTERRUPTIONS = ("insufficient_system_resource", "aborted")
+_FINISHES = ("stop", "tool_calls", "length", "content_filter")
+_ADVICE = {
+    401: "Check DEEPSEEK_API_KEY.",
+    402: "The account has no balance left.",
+    404: "Check DEEPSEEK_BASE_URL and DEEPSEEK_MODEL.",
+}
+
+
+class Stopped(Exception):
+    """The caller's stop signal came before the reply."""
+
+
+@attrs.frozen
+class Watch:
+    """The caller's part in a request.
+
+    `charge` is called for each attempt that may be billed, with None if its usage never arrived.
+    """
+
+    stop: Callable[[], bool]
+    listen: Listener
+    charge: Callable[[Tokens | None], object]
+
+
+class Model:
+    """Keeps one connection open. Asynchronous inside, because only a task can be cancelled at a
+    total deadline: keep-alive bytes defeat a read timeout."""
+
+    def __init__(self, endpoint: Endpoint, settings: AgentSettings) -> None:
+        self._endpoint, self._settings = endpoint, settings
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        headers = {"Content-Type": "application/json"}
+        if endpoint.key:
+            headers["Authorization"] = f"Bearer {endpoint.key}"
+        timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)
+        self._client = httpx.AsyncClient(headers=headers, timeout=timeout)
+
+    def close(self) -> None:
+        if not self._client.is_closed:
+            with self._runner:
+                self._runner.get_loop().run_until_complete(self._client.aclose())
+
+    def complete(self, messages: Sequence[Message], tools: Sequence[object], watch: Watch) -> Reply:
+        """One reply, after any retries. Raises `ModelError` or `Stopped`."""
+        body = self._body(messages, tools)
+        return self._runner.get_loop().run_until_complete(self._supervise(body, watch))
+
+    def _body(self, messages: Sequence[Message], tools: Sequence[object]) -> bytes:
+        optional = {
+            "tools": tools,
+            "max_tokens": self._settings.reply_tokens,
+            "reasoning_effort": self._settings.reasoning_effort,
+        }
+        body = {
+            "model": self._settings.model or self._endpoint.model,
+            "messages": [to_packet(message) for message in messages],
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        } | {name: value for name, value in optional.items() if value}
+        return json.dumps(body).encode()
+
+    async def _supervise(self, body: bytes, watch: Watch) -> Reply:
+        limit = self._settings.request_timeout
+        deadline = time.monotonic() + limit
+        task = asyncio.create_task(self._retry(body, watch))
+        try:
+            while not task.done():
+                if watch.stop():
+                    raise Stopped
+                if time.monotonic() > deadline:
+                    message = f"The model did not finish its reply in {limit} (request_timeout)."
+                    raise ModelError(Fault.TIMEOUT, message)
+                await asyncio.wait([task], timeout=_TICK_SECONDS)
+            return task.result()
+        finally:
+            if task.cancel():
+                await asyncio.wait([task])
+
+    async def _retry(self, body: bytes, watch: Watch) -> Reply:
+        attempt = 0
+        while True:
+            try:
+                return await self._attempt(body, watch)
+            except ModelError as error:
+                reason = self._without_key(str(error))
+                pause = error.retry_after if error.retry_after is not None else 2**attempt / 2
+                passing = error.fault in (Fault.TRANSIENT, Fault.LIMIT)
+                attempt += 1
+                if (
+                    not passing
+                    or attempt > self._settings.retries
+                    or pause > _LONGEST_PAUSE_SECONDS
+                ):
+                    raise ModelError(error.fault, reason, error.retry_after) from None
+            watch.listen(Retry(reason))
+            await asyncio.sleep(pause)
+
+    async def _attempt(self, body: bytes, watch: Watch) -> Reply:
+        assembler = Assembler(lambda text: watch.listen(Text(text)))
+        billable = True
+        try:
+            async with self._client.stream("POST", self._endpoint.url, content=body) as response:
+                if response.status_code != httpx.codes.OK:
+                    billable = False
+                    raise await _http_error(response)
+                await _read(response, assembler)
+            return _checked(assembler.finish())
+        except httpx.HTTPError as problem:
+            billable = not isinstance(problem, httpx.ConnectError | httpx.ConnectTimeout)
+            cause = str(problem) or type(problem).__name__
+            message = f"The connection to the model at {self._endpoint.host} failed: {cause}"
+            raise ModelError(Fault.TRANSIENT, message) from problem
+        finally:
+            if billable:
+                watch.charge(assembler.usage)
+
+    def _without_key(self, text: str) -> str:
+        """Some gateways quote the key that they refused."""
+        key = self._endpoint.key
+        return clip(text.replace(key, "[key]") if key else text, 600)
+
+
+async def _read(response: httpx.Response, assembler: Assembler) -> None:
+    """Read to the end, which keeps the connection, but do not wait on one left open after DONE."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(None) as patience:
+            async for data in response.aiter_bytes():
+                assembler.feed(data)
+                if assembler.done and patience.when() is None:
+                    patience.reschedule(asyncio.get_running_loop().time() + 0.5)
+
+
+def _checked(reply: Reply) -> Reply:
+    if reply.finish in _FINISHES:
+        return reply
+    fault = Fault.TRANSIENT if reply.finish in _INTERRUPTIONS else Fault.REFUSED
+    raise ModelError(fault, f"The model's reply ended with {reply.finish!r}.")
+
+
+async def _http_error(response: httpx.Response) -> ModelError:
+    body = b""
+    async for data in response.aiter_bytes():
+        body += data
+        if len(body) > _ERROR_BYTES:
+            break
+    cause = response.reason_phrase
+    with contextlib.suppress(LoopXError):
+        match parse_json(body.decode(errors="replace"), "the reply"):
+            case {"error": {"message": str(said)}} | {"error": str(said)} | {"message": str(said)}:
+                cause = " ".join(storable(said).split())
+    status = response.status_code
+    advice = _ADVICE.get(status, "")
+    if status == httpx.codes.BAD_REQUEST and "context" in cause.lower():
+        advice = "Set context_tokens to this model's context size."
+    wait = response.headers.get("Retry-After", "")
+    message = f"The model's server answered {status}: {cause.rstrip('.')}. {advice}".strip()
+    return ModelError(fault_of(status), message, float(wait) if wait.isdecimal() else None)

@@ -1,0 +1,75 @@
+"""Where an agent's IPython kernel runs, and what it may see there."""
+
+import re
+import subprocess
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import attrs
+
+import loopx_core
+from loopx_core import Kernel, redact
+
+if TYPE_CHECKING:
+    from loopx_core import Sandbox, TurnRequest
+
+_NEVER = ("DEEPSEEK_*", "LOOPX_HOME", "LOOPX_STORE", "LOOPX_PROJECT", "PGPASS*", "PGSERVICE*")
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
+_Started = AbstractContextManager["subprocess.Popen[bytes]"]
+
+
+@attrs.frozen
+class Place:
+    home: Path
+    _environment: Mapping[str, str]
+    _spawn: Callable[..., _Started]
+
+    @classmethod
+    def in_turn(cls, turn: "TurnRequest", agent: str, passed: Collection[str]) -> Self:
+        return cls(home_of(turn.kernel, agent), _cleaned(turn.env, passed), turn.spawn)
+
+    @classmethod
+    def outside_turns(
+        cls,
+        kernel: Kernel,
+        agent: str,
+        passed: Collection[str],
+        workdir: Path | None,
+        sandbox: "Sandbox | None",
+    ) -> Self:
+        home = home_of(kernel, agent)
+        folder = workdir.absolute() if workdir else home
+        visible = loopx_core.agent_environment(kernel, kernel.state().settings())
+        # With LOOPX_TURN set, a `loopx` that a cell calls is an agent, not the owner.
+        environment = {**_cleaned(visible, passed), "LOOPX_TURN": agent}
+        if sandbox:
+            sandbox = attrs.evolve(sandbox, writable=(*sandbox.writable, folder))
+        return cls(home, environment, partial(loopx_core.spawn, cwd=folder, sandbox=sandbox))
+
+    def spawn(self, argv: Sequence[str], env: Mapping[str, str], writable: Path) -> _Started:
+        """Start a program, with both its outputs on one pipe. `env` adds variables."""
+        self.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+        return self._spawn(
+            argv,
+            env={**self._environment, **env},
+            writable=[writable, self.home],
+            stderr=subprocess.STDOUT,
+        )
+
+
+def home_of(kernel: Kernel, agent: str) -> Path:
+    return kernel.home / "agents" / kernel.project_id / agent
+
+
+def _cleaned(environment: Mapping[str, str], passed: Collection[str]) -> dict[str, str]:
+    """Without the model's key and the store, and without other credentials unless `passed`."""
+    return {
+        name: value
+        for name, value in environment.items()
+        if not any(fnmatchcase(name, glob) for glob in _NEVER)
+        and (name in passed or not (_SECRET_NAME.search(name) or redact(value, ()) != value))
+    }

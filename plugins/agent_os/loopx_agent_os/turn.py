@@ -1,0 +1,136 @@
+"""A goal's turn as one run of the agent. The todo's id names its session."""
+
+import json
+import time
+from collections.abc import Callable
+
+from loopx_core import (
+    FailureKind,
+    LoopXError,
+    Outcome,
+    Receipt,
+    TurnRequest,
+    Usage,
+    headline,
+    unstructure,
+)
+
+from .events import CellStarted, Compacted, Event, Retry, Text
+from .history import Ending
+from .output import Cell
+from .run import Result
+from .session import Agent, AgentSession
+from .settings import NAME, AgentSettings
+from .stream import Fault
+
+_INSTRUCTIONS = """\
+You are a coding agent. Each request is a brief for one todo, and your working directory holds the \
+project. Read before you edit, change no more than the todo needs, and run its check. Never weaken \
+a test. End each turn with loop.report, which takes the place of the result file that the brief \
+describes, and say only what you saw."""
+
+_ACTIONS = ("todos.*", "evidence.*", "ask", "report")
+_FAILURES = {
+    Fault.AUTH: FailureKind.AUTH,
+    Fault.LIMIT: FailureKind.USAGE_LIMIT,
+    Fault.TRANSIENT: FailureKind.TRANSIENT,
+    Fault.TIMEOUT: FailureKind.TRANSIENT,
+    Fault.REFUSED: FailureKind.ERROR,
+}
+_UNFINISHED = {
+    Ending.APPROVAL: "Waits for the owner at gate {gate}.",
+    Ending.STOPPED: "Stopped.",
+    Ending.OUT_OF_STEPS: "Used all of the turn's steps (agent-os.max_steps).",
+    Ending.OUT_OF_BUDGET: "Stopped at the goal's budget.",
+}
+
+
+def take_turn(request: TurnRequest) -> Receipt:
+    watcher = _Watcher(request)
+    try:
+        settings = request.settings.table(NAME, AgentSettings)
+        agent = Agent(NAME, _INSTRUCTIONS, (*_ACTIONS, *settings.actions), settings.approve)
+        with AgentSession(request.kernel, agent, request.todo.id, turn=request) as session:
+            result = session.run(
+                request.brief,
+                run=request.turn,
+                listen=watcher.listen,
+                stop=lambda: request.over,
+                steer=watcher.steering,
+                affords=_budget(request),
+            )
+    except LoopXError as problem:
+        return Receipt(failure=FailureKind.SETUP, detail=str(problem), usage=watcher.usage)
+    _write_report(request, result)
+    return _receipt(result)
+
+
+class _Watcher:
+    """Carries a run's events to the loop, and the owner's steering to the run."""
+
+    def __init__(self, request: TurnRequest) -> None:
+        self._request = request
+        self._heard = len(request.goal.steering)
+        self.usage = Usage(0)
+
+    def steering(self) -> tuple[str, ...]:
+        said = self._request.kernel.state().goal(self._request.goal.id).steering
+        new, self._heard = said[self._heard :], len(said)
+        return new
+
+    def listen(self, event: Event) -> None:
+        request = self._request
+        match event:
+            case Text(text):
+                request.log(text.encode())
+            case CellStarted(code):
+                request.activity(headline(code))
+                request.log("".join(f"\n>>> {line}" for line in code.split("\n")).encode())
+            case Cell(output=output):
+                request.log(f"\n{output}\n\n".encode())
+            case Retry(reason):
+                self._remark(f"Asking again. {reason}")
+            case Compacted(messages):
+                self._remark(f"Replaced {messages} older messages with a summary.")
+            case Usage():
+                self.usage = event
+                request.checkpoint(Receipt(usage=event))
+
+    def _remark(self, text: str) -> None:
+        self._request.activity(text)
+        self._request.log(f"\n[{text}]\n".encode())
+
+
+def _budget(request: TurnRequest) -> Callable[[Usage], bool]:
+    """Whether the goal's token and cost budgets have room left, after a usage."""
+    state, settings = request.kernel.state(), request.settings
+    left = {}
+    for measure, budget in (("tokens", settings.max_tokens), ("cost_usd", settings.max_cost)):
+        if budget.amount is not None:
+            spends = [request.goal.round_spent]
+            if budget.window:
+                recent = state.turns(request.goal.id, since=state.now - budget.window)
+                spends = [turn.spend for turn in recent]
+            left[measure] = budget.amount - sum(getattr(each, measure) or 0 for each in spends)
+    return lambda usage: all((getattr(usage, name) or 0) < most for name, most in left.items())
+
+
+def _write_report(request: TurnRequest, result: Result) -> None:
+    reports = [act for act in result.acts if act.action == "report" and act.ends_run]
+    if reports and result.ending is Ending.REPORTED:
+        fields = {name: value for name, value in reports[-1].arguments.items() if value is not None}
+        # The agent can write to this folder, so do not follow a link that it left there.
+        request.result_file.unlink(missing_ok=True)
+        with request.result_file.open("x", encoding="utf-8") as file:
+            json.dump(unstructure(fields), file)
+
+
+def _receipt(result: Result) -> Receipt:
+    if result.fault:
+        reset_at = result.retry_after and time.time() + result.retry_after
+        failure = _FAILURES[result.fault]
+        return Receipt(failure=failure, detail=result.text, reset_at=reset_at, usage=result.usage)
+    if why := _UNFINISHED.get(result.ending):
+        summary = f"{why.format(gate=result.gate)} {result.text}".strip()
+        return Receipt(outcome=Outcome.PROGRESS, summary=summary, usage=result.usage)
+    return Receipt(summary=result.text, usage=result.usage)

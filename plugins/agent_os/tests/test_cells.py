@@ -1,0 +1,143 @@
+"""The IPython kernel, through a session."""
+
+import os
+import signal
+import threading
+import tracemalloc
+
+import psutil
+from loopx_agent_os import CellStatus, Ending
+from loopx_agent_os.testing import Say
+
+from loopx_core import Sandbox
+from loopx_core.testing import wait_until
+
+
+def gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_cells_are_real_ipython_and_variables_last_between_runs(open_session, run_cells, told):
+    session = open_session()
+    first, shell, error, leaving = run_cells(
+        session, "x = 6 * 7\nprint('é', x)\nx + 1", "!echo out; exit 3", "1 / 0", "exit()"
+    )
+    assert (first.status, first.output) == (CellStatus.OK, "é 42\n43")
+    assert shell.output == "out\n[the last shell command exited with 3]"
+    assert error.status is CellStatus.ERROR
+    assert "ZeroDivisionError" in error.output
+    assert "\x1b" not in error.output
+    assert leaving.status is CellStatus.ERROR
+    assert run_cells(session, "x")[0].output == "42"
+    assert "restarted" not in told()
+
+
+def test_a_cell_that_loops_asks_for_input_or_floods_leaves_the_kernel_usable(
+    open_session, run_cells
+):
+    session = open_session(cell_timeout=3, output_chars=1000)
+    run_cells(session, "kept = 1")
+    tracemalloc.start()
+    loops, asks, child_asks, floods, huge, after = run_cells(
+        session,
+        "while True: print('again' * 1000)",
+        "input('Name? ')",
+        "import subprocess; subprocess.run(['cat']).returncode",
+        "print('start', 'x' * 20_000_000, 'end')",
+        "'y' * 20_000_000",
+        "kept",
+    )
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert loops.status is CellStatus.TIMEOUT
+    assert "interrupted at its limit of 3 s" in loops.output
+    assert "Nobody can answer input()" in asks.output
+    assert child_asks.output == "0"
+    assert floods.output.startswith("start")
+    assert floods.output.endswith("end")
+    assert "characters left out" in floods.output
+    assert max(len(floods.output), len(huge.output)) < 1100
+    assert peak < 10_000_000
+    assert after.output == "1"
+
+
+def test_a_cell_that_ignores_the_interrupt_loses_its_kernel(open_session, run_cells):
+    deaf = "import signal, time\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\ntime.sleep(600)"
+    (cell,) = run_cells(open_session(cell_timeout=2), deaf)
+    assert cell.status is CellStatus.TIMEOUT
+    assert "ignored the interrupt and was killed" in cell.output
+
+
+def test_the_model_is_told_of_each_restart_and_its_home_lasts(open_session, run_cells, told):
+    session = open_session()
+    _, died, pid = run_cells(
+        session,
+        "x = 1; (loop.home / 'note').write_text('kept')",
+        "import os; os.kill(os.getpid(), 9)",
+        "import os; assert 'x' not in dir(); os.getpid()",
+    )
+    assert died.status is CellStatus.DIED
+    assert "The kernel died (Killed" in died.output
+    assert told().count("restarted") == 1
+
+    os.kill(int(pid.output), signal.SIGKILL)
+    wait_until(lambda: gone(int(pid.output)))
+    run_cells(session)
+    assert told().count("restarted") == 2
+
+    assert run_cells(open_session(), "(loop.home / 'note').read_text()")[0].output == "'kept'"
+    assert told().count("restarted") == 2
+    run_cells(session)  # The variables are in the other worker's kernel.
+    assert told().count("restarted") == 3
+
+
+def test_stop_interrupts_a_cell_and_closing_ends_its_children(open_session, model, run_cells):
+    session = open_session()
+    start = "import subprocess as s; s.Popen(['sleep', '600'], start_new_session=True).pid"
+    child = int(run_cells(session, start)[0].output)
+    model.steps += [
+        Say(code="import time; open('began', 'w'); time.sleep(600)", calls=(("ipython", "{}"),))
+    ]
+    result = session.run("Sleep.", stop=(session.home / "began").exists)
+    assert result.ending is Ending.STOPPED
+    assert [cell.status for cell in result.cells] == [CellStatus.STOPPED]
+    assert run_cells(session, "s.__name__")[0].output == "'subprocess'"
+    assert not gone(child)
+    session.close()
+    assert gone(child)
+
+
+def test_the_kernel_has_no_key_and_no_store(open_session, run_cells, monkeypatch):
+    for name in ("OTHER_TOKEN", "WANTED_TOKEN", "PLAIN"):
+        monkeypatch.setenv(name, "value")
+    monkeypatch.setenv("DATABASE", "postgresql://me:hunter2@127.0.0.1/db")
+    monkeypatch.setenv("LOOPX_STORE", "elsewhere")
+    session = open_session(pass_env=("WANTED_TOKEN", "DEEPSEEK_API_KEY"))
+    names = set(run_cells(session, "import os; print(*os.environ)")[0].output.split())
+    assert {"PLAIN", "WANTED_TOKEN", "LOOPX_TURN"} <= names
+    assert not names & {"DEEPSEEK_API_KEY", "OTHER_TOKEN", "DATABASE", "LOOPX_STORE", "LOOPX_HOME"}
+
+
+def test_a_sandboxed_kernel_plots_and_outlives_its_thread(
+    kernel, project, open_session, run_cells, program
+):
+    program("bwrap")
+    session = open_session("evidence.*", sandbox=Sandbox.around(kernel))
+    first = threading.Thread(target=run_cells, args=(session, "x = 5"))
+    first.start()
+    first.join()
+    store, write, note, plot = run_cells(
+        session,
+        f"import os; x, os.path.isfile({kernel.store.location!r})",
+        f"open({str(project.root / 'README.md')!r}, 'w')",
+        "open('mine', 'w').close(); loop.evidence.add('From inside')",
+        "import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.show()",
+    )
+    assert store.output == "(5, False)"
+    assert write.status is CellStatus.ERROR
+    assert note.status is CellStatus.OK
+    assert (session.home / "mine").exists()
+    assert [picture[:4] for picture in plot.plots] == [b"\x89PNG"]
