@@ -143,10 +143,18 @@ class Index:
     def weigh(self, key: str, weight: float) -> None:
         self.db.execute("REPLACE INTO reward SELECT id, ? FROM entry WHERE key = ?", (weight, key))
 
+    def clear(self) -> None:
+        for table in ("note", "shelf", "entry", "reward", "text_vector"):
+            self.db.execute(f"DELETE FROM {table}")
+        self.scrub()
+
     def scrub(self) -> None:
         """Drop every trace of removed entries: FTS5 only marks their terms as deleted."""
         self.db.execute("INSERT INTO fts (fts) VALUES ('rebuild')")
         self.db.execute("DELETE FROM term_vector WHERE term NOT IN (SELECT term FROM vocabulary)")
+
+    def scopes(self) -> list[str]:
+        return [scope for (scope,) in self.db.execute("SELECT DISTINCT scope FROM shelf")]
 
     def select(
         self, scopes: Collection[str], kinds: Collection[str] = (), corpus: str | None = None
@@ -162,10 +170,33 @@ class Index:
             tuple(r[0] for r in kept), sum(r[1] for r in kept), sum(r[2] for r in kept)
         )
 
-    def holders(self, term: str, within: Selection) -> int:
+    def holders(self, term: str, within: Selection, at_most: int) -> int:
         """How many entries hold the term."""
-        sql = f"SELECT count(*) FROM fts WHERE fts MATCH ? AND {within.holds('rowid')}"
-        return int(self.db.execute(sql, (_any_of([term]),)).fetchone()[0])
+        rows = f"SELECT 1 FROM fts WHERE fts MATCH ? AND {within.holds('rowid')} LIMIT ?"
+        counted = self.db.execute(f"SELECT count(*) FROM ({rows})", (_phrase(term), at_most))
+        return int(counted.fetchone()[0])
+
+    def latest_holding(self, terms: Collection[str], within: Selection, limit: int) -> list[int]:
+        """On each shelf, the last rows that hold every term. Stops reading once it has them."""
+        sql = (
+            "SELECT rowid FROM fts WHERE fts MATCH ? AND rowid BETWEEN ? AND ?"
+            " ORDER BY rowid DESC LIMIT ?"
+        )
+        every = " AND ".join(map(_phrase, terms))
+        return [
+            row
+            for shelf in within.shelves
+            for (row,) in self.db.execute(sql, (every, *_span(shelf), limit))
+        ]
+
+    def latest(self, within: Selection, limit: int) -> list[str]:
+        """The keys of the last entries on each shelf."""
+        sql = "SELECT key FROM entry WHERE id BETWEEN ? AND ? ORDER BY id DESC LIMIT ?"
+        return [
+            key
+            for shelf in within.shelves
+            for (key,) in self.db.execute(sql, (*_span(shelf), limit))
+        ]
 
     def matching(self, terms: Collection[str], within: Selection, limit: int) -> list[int]:
         """The rows that FTS5's own BM25, times the reward, puts first."""
@@ -175,7 +206,7 @@ class Index:
             "SELECT fts.rowid FROM fts LEFT JOIN reward ON reward.id = fts.rowid"
             f" WHERE fts MATCH ? AND {within.holds('fts.rowid')}"
             " ORDER BY bm25(fts) * coalesce(weight, 1), fts.rowid LIMIT ?",
-            (_any_of(terms), limit),
+            (" OR ".join(map(_phrase, terms)), limit),
         )
         return [row for (row,) in rows]
 
@@ -203,9 +234,9 @@ class Index:
             " ON CONFLICT DO UPDATE SET size = size RETURNING id",
             attrs.astuple(shelf),
         ).fetchall()[0]
-        first = number << 32
+        first, last = _span(number)
         sql = "SELECT max(id) FROM entry WHERE id BETWEEN ? AND ?"
-        return int(self.db.execute(sql, (first, first + 0xFFFFFFFF)).fetchone()[0] or first)
+        return int(self.db.execute(sql, (first, last)).fetchone()[0] or first)
 
     def _unlist(self, rows: Iterable[int]) -> None:
         gone = json.dumps(sorted(rows))
@@ -245,6 +276,10 @@ def _columns(row: int, entry: Entry) -> tuple[str | float | None, ...]:
     )
 
 
-def _any_of(terms: Iterable[str]) -> str:
+def _span(shelf: int) -> tuple[int, int]:
+    return shelf << 32, (shelf << 32) + 0xFFFFFFFF
+
+
+def _phrase(term: str) -> str:
     # A term holds only letters and digits, and in quotes none is an operator.
-    return " OR ".join(f'"{term}"' for term in terms)
+    return f'"{term}"'

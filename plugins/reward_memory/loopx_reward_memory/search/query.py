@@ -1,5 +1,6 @@
 """One search: FTS5, and a model if there is one, propose candidates for `ranking` to order."""
 
+from collections.abc import Mapping
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,6 @@ import attrs
 
 from .index import Index, Selection
 from .ranking import Ranked, Term, rank, rarity
-from .terms import query_terms
 
 if TYPE_CHECKING:
     from .model import Model
@@ -18,20 +18,34 @@ COUNTED_TERMS, SEARCHED_TERMS = 256, 32
 SPARE_CANDIDATES = 40
 
 
-def search(
-    index: Index, query: str, within: Selection, limit: int, model: "Model | None" = None
-) -> list[Ranked]:
-    """The best entries for `query`, which is plain text whatever quotes or operators it holds."""
-    spelled = dict(islice(query_terms(query).items(), COUNTED_TERMS))
-    if not spelled or not within.size:
+@attrs.frozen
+class Query:
+    """`terms` maps each term to a word that spells it. `text` is what a model reads.
+
+    With `effort`, no more entries than that are read for any term. A term that so many hold
+    still counts towards a score, but proposes only the latest entries.
+    """
+
+    text: str
+    terms: Mapping[str, str]
+    limit: int
+    effort: int | None = None
+
+
+def search(index: Index, query: Query, within: Selection, model: "Model | None") -> list[Ranked]:
+    """The best entries, best first."""
+    if not query.terms or not within.size:
         return []
-    wanted = min(limit, within.size) + SPARE_CANDIDATES
-    holders = {term: index.holders(term, within) for term in spelled}
-    terms = [Term(t, spelled[t], rarity(holders[t], within.size)) for t in _rarest(holders)]
-    rows = index.matching([term.text for term in terms if holders[term.text]], within, wanted)
+    wanted = min(query.limit, within.size) + SPARE_CANDIDATES
+    effort = query.effort or within.size + 1
+    holders = {t: index.holders(t, within, effort) for t in islice(query.terms, COUNTED_TERMS)}
+    terms = [Term(t, query.terms[t], rarity(holders[t], within.size)) for t in _rarest(holders)]
+    rows = index.matching([t.text for t in terms if 0 < holders[t.text] < effort], within, wanted)
+    if common := [term.text for term in terms if holders[term.text] == effort]:
+        rows += index.latest_holding(common[:2], within, query.limit)
     mean_length = within.length / within.size or 1
     if model is None:
-        return rank(terms, index.neighbourhood(rows), mean_length, None, limit)
+        return rank(terms, index.neighbourhood(rows), mean_length, None, query.limit)
 
     from .vectors import Vectors
 
@@ -40,8 +54,8 @@ def search(
     similar = vectors.similar_terms({term.text: term.spelling for term in terms})
     terms = [attrs.evolve(term, similar=similar.get(term.text, {})) for term in terms]
     rows += index.matching({other for term in terms for other in term.similar}, within, wanted)
-    meaning, nearest = vectors.compare(query, within, wanted)
-    return rank(terms, index.neighbourhood(rows + nearest), mean_length, meaning, limit)
+    meaning, nearest = vectors.compare(query.text, within, wanted)
+    return rank(terms, index.neighbourhood(rows + nearest), mean_length, meaning, query.limit)
 
 
 def _rarest(holders: dict[str, int]) -> list[str]:

@@ -61,14 +61,23 @@ class Why:
     reward: float
 
     @property
+    def relevance(self) -> float:
+        """From 0 to 1, where 1 is the best match for the query."""
+        return self.words + self.neighbours + self.meaning
+
+    @property
     def score(self) -> float:
-        return (self.words + self.neighbours + self.meaning) * self.title * self.reward
+        return self.relevance * self.title * self.reward
 
 
 @attrs.frozen
 class Ranked:
+    """`length` counts the entry's terms. `cosine` is 0 when there is no model."""
+
     key: str
     why: Why
+    length: int
+    cosine: float
 
 
 def rarity(holders: int, documents: int) -> float:
@@ -105,9 +114,8 @@ def rank(
         words = _bm25(terms, own[c.row]) * scale
         matched = tuple(t.spelling for t in terms if f" {t.text} " in c.body + c.metadata)
         nearby = lexical[c.row] * scale - words
-        return Ranked(
-            c.key, Why(matched, words, nearby, semantic[c.row], _title(c, asked), c.reward)
-        )
+        why = Why(matched, words, nearby, semantic[c.row], _title(c, asked), c.reward)
+        return Ranked(c.key, why, c.length, close.get(c.row, 0.0))
 
     return [explained(c) for c in sorted(hits, key=order)[:limit]]
 

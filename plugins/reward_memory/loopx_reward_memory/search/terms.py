@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from itertools import chain, pairwise
 
-import Stemmer
+import Stemmer  # type: ignore[import-not-found]
 
 _HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
 _HIRAGANA = "\u3041-\u3096"

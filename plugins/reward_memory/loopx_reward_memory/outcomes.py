@@ -4,6 +4,8 @@ import math
 
 import attrs
 
+from loopx_core import PutRecord, State
+
 
 @attrs.frozen
 class Reward:
@@ -11,9 +13,6 @@ class Reward:
 
     credits: int = 0
     debits: int = 0
-
-    def __add__(self, other: "Reward") -> "Reward":
-        return Reward(self.credits + other.credits, self.debits + other.debits)
 
     @property
     def weight(self) -> float:
@@ -26,3 +25,16 @@ class Reward:
         trials = self.credits + self.debits + 2
         mean = (self.credits + 1) / trials
         return mean + math.sqrt(mean * (1 - mean) / (trials + 1))
+
+
+def reward_of(state: State, key: str) -> Reward:
+    """What the memory with this key has earned in this project."""
+    record = state.record(f"reward/{key}")
+    return Reward(**record.value) if record else Reward()
+
+
+def settle(state: State, key: str, *, helped: bool, by: str) -> PutRecord:
+    """Credit or debit a memory. The record is apart from the memory, whose text is written once."""
+    old = reward_of(state, key)
+    new = Reward(old.credits + helped, old.debits + (not helped))
+    return PutRecord(f"reward/{key}", new, summary=f"{'credit' if helped else 'debit'} from {by}")

@@ -1,0 +1,109 @@
+"""The five hooks. Every write imports this module, so each hook imports its work when needed."""
+
+from collections.abc import Iterable
+
+import attrs
+
+from loopx_core import (
+    GateResolved,
+    HealthPacket,
+    Manifest,
+    Observation,
+    Operation,
+    Problem,
+    Scope,
+    Section,
+    Source,
+    State,
+    Surface,
+    TurnFinished,
+    hookimpl,
+)
+
+NAME = "reward_memory"
+OPENVIKING_KEY = "OPENVIKING_API_KEY"
+
+
+def _not_negative(_settings: object, field: "attrs.Attribute[int]", value: int) -> None:
+    if value < 0:
+        raise ValueError(f"{field.name} must be 0 or more.")
+
+
+@attrs.frozen
+class MemorySettings:
+    """The table `[reward_memory]`."""
+
+    brief_memories: int = attrs.field(default=5, validator=_not_negative)
+    brief_bytes: int = attrs.field(default=1200, validator=_not_negative)
+    model: str = ""
+
+
+manifest = Manifest(
+    api_version=1,
+    summary="Learns from turns and rejections, and puts what worked in later briefs.",
+    settings=MemorySettings,
+    secrets=(OPENVIKING_KEY,),
+)
+
+
+class MemoryChange(Observation):
+    """An observation of this capability's own. It knows what is wrong with it, and what follows."""
+
+    __slots__ = ()
+
+    def problems(self, state: State) -> Iterable[Problem | str]:
+        raise NotImplementedError
+
+    def operations(self, state: State) -> Iterable[Operation]:
+        raise NotImplementedError
+
+
+def has_memories(state: State) -> bool:
+    return bool(state.count_records() or state.count_records(scope=Scope.USER))
+
+
+@hookimpl
+def ingest(source: Source) -> Observation:
+    from .ingestion import observe
+
+    return observe(source)
+
+
+@hookimpl
+def validate(observation: Observation, state: State) -> Iterable[Problem | str] | None:
+    return observation.problems(state) if isinstance(observation, MemoryChange) else None
+
+
+@hookimpl
+def transition(observation: Observation, state: State) -> Iterable[Operation] | None:
+    if isinstance(observation, MemoryChange):
+        return observation.operations(state)
+    if isinstance(observation, TurnFinished):
+        from .learning import after_turn
+
+        return after_turn(observation.turn, state)
+    if isinstance(observation, GateResolved):
+        from .learning import after_answer
+
+        return after_answer(observation.gate, state)
+    return None
+
+
+@hookimpl
+def health(state: State) -> HealthPacket:
+    from .health import examine
+
+    return examine(state)
+
+
+@hookimpl
+def project(surface: Surface, state: State) -> Iterable[Section] | None:
+    if not has_memories(state):
+        return None
+    if surface is Surface.BRIEF:
+        from .brief import sections
+
+        return sections(state)
+    from .overview import overview
+
+    return overview(surface, state)

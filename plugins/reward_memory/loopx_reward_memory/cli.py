@@ -1,0 +1,297 @@
+"""`loopx memory`. Parses and prints."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import attrs
+import click
+
+from loopx_core import (
+    Duration,
+    Kernel,
+    NotFound,
+    Refused,
+    Scope,
+    State,
+    did_you_mean,
+    emit,
+    headline,
+    json_option,
+    open_kernel,
+    structure,
+    table,
+    warn,
+)
+
+from . import api
+from .capability import NAME
+from .documents import Reading
+from .explaining import explain, explanation_text
+from .forgetting import forget_memories
+from .indexing import embed_new
+from .ingestion import validated
+from .memory import NOTE_KINDS, Corpus, Kind, Memory, corpora, documents, masked, notes, places
+from .outcomes import reward_of
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_ROWS = 50
+
+
+def _choice(values: Sequence[str]) -> click.Choice[str]:
+    return click.Choice([str(value) for value in values], case_sensitive=False)
+
+
+def _scope_options(command: F) -> F:
+    scope = click.option("--scope", type=_choice(list(Scope)), help="Default: project.")
+    return scope(click.option("--goal", help="Keep it for this goal alone.")(command))
+
+
+_corpus_option = click.option("--corpus", help="The corpus, if several have a document of this id.")
+
+
+@click.group()
+def memory() -> None:
+    """Lessons, policies and documents that reach later briefs.
+
+    \b
+    Example:
+      loopx memory add "Never edit generated files" --kind policy
+    """
+
+
+@memory.command()
+@click.argument("text")
+@click.option("--kind", type=_choice(NOTE_KINDS), default="lesson", show_default=True)
+@_scope_options
+@click.option("--expires", metavar="8h", help="Default: a day for context, never for the others.")
+@json_option
+def add(text: str, kind: str, scope: str | None, goal: str | None, expires: str | None) -> None:
+    """Remember something.
+
+    A policy is in every brief, a preference or working context when there is room, and a lesson
+    when it is related to the todo.
+
+    \b
+    Example:
+      loopx memory add "Staging is down" --kind context --expires 4h
+    """
+    kernel = _kernel()
+    seconds = None if expires is None else structure(expires, Duration, origin="--expires")
+    goal = _goal(kernel, scope, goal)
+    id = api.remember(kernel, text, kind=kind, scope=scope, goal=goal, expires=seconds)
+    state = kernel.state()
+    added = api.one(state, id, None)
+    if added.text != text.strip():
+        warn("A credential in it is masked wherever it is shown.")
+    emit(_row(state, added), f"Remembered {kind} {id} ({added.place}).")
+
+
+@memory.command()
+@click.argument("sources", nargs=-1, required=True)
+@click.option("--corpus", help="Default: the one that the JSON names, or `default`.")
+@_scope_options
+@json_option
+def ingest(sources: Sequence[str], corpus: str | None, scope: str | None, goal: str | None) -> None:
+    """Read documents from JSON, JSON Lines, Markdown, folders, or viking:// addresses.
+
+    Ingesting again changes only what changed, and removes what a Markdown file or a folder no
+    longer holds.
+
+    \b
+    Example:
+      loopx memory ingest docs --corpus manual
+    """
+    kernel, reading = _kernel(), Reading(corpus)
+    for source in sources:
+        _read(kernel, source, reading)
+    if skipped := reading.skipped:
+        warn(f"A folder's JSON is read only if named. Left out: {len(skipped):,}, as {skipped[0]}")
+    result = validated(reading, kernel, scope, _goal(kernel, scope, goal))
+    if not result.is_valid:
+        kernel.record_evidence(result.validation_errors)
+        raise Refused(*result.validation_errors, "Nothing was ingested.")
+    applied = kernel.apply_transition(result.transition)
+    written, removed, hidden = (
+        sum(key.startswith(prefix) for key in applied.ids(kind))
+        for kind, prefix in [
+            ("record.put", "document/"),
+            ("record.deleted", "document/"),
+            ("record.put", "original/"),
+        ]
+    )
+    embed_new(kernel.state(), goal)
+    if hidden:
+        warn(f"Documents with a credential, which is masked wherever it is shown: {hidden:,}.")
+    unchanged = len(reading.documents) - written
+    emit(
+        {
+            "corpus_ids": result.corpus_ids,
+            "written": written,
+            "unchanged": unchanged,
+            "removed": removed,
+        },
+        f"Corpus {headline(', '.join(result.corpus_ids))}: {written:,} written,"
+        f" {unchanged:,} unchanged, {removed:,} removed.",
+    )
+
+
+@memory.command()
+@click.argument("query", nargs=-1, required=True)
+@click.option("--corpus", help="Search this corpus alone.")
+@click.option("--kind", type=_choice(list(Kind)))
+@click.option("--goal", envvar="LOOPX_GOAL", help="Also search this goal's own memories.")
+@click.option("--limit", type=click.IntRange(1, 10_000), default=10, show_default=True)
+@json_option
+def recall(
+    query: Sequence[str], corpus: str | None, kind: str | None, goal: str | None, limit: int
+) -> None:
+    """Find the memories that best match some words.
+
+    \b
+    Example:
+      loopx memory recall "why did the deploy fail"
+    """
+    kernel = _kernel()
+    _corpora(kernel.state(), corpus)
+    hits = api.recall(kernel, " ".join(query), corpus_id=corpus, kind=kind, goal=goal, limit=limit)
+    rows = [(f"{hit.score:.2f}", hit.id, hit.kind, _glance(hit.text)) for hit in hits]
+    emit(hits, table([("SCORE", "ID", "KIND", "TEXT"), *rows]) if rows else "Nothing matches.")
+
+
+@memory.command("list")
+@click.option("--corpus", help="List this corpus alone.")
+@click.option("--kind", type=_choice(list(Kind)))
+@click.option("--scope", type=_choice(list(Scope)))
+@click.option("--goal", help="List what this goal sees.")
+@click.option("--all", "everything", is_flag=True, help="Every row, and what has expired.")
+@json_option
+def list_(
+    corpus: str | None, kind: str | None, scope: str | None, goal: str | None, everything: bool
+) -> None:
+    """List memories: policies, then the newest of the others, then documents.
+
+    \b
+    Example:
+      loopx memory list --kind lesson
+    """
+    state = _kernel().state()
+    visible = goal and places(state.goal(goal).id)
+    found = [] if corpus else notes(state, *(k for k in NOTE_KINDS if kind in (None, k)))
+    found = sorted(found[::-1], key=lambda m: m.kind is not Kind.POLICY)
+    if kind in (None, Kind.DOCUMENT):
+        found += [d for each in _corpora(state, corpus) for d in documents(state, each)]
+    found = [
+        m
+        for m in found
+        if scope in (None, m.scope)
+        and (not visible or m.place in visible)
+        and (everything or not m.expired(state.now))
+    ]
+    rows = [_row(state, m) for m in (found if everything else found[:_ROWS])]
+    cells = [
+        (r["id"], r["kind"], m.place, f"+{r['credits']} -{r['debits']}", _glance(r["text"], 60))
+        for r, m in zip(rows, found, strict=False)
+    ]
+    text = table([("ID", "KIND", "SCOPE", "REWARD", "TEXT"), *cells], more=len(found) - len(rows))
+    emit(rows, text if rows else 'No memories. Add one: loopx memory add "TEXT"')
+
+
+@memory.command()
+@click.argument("id")
+@click.option("--query", help="Explain its rank for these words. Default: its own text.")
+@_corpus_option
+@json_option
+def show(id: str, query: str | None, corpus: str | None) -> None:
+    """Show a memory, its outcomes, and why it ranks where it does.
+
+    \b
+    Example:
+      loopx memory show docs/deploy.md --query "roll back"
+    """
+    state = _kernel().state()
+    found = masked(api.one(state, id, corpus))
+    explanation = explain(state, found, query)
+    data = _row(state, found) | attrs.asdict(explanation, recurse=False)
+    emit(data, explanation_text(state, found, explanation))
+
+
+@memory.command()
+@click.argument("id")
+@click.option("--credit/--debit", default=True, help="It helped (the default), or it misled.")
+@_corpus_option
+@json_option
+def reward(id: str, credit: bool, corpus: str | None) -> None:
+    """Credit or debit a memory, as a turn's checked outcome does.
+
+    \b
+    Example:
+      loopx memory reward docs/deploy.md --debit
+    """
+    kernel = _kernel()
+    api.reward(kernel, id, helped=credit, corpus_id=corpus)
+    state = kernel.state()
+    row = _row(state, api.one(state, id, corpus))
+    done = "Credited" if credit else "Debited"
+    emit(row, f"{done} {id}: +{row['credits']} -{row['debits']}, weight {row['weight']:.2f}.")
+
+
+@memory.command()
+@click.argument("id", required=False)
+@click.option("--corpus", help="The document's corpus. With no ID, forget the whole corpus.")
+@json_option
+def forget(id: str | None, corpus: str | None) -> None:
+    """Destroy a memory's text for good. A file's name stands for all its passages.
+
+    \b
+    Example:
+      loopx memory forget docs/deploy.md
+    """
+    if id is None and corpus is None:
+        raise click.UsageError("Name a memory, or a whole corpus with --corpus.")
+    kernel = _kernel()
+    state = kernel.state()
+    emptied = _corpora(state, corpus) if id is None else []
+    gone = [d for each in emptied for d in documents(state, each)]
+    gone += [] if id is None else api.whole(state, id, corpus)
+    forget_memories(kernel, gone, emptied)
+    lines = [f"Forgot {len(gone):,} {'memory' if len(gone) == 1 else 'memories'}."]
+    lines += [
+        f"What it was learned from, {m.source}, is still in the log." for m in gone if m.learned
+    ]
+    emit({"forgotten": [m.id for m in gone]}, "\n".join(lines))
+
+
+def _kernel() -> Kernel:
+    return open_kernel().for_capability(NAME)
+
+
+def _goal(kernel: Kernel, scope: str | None, goal: str | None) -> str | None:
+    return kernel.state().goal(goal).id if goal or scope == Scope.GOAL else None
+
+
+def _corpora(state: State, id: str | None) -> list[Corpus]:
+    if (found := corpora(state, id)) or id is None:
+        return found
+    near = did_you_mean(id, (corpus.id for corpus in corpora(state)))
+    raise NotFound(f"There is no corpus {id!r:.120}.{near}")
+
+
+def _read(kernel: Kernel, source: str, reading: Reading) -> None:
+    if not source.startswith("viking://"):
+        reading.path(Path(source))
+        return
+    from .openviking import client_for, read_resources
+
+    read_resources(client_for(kernel), source, reading)
+
+
+def _row(state: State, stored: Memory) -> dict[str, Any]:
+    earned = reward_of(state, stored.key)
+    fields = attrs.asdict(masked(stored), filter=attrs.filters.exclude("after", "learned"))
+    return fields | attrs.asdict(earned) | {"weight": earned.weight}
+
+
+def _glance(text: str, width: int = 80) -> str:
+    return headline(" ".join(text[:1000].split()), width)

@@ -1,0 +1,205 @@
+"""Reads documents from values, JSON, JSON Lines, Markdown and folders, and names every fault."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+
+from loopx_core import JSON, LoopXError, Problem, did_you_mean, parse_json, read_text, redact
+
+from .changes import is_unicode
+
+DEFAULT_CORPUS = "default"
+MARKDOWN = (".md", ".markdown", ".mdx", ".txt")
+_JSON, _JSON_LINES = ".json", (".jsonl", ".ndjson")
+_SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
+_LONGEST_ID, _LARGEST_INPUT = 500, 32 * 1024 * 1024
+
+
+@attrs.frozen
+class Document:
+    """For a passage of a file, `file` is the file's path or URI and `id` is its anchor."""
+
+    corpus_id: str
+    id: str
+    content: str
+    metadata: Mapping[str, JSON]
+    file: str = ""
+
+
+@attrs.define
+class Reading:
+    """What was read so far. `corpus_id` overrides the corpus that the input names.
+
+    `mirrored` lists the files and folders that were read whole: what they no longer hold is to
+    be removed. `skipped` lists the JSON files that folders held.
+    """
+
+    corpus_id: str | None = None
+    documents: list[Document] = attrs.field(factory=list)
+    problems: list[Problem] = attrs.field(factory=list)
+    corpora: dict[str, None] = attrs.field(factory=dict)
+    mirrored: list[str] = attrs.field(factory=list)
+    skipped: list[Path] = attrs.field(factory=list)
+    _seen: dict[tuple[str, str], str] = attrs.field(factory=dict)
+    _files: set[str] = attrs.field(factory=set)
+
+    def path(self, path: Path) -> None:
+        suffix = path.suffix.lower()
+        try:
+            if path.is_dir():
+                self._folder(path)
+            elif suffix == _JSON:
+                self.value(parse_json(read_text(path), str(path)), str(path))
+            elif suffix in _JSON_LINES:
+                self._lines(read_text(path), str(path))
+            elif suffix in MARKDOWN:
+                self.markdown(read_text(path), str(path.parent.resolve() / path.name))
+            elif path.exists():
+                self._fault(str(path), "must be .json, .jsonl, Markdown, .txt or a folder.")
+            else:
+                self._fault(str(path), "there is no such file or folder.")
+        except LoopXError as error:
+            self.problems.append(Problem(str(error)))
+
+    def value(self, data: JSON, origin: str) -> None:
+        """A corpus, a list of documents, or one document."""
+        start = len(self.documents)
+        if isinstance(data, list | tuple):
+            for at, item in enumerate(data):
+                self._document(item, self._corpus(), f"{origin}: [{at}]")
+        elif not isinstance(data, Mapping):
+            self._fault(origin, f"must be an object with corpus_id and documents, not {_a(data)}.")
+        elif "documents" in data or not data.keys() & {"id", "content"}:
+            self._envelope(data, origin)
+        else:
+            corpus = self._corpus(data.get("corpus_id"), f"{origin}: corpus_id")
+            self._document(
+                {k: v for k, v in data.items() if k != "corpus_id"}, corpus, origin, ": "
+            )
+        if sum(len(document.content) for document in self.documents[start:]) > _LARGEST_INPUT:
+            self._fault(origin, "is larger than the limit of 32 MiB. Split it.")
+
+    def markdown(self, text: str, file: str) -> None:
+        from .markdown import passages
+
+        if not file.isprintable() or not is_unicode(text):
+            self._fault(ascii(file), "its name or its text holds a character that is not text.")
+        elif file not in self._files:
+            self._files.add(file)
+            self.mirrored.append(file)
+            corpus = self._corpus()
+            self.documents += [
+                Document(corpus, p.anchor, p.text, p.metadata, file) for p in passages(text)
+            ]
+
+    def _folder(self, folder: Path) -> None:
+        def unreadable(error: OSError) -> None:
+            self._fault(str(error.filename), f"cannot be read: {error.strerror}.")
+
+        self.mirrored.append(f"{folder.resolve()}/")
+        for parent, folders, names in os.walk(folder, onerror=unreadable):
+            folders[:] = sorted(f for f in folders if f[0] != "." and f not in _SKIPPED_FOLDERS)
+            for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
+                if path.suffix.lower() in MARKDOWN and path.is_file():
+                    self.path(path)
+                elif path.suffix.lower() in (_JSON, *_JSON_LINES):
+                    self.skipped.append(path)
+
+    def _lines(self, text: str, origin: str) -> None:
+        # Not splitlines: JSON may hold U+2028 as it is.
+        for number, line in enumerate(
+            text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1
+        ):
+            if line.strip():
+                where = f"{origin}:{number}"
+                try:
+                    self.value(parse_json(line, where), where)
+                except LoopXError as error:
+                    self.problems.append(Problem(str(error).replace(f"{where}:1:", f"{where}:")))
+
+    def _envelope(self, data: Mapping[str, JSON], origin: str) -> None:
+        self._only(data, ("corpus_id", "documents"), f"{origin}: ")
+        if data.get("corpus_id") is None and self.corpus_id is None:
+            self._fault(f"{origin}: corpus_id", "is required.")
+        corpus = self._corpus(data.get("corpus_id"), f"{origin}: corpus_id")
+        documents = data.get("documents")
+        if not isinstance(documents, list | tuple):
+            self._expected(f"{origin}: documents", "a list", documents)
+            return
+        for at, item in enumerate(documents):
+            self._document(item, corpus, f"{origin}: documents[{at}]")
+
+    def _document(self, data: JSON, corpus: str, where: str, dot: str = ".") -> None:
+        if not isinstance(data, Mapping):
+            self._fault(where, f"must be an object with id and content, not {_a(data)}.")
+            return
+        faults, field = len(self.problems), where + dot
+        self._only(data, ("id", "content", "metadata"), field)
+        id, content = self._name(data.get("id"), f"{field}id"), data.get("content")
+        if id and (corpus, id) in self._seen:
+            self._fault(f"{field}id", f"repeats the id of {self._seen[corpus, id]}.")
+        self._seen.setdefault((corpus, id), where)
+        if not isinstance(content, str):
+            self._expected(f"{field}content", "text", content)
+        elif not content.strip():
+            self._fault(f"{field}content", "cannot be empty.")
+        elif not is_unicode(content):
+            self._fault(f"{field}content", "is not valid Unicode text.")
+        metadata = self._metadata(data.get("metadata"), f"{field}metadata")
+        if len(self.problems) == faults:
+            self.documents.append(Document(corpus, id, str(content), metadata))
+
+    def _metadata(self, data: JSON, where: str) -> JSON:
+        """A copy, as it will read once stored."""
+        if not isinstance(data, Mapping | None):
+            return self._expected(where, "an object", data)
+        try:
+            text = json.dumps(dict(data or {}), allow_nan=False, ensure_ascii=False)
+            text.encode()
+            return parse_json(text, "it")
+        except (TypeError, ValueError, RecursionError, LoopXError) as error:
+            return self._fault(where, f"cannot be stored as JSON: {str(error).rstrip('.')}.")
+
+    def _corpus(self, named: JSON = None, where: str = "") -> str:
+        if self.corpus_id is not None:
+            named, where = self.corpus_id, "the corpus"
+        if isinstance(named, str) and named in self.corpora:
+            return named
+        corpus = DEFAULT_CORPUS if named is None else self._name(named, where)
+        self.corpora[corpus] = None
+        return corpus
+
+    def _name(self, value: JSON, where: str) -> str:
+        """An id, or empty if it is not one. A whole number is taken as its digits."""
+        if not isinstance(value, str | int) or isinstance(value, bool):
+            self._expected(where, "text", value)
+        elif not 0 < len(name := str(value).strip()) <= _LONGEST_ID or not name.isprintable():
+            self._fault(where, f"must be 1 to {_LONGEST_ID} printable characters.")
+        elif len(name) >= 8 and redact(name) != name:
+            self._fault(where, "holds a credential, and ids are shown. Choose another.")
+        else:
+            return name
+        return ""
+
+    def _only(self, data: Mapping[str, JSON], fields: tuple[str, ...], prefix: str) -> None:
+        for name in (str(name) for name in data if name not in fields):
+            hint = did_you_mean(name, fields) or f" There are: {', '.join(fields)}."
+            self._fault(f"{prefix}{name:.60}", f"there is no such field.{hint}")
+
+    def _expected(self, where: str, wanted: str, value: JSON) -> None:
+        """Names the value's type and never quotes it: a refusal is kept as public evidence."""
+        self._fault(
+            where, "is required." if value is None else f"must be {wanted}, not {_a(value)}."
+        )
+
+    def _fault(self, where: str, message: str) -> None:
+        self.problems.append(Problem(message, where))
+
+
+def _a(value: object) -> str:
+    names = {str: "text", bool: "true or false", int: "a number", float: "a number"}
+    names |= {list: "a list", dict: "an object", type(None): "null"}
+    return names.get(type(value), f"a {type(value).__name__}")

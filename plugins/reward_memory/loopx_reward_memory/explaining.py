@@ -1,0 +1,79 @@
+"""Why a memory ranks where it does."""
+
+import json
+
+import attrs
+
+from loopx_core import Duration, State
+
+from .api import ranking
+from .memory import Kind, Memory
+from .outcomes import reward_of
+from .search.ranking import Why
+
+_DEPTH, _OUTCOMES = 100, 5
+
+
+@attrs.frozen
+class Explanation:
+    """`rank` counts from 1, and is None outside the first hundred. `outcomes` are newest first."""
+
+    query: str | None
+    rank: int | None
+    score: float | None
+    why: Why | None
+    outcomes: tuple[str, ...]
+
+
+def explain(state: State, memory: Memory, query: str | None) -> Explanation:
+    """With no query, it is ranked for its own text: among the memories that are most like it."""
+    subject = f"record:{state.capability}/reward/{memory.key}"
+    latest = state.evidence(subject=subject, newest=True, limit=_OUTCOMES)
+    outcomes = tuple(e.summary for e in latest if e.kind == "record.put" and not e.erased)
+    for rank, (hit, why) in enumerate(ranking(state, query or memory.text, _DEPTH, memory.goal), 1):
+        if hit.key == memory.key:
+            return Explanation(query, rank, why.score, why, outcomes)
+    return Explanation(query, None, None, None, outcomes)
+
+
+def explanation_text(state: State, memory: Memory, explanation: Explanation) -> str:
+    earned = reward_of(state, memory.key)
+    lines = [
+        f"{memory.kind} {memory.id} ({memory.place}), from {memory.source}",
+        "",
+        memory.text,
+        "",
+    ]
+    if memory.corpus_id:
+        lines.append(f"Corpus: {memory.corpus_id}")
+    if memory.metadata:
+        lines.append(f"Metadata: {json.dumps(memory.metadata, ensure_ascii=False)}")
+    if memory.expires_at is not None:
+        left = memory.expires_at - state.now
+        lines.append(
+            f"Expires in {Duration(left)}." if left > 0 else "Expired: nothing recalls it."
+        )
+    elif memory.kind is Kind.POLICY:
+        lines.append("A policy is in every brief, whatever its rank.")
+    lines.append(
+        f"Reward: +{earned.credits} -{earned.debits}, weight {earned.weight:.2f} (untried: 1)"
+    )
+    lines += [f"  {outcome}" for outcome in explanation.outcomes]
+    return "\n".join([*lines, *_rank_lines(explanation)])
+
+
+def _rank_lines(explanation: Explanation) -> list[str]:
+    asked, why = repr(explanation.query) if explanation.query else "its own text", explanation.why
+    if why is None:
+        return [f"For {asked} it matches nothing, or ranks below {_DEPTH} others."]
+    parts = [
+        ("  ", why.words, f"its words: {', '.join(why.matched[:12]) or 'none'}"),
+        ("+ ", why.neighbours, "words in the documents around it"),
+        ("+ ", why.meaning, "closeness in meaning"),
+        ("x ", why.title if why.title != 1 else 0, "words in its title"),
+        ("x ", why.reward, "reward"),
+    ]
+    return [
+        f"Rank {explanation.rank} for {asked}, with a score of {why.score:.2f}:",
+        *(f"  {sign}{value:.2f}  {label}" for sign, value, label in parts if value),
+    ]

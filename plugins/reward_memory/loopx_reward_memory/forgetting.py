@@ -1,0 +1,42 @@
+"""Destroys a memory's text: in the store, the project's files, the indexes and kept briefs."""
+
+from collections.abc import Sequence
+
+from loopx_core import Kernel, Scope, State, read_text, write_atomically
+
+from .brief import without
+from .capability import NAME
+from .changes import Forget
+from .indexing import scrub_everywhere, with_index
+from .memory import Corpus, Memory, corpora, documents
+
+
+def passages_of(state: State, first: Memory) -> list[Memory]:
+    """Every document that came from the same file as this one."""
+    every = (d for corpus in corpora(state, first.corpus_id) for d in documents(state, corpus))
+    return [document for document in every if document.source == first.source]
+
+
+def forget_memories(
+    kernel: Kernel, memories: Sequence[Memory], emptied: Sequence[Corpus] = ()
+) -> None:
+    """`kernel` is the capability's handle. The records of `emptied` corpora go too."""
+    every: list[Memory | Corpus] = [*memories, *emptied]
+    users = tuple(each.key for each in every if each.scope is Scope.USER)
+    projects = tuple(each.key for each in every if each.scope is not Scope.USER)
+    if users:
+        kernel.apply_transition(Forget(keys=users, scope=Scope.USER))
+        scrub_everywhere(kernel.state().data_dir, users)
+    if projects:
+        kernel.apply_transition(Forget(keys=projects))
+        with_index(kernel.state(), lambda index: None)
+    by_key = {memory.key: memory for memory in memories}
+    for handle in [kernel.for_project(p.id) for p in kernel.projects()] if users else [kernel]:
+        _blank_briefs(handle, by_key)
+
+
+def _blank_briefs(kernel: Kernel, forgotten: dict[str, Memory]) -> None:
+    for turn in kernel.state().turns():
+        if quoted := [forgotten[key] for key in turn.used.get(NAME, ()) if key in forgotten]:
+            for path in kernel.turn_folder(turn.id).rglob("*.md"):
+                write_atomically(path, without(read_text(path), quoted))
