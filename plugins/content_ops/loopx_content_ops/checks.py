@@ -1,29 +1,23 @@
 """What a page must pass before the owner is asked to read it."""
 
-import hashlib
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 import attrs
 
-from loopx_core import find_credentials
+from loopx_core import digest_of, find_credentials, redact
 
-from .front_matter import Format, Value
+from .front_matter import Format
 from .generators import Generator
 from .links import LinkChecker
 from .outline import Prose
 from .problems import Problem
+from .schedule import moment
 from .schemas import ContentItem
+from .settings import ContentSettings
 from .site import Site
 from .trees import Tree, is_inside
-
-PLACEHOLDERS = (
-    r"\b(?:TODO|TBD|FIXME|XXX|PLACEHOLDER)\b",
-    r"(?i)\blorem ipsum\b",
-    r"(?i)\[(?:insert|your|add) [^\[\]\n]{1,80}\](?![(\[:])",
-    r"\{\{ *[A-Z][A-Z_]{1,40} *\}\}",
-)
 
 _YAML_ONLY = (Generator.MKDOCS, Generator.JEKYLL)
 _HIDING = ((Generator.HUGO, "draft", True), (Generator.JEKYLL, "published", False))
@@ -42,24 +36,17 @@ class Draft:
     tree: Tree | None = None
 
 
-@attrs.frozen
-class Rules:
-    required: Sequence[str] = ()
-    placeholders: Sequence[str] = PLACEHOLDERS
-    # Keys that will be set on the way out, so the file need not have them.
-    front_matter: Mapping[str, Value] = attrs.field(factory=dict)
-    generator: Generator | None = None
-
-
 def body_digest(item: ContentItem) -> str:
     """Equal for pages that differ only in front matter, spacing or letter case."""
-    return hashlib.sha256(" ".join(item.body.casefold().split()).encode()).hexdigest()
+    return digest_of(" ".join(item.body.casefold().split()))
 
 
 class Checker:
     """`published` gives, for a body digest, the id of the item that went out with it."""
 
-    def __init__(self, rules: Rules, site: Site | None, published: Mapping[str, str]) -> None:
+    def __init__(
+        self, rules: ContentSettings, site: Site | None, published: Callable[[str], str | None]
+    ) -> None:
         self._rules = rules
         self._published = published
         self._generator = rules.generator or (site.generator if site else Generator.ANY)
@@ -73,7 +60,8 @@ class Checker:
             *self._front_matter(item),
             *_names(draft),
             *self._broken_links(draft),
-            *credentials(item),
+            *self._credentials(item),
+            *_schedule(item),
             *self._leftovers(item),
             *self._duplicate(draft),
         }
@@ -119,22 +107,31 @@ class Checker:
         for prose in (front, *item.outline.prose):
             hits = [hit for pattern in self._placeholders for hit in pattern.finditer(prose.text)]
             for hit, line in zip(hits, _lines(prose, (h.start() for h in hits)), strict=True):
-                yield line, "placeholder", f"leftover placeholder {hit[0]!r}"
+                if hit[0] not in self._rules.allow:
+                    yield line, "placeholder", f"leftover placeholder {hit[0]!r}"
+
+    def _credentials(self, item: ContentItem) -> Iterator[_Finding]:
+        """Anywhere in the page, code included, or in a text file that goes with it."""
+        for line, kind in self._secrets(_lf(item.to_markdown())):
+            yield line, "credential", f"a credential ({kind}); remove it and revoke it"
+        for path, data in item.files.items():
+            if b"\0" not in data:
+                for line, kind in self._secrets(data.decode(errors="replace")):
+                    yield 1, "credential", f"{path} holds a credential ({kind}) at line {line}"
+
+    def _secrets(self, text: str) -> Iterator[tuple[int, str]]:
+        for hit in find_credentials(text):
+            if text[hit.start : hit.end] not in self._rules.allow:
+                yield hit.line, hit.kind
+        if redact(text) != redact(text, ()):
+            for number, line in enumerate(text.split("\n"), 1):
+                if redact(line) != redact(line, ()):
+                    yield number, "a secret from the environment"
 
     def _duplicate(self, draft: Draft) -> Iterator[_Finding]:
-        twin = self._published.get(body_digest(draft.item), draft.id)
-        if twin != draft.id:
+        twin = self._published(body_digest(draft.item))
+        if twin not in (None, draft.id):
             yield 1, "duplicate", f"the same text is already published as {twin}"
-
-
-def credentials(item: ContentItem) -> Iterator[_Finding]:
-    """Credentials anywhere in the page, code included, or in a text file that goes with it."""
-    for hit in find_credentials(item.to_markdown()):
-        yield hit.line, "credential", f"a credential ({hit.kind}); remove it and revoke it"
-    for path, data in item.files.items():
-        if b"\0" not in data:
-            for hit in find_credentials(data.decode(errors="replace")):
-                yield 1, "credential", f"{path} holds a credential ({hit.kind})"
 
 
 def _names(draft: Draft) -> Iterator[_Finding]:
@@ -146,9 +143,21 @@ def _names(draft: Draft) -> Iterator[_Finding]:
         yield 1, "slug", f"{draft.path!r} is not a name to publish under"
 
 
+def _schedule(item: ContentItem) -> Iterator[_Finding]:
+    if field := item.front_matter.get("publish_at"):
+        try:
+            moment(field.value)
+        except ValueError as error:
+            yield item.front_matter.line_of(field), "front-matter", f"`publish_at` {error}"
+
+
+def _lf(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
+
+
 def _late_front_matter(item: ContentItem) -> int | None:
     """The line of a fenced block of keys that stands below a title or a comment, not in code."""
-    page = re.sub(r"\r\n?", "\n", item.to_markdown())
+    page = _lf(item.to_markdown())
     if found := _LATE_FRONT_MATTER.search(page):
         line = page.count("\n", 0, found.start()) + 1
         if any(prose.line == line + 1 for prose in item.outline.prose):

@@ -12,7 +12,7 @@ from .generators import Generator, anchors
 from .outline import Link
 from .schemas import ContentItem
 from .site import Site
-from .trees import PAGE_SUFFIXES, Tree, is_inside, is_page
+from .trees import PAGE_SUFFIXES, Tree, is_inside, is_page, text_of
 
 MAX_ITEM_BYTES = 64 * 1024 * 1024
 
@@ -89,7 +89,7 @@ class LinkChecker:
     def _read(self, tree: Tree, path: str) -> set[str] | None:
         if (tree, path) not in self._anchors:
             try:
-                outline = ContentItem.from_markdown(tree.text(path)).outline
+                outline = ContentItem.from_markdown(text_of(tree.read(path))).outline
                 self._anchors[tree, path] = anchors(outline, self._generator)
             except LoopXError:  # that page's fault, and reported when it is checked
                 self._anchors[tree, path] = None

@@ -1,6 +1,5 @@
 """A page as a value: its text, its front matter, and the files that go out with it."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,14 +7,16 @@ from typing import Self
 
 import attrs
 
-from loopx_core import LoopXError
+from loopx_core import LoopXError, read_bytes
 
 from . import front_matter as _front_matter
 from .front_matter import FrontMatter, Value
 from .outline import Outline, outline
 from .problems import Problem, UnreadableError
+from .revisions import ItemState, hash_of
+from .trees import text_of
 
-__all__ = ["ContentItem", "Problem", "UnreadableError"]
+__all__ = ["ContentItem", "ItemState", "Problem", "UnreadableError"]
 
 _MAX_CHARACTERS = 32 * 1024 * 1024
 _BOM = "\ufeff"
@@ -36,6 +37,7 @@ class ContentItem:
     files: Mapping[str, bytes] = attrs.field(repr=False, hash=False)
     origin: str = attrs.field(eq=False)
     _saved: str = attrs.field(eq=False, repr=False)
+    # The parser's findings, for the checks. Their types are no part of the API.
     front_matter: FrontMatter = attrs.field(eq=False, repr=False)
     outline: Outline = attrs.field(eq=False, repr=False)
 
@@ -54,10 +56,7 @@ class ContentItem:
     @classmethod
     def from_file(cls, path: str | Path) -> Self:
         """Read a UTF-8 page. Its images are gathered when it is added, not here."""
-        from .trees import Folder
-
-        file = Path(path).resolve()
-        return cls.from_markdown(Folder(file.parent).text(file.name), origin=str(path))
+        return cls.from_markdown(text_of(read_bytes(path)), origin=str(path))
 
     @property
     def metadata(self) -> dict[str, Value]:
@@ -73,11 +72,7 @@ class ContentItem:
     @property
     def content_hash(self) -> str:
         """SHA-256 of `text`; with files, of that and of each file's path and SHA-256."""
-        own = hashlib.sha256(self.text.encode()).hexdigest()
-        if not self.files:
-            return own
-        rows = (f"{p}\0{hashlib.sha256(self.files[p]).hexdigest()}" for p in sorted(self.files))
-        return hashlib.sha256("\0".join([own, *rows]).encode()).hexdigest()
+        return hash_of(self.text, self.files)
 
     def with_metadata(self, changes: Mapping[str, Value]) -> Self:
         """A copy with these top-level keys set. Other keys, comments and order stay as typed."""

@@ -2,12 +2,13 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from loopx_core import LoopXError, git, git_bytes, read_text
+from loopx_core import LoopXError, git, git_bytes
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 PAGE_SUFFIXES = (".md", ".markdown", ".mdown", ".mkd")
@@ -23,12 +24,16 @@ def is_inside(path: str) -> bool:
     return path.isprintable() and "\\" not in path and all(p and p[0] != "." for p in parts)
 
 
-class Tree(Protocol):
-    """`read` and `text` raise `LoopXError` for a file that is too large or cannot be read."""
+class Tree(Hashable, Protocol):
+    """`read` raises `LoopXError` for a file that is too large or cannot be read."""
 
     def is_file(self, path: str) -> bool: ...
     def read(self, path: str) -> bytes: ...
-    def text(self, path: str) -> str: ...
+
+
+def text_of(data: bytes) -> str:
+    """Bytes that are not UTF-8 become surrogates, which `ContentItem` reports with their line."""
+    return data.decode(errors="surrogateescape")
 
 
 class Folder:
@@ -51,17 +56,17 @@ class Folder:
     def read(self, path: str) -> bytes:
         file = self.locate(path)
         try:
-            _check_size(path, file.stat().st_size)
+            facts = file.stat()
+            if not stat.S_ISREG(facts.st_mode):
+                raise LoopXError(f"cannot read {path}: it is not a plain file")
+            _check_size(path, facts.st_size)
             return file.read_bytes()
         except OSError as error:
             raise LoopXError(f"cannot read {path}: {error.strerror}") from None
 
-    def text(self, path: str) -> str:
-        return read_text(self.locate(path))
-
-    def pages(self, below: str = "") -> Iterator[str]:
+    def pages(self, on_error: Callable[[OSError], None]) -> Iterator[str]:
         """Every Markdown file that is not hidden, in a stable order."""
-        for folder, folders, names in os.walk(self._prefix + below):
+        for folder, folders, names in os.walk(self._prefix, onerror=on_error):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             prefix = folder.removeprefix(self._prefix)
             for name in sorted(names):
@@ -80,7 +85,8 @@ class Commit:
     @cached_property
     def _blobs(self) -> dict[str, tuple[str, int]]:
         below = ["--", self._prefix] if self._prefix else []
-        listing = git("ls-tree", "-rzl", "--full-tree", self._commit, *below, cwd=self._repository)
+        arguments = ("ls-tree", "-rzl", "--full-tree", self._commit, *below)
+        listing = git("--literal-pathspecs", *arguments, cwd=self._repository)
         blobs = {}
         for row in filter(None, listing.split("\0")):
             facts, path = row.split("\t", 1)
@@ -96,13 +102,6 @@ class Commit:
         blob, size = self._blobs[path]
         _check_size(path, size)
         return git_bytes("cat-file", "blob", blob, cwd=self._repository)
-
-    def text(self, path: str) -> str:
-        # Bytes that are not UTF-8 become surrogates, which `ContentItem` reports with their line.
-        return self.read(path).decode(errors="surrogateescape")
-
-    def pages(self) -> Iterator[str]:
-        return (path for path in self._blobs if is_page(path) and "/." not in f"/{path}")
 
 
 def _check_size(path: str, size: int) -> None:

@@ -1,11 +1,12 @@
 import pytest
-
-from loopx_content_ops.checks import Checker, Draft, Rules, body_digest
+from loopx_content_ops.checks import Checker, Draft, body_digest
 from loopx_content_ops.generators import Generator
 from loopx_content_ops.links import gather, wanted_files
 from loopx_content_ops.publishers.folder import FolderPublisher
 from loopx_content_ops.schemas import ContentItem
+from loopx_content_ops.settings import ContentSettings
 from loopx_content_ops.trees import Folder
+
 from loopx_core import LoopXError
 
 from .pages import PNG, TOKEN, write
@@ -30,7 +31,7 @@ def check(tmp_path):
         item = ContentItem.from_markdown(text, origin="post.md")
         item = item.with_files(gather(tree, wanted_files("post.md", item)))
         site = FolderPublisher(tmp_path / "site/docs").site()
-        checker = Checker(Rules(**rules), site, published or {})
+        checker = Checker(ContentSettings(**rules), site, (published or {}).get)
         return checker.problems(Draft("post.md", "post.md", item, tree))
 
     return run
@@ -149,6 +150,7 @@ def test_a_credential_in_a_linked_file_is_found(check, tmp_path):
         ("---\nslug: /etc/x\n---\n# A", (2, "slug")),
         ("---\ntitle: Fix #42\n---\nText", (2, "front-matter")),
         ("# A\n\n---\nauthor: me\n---\n\nText", (3, "front-matter")),
+        ("---\npublish_at: 01/02/2027\n---\n# A", (2, "front-matter")),
         ("Only text.", (1, "title")),
         ("---\ntitle: A\n---\n", (1, "empty")),
     ],
@@ -172,3 +174,14 @@ def test_a_copy_of_a_published_page_is_a_duplicate_but_its_own_revision_is_not(c
     copy = "---\ndate: 2026-01-05\n---\n# Post\n\nSame\nWORDS.\n"
     assert places(check(copy, {digest: "old.md"})) == [(1, "duplicate")]
     assert check(copy, {digest: "post.md"}) == []
+
+
+def test_a_secret_from_the_environment_is_found_whatever_its_shape(check, monkeypatch):
+    monkeypatch.setenv("SHOP_PASSWORD", "correct horse")
+    assert places(check("# Post\n\nLog in with correct horse.")) == [(3, "credential")]
+
+
+def test_the_owner_can_allow_an_example(check):
+    page = f"# Post\n\nOur TODO app takes a key such as {TOKEN}"
+    assert places(check(page)) == [(3, "credential"), (3, "placeholder")]
+    assert check(page, allow=("TODO", TOKEN)) == []

@@ -1,15 +1,13 @@
 import json
 from datetime import date
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from loopx_content_ops.schemas import ContentItem, UnreadableError
+
 from loopx_core import LoopXError
 
-SAMPLES = Path(__file__).parents[4] / "shared/data/frontmatter"
 CLEAN = "---\ntitle: Launch\ntags: [a, b]\n---\n\n# Heading\n\nOne.\n\n---\n\nTwo.\n"
 TYPED = """\
 ---
@@ -33,10 +31,8 @@ Text.
 parse = ContentItem.from_markdown
 
 
-def test_public_samples_read_as_their_makers_say():
-    if not SAMPLES.is_dir():
-        pytest.skip("the shared front matter samples are missing")
-    pages = [p for p in SAMPLES.glob("*/*") if p.suffix != ".json"]
+def test_public_samples_read_as_their_makers_say(shared):
+    pages = [p for p in shared("data/frontmatter").glob("*/*") if p.suffix != ".json"]
     assert len(pages) == 11
     for page in pages:
         item = ContentItem.from_file(page)

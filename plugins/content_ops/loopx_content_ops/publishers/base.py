@@ -1,28 +1,29 @@
 """What every publisher is given, and what it promises."""
 
-import hashlib
-from collections.abc import Mapping
-from typing import Protocol, Self
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Protocol, TypeAlias
 
 import attrs
 
-from loopx_core import LoopXError
+from loopx_core import LoopXError, digest_of
 
 from ..site import Site
 from ..trees import Tree, is_inside
 
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+Found: TypeAlias = Mapping[str, str | None]
+"""The digest of what the target holds, by path; None for a file that is not there."""
 
 
 class NotSentError(LoopXError):
     """A failure that certainly published nothing, so trying again is safe."""
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Parcel:
-    """One approved revision. `key` is the same on every attempt to publish it."""
+    """One approved revision. `key` is the same on every try, until one is known to have worked.
+
+    `ours` are the digests of what this item sent before: those may be replaced.
+    """
 
     key: str
     path: str
@@ -31,8 +32,7 @@ class Parcel:
     content_hash: str
     text: str
     files: Mapping[str, bytes]
-    # Digests, by path, of what this item published before: those may be replaced.
-    ours: Mapping[str, str] = attrs.field(factory=dict)
+    ours: Collection[str] = ()
     overwrite: bool = False
 
     def __attrs_post_init__(self) -> None:
@@ -45,36 +45,28 @@ class Parcel:
         """The page comes last, so that it is never out without its images."""
         return {**self.files, self.path: self.text.encode()}
 
-    def changes(self, present: Mapping[str, bytes | None]) -> dict[str, bytes]:
+    def changes(self, present: Found) -> dict[str, bytes]:
         """What is still to write. Refuses to replace what somebody else put there."""
-        changes = {path: data for path, data in self.contents.items() if present[path] != data}
+        changes = {p: data for p, data in self.contents.items() if present[p] != digest_of(data)}
         for path in changes:
-            there = present[path]
-            if there is not None and not self.overwrite and self.ours.get(path) != digest(there):
+            if present[path] and present[path] not in self.ours and not self.overwrite:
                 raise NotSentError(
-                    f"{path} is on the site with text or data that this item did not publish; "
+                    f"the site has a {path} that this item did not publish; "
                     "publish with --overwrite to replace it"
                 )
         return changes
 
 
-@attrs.frozen
-class ReadBack:
-    """What the target holds now, by path; `None` for a file that is not there."""
+def found_in(tree: Tree | None, paths: Iterable[str]) -> Found:
+    return {p: digest_of(tree.read(p)) if tree and tree.is_file(p) else None for p in paths}
 
-    found: Mapping[str, bytes | None]
 
-    @classmethod
-    def of(cls, tree: Tree, parcel: Parcel) -> Self:
-        return cls({p: tree.read(p) if tree.is_file(p) else None for p in parcel.contents})
-
-    def differences(self, parcel: Parcel) -> list[str]:
-        sent = parcel.contents
-        return [
-            f"{path} is missing" if data is None else f"{path} differs from what was approved"
-            for path, data in self.found.items()
-            if data != sent[path]
-        ]
+def differences(found: Found, expected: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(
+        f"{path} is missing" if digest is None else f"{path} differs from what was approved"
+        for path, digest in found.items()
+        if digest != expected[path]
+    )
 
 
 class Publisher(Protocol):
@@ -82,11 +74,15 @@ class Publisher(Protocol):
     def repeatable(self) -> bool:
         """Whether publishing a parcel twice leaves the same result as publishing it once."""
 
+    @property
+    def local(self) -> bool:
+        """Whether reading back needs no network and runs none of the owner's commands."""
+
     def site(self) -> Site | None:
         """The site's present files, where they can be seen without the network."""
 
     def publish(self, parcel: Parcel) -> str:
         """Send the parcel and say where it is."""
 
-    def read_back(self, parcel: Parcel) -> ReadBack | None:
-        """Fetch the parcel's files from the target; `None` if there is no way to."""
+    def read_back(self, paths: Sequence[str], slug: str) -> Found | None:
+        """Fetch an item's files, of which the page is last. None if there is no way to."""

@@ -2,18 +2,18 @@
 
 import posixpath
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
 
-from loopx_core import GitError, commit_at, git
+from loopx_core import GitError, commit_at, digest_of, git
 
 from ..site import Site
 from ..trees import Commit
-from .base import NotSentError, Parcel, ReadBack, digest
+from .base import Found, NotSentError, Parcel, found_in
 
 _ATTEMPTS = 3
-_NETWORK_SECONDS = 120
 _IDENTITY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -21,15 +21,21 @@ _IDENTITY = {
 }
 
 
-@attrs.frozen
+@attrs.define
 class BranchPublisher:
     """`folder` is the content folder within the branch. A missing branch is started empty."""
 
     repository: Path
     branch: str
-    folder: str = ""
-    remote: str = ""
+    folder: str
+    remote: str
+    timeout: float
+    _seen: Commit | None = attrs.field(default=None, init=False)
     repeatable = True
+
+    @property
+    def local(self) -> bool:
+        return not self.remote
 
     @property
     def _ref(self) -> str:
@@ -37,7 +43,7 @@ class BranchPublisher:
 
     @property
     def _fetched(self) -> str:
-        return f"refs/loopx/content/{digest(f'{self.remote} {self.branch}'.encode())[:16]}"
+        return f"refs/loopx/content/{digest_of(f'{self.remote} {self.branch}')[:16]}"
 
     def site(self) -> Site | None:
         tracking = f"refs/remotes/{self.remote}/{self.branch}"
@@ -48,9 +54,9 @@ class BranchPublisher:
 
     def publish(self, parcel: Parcel) -> str:
         self._refuse_if_checked_out()
-        tip = self._tip()
+        tip, self._seen = self._tip(), None
         for _ in range(_ATTEMPTS):
-            changes = parcel.changes(self._files(tip, parcel).found)
+            changes = parcel.changes(found_in(self._tree(tip), parcel.contents))
             if not changes:
                 return self._location(tip, parcel)
             commit = self._commit(tip, changes, parcel)
@@ -64,13 +70,13 @@ class BranchPublisher:
                 return self._location(commit, parcel)
         raise NotSentError(f"{self.branch} kept moving while publishing to it; try again")
 
-    def read_back(self, parcel: Parcel) -> ReadBack:
-        return self._files(self._tip(), parcel)
+    def read_back(self, paths: Sequence[str], slug: str) -> Found:
+        """One look at the branch serves every page, until the next is published."""
+        self._seen = self._seen or self._tree(self._tip())
+        return found_in(self._seen, paths)
 
-    def _files(self, tip: str, parcel: Parcel) -> ReadBack:
-        if not tip:
-            return ReadBack(dict.fromkeys(parcel.contents))
-        return ReadBack.of(Commit(self.repository, tip, self.folder), parcel)
+    def _tree(self, tip: str) -> Commit | None:
+        return Commit(self.repository, tip, self.folder) if tip else None
 
     def _refuse_if_checked_out(self) -> None:
         if self.remote:
@@ -99,7 +105,7 @@ class BranchPublisher:
 
     def _at_remote(self, command: str, refspec: str, *options: str) -> str:
         arguments = (command, *options, "--", self.remote, refspec)
-        return git(*arguments, cwd=self.repository, timeout=_NETWORK_SECONDS)
+        return git(*arguments, cwd=self.repository, timeout=self.timeout)
 
     def _commit(self, tip: str, changes: dict[str, bytes], parcel: Parcel) -> str:
         top = git("rev-parse", "--absolute-git-dir", cwd=self.repository)

@@ -1,16 +1,17 @@
 """Publish into a folder of a site."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from loopx_core import LoopXError, write_atomically
 
 from ..site import Site
 from ..trees import Folder
-from .base import NotSentError, Parcel, ReadBack
+from .base import Found, NotSentError, Parcel, found_in
 
 
 class FolderPublisher:
-    repeatable = True
+    repeatable = local = True
 
     def __init__(self, folder: Path) -> None:
         self._folder = Folder(folder)
@@ -20,7 +21,7 @@ class FolderPublisher:
         return Site.around(Folder(Path(root.anchor)), str(root.relative_to(root.anchor)))
 
     def publish(self, parcel: Parcel) -> str:
-        changes = parcel.changes(self.read_back(parcel).found)
+        changes = parcel.changes(found_in(self._folder, parcel.contents))
         try:
             places = {self._folder.locate(path): data for path, data in changes.items()}
         except LoopXError as error:
@@ -32,5 +33,5 @@ class FolderPublisher:
                 raise LoopXError(f"cannot write {file}: {error.strerror}") from None
         return str(self._folder.root / parcel.path)
 
-    def read_back(self, parcel: Parcel) -> ReadBack:
-        return ReadBack.of(self._folder, parcel)
+    def read_back(self, paths: Sequence[str], slug: str) -> Found:
+        return found_in(self._folder, paths)

@@ -1,0 +1,149 @@
+"""The commands that only read."""
+
+import re
+
+import click
+
+from loopx_core import (
+    LoopXError,
+    NotFound,
+    State,
+    emit,
+    json_option,
+    table,
+    unstructure,
+)
+
+from .. import review, revisions, schedule
+from ..revisions import ItemState, Revision
+from .selection import ROWS, content_kernel, goal_of, row, rows_text, select
+
+_UNFINISHED = (ItemState.DRAFT, ItemState.REVIEW_READY, ItemState.APPROVED, ItemState.PUBLISHED)
+
+
+@click.command("list")
+@click.argument("names", nargs=-1, metavar="[ITEM]...")
+@click.option("--state", "only", type=click.Choice([*map(str, ItemState)], case_sensitive=False))
+@click.option("--goal", help="Only this goal's pages.")
+@click.option("--all", "everything", is_flag=True, help="Every row, verified and skipped too.")
+@json_option
+def list_(names: tuple[str, ...], only: str | None, goal: str | None, everything: bool) -> None:
+    """List the pages that are on their way.
+
+    \b
+    Example:
+      loopx content list --state review_ready
+    """
+    state = content_kernel().state()
+    goal = goal and goal_of(state, goal)
+    items = select(state, names) if names else revisions.current(state)
+    if only == ItemState.SUPERSEDED:
+        ids = {item.id for item in items}
+        items = [old for old in revisions.superseded(state) if old.id in ids]
+    items = [item for item in items if goal in (None, item.goal) and only in (None, item.state)]
+    wanted = [item for item in items if only or everything or item.state in _UNFINISHED]
+    rows = [row(item, state.now) for item in wanted][: None if everything else ROWS]
+    more = table([], more=len(items) - len(rows)) if rows else ""
+    none = f"All {len(items):,} are verified or skipped. Show them with --all."
+    emit(rows, f"{rows_text(rows)}\n{more}".strip() or (none if items else "There are no pages."))
+
+
+def _revisions(state: State, name: str) -> tuple[list[Revision], Revision]:
+    """All of an item's revisions, and the one that `ITEM` or `ITEM@N` names."""
+    numbered = re.fullmatch(r"(.+)@(\d{1,9})", name)
+    items = select(state, [numbered[1] if numbered else name])
+    if len(items) != 1:
+        raise LoopXError(f"{name} holds {len(items):,} items. Name one.")
+    every = [*revisions.superseded(state, items[0].id), *items]
+    return every, _numbered(every, int(numbered[2])) if numbered else every[-1]
+
+
+def _numbered(every: list[Revision], number: int) -> Revision:
+    for revision in every:
+        if revision.number == number:
+            return revision
+    raise NotFound(f"{every[-1].id} has revisions 1 to {every[-1].number}, not {number}.")
+
+
+def _text(state: State, revision: Revision) -> str:
+    try:
+        return revisions.blob(state, revision.content.page).decode()
+    except LoopXError as error:
+        raise LoopXError(f"{revision.id}@{revision.number}: {error}.") from None
+
+
+@click.command()
+@click.argument("name", metavar="ITEM[@N]")
+@json_option
+def show(name: str) -> None:
+    """Show a revision as it goes out, with the item's history and who wrote each revision.
+
+    \b
+    Example:
+      loopx content show launch@1
+    """
+    state = content_kernel().state()
+    every, item = _revisions(state, name)
+    summary, text, history = (
+        row(item, state.now),
+        _text(state, item),
+        revisions.history(state, item.id),
+    )
+    data = unstructure(summary) | {
+        "text": text,
+        "files": item.content.files,
+        "revisions": [
+            {"revision": r.number, "state": r.state, "content_hash": r.content.hash}
+            | unstructure(r.origin)
+            for r in every
+        ],
+        "evidence": [
+            {"id": e.id, "summary": e.summary, "signature": e.signature, "lineage": e.lineage}
+            for e in history
+        ],
+    }
+    facts = [
+        ("Item", f"{item.id}@{item.number}"),
+        ("State", f"{item.state} ({summary.detail})" if summary.detail else item.state),
+        ("Goes out as", ", ".join([item.path, *item.content.files])),
+        ("Hash", item.content.hash),
+    ]
+    writers = [(f"@{r.number}", r.state, schedule.shown(r.origin.at), _writer(r)) for r in every]
+    events = [
+        (e.id, schedule.shown(e.at), e.summary.removeprefix(item.id)) for e in history[-ROWS:]
+    ]
+    emit(data, "\n\n".join([table(facts), table(writers), table(events), text.rstrip()]))
+
+
+def _writer(revision: Revision) -> str:
+    origin = revision.origin
+    turn = f" in {origin.turn} of goal {revision.goal}" if origin.turn else ""
+    return f"by {origin.actor}{turn}" + (f", commit {origin.commit[:10]}" if origin.commit else "")
+
+
+@click.command()
+@click.argument("name", metavar="ITEM[@N]")
+@click.option("--from", "since", type=int, metavar="N", help="Default: the revision before.")
+@json_option
+def diff(name: str, since: int | None) -> None:
+    """Show what a revision changed, in its text and its files.
+
+    \b
+    Example:
+      loopx content diff launch --from 1
+    """
+    state = content_kernel().state()
+    every, new = _revisions(state, name)
+    since = new.number - 1 if since is None else since
+    old = _numbered(every, since) if since else None
+    before, after = old.content.files if old else {}, new.content.files
+    files = {
+        path: "added" if path not in before else "changed" if path in after else "removed"
+        for path in sorted({*before, *after})
+        if before.get(path) != after.get(path)
+    }
+    names = (f"{new.id}@{since}", f"{new.id}@{new.number}")
+    changes = review.diff(_text(state, old) if old else "", _text(state, new), *names)
+    lines = [changes, *(f"File {what}: {path}" for path, what in files.items())]
+    data = {"id": new.id, "from": since, "to": new.number, "diff": changes, "files": files}
+    emit(data, "\n".join(filter(None, lines)) or "They are the same.")

@@ -1,0 +1,160 @@
+"""Adding, checking and submitting pages: the steps before the owner is asked."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from loopx_core import (
+    Configure,
+    GitError,
+    Kernel,
+    LoopXError,
+    Role,
+    State,
+    Turn,
+    git,
+)
+
+from . import revisions
+from .checks import Draft
+from .intake import Intake, Place, with_its_files
+from .observations import Drafted, Page, Submitted
+from .problems import Problem
+from .revisions import Origin, Revision
+from .schemas import ContentItem
+from .settings import NAME
+from .trees import Commit, Tree, is_page, text_of
+
+# One transaction holds this much, so that memory stays flat and other writers get a turn.
+_BATCH_PAGES = 250
+_BATCH_BYTES = 16 * 1024 * 1024
+
+
+def base_of(state: State) -> Path:
+    """The folder that ids start from: the owner's checkout, or an agent's own copy of it."""
+    if state.root and state.actor.role is not Role.AGENT:
+        return state.root
+    try:
+        return Path(git("rev-parse", "--show-toplevel"))
+    except GitError:
+        return state.root or Path.cwd()
+
+
+def _origin(state: State, *, from_file: bool) -> Origin:
+    actor = state.actor
+    turn = actor.name if actor.role is Role.AGENT and state.find(Turn, actor.name) else ""
+    return Origin(actor=str(actor), at=state.now, from_file=from_file and not turn, turn=turn)
+
+
+def drafted(state: State, source: Path | ContentItem, goal: str | None) -> Drafted:
+    intake = Intake(state, base_of(state), goal)
+    if isinstance(source, Path):
+        pages = tuple(intake.pages(intake.drafts(intake.places([source]))))
+    else:
+        pages = (intake.page(_placed(intake, source)),)
+    origin = _origin(state, from_file=isinstance(source, Path))
+    return Drafted(pages=pages, origin=origin, problems=tuple(intake.problems), goal=goal)
+
+
+def _placed(intake: Intake, item: ContentItem) -> Draft:
+    """An item is the file that it came from, or else `SLUG.md` among the drafts."""
+    if is_page(item.origin):
+        [place] = intake.places([Path(item.origin)])
+    elif item.slug:
+        path, drafts = f"{item.slug}.md", intake.settings.drafts
+        place = Place(f"{drafts}/{path}", path, intake.folder(drafts), None)
+    else:
+        raise LoopXError("A page needs a title or a slug, to be named by.")
+    return Draft(place.id, place.path, with_its_files(item, place))
+
+
+def switch_on(kernel: Kernel) -> None:
+    """So that the board, `health` and schedules follow the pages, unless the owner said no."""
+    unset = NAME not in kernel.state().settings().tables.get("plugins", {})
+    if unset and kernel.actor.role is Role.OWNER:
+        kernel.apply_transition(Configure({f"plugins.{NAME}": True}))
+
+
+def add(kernel: Kernel, intake: Intake, places: Iterable[Place], goal: str | None) -> list[str]:
+    """Keep the pages that are new or changed. Returns the ids that got a new revision."""
+    added = []
+    changed = (
+        place
+        for place in places
+        if (goal and place.known and not place.known.goal) or not intake.is_unchanged(place)
+    )
+    for pages in _batches(intake.pages(intake.drafts(changed))):
+        origin = _origin(kernel.state(), from_file=True)
+        applied = kernel.apply_transition(Drafted(pages=pages, origin=origin, goal=goal))
+        for evidence in applied.evidence:
+            if evidence.kind == "content.drafted":
+                added += evidence.data["sources"]
+    return added
+
+
+def _batches(pages: Iterable[Page]) -> Iterator[tuple[Page, ...]]:
+    batch: list[Page] = []
+    size = 0
+    for page in pages:
+        batch.append(page)
+        size += sum(map(len, page.blobs.values()))
+        if len(batch) == _BATCH_PAGES or size > _BATCH_BYTES:
+            yield tuple(batch)
+            batch, size = [], 0
+    if batch:
+        yield tuple(batch)
+
+
+def refreshed(kernel: Kernel, id: str) -> Revision:
+    """The item, with any edit of its file taken in as a new revision."""
+    state = kernel.state()
+    revision, base = revisions.require(state, id), base_of(state)
+    if not (base / id).is_file():
+        return revision
+    intake = Intake(state, base, revision.goal)
+    place = Place(id, revision.path, intake.folder(revision.folder), revision)
+    if intake.is_unchanged(place) or not _may_be_edited(base, revision):
+        return revision
+    for page in intake.pages(intake.drafts([place])):
+        past = (old.content.hash for old in revisions.superseded(state, id))
+        if revision.origin.from_file or page.content.hash not in past:
+            origin = _origin(state, from_file=True)
+            kernel.apply_transition(Drafted(pages=(page,), origin=origin, goal=revision.goal))
+    if intake.problems:
+        raise LoopXError(f"it was edited, and cannot be read: {intake.problems[0]}")
+    return revisions.require(kernel.state(), id)
+
+
+def _may_be_edited(base: Path, revision: Revision) -> bool:
+    """The owner's file lags behind a turn's revision until the goal is merged: that is no edit."""
+    if revision.origin.from_file:
+        return True
+    files = [base / revision.folder / path for path in revision.digests(revision.content)]
+    return any(file.is_file() and file.stat().st_mtime > revision.origin.at for file in files)
+
+
+class Examiner:
+    """Checks stored revisions by one goal's settings."""
+
+    def __init__(self, state: State, goal: str | None) -> None:
+        self._state = state
+        self._intake = Intake(state, base_of(state), goal)
+        self._checker = self._intake.checker()
+
+    def problems(self, revision: Revision) -> Sequence[Problem]:
+        state, content, origin = self._state, revision.content, revision.origin
+        files = {path: revisions.blob(state, digest) for path, digest in content.files.items()}
+        text = text_of(revisions.blob(state, content.source))
+        item = ContentItem.from_markdown(text, origin=revision.id).with_files(files)
+        tree: Tree = self._intake.folder(revision.folder)
+        if origin.commit:
+            tree = Commit(state.snapshots, origin.commit, revision.folder)
+        return self._checker.problems(Draft(revision.id, revision.path, item, tree))
+
+
+def submit(
+    kernel: Kernel, revision: Revision, problems: Sequence[Problem], goal: str | None
+) -> None:
+    """Raises `Refused`, and keeps that as evidence, if there are problems."""
+    kernel.apply_transition(
+        Submitted(id=revision.id, number=revision.number, problems=tuple(problems), goal=goal)
+    )

@@ -1,0 +1,74 @@
+"""What can happen to an item. Whatever needs I/O is found out first, and carried here."""
+
+from collections.abc import Mapping
+
+import attrs
+
+from loopx_core import Observation
+
+from .problems import Problem
+from .revisions import Content, Origin
+
+
+@attrs.frozen
+class Page:
+    """A page that was read, with its text and files by digest."""
+
+    id: str
+    path: str
+    content: Content
+    blobs: Mapping[str, str | bytes] = attrs.field(repr=False)
+
+
+@attrs.frozen(kw_only=True)
+class Drafted(Observation):
+    pages: tuple[Page, ...]
+    origin: Origin
+    problems: tuple[Problem, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
+class AboutItem(Observation):
+    """Something about revision `number` of an item."""
+
+    id: str
+    number: int
+
+
+@attrs.frozen(kw_only=True)
+class Submitted(AboutItem):
+    problems: tuple[Problem, ...]
+
+
+@attrs.frozen(kw_only=True)
+class Skipped(AboutItem):
+    reason: str
+
+
+@attrs.frozen(kw_only=True)
+class Scheduled(AboutItem):
+    at: float
+
+
+@attrs.frozen(kw_only=True)
+class Sending(AboutItem):
+    """Committed before anything leaves, so that a crash cannot hide a try."""
+
+
+@attrs.frozen(kw_only=True)
+class Sent(AboutItem):
+    content: Content
+    location: str
+
+
+@attrs.frozen(kw_only=True)
+class SendFailed(AboutItem):
+    error: str
+    unsure: bool
+
+
+@attrs.frozen(kw_only=True)
+class Compared(AboutItem):
+    """The published revision was read back."""
+
+    faults: tuple[str, ...]

@@ -1,0 +1,98 @@
+"""The `[content_ops]` settings, and the manifest that all of this package's plugins share."""
+
+import re
+from collections.abc import Mapping
+
+import attrs
+
+from loopx_core import JSON, Duration, Manifest, State
+
+from .generators import Generator
+from .trees import is_inside
+
+NAME = "content_ops"
+SECRET = "LOOPX_CONTENT_SECRET"
+
+_PLACEHOLDERS = (
+    r"\b(?:TODO|TBD|FIXME|XXX|PLACEHOLDER)\b",
+    r"(?i)\blorem ipsum\b",
+    r"(?i)\[(?:insert|your|add) [^\[\]\n]{1,80}\](?![(\[:])",
+    r"\{\{ *[A-Z][A-Z_]{1,40} *\}\}",
+)
+
+
+def plain_folder(folder: str) -> str:
+    """`./docs/` as `docs`, and `.` as nothing."""
+    return "" if folder == "." else folder.removeprefix("./").rstrip("/")
+
+
+@attrs.frozen(kw_only=True)
+class ContentSettings:
+    """The README describes each."""
+
+    drafts: str = attrs.field(default="drafts", converter=plain_folder)
+    required: tuple[str, ...] = ()
+    placeholders: tuple[str, ...] = _PLACEHOLDERS
+    allow: tuple[str, ...] = ()
+    front_matter: Mapping[str, JSON] = attrs.field(factory=dict)
+    generator: Generator | None = None
+    folder: str = ""
+    branch: str = ""
+    remote: str = ""
+    repository: str = ""
+    command: str = ""
+    read_command: str = ""
+    webhook: str = ""
+    read_url: str = ""
+    idempotent: bool = False
+    timeout: Duration = Duration(120)
+    auto_publish: bool = False
+    verify_every: Duration = Duration(86400)
+
+    def __attrs_post_init__(self) -> None:
+        if not is_inside(self.drafts):
+            raise ValueError(f"drafts must be a folder inside the project, not {self.drafts!r}.")
+        if sum(map(bool, (self.folder or self.branch, self.command, self.webhook))) > 1:
+            raise ValueError("set only one of folder (or branch), command and webhook.")
+        if (self.remote or self.repository) and not self.branch:
+            raise ValueError("remote and repository need a branch.")
+        if self.branch and (folder := plain_folder(self.folder)) and not is_inside(folder):
+            raise ValueError(f"folder must be inside the branch, not {self.folder!r}.")
+        if not self.branch and plain_folder(self.folder) == self.drafts:
+            raise ValueError("folder and drafts must differ, or drafts would be out unapproved.")
+        for name in ("webhook", "read_url"):
+            if not re.match("https?://|$", getattr(self, name), re.IGNORECASE):
+                raise ValueError(f"{name} must start with https:// or http://.")
+        for pattern in self.placeholders:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"{pattern!r} is not a regular expression: {error}.") from None
+
+    @property
+    def target(self) -> str:
+        """Where pages go, in words for the owner. Empty if nothing is set."""
+        if self.branch:
+            return f"the branch {self.branch}" + (f" of {self.remote}" if self.remote else "")
+        if self.folder:
+            return f"the folder {self.folder}"
+        return "your command" if self.command else "your webhook" if self.webhook else ""
+
+
+MANIFEST = Manifest(
+    api_version=1,
+    summary="Take an agent's draft to an approved, published and verified page.",
+    settings=ContentSettings,
+    presets={
+        "content": {
+            f"plugins.{NAME}": True,
+            f"{NAME}.auto_publish": True,
+            "check": "loopx content check",
+        }
+    },
+    secrets=(SECRET,),
+)
+
+
+def settings_for(state: State, goal: str | None = None) -> ContentSettings:
+    return state.settings(goal).table(NAME, ContentSettings)

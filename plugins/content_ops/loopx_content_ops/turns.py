@@ -1,0 +1,84 @@
+"""Pages that an agent wrote in a turn: checked when offered, put to the owner once landed.
+
+This reads commits inside hooks. A commit never changes, so the same work gets the same answer.
+"""
+
+import posixpath
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from loopx_core import Operation, State, Turn, WorkOffered, git
+from loopx_core import Problem as Objection
+
+from . import review, revisions
+from .revisions import OUT, ItemState, Origin
+from .settings import settings_for
+from .transitions import objections
+from .trees import Commit, is_inside, is_page
+
+if TYPE_CHECKING:
+    from .checks import Draft
+    from .intake import Intake
+
+
+def against(offer: WorkOffered, state: State) -> Iterator[Objection]:
+    turn = offer.turn
+    if not state.settings(turn.goal, turn.todo).lands:
+        return
+    ids = _touched(state, turn.goal, offer.base, offer.commit)
+    for tag in state.todo(turn.todo).tags:
+        id = tag.removeprefix(review.REVISE_TAG)
+        asked = revisions.find(state, id) if id != tag and id not in ids else None
+        if asked and asked.state is ItemState.DRAFT and asked.answer:
+            yield Objection("the owner asked for changes, and it has none", id)
+    if ids:
+        intake, drafts = _read(state, turn.goal, offer.commit, ids)
+        checker = intake.checker()
+        found = [problem for draft in drafts for problem in checker.problems(draft)]
+        list(intake.pages(drafts))  # Finds front matter that cannot be set.
+        yield from objections(intake.problems + found)
+
+
+def landed(turn: Turn, state: State) -> Iterator[Operation]:
+    commit = state.goal(turn.goal).head
+    if not (ids := _touched(state, turn.goal, turn.base, commit)):
+        return
+    intake, drafts = _read(state, turn.goal, commit, ids)
+    # Work that was held is landed by a turn that has no agent.
+    turns = state.turns(todo=turn.todo, limit=20)
+    writer = next((earlier for earlier in turns if earlier.provider), turn)
+    origin = Origin(actor=f"agent:{writer.agent}", at=state.now, turn=writer.id, commit=commit)
+    yield from review.record(state, intake.pages(drafts), origin, turn.goal, submit=True)
+    for id in sorted(ids - {draft.id for draft in drafts}):
+        gone = revisions.find(state, id)
+        if gone and gone.state not in (*OUT, ItemState.SKIPPED):
+            yield from review.skipped(state, gone, f"Removed in {writer.id}.")
+
+
+def _touched(state: State, goal: str, base: str, commit: str) -> set[str]:
+    """The pages that changed, or whose files did: those in `drafts`, and known items elsewhere."""
+    listing = git("diff-tree", "-rz", "--name-only", base, commit, cwd=state.snapshots)
+    changed, drafts = set(listing.split("\0")), f"{settings_for(state, goal).drafts}/"
+    ids = {
+        id
+        for id in filter(is_page, changed)
+        if (id.startswith(drafts) and is_inside(id)) or revisions.find(state, id)
+    }
+    for item in revisions.current(state, goal=goal):
+        if any(item.folder + path in changed for path in item.content.files):
+            ids.add(item.id)
+    return ids
+
+
+def _read(state: State, goal: str, commit: str, ids: set[str]) -> tuple["Intake", list["Draft"]]:
+    from .intake import Intake, Place  # The parsers stay unloaded for turns that write no page.
+
+    intake = Intake(state, state.snapshots, goal)
+    tree = cache(lambda folder: Commit(state.snapshots, commit, folder))
+    places = []
+    for id in sorted(ids):
+        known = revisions.find(state, id)
+        path = intake.path_of(id, posixpath.basename(id), known)
+        places.append(Place(id, path, tree(id.removesuffix(path)), known))
+    return intake, list(intake.drafts(p for p in places if p.tree.is_file(p.path)))
