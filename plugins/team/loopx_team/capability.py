@@ -7,7 +7,6 @@ from loopx_core import (
     EditTodo,
     Gate,
     GateResolved,
-    GateState,
     Health,
     HealthPacket,
     Manifest,
@@ -22,7 +21,6 @@ from loopx_core import (
     Turn,
     TurnFinished,
     TurnStarting,
-    WithdrawGate,
     WorkOffered,
     hookimpl,
 )
@@ -61,10 +59,8 @@ class Team:
                 yield from _gate_resolved(state, gate)
             case ChangeRequested(operations=operations):
                 edits = (op for op in operations if isinstance(op, EditTodo))
-                for id in {edit.id for edit in edits if edit.assignee is not None}:
-                    for gate in state.gates(todo=id, state=GateState.OPEN):
-                        if gate.kind == duties.UNSTAFFED:
-                            yield WithdrawGate(gate.id, "The todo was assigned again.")
+                for id in dict.fromkeys(edit.id for edit in edits if edit.assignee is not None):
+                    yield from duties.assigned(state, state.todo(id))
 
     @hookimpl
     def project(self, surface: Surface, state: State) -> Iterator[Section]:

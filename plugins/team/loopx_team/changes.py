@@ -102,13 +102,14 @@ def assign(kernel: Kernel, todos: tuple[str, ...], who: str) -> None:
     write(kernel, "assign a todo", change)
 
 
-def request(kernel: Kernel, goal: str | None, ask: Ask) -> Request:
+def request(kernel: Kernel, goal: str | None, ask: Ask, check: str) -> Request:
+    """Only the owner's request can carry a check, because a check is a command."""
     made: list[Request] = []
 
     def change(state: State) -> list[Operation]:
         request, operations = ask_from_outside(state, state.goal(goal).id, ask, OWNER)
         made.append(request)
-        return operations
+        return operations + [EditTodo(request.id, settings={"check": check})] * bool(check)
 
     write(kernel, "ask a peer with a command", change)
     return made[-1]

@@ -159,7 +159,7 @@ def request(brief: str, who: str, goal: str | None, check: str) -> None:
     Example:
       loopx team request "Write the upgrade notes" --to bob
     """
-    made = changes.request(open_kernel(), goal, Ask(to=who, brief=brief, check=check))
+    made = changes.request(open_kernel(), goal, Ask(to=who, brief=brief), check)
     emit(made, f"{made.to} is asked, as {made.id}. Start the work: loopx run {made.goal}")
 
 

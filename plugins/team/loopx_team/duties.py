@@ -17,6 +17,7 @@ from loopx_core import (
     State,
     Todo,
     Turn,
+    WithdrawGate,
     headline,
 )
 from loopx_team.members import MEMBERS, Member, Unavailable, charge, handle
@@ -29,11 +30,18 @@ UNSTAFFED = "team.unstaffed"
 
 @frozen(kw_only=True)
 class Duty:
-    """`displaced` has the todo's own settings that `member`'s replaced; None where it had none."""
+    """`member` stands on the todo in place of its own `assignee`, which may be a role.
+
+    `displaced` has the todo's own settings that the member's replaced; None where it had none.
+    """
 
     member: str = ""
+    assignee: str = ""
     authors: tuple[str, ...] = ()
     displaced: Mapping[str, JSON] = field(factory=dict)
+
+    def own_assignee(self, todo: Todo) -> str:
+        return self.assignee if self.member and todo.assignee == self.member else todo.assignee
 
     def joined_by(self, name: str) -> "Duty":
         others = (author for author in self.authors if author != name)
@@ -49,9 +57,10 @@ def duty_of(state: State, todo: str) -> Duty:
 
 def wanted(state: State, todo: Todo) -> str:
     """The member or role that a todo is for. A provider of its own beats the goal's default."""
-    own = {**todo.settings, **duty_of(state, todo.id).displaced}
-    if todo.assignee or own.get("provider") or own.get("command"):
-        return todo.assignee
+    duty = duty_of(state, todo.id)
+    assignee, own = duty.own_assignee(todo), {**todo.settings, **duty.displaced}
+    if assignee or own.get("provider") or own.get("command"):
+        return assignee
     return team_settings(state, todo.goal, todo.id).assignee
 
 
@@ -71,17 +80,27 @@ def staff(state: State, todo: Todo, member: Member | None) -> Iterator[Operation
     """Put the member's settings on the todo. With no member, give the todo its own back."""
     old = duty_of(state, todo.id)
     own, settings = {**todo.settings, **old.displaced}, member.settings if member else {}
-    displaced = {name: own.get(name) for name in settings}
-    duty = evolve(old, member=member.name if member else "", displaced=displaced)
+    displaced = {key: own.get(key) for key in settings}
+    name = member.name if member else ""
+    duty = evolve(old, member=name, assignee=old.own_assignee(todo), displaced=displaced)
     if member:
         duty = duty.joined_by(member.name)
     changes = {**old.displaced, **settings}
-    if any(todo.settings.get(name) != value for name, value in changes.items()):
-        yield EditTodo(todo.id, settings=changes)
+    if todo.assignee != name or any(todo.settings.get(k) != v for k, v in changes.items()):
+        yield EditTodo(todo.id, assignee=name, settings=changes)
     if duty != old:
         yield DUTIES.put(
             todo.id, duty, f"{duty.member or 'No member'} takes {todo.id}", goal=todo.goal
         )
+
+
+def assigned(state: State, todo: Todo) -> Iterator[Operation]:
+    """Somebody named an assignee, perhaps the member who only stood in for a role."""
+    if (duty := duty_of(state, todo.id)).member and duty.assignee != todo.assignee:
+        yield DUTIES.put(todo.id, evolve(duty, assignee=todo.assignee), goal=todo.goal)
+    for gate in todo.gates:
+        if state.gate(gate).kind == UNSTAFFED:
+            yield WithdrawGate(gate, "The todo was assigned again.")
 
 
 def hold(todo: Todo, obstacle: Unavailable) -> Operation:

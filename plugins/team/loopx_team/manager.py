@@ -128,7 +128,8 @@ def _consult(kernel: Kernel, message: Message, stop: threading.Event | None) -> 
         advice = "Give it a provider: loopx team add NAME --role manager --provider PROVIDER"
         return _settle(kernel, message, _failure(f"{error}\n{advice}"))
     spend = Spend().plus(receipt.usage, turns=1, seconds=kernel.state().now - started)
-    write(kernel, "spend", lambda state: [charge(state, manager.name, spend, started, None)])
+    if receipt.failure not in (FailureKind.USAGE_LIMIT, FailureKind.SETUP):
+        kernel.apply_transition(lambda state: [charge(state, manager.name, spend, started, None)])
     if receipt.failure is FailureKind.INTERRUPTED:
         raise LoopXError(f"The manager was interrupted, so {message.id} has no reply yet.")
     return _settle(kernel, message, _draft(receipt, manager), manager.name)

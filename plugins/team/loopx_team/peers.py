@@ -122,8 +122,6 @@ def _open(
     """Raises `Refused` with the reason for the asker."""
     if not ask.brief.strip() or len(ask.brief) > MAX_BRIEF:
         raise Refused(f"A request needs a brief of 1 to {MAX_BRIEF:,} characters.")
-    if "\0" in ask.check:
-        raise Refused("A check must not hold a NUL character.")
     if state.goal(goal).state is GoalState.ARCHIVED:
         raise Refused(f"Goal {goal} is archived.")
     if len(chain) > (depth := team_settings(state, goal).max_depth):
@@ -147,8 +145,8 @@ def _open(
         detail="" if ask.brief.strip() == request.title else ask.brief,
         priority=waiter.priority if waiter else 2,
         assignee=request.to,
-        tags=("request",),
-        settings={"check": ask.check} if ask.check else {},
+        # An agent's words are not the owner's, so the brief may cut them.
+        tags=("request",) if chain == (OWNER,) else ("request", "proposed"),
     )
     summary = f"{request.asker} asks {request.to} ({request.id}): {request.title}"
     return request, [todo, *_record(request, summary)]

@@ -27,7 +27,6 @@ class Ruling(StrEnum):
 class Ask:
     to: str
     brief: str
-    check: str = ""
 
 
 @frozen(kw_only=True)

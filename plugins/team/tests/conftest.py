@@ -45,7 +45,7 @@ class Crew:
 
     def briefs(self, todo):
         log = self.project.outside / f"{todo}.briefs"
-        return [json.loads(line) for line in log.read_text().splitlines()]
+        return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
     def notes(self):
         return [e.kind[5:] for e in self.state.evidence() if e.kind.startswith("team.")]
@@ -62,7 +62,7 @@ _PRELUDE = """
 import re
 named = (Path(path.rstrip(".")) for path in re.findall(r"/[\\w./-]+", brief))
 read = brief + "".join(p.read_text() for p in named if p.suffix == ".md" and p.is_file())
-log = Path(__file__).with_name(f"{todo}.briefs")
+log = Path(__file__).with_name(f"{todo.partition('-')[0]}.briefs")
 with log.open("a") as file:
     print(json.dumps(read), file=file)
 attempt = len(log.read_text().splitlines())

@@ -25,8 +25,7 @@ def manager(crew):
 
     def add(source, *flags):
         crew.member("mia", source, "--role", "manager", *flags)
-        logs = crew.project.outside.glob
-        return lambda: [brief for log in logs("*.briefs") for brief in crew.briefs(log.stem)]
+        return lambda: crew.briefs("consult")
 
     return add
 

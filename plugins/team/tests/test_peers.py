@@ -40,15 +40,36 @@ def test_the_peers_spend_counts_against_the_asking_goal(crew):
     assert crew.state.goal("g").spent.tokens == 900
 
 
-def test_a_requests_check_is_the_peers_proof(crew):
-    ask = {"to": "bob", "brief": "Write it", "check": "grep -q 2 helper.txt"}
-    crew.member("alice", f"say(ask=[{ask}]) if attempt == 1 else write('a', 'x')")
-    crew.member("bob", HELPS)
+def test_a_peer_can_report_with_no_change_and_an_asker_can_finish_with_none(crew):
+    crew.member(
+        "alice", "say(ask=[{'to': 'bob', 'brief': 'Port?'}]) if attempt == 1 else say('done')"
+    )
+    crew.member("bob", "say('done', 'It is 8080.')")
     crew.goal("alice")
 
     assert crew.run() == "done"
-    assert crew.turns() == ["alice:t1", "bob:t2", "bob:t2", "alice:t1"]
-    assert "Proof: proven" in crew.briefs("t1")[1]
+    assert "It is 8080." in crew.briefs("t1")[1]
+
+
+def test_a_long_request_reaches_the_peer_whole_in_a_bounded_brief(crew):
+    crew.member("alice", "say(ask=[{'to': 'bob', 'brief': 'é' * 3990 + ' The end.'}])")
+    crew.member("bob", "write('size', str(len(brief.encode())))")
+    crew.goal("alice")
+    crew.run(once=True)
+    crew.run(once=True)
+
+    assert "é The end." in crew.briefs("t2")[0]
+    assert int(crew.project.git("show", "loopx/g:size")) < 4200
+
+
+def test_the_owners_request_can_carry_a_check(crew):
+    crew.member("bob", HELPS)
+    crew.goal()
+    crew.text("request", "Write it", "--to", "bob", "--check", "grep -q 2 helper.txt")
+    crew.run()
+
+    assert crew.turns() == ["bob:t1", "bob:t1"]
+    assert "Proof: proven" in crew.gate().attachments[0].text
 
 
 def test_a_report_is_sent_back_once_however_often_that_is_said(crew):
@@ -182,7 +203,7 @@ def test_a_peer_that_dies_loses_its_claim_and_the_request_goes_on(crew):
         ({"asks": []}, "there is no 'asks'. Did you mean 'ask'?"),
         ({"ask": [{"to": "bob"}]}, "ask[0].brief: is required"),
         ({"ask": [{"to": "bob", "brief": " "}]}, "needs a brief"),
-        ({"ask": [{"to": "bob", "brief": "x", "check": "\0"}]}, "NUL"),
+        ({"ask": [{"to": "bob", "brief": "x", "check": "true"}]}, "there is no 'check'"),
         ({"ask": [{"to": "bob", "brief": "x" * 40_000}]}, "limit of 32,000 characters"),
         ({"decision": "reject"}, "reason: is required to reject"),
         ({"send_back": [{"request": "t9", "reason": "No."}]}, "you have no such report"),
