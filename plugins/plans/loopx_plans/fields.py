@@ -18,11 +18,15 @@ def field_name(key: str) -> str:
 class Fields:
     """An object's values by name. Of several names the first present counts; null is absent."""
 
+    __slots__ = ("_values", "where")
+
     def __init__(self, value: object, where: str) -> None:
         if not isinstance(value, dict):
             raise LoopXError(f"{where}: expected an object, found {_shown(value)}.")
         self.where = where
-        self._values: dict[str, object] = {field_name(key): item for key, item in value.items()}
+        self._values: dict[str, object] = dict(
+            zip(map(field_name, value), value.values(), strict=True)
+        )
 
     def get(self, *names: str) -> object:
         for name in names:

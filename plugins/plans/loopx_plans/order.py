@@ -17,11 +17,11 @@ _MAX_LINKS_BETWEEN_GROUPS = 256
 
 
 def inherit(items: Sequence[Item]) -> list[Item]:
-    """Hold or set aside the open descendants of an item that is held or set aside."""
+    """The open descendants of an item that is held, set aside or cancelled share its lot."""
     by_id = {item.id: item for item in items}
     for parent, children in _families(items):
         source = by_id[parent.id]
-        if source.standing in (Standing.HELD, Standing.SET_ASIDE):
+        if source.standing not in (Standing.OPEN, Standing.DONE):
             for child in children:
                 if child.pending and child.standing is not source.standing:
                     reason = f"is part of {parent.id}, which is {source.standing}"

@@ -12,7 +12,7 @@ import attrs
 
 from loopx_core import LoopXError
 
-from .plan import Standing
+from .plan import MAX_ITEMS, TOO_MANY, Standing
 
 _LINE = re.compile(r"([ \t\xa0>]*)([^\r\n]*)(?:\r\n?|\n|\Z)")
 _BULLET = r"(?:[-*+•–]|\d{1,9}[.)])"
@@ -32,7 +32,7 @@ _MARKS = {
     **dict.fromkeys(["", "~", "/"], (Standing.OPEN, "")),
     **dict.fromkeys("xX✓✔✅☑", (Standing.DONE, "")),
     "!": (Standing.HELD, "is marked [!]"),
-    "-": (Standing.SET_ASIDE, "is marked [-]"),
+    "-": (Standing.CANCELLED, "is marked [-]"),
 }
 _BELOW_EVERY_HEADING = 7
 MAX_DEPTH = 100
@@ -173,6 +173,8 @@ class _Scanner:
         self._close(indent - 1)
         if len(self._open) >= MAX_DEPTH:
             raise LoopXError(f"line {number}: lists are nested past the limit of {MAX_DEPTH}.")
+        if len(self.boxes) >= MAX_ITEMS:
+            raise LoopXError(TOO_MANY)
         parent = self._open[-1] if self._open else None
         text, offset = _uncommented(match[2]), start + match.start(1)
         box = Box(text, match[1], offset, number, indent, self.sections[-1], parent)

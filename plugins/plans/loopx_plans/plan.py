@@ -7,6 +7,9 @@ from enum import StrEnum
 
 import attrs
 
+MAX_ITEMS = 200_000
+TOO_MANY = f"it has more than the limit of {MAX_ITEMS:,} items. Split it."
+
 
 class Format(StrEnum):
     CHECKLIST = "checklist"
@@ -26,7 +29,11 @@ class Standing(StrEnum):
     HELD = "held"
     """Wanted, but not to be run until the owner says so."""
     SET_ASIDE = "set aside"
-    """Optional, deferred or cancelled: it is not run, and the goal can finish without it."""
+    """Optional or deferred: it is not run, and the goal can finish without it."""
+    CANCELLED = "cancelled"
+
+
+_PENDING = (Standing.OPEN, Standing.HELD)
 
 
 @attrs.frozen
@@ -53,7 +60,7 @@ class Item:
 
     @property
     def pending(self) -> bool:
-        return self.standing is Standing.OPEN or self.standing is Standing.HELD
+        return self.standing in _PENDING
 
 
 @attrs.frozen
@@ -82,7 +89,8 @@ _STATUSES = {
     Standing.OPEN: ["", "open", "pending", "to do", "todo", "in progress", "review", "hooked"],
     Standing.DONE: ["done", "completed", "complete", "closed"],
     Standing.HELD: ["blocked"],
-    Standing.SET_ASIDE: ["deferred", "cancelled", "canceled", "pinned", "draft"],
+    Standing.SET_ASIDE: ["deferred", "pinned", "draft"],
+    Standing.CANCELLED: ["cancelled", "canceled"],
 }
 STANDINGS = {word: standing for standing, words in _STATUSES.items() for word in words}
 

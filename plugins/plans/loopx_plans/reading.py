@@ -10,7 +10,7 @@ from loopx_core import LoopXError, parse_json, read_text
 from .fields import Fields
 from .formats import beads, checklist, github, prd, spec_kit, task_master
 from .outline import front_matter, outline
-from .plan import Format, Plan
+from .plan import MAX_ITEMS, TOO_MANY, Format, Plan
 
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:\{|\]\s*\Z))')
 # A line that is a whole object, followed by another or holding what only an issue holds.
@@ -69,6 +69,8 @@ def _is_backlog_task(text: str) -> bool:
 def _whole(plan: Plan, tag: str | None) -> Plan:
     if tag is not None and plan.format is not Format.TASK_MASTER:
         raise LoopXError(f"--tag is for Task Master plans, and this was read as {plan.format}.")
+    if len(plan.items) > MAX_ITEMS:
+        raise LoopXError(TOO_MANY)
     if not plan.items:
         raise LoopXError(f"found nothing to import.\n{_EXPECTED}")
     return plan

@@ -3,8 +3,11 @@
 import json
 import re
 from collections.abc import Container, Iterator
+from pathlib import Path
 
 import attrs
+
+from loopx_core import LoopXError, read_bytes, write_atomically
 
 from .fields import Fields, field_name
 from .formats import checklist, prd, spec_kit
@@ -23,6 +26,18 @@ class _Edit:
     start: int
     end: int
     text: str
+
+
+def write_back(
+    path: Path, read: bytes, format: Format, done: Container[str], *, dry_run: bool
+) -> list[str]:
+    """Tick the items in `done` in a file that held `read`. Returns those that were not yet."""
+    text, ticked = tick(read.decode(), format, done)
+    if ticked and not dry_run:
+        if read_bytes(path) != read:
+            raise LoopXError(f"{path} was edited meanwhile, so nothing was ticked. Try again.")
+        write_atomically(path, text)
+    return ticked
 
 
 def tick(text: str, format: Format, done: Container[str]) -> tuple[str, list[str]]:

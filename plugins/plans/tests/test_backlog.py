@@ -1,9 +1,9 @@
 """Backlog.md folders."""
 
 import pytest
+from loopx_plans.reading import read_plan
 
 from loopx_core import LoopXError
-from loopx_plans.reading import read_plan
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@
 import json
 
 import pytest
-
-from loopx_core import LoopXError
 from loopx_plans.plan import Format
 from loopx_plans.reading import parse_plan
+
+from loopx_core import LoopXError
 
 
 def read(document, tag=None):
@@ -127,7 +127,7 @@ def test_github_issues_keep_state_and_labels():
     assert [(item.id, item.standing, item.priority, item.detail) for item in plan.items] == [
         ("9", "open", 1, "Labels: priority: high"),
         ("8", "done", None, "- [ ] not a todo"),
-        ("7", "set aside", None, ""),
+        ("7", "cancelled", None, ""),
     ]
     assert plan.notes == ()
 

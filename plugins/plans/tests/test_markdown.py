@@ -5,12 +5,12 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from markdown_it import MarkdownIt
-
-from loopx_core import LoopXError
 from loopx_plans.outline import outline
 from loopx_plans.plan import Format, Standing
 from loopx_plans.reading import parse_plan
+from markdown_it import MarkdownIt
+
+from loopx_core import LoopXError
 
 
 def read(text):
@@ -77,7 +77,7 @@ def test_two_rules_around_tasks_are_not_front_matter():
         *[(f"{box} a", "done") for box in ["- [x]", "- [X ]", "\t- [✔️]", "• [x]"]],
         ("- [!] a", "held"),
         ("- [?] a", "held"),
-        ("- [-] a", "set aside"),
+        ("- [-] a", "cancelled"),
     ],
 )
 def test_boxes_as_people_type_them(line, standing):

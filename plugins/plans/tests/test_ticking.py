@@ -1,7 +1,6 @@
 """Write-back changes the mark and no other character."""
 
 import pytest
-
 from loopx_plans.plan import Format
 from loopx_plans.write_back import tick
 

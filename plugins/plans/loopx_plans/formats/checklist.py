@@ -41,7 +41,7 @@ def located(outline: Outline) -> list[tuple[Item, Box]]:
 def _item(box: Box, group: _Group, ids: dict[Box, str]) -> Item:
     token = _ID.match(box.text)
     standing, reason = box.standing()
-    if group.optional and standing is not Standing.DONE:
+    if group.optional and standing in (Standing.OPEN, Standing.HELD):
         standing, reason = Standing.SET_ASIDE, f"is under the heading {group.optional!r}"
     return Item(
         id=ids[box],

@@ -38,5 +38,5 @@ def _standing(issue: Fields) -> tuple[Standing, str]:
     standing, reason = standing_of("closed" if issue.flag("closed") else issue.text("state"))
     why = plain(issue.text("stateReason"))
     if standing is Standing.DONE and why in ("not planned", "duplicate"):
-        return Standing.SET_ASIDE, f"was closed as {why}"
+        return Standing.CANCELLED, f"was closed as {why}"
     return standing, reason

@@ -1,0 +1,196 @@
+"""The operations that bring a goal's todos into line with their plan.
+
+Only what changed in the plan since the last import is carried over. What happened in LoopX
+meanwhile stands: an item that is still unticked does not reopen its finished todo.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+from loopx_core import (
+    AddTodo,
+    Blocks,
+    CancelTodo,
+    EditTodo,
+    FinishTodo,
+    GateState,
+    OpenGate,
+    Operation,
+    Proof,
+    ReopenTodo,
+    State,
+    Todo,
+    TodoState,
+    WithdrawGate,
+    headline,
+)
+
+from .capability import HOLD
+from .history import Link, digest
+from .plan import Item, Standing
+
+_DEFAULT_PRIORITY = 2
+_OVER = (Standing.DONE, Standing.CANCELLED)
+
+
+class Changes:
+    """Collects the operations of one import. `todos` are those that the plan gave before."""
+
+    def __init__(self, state: State, goal: str, todos: Mapping[str, Todo]) -> None:
+        self._state, self._goal, self._todos = state, goal, todos
+        gates = state.gates(goal, state=GateState.OPEN)
+        self._holds = {gate.id for gate in gates if gate.kind == HOLD}
+        self._barrier = next((gate.id for gate in gates if gate.blocks is Blocks.GOAL), None)
+        self._additions: list[Operation] = []
+        self._edits: list[Operation] = []
+        self.updated: set[str] = set()
+        self.reopened: set[str] = set()
+        self.notes: list[str] = []
+
+    @property
+    def operations(self) -> list[Operation]:
+        return self._additions + self._edits
+
+    def add(self, id: str, item: Item, after: tuple[str, ...]) -> Link:
+        self._additions.append(
+            AddTodo(
+                self._goal,
+                item.title,
+                id=id,
+                detail=item.detail,
+                criteria=item.criteria,
+                after=after,
+                priority=_priority(item),
+                deferred=item.standing is Standing.SET_ASIDE,
+                done=item.standing is Standing.DONE,
+            )
+        )
+        if item.standing is Standing.HELD:
+            self._edits.append(_hold(id, item))
+        elif item.standing is Standing.CANCELLED:
+            self._edits.append(CancelTodo(id))
+        return _link(id, item, item.standing)
+
+    def update(self, old: Link, item: Item, after: tuple[str, ...]) -> Link:
+        todo, count = self._todos[old.todo], len(self._edits)
+        standing = old.standing
+        if item.standing is not standing and self._follow(todo, item, standing):
+            standing = item.standing
+        link = _link(todo.id, item, standing)
+        # A dependency on a todo from elsewhere, such as a review, is not the plan's to remove.
+        after += tuple(other for other in todo.after if other not in self._todos)
+        if link.digest != old.digest:
+            self._reword(todo, item, after)
+        elif item.pending and not todo.finished and self._open(after) != self._open(todo.after):
+            self._edits.append(EditTodo(todo.id, after=after))
+        if len(self._edits) > count:
+            self.updated.add(todo.id)
+        return link
+
+    def drop(self, old: Link) -> Link:
+        """Set aside a todo whose item has left the plan. It comes back if the item does."""
+        todo = self._todos[old.todo]
+        if todo.finished or old.standing is Standing.SET_ASIDE:
+            return old
+        self._lift_hold(todo, "It has left the plan.")
+        self._edits.append(EditTodo(todo.id, deferred=True))
+        self.updated.add(todo.id)
+        self.notes.append(f"{todo.id} has left the plan, so it was set aside.")
+        return old._replace(standing=Standing.SET_ASIDE)
+
+    def reorder(self, ids: Sequence[str]) -> None:
+        """Put the unfinished todos in the order of `ids`. New ones start out last."""
+        last = self._state.head()[0] + 1
+        places = {id: self._todos[id].position if id in self._todos else last for id in ids}
+        queue = [id for id in ids if not (id in self._todos and self._todos[id].finished)]
+        if any(places[one] > places[other] for one, other in pairwise(queue)):
+            for place, id in enumerate(queue, min(places.values())):
+                self._edits.append(EditTodo(id, position=place))
+
+    def _open(self, ids: tuple[str, ...]) -> set[str]:
+        return {id for id in ids if not (id in self._todos and self._todos[id].finished)}
+
+    def _reword(self, todo: Todo, item: Item, after: tuple[str, ...]) -> None:
+        edit = EditTodo(
+            todo.id,
+            title=item.title,
+            detail=item.detail,
+            criteria=item.criteria,
+            after=after,
+            priority=_priority(item),
+        )
+        self._edits.append(edit)
+        if todo.state is TodoState.DONE and item.pending and item.title != todo.title:
+            self.notes.append(
+                f"{todo.id} was finished as {headline(todo.title)!r}. "
+                f"If it is new work now: loopx todo reopen {todo.id}"
+            )
+
+    def _follow(self, todo: Todo, item: Item, before: Standing) -> bool:
+        """Carry over a new standing. False if it must wait for a later import."""
+        if item.standing is Standing.DONE and todo.state is not TodoState.DONE:
+            return self._finish(todo)
+        if item.standing in _OVER:
+            if not todo.finished:
+                self._edits.append(CancelTodo(todo.id))
+        elif todo.finished:
+            if before in _OVER and item.pending:
+                self._reopen(todo, item)
+        else:
+            self._lift_hold(todo, "The plan no longer says so.")
+            self._edits.append(EditTodo(todo.id, deferred=not item.pending))
+            if item.standing is Standing.HELD:
+                self._edits.append(_hold(todo.id, item))
+        return True
+
+    def _reopen(self, todo: Todo, item: Item) -> None:
+        if todo.proof in (Proof.PROVEN, Proof.CHECKED):
+            # An older copy of the file, as on another branch, must not undo checked work.
+            self.notes.append(
+                f"{todo.id} is open in the plan, but it passed its check and stays done. "
+                f"To do it again: loopx todo reopen {todo.id}"
+            )
+        else:
+            self._edits.append(ReopenTodo(todo.id))
+            self.reopened.add(todo.id)
+            if item.standing is Standing.HELD:
+                self._edits.append(_hold(todo.id, item))
+
+    def _finish(self, todo: Todo) -> bool:
+        if todo.finished:
+            return True
+        gate = next((gate for gate in todo.gates if gate not in self._holds), self._barrier)
+        claim = todo.claim if todo.claim and todo.claim.expires_at > self._state.now else None
+        if gate or claim:
+            cause = f"{claim.holder} is working on it" if claim else f"gate {gate} is open"
+            self.notes.append(f"{todo.id} is done in the plan, but {cause}. Import again later.")
+            return False
+        self._lift_hold(todo, "The plan has it as done.")
+        # The plan may have it as done before the items that it depends on.
+        self._edits += [
+            EditTodo(todo.id, after=()),
+            FinishTodo(todo.id),
+            EditTodo(todo.id, after=todo.after),
+        ]
+        return True
+
+    def _lift_hold(self, todo: Todo, reason: str) -> None:
+        self._edits += [WithdrawGate(gate, reason) for gate in todo.gates if gate in self._holds]
+
+
+def _link(todo: str, item: Item, standing: Standing) -> Link:
+    return Link(todo, item.id if item.named else "", standing, digest(item))
+
+
+def _priority(item: Item) -> int:
+    return _DEFAULT_PRIORITY if item.priority is None else item.priority
+
+
+def _hold(todo: str, item: Item) -> OpenGate:
+    return OpenGate(
+        f"In the plan, {item.id} ({headline(item.title)}) {item.reason}. Run it?",
+        kind=HOLD,
+        todo=todo,
+        on_approve="It runs once the todos that it waits for are finished.",
+        on_reject="It is cancelled, and the todos that wait for it go on.",
+    )

@@ -1,0 +1,139 @@
+"""`loopx import`."""
+
+import gc
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import attrs
+import click
+
+from loopx_core import (
+    JSON,
+    Kernel,
+    LoopXError,
+    Operation,
+    State,
+    emit,
+    headline,
+    json_option,
+    open_kernel,
+    read_bytes,
+    read_text,
+    settings_options,
+    table,
+)
+
+from .capability import NAME
+from .importing import Account, Prepared, Request, prepare
+from .reading import parse_plan, read_plan
+from .target import PIPED, source_of
+from .write_back import TICKABLE, write_back
+
+_ROWS = 50
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(allow_dash=True, path_type=Path))
+@click.option("--goal", help="Import into this goal. By default the plan gets one of its own.")
+@click.option("--tag", help="Which of a Task Master file's plans to read (default: master).")
+@click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
+@click.option("--skip-invalid", is_flag=True, help="Import what is sound, and list the rest.")
+@click.option("--write-back", "tick", is_flag=True, help="Also tick finished items in FILE.")
+@settings_options
+@json_option
+def import_plan(
+    file: Path,
+    goal: str | None,
+    tag: str | None,
+    dry_run: bool,
+    skip_invalid: bool,
+    tick: bool,
+    settings: Mapping[str, JSON],
+) -> None:
+    """Turn a plan into a goal's todos. Importing it again updates them.
+
+    FILE is a Markdown checklist, Ralph's prd.json, spec-kit's tasks.md, Task Master's tasks.json,
+    beads' issues.jsonl, a Backlog.md folder, or the output of `gh issue list --json`. With `-`
+    it is read from standard input. The settings flags apply to the goal.
+
+    \b
+    Example:
+      loopx import specs/001-albums/tasks.md --check "pytest -q"
+    """
+    # A large plan makes many objects and no cycles. Searching them would take a tenth of the time.
+    gc.disable()
+    click.get_current_context().find_root().call_on_close(gc.enable)
+    path = None if str(file) == "-" else file
+    original = read_bytes(path) if tick and path and path.is_file() else None
+    plan = read_plan(path, tag) if path else parse_plan(read_text("/dev/stdin"), PIPED, tag)
+    if tick and (original is None or plan.format not in TICKABLE):
+        raise LoopXError("--write-back needs a checklist, spec-kit's tasks.md or a prd.json file.")
+    kernel = open_kernel().for_capability(NAME)
+    source = source_of(path, plan, kernel.root)
+    request = Request(
+        plan=plan, source=source, goal=goal, settings=settings, skip_invalid=skip_invalid
+    )
+    prepared = prepare(kernel.state(), request) if dry_run else _apply(kernel, request)
+    account = attrs.evolve(prepared.account, dry_run=dry_run)
+    if original is not None:
+        ticked = write_back(file, original, plan.format, prepared.finished, dry_run=dry_run)
+        account = attrs.evolve(account, ticked=tuple(ticked))
+    lines = [*_preview(prepared)] if dry_run else []
+    lines += _describe(account, source, tick)
+    emit(account, "\n".join(lines if dry_run else [*lines, *_next_steps(kernel.state(), account)]))
+
+
+def _apply(kernel: Kernel, request: Request) -> Prepared:
+    attempts: list[Prepared] = []
+
+    def operations(state: State) -> list[Operation]:
+        attempts.append(prepare(state, request))
+        return attempts[-1].operations
+
+    kernel.apply_transition(operations)
+    return attempts[-1]
+
+
+def _preview(prepared: Prepared) -> Iterator[str]:
+    if added := prepared.added:
+        yield table((id, item.standing, headline(item.title)) for id, item in added[:_ROWS])
+        yield f"… and {len(added) - _ROWS:,} more.\n" if added[_ROWS:] else ""
+
+
+def _describe(account: Account, source: str, tick: bool) -> Iterator[str]:
+    counts = {
+        "done": account.done,
+        "held for your answer": account.held,
+        "set aside": account.set_aside,
+        "cancelled": account.cancelled,
+    }
+    counts = {"open": account.items - sum(counts.values()), **counts}
+    shown = ", ".join(f"{count:,} {label}" for label, count in counts.items() if count)
+    yield f"Read {source} as {account.format}: {shown or 'nothing sound'}."
+    goal = f"{'New goal' if account.new_goal else 'Goal'} {account.goal}"
+    would = "would be " if account.dry_run else ""
+    yield f"{goal}: {_todos(account.added)} {would}added, {account.updated:,} updated."
+    if tick:
+        yield f"{'Would tick' if would else 'Ticked'}: {_abridged(account.ticked) or 'nothing'}."
+    remarks = [f"Skipped ({f.kind}): {f.message}. Left out: {f.left_out}." for f in account.skipped]
+    remarks += account.notes
+    yield from remarks[:_ROWS]
+    if remarks[_ROWS:]:
+        yield f"… and {len(remarks) - _ROWS:,} more. See them all with --json."
+
+
+def _next_steps(state: State, account: Account) -> Iterator[str]:
+    if account.added and account.held:
+        yield "Say whether the held ones should run: loopx gate list"
+    if account.added and state.tally(account.goal).unfinished:
+        if not state.settings(account.goal).check:
+            yield f'It has no check yet. Give it one: loopx goal set {account.goal} --check "CMD"'
+        yield f"Start with: loopx run {account.goal}"
+
+
+def _todos(count: int) -> str:
+    return f"{count:,} todo{'' if count == 1 else 's'}"
+
+
+def _abridged(ids: tuple[str, ...]) -> str:
+    return ", ".join(ids[:_ROWS]) + (f" and {len(ids) - _ROWS:,} more" if ids[_ROWS:] else "")
