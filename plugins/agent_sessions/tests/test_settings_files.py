@@ -5,9 +5,9 @@ import tomllib
 from pathlib import Path
 
 import pytest
-
 from loopx_agent_sessions.install import claude, codex
 from loopx_agent_sessions.install.change import apply
+
 from loopx_core import LoopXError
 
 PROGRAM = Path("/opt/my tools/loopx")

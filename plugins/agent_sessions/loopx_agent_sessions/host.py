@@ -1,0 +1,71 @@
+"""The agent's own process. It starts both the server and the hooks, which so find one session."""
+
+import psutil
+
+from loopx_core import Actor, GoalState, Kernel, Role, Todo, should_run
+
+from .lifecycle import Binding
+from .sessions import NAME, AgentSession, find
+
+_SHELLS = {"sh", "dash", "bash", "zsh", "ksh", "fish"}
+
+
+def identity() -> str:
+    """Names the nearest process above this one that is not a shell.
+
+    The agent's id for its conversation will not do: the server is not told when that changes.
+    """
+    this = psutil.Process()
+    agent = next((above for above in this.parents() if above.name() not in _SHELLS), this)
+    return f"{agent.pid}/{int(agent.create_time())}"
+
+
+class Host:
+    """One agent process in one project. It gets a session when it first claims a todo."""
+
+    def __init__(self, kernel: Kernel, agent: str, process: str, goal: str | None = None) -> None:
+        self.kernel = kernel.for_capability(NAME).acting_as(Actor(Role.AGENT, agent))
+        self._agent, self._goal = agent, goal
+        self._bookmark = f"host/{kernel.machine}/{process}"
+
+    @property
+    def session(self) -> AgentSession | None:
+        """Its latest session, which may have ended."""
+        id = self.kernel.bookmarks().get(self._bookmark)
+        return find(self.kernel.state(), id) if id else None
+
+    @property
+    def binding(self) -> Binding | None:
+        session = self.session
+        return Binding(self.kernel, session) if session and session.ended_at is None else None
+
+    @property
+    def todo(self) -> Todo | None:
+        return binding.todo if (binding := self.binding) else None
+
+    def goal(self, named: str | None = None) -> str:
+        """The goal that is named, or else the session's, or else the project's only one."""
+        session = self.session
+        return self.kernel.state().goal(named or (session.goal if session else self._goal)).id
+
+    def live_goals(self) -> list[str]:
+        """The goals that the agent may mean to work on."""
+        if self.session or self._goal:
+            return [self.goal()]
+        return [goal.id for goal in self.kernel.state().goals(GoalState.ACTIVE, limit=10)]
+
+    def claim(self, todo: str | None = None, goal: str | None = None) -> Todo | None:
+        state = self.kernel.state()
+        if not (binding := self.binding):
+            goal = state.todo(todo).goal if todo else self.goal(goal)
+            if not (todo or should_run(state, goal)["allowed"]):
+                return None
+            binding = Binding.begin(self.kernel, self._agent, goal, state.settings().lease)
+            self.kernel.bookmarks().set(self._bookmark, binding.session.id)
+        return binding.claim(todo, goal)
+
+    def leave(self) -> None:
+        """The agent quits, or starts its conversation afresh."""
+        if session := self.session:
+            Binding(self.kernel, session).end()
+            self.kernel.bookmarks().set(self._bookmark, None)

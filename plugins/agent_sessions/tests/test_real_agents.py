@@ -1,0 +1,117 @@
+"""The real `claude` and `codex`, set up by `session install`, against a scripted model."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from loopx_core import EditGoal
+from loopx_core.testing import wait_until
+
+STOP = {"say": "Done."}
+
+
+def tool(name, **arguments):
+    return {"tool": f"mcp__loopx__{name}", "input": arguments}
+
+
+def converse(*argv):
+    ran = subprocess.run(argv, input="Work on the goal.", capture_output=True, text=True)
+    assert ran.returncode == 0, ran
+
+
+@pytest.fixture
+def claude(project, real_agent):
+    """Run Claude Code to the end of a script. Gives each request that its model saw, as text."""
+
+    def play(*steps):
+        agent = real_agent("claude", steps)
+        project.loopx("session", "install", "claude")
+        converse(agent.path, "-p", "--permission-mode", "dontAsk", "--allowedTools", "Bash")
+        return [json.dumps(request["messages"]) for request in agent.model.requests]
+
+    return play
+
+
+def test_a_real_plan_is_begun_in_claude_and_finished_by_loopx_run(project, kernel, shared, claude):
+    pytest.importorskip("loopx_plans")
+    shutil.copy(shared("data/plans/speckit-jira/tasks.md"), project.root)
+    project.commit({})
+    agent = project.agent("write(f'work/{todo}', brief)")
+    goal = project.loopx("import", "tasks.md", "--command", agent, "--json").json["goal"]
+    first, second, *rest = [todo.id for todo in kernel.state().todos() if not todo.finished]
+    check = f"test -f work/{first} && (test ! -f work/{second} || test -f work/draft)"
+    kernel.apply_transition(EditGoal(goal, settings={"check": check}))
+
+    requests = claude(
+        tool("claim"),
+        tool("done", summary="Nothing yet"),
+        {"shell": f"mkdir work && touch work/{first}"},
+        tool("done", summary="Wrote it"),
+        tool("claim"),
+        {"shell": "touch work/draft"},
+        tool("handoff", summary="Began in work/draft", next="Finish the draft"),
+        STOP,
+    )
+    assert f"LoopX has {first} next" in requests[0]
+    assert f"{first} is done (proven)" in requests[-1]
+    assert len(requests) == 8
+
+    project.loopx("run")
+    state = kernel.state()
+    assert (state.goal().state, state.tally().done) == ("done", 75)
+    finishers = {turn.todo: turn.agent for turn in state.turns() if turn.proof}
+    assert finishers == {first: "claude/s1", **dict.fromkeys([second, *rest], "command")}
+    project.loopx("goal", "merge")
+    assert "Next: Finish the draft" in (project.root / "work" / second).read_text()
+    assert project.git("status", "--porcelain") == ""
+    ticked = project.loopx("import", "tasks.md", "--write-back", "--json").json["ticked"]
+    assert ticked == [first, second, *rest]
+
+
+def test_the_stop_hook_keeps_claude_going_until_the_goal_is_done(goal, kernel, claude):
+    work = [[STOP, {"shell": f"touch {todo}.txt"}, tool("done")] for todo in "ab"]
+    requests = claude(*work[0], *work[1], STOP)
+    assert ("You hold b" in requests[3], "You hold b" in requests[4]) == (False, True)
+    assert (len(requests), kernel.state().goal().state) == (7, "done")
+
+
+def test_claude_that_only_talks_is_parked_by_the_stall_rule(goal, kernel, claude):
+    assert len(claude({"say": "Still working."})) == 4
+    assert [(gate.kind, gate.todo) for gate in kernel.state().gates()] == [("stall", "a")]
+
+
+def test_claude_is_kept_going_for_as_many_turns_as_the_budget_has(goal, kernel, claude):
+    kernel.apply_transition(EditGoal(goal, settings={"max_turns": 10, "todo_turns": 20}))
+    steps = [step for n in range(10) for step in ({"shell": f"touch {n}"}, STOP)]
+    assert len(claude(tool("claim"), *steps)) == 21
+    assert kernel.state().goal().spent.turns == 10
+
+
+def test_codex_finishes_a_todo_and_its_claim_returns_when_it_quits(
+    goal, project, kernel, real_agent
+):
+    def call(name):
+        return {"tool": name, "namespace": "mcp__loopx", "input": {}}
+
+    steps = [call("claim"), {"shell": "touch a.txt"}, call("done"), call("claim"), STOP]
+    codex = real_agent("codex", steps)
+    project.loopx("session", "install", "codex")
+    converse(codex.path, "exec", "--sandbox", "workspace-write", "-")
+    (turn,) = [turn for turn in kernel.state().turns() if turn.proof]
+    assert (turn.todo, turn.agent) == ("a", "codex/s1")
+    assert "You hold b" in json.dumps(codex.model.requests[-1])
+    wait_until(lambda: kernel.state().todo("b").state == "open")
+
+
+def test_claude_no_longer_has_the_tools_or_the_hooks_once_uninstalled(goal, project, real_agent):
+    agent = real_agent("claude", [STOP])
+    shown = project.loopx("session", "install", "claude", "--dry-run").stdout
+    assert "+ Stop hook" in shown
+    assert not (project.root / ".claude").exists()
+    project.loopx("session", "install", "claude")
+    project.loopx("session", "uninstall", "claude")
+    converse(agent.path, "-p")
+    (request,) = agent.model.requests
+    assert "mcp__loopx" not in json.dumps(request)
