@@ -25,6 +25,7 @@ class OnApproval:
     """A sink, since `loopx run` lets sinks finish before it exits."""
 
     manifest = MANIFEST
+    grace = 600.0
 
     def deliver(self, kernel: Kernel, events: Sequence[Evidence]) -> None:
         if any(event.kind in ("gate.approved", "goal.done") for event in events):

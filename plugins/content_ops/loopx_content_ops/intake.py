@@ -146,6 +146,17 @@ class Intake:
         blobs |= {content.page: item.text, content.source: saved}
         return Page(draft.id, draft.path, content, blobs)
 
+    def check(self, drafts: Iterable[Draft]) -> list[Problem]:
+        """All that is wrong with these drafts, and whatever could not be read."""
+        checker, found = self.checker(), []
+        for draft in drafts:
+            found += checker.problems(draft)
+            try:
+                draft.item.with_metadata(self.settings.front_matter)
+            except LoopXError as error:
+                self._unreadable(draft.id, error)
+        return sorted(self.problems + found)
+
     def checker(self) -> Checker:
         publisher = publisher_for(self._state, self.settings)
         published = partial(revisions.published_as, self._state)

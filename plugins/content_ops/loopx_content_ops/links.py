@@ -56,8 +56,18 @@ class LinkChecker:
                 yield link, f"{url} is a path on one computer; use a relative one"
             elif link.url.startswith("#"):
                 yield from ((link, fault) for fault in _anchor_faults(link, own))
+            elif self._lost_by_hugo(path, link, item):
+                bundle = f"{posixpath.splitext(path)[0]}/index.md"
+                yield link, f"{url} would be lost by Hugo; put it beside the page, as {bundle}"
             elif places := _places(path, link):
                 yield from ((link, fault) for fault in self._follow(link, places, item, drafts))
+
+    def _lost_by_hugo(self, path: str, link: Link, item: ContentItem) -> bool:
+        """Hugo serves `post.md` as `post/`, and leaves the addresses in it as they are."""
+        in_bundle = posixpath.basename(path).startswith(("index.", "_index."))
+        if self._generator is not Generator.HUGO or in_bundle:
+            return False
+        return any(place in item.files for place in _places(path, link)[:1])
 
     def _follow(
         self, link: Link, places: list[str], item: ContentItem, drafts: Tree | None

@@ -63,9 +63,9 @@ def record(
     if ids:
         # The kernel puts a transaction's first evidence in the lineage of all the rest.
         what = ids[0] if len(ids) == 1 else f"{len(ids)} pages"
-        data_ = {"sources": ids, "origin": origin}
+        facts = {"sources": ids, "origin": origin}
         summary = f"{what}, from {origin.turn or origin.actor}"
-        yield Note("content.drafted", summary, data=data_, goal=goal, lineage=lineage)
+        yield Note("content.drafted", summary, data=facts, goal=goal, lineage=lineage)
     yield from operations
 
 

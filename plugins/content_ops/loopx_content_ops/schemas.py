@@ -50,7 +50,7 @@ class ContentItem:
         shape = outline(rest, page.count("\n", 0, front.body_start) + 1)
         title = _text_field(front, "title", origin)
         title = title or next((heading.text for heading in shape.headings), "")
-        whole = (front.fenced() + rest).strip("\n") + "\n"
+        whole = (front.fenced() + rest).lstrip("\n").rstrip() + "\n"
         return cls(whole, title, rest.strip("\n").rstrip(), {}, origin, text, front, shape)
 
     @classmethod

@@ -1,6 +1,6 @@
 """Which moves an item may make, and what each one writes. Pure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from attrs import evolve
 
@@ -24,7 +24,7 @@ from .revisions import MAX_ID, OUT, Delivery, ItemState, Publication, Revision, 
 from .trees import is_inside
 
 
-def objections(problems: tuple[Problem, ...] | list[Problem]) -> list[Objection]:
+def objections(problems: Iterable[Problem]) -> list[Objection]:
     return [Objection(problem.message, f"{problem.file}:{problem.line}") for problem in problems]
 
 

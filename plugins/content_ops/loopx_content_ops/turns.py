@@ -34,10 +34,7 @@ def against(offer: WorkOffered, state: State) -> Iterator[Objection]:
             yield Objection("the owner asked for changes, and it has none", id)
     if ids:
         intake, drafts = _read(state, turn.goal, offer.commit, ids)
-        checker = intake.checker()
-        found = [problem for draft in drafts for problem in checker.problems(draft)]
-        list(intake.pages(drafts))  # Finds front matter that cannot be set.
-        yield from objections(intake.problems + found)
+        yield from objections(intake.check(drafts))
 
 
 def landed(turn: Turn, state: State) -> Iterator[Operation]:

@@ -185,3 +185,8 @@ def test_the_owner_can_allow_an_example(check):
     page = f"# Post\n\nOur TODO app takes a key such as {TOKEN}"
     assert places(check(page)) == [(3, "credential"), (3, "placeholder")]
     assert check(page, allow=("TODO", TOKEN)) == []
+
+
+def test_hugo_needs_a_page_bundle_for_an_image_beside_the_page(check):
+    [problem] = check("# Post\n\n![a](img/a%20b.png)", generator=Generator.HUGO)
+    assert (problem.line, problem.message.endswith("post/index.md")) == (3, True)

@@ -47,7 +47,7 @@ def test_public_samples_read_as_their_makers_say(shared):
         "\ufeff" + CLEAN,
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
-        "\n \n" + CLEAN + "\n\n",
+        "\n \n" + CLEAN + "  \n\n",
         CLEAN.rstrip(),
         CLEAN.replace("---\n", "---- \n", 2),
         CLEAN.replace("]\n---", "]\n..."),

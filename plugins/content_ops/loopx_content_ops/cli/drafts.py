@@ -59,9 +59,7 @@ def check(paths: tuple[Path, ...], goal: str | None) -> None:
     """
     kernel = content_kernel()
     intake, places = _found(kernel, paths, goal_of(kernel.state(), goal))
-    checker = intake.checker()
-    found = [problem for draft in intake.drafts(places) for problem in checker.problems(draft)]
-    problems = sorted(intake.problems + found)
+    problems = intake.check(intake.drafts(places))
     total = f"{_count(len(places), 'page')} checked, {_count(len(problems), 'problem')}."
     emit(problems, "\n".join([*map(str, problems), total]))
     exit_if(problems)
@@ -72,7 +70,7 @@ def check(paths: tuple[Path, ...], goal: str | None) -> None:
 @goal_option
 @json_option
 def add(paths: tuple[Path, ...], goal: str | None) -> None:
-    """Keep each new or changed page as a draft revision; by default those in the drafts.
+    """Keep each new or changed page as a draft. With no path, reads the drafts.
 
     \b
     Example:

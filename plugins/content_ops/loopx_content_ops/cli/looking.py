@@ -76,7 +76,7 @@ def _text(state: State, revision: Revision) -> str:
 @click.argument("name", metavar="ITEM[@N]")
 @json_option
 def show(name: str) -> None:
-    """Show a revision as it goes out, with the item's history and who wrote each revision.
+    """Show a revision as it goes out. The item's history and writers come first.
 
     \b
     Example:

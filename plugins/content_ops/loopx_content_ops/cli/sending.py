@@ -24,7 +24,7 @@ _items = click.argument("names", nargs=-1, metavar="[ITEM]...")
 @click.option("--dry-run", is_flag=True, help="Say what would go where, and send nothing.")
 @json_option
 def publish(names: tuple[str, ...], at: str | None, dry_run: bool, **choices: bool) -> None:
-    """Publish approved pages, and read them back; by default all that are due.
+    """Publish approved pages, and read them back. With no item, all that are due.
 
     \b
     Example:
@@ -84,7 +84,7 @@ def _rehearse(kernel: Kernel, items: list[Revision], due: float | None, options:
 @_items
 @json_option
 def verify(names: tuple[str, ...]) -> None:
-    """Read published pages back, and compare them with what was approved. Exits 1 on a drift.
+    """Compare published pages with what was approved. Exits 1 on a drift.
 
     \b
     Example:
