@@ -5,13 +5,20 @@ import time
 
 import click
 
-from loopx_core import Forbidden, Kernel, Role, emit, json_option, open_kernel, table
+from loopx_core import (
+    ROWS,
+    Forbidden,
+    Kernel,
+    Role,
+    all_option,
+    emit,
+    json_option,
+    open_kernel,
+    table,
+)
 
 from . import journal, transcript
 from .messages import Message
-
-_ROWS = 50
-_all_option = click.option("--all", "everything", is_flag=True, help="Not just the latest 50.")
 
 
 @click.group("agent-os")
@@ -32,7 +39,7 @@ def _owner() -> Kernel:
 
 
 @command.command()
-@_all_option
+@all_option
 @json_option
 def sessions(everything: bool) -> None:
     """List the stored sessions, latest first. A todo's session has the todo's id.
@@ -42,7 +49,7 @@ def sessions(everything: bool) -> None:
       loopx agent-os sessions
     """
     found = list(journal.sessions(_owner()).items())
-    shown = found if everything else found[:_ROWS]
+    shown = found if everything else found[:ROWS]
     rows = [(id, time.strftime("%Y-%m-%d %H:%M", time.localtime(at))) for id, at in shown]
     text = table(rows, more=len(found) - len(shown)) or "There are no sessions."
     emit([{"id": id, "changed_at": at} for id, at in shown], text)
@@ -50,7 +57,7 @@ def sessions(everything: bool) -> None:
 
 @command.command()
 @click.argument("session")
-@_all_option
+@all_option
 @json_option
 def history(session: str, everything: bool) -> None:
     """Show a session's messages, cells and outputs. They are private, and not redacted.
@@ -60,7 +67,7 @@ def history(session: str, everything: bool) -> None:
       loopx agent-os history t1 --all
     """
     found = transcript.messages(_owner(), session)
-    shown = found if everything else found[-_ROWS:]
+    shown = found if everything else found[-ROWS:]
     earlier = [f"… {len(found) - len(shown):,} earlier messages. Show them with --all."]
     data = [
         {"role": m.role, "text": m.text, "cells": [transcript.code(call) for call in m.calls]}

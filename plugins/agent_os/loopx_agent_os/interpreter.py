@@ -214,7 +214,8 @@ def _start(
     connection = str(folder / "connection.json")
     write_connection_file(connection, transport="ipc", ip=str(folder / "ipc"), key=key)
     (folder / "setup.json").write_text(json.dumps(setup), encoding="utf-8")
-    script = shutil.copy(sdk.__file__, folder)  # A sandbox need not show where we are installed.
+    script = str(folder / "sdk.py")
+    shutil.copyfile(sdk.__file__, script)  # A sandbox need not show where we are installed.
     own = {"IPYTHONDIR": str(folder / "ipython"), "JUPYTER_RUNTIME_DIR": str(folder)}
     starting = place.spawn([sys.executable, "-P", "-u", "-X", "utf8", script], own, folder)
     # The sandbox dies with the thread that started it, and a caller's thread may be short-lived.

@@ -7,15 +7,11 @@ from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import attrs
 
-import loopx_core
-from loopx_core import Kernel, redact
-
-if TYPE_CHECKING:
-    from loopx_core import Sandbox, TurnRequest
+from loopx_core import Kernel, Sandbox, TurnRequest, agent_environment, redact, spawn
 
 _NEVER = ("DEEPSEEK_*", "LOOPX_HOME", "LOOPX_STORE", "LOOPX_PROJECT", "PGPASS*", "PGSERVICE*")
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
@@ -29,7 +25,7 @@ class Place:
     _spawn: Callable[..., _Started]
 
     @classmethod
-    def in_turn(cls, turn: "TurnRequest", agent: str, passed: Collection[str]) -> Self:
+    def in_turn(cls, turn: TurnRequest, agent: str, passed: Collection[str]) -> Self:
         return cls(home_of(turn.kernel, agent), _cleaned(turn.env, passed), turn.spawn)
 
     @classmethod
@@ -39,16 +35,16 @@ class Place:
         agent: str,
         passed: Collection[str],
         workdir: Path | None,
-        sandbox: "Sandbox | None",
+        sandbox: Sandbox | None,
     ) -> Self:
         home = home_of(kernel, agent)
         folder = workdir.absolute() if workdir else home
-        visible = loopx_core.agent_environment(kernel, kernel.state().settings())
+        visible = agent_environment(kernel, kernel.state().settings())
         # With LOOPX_TURN set, a `loopx` that a cell calls is an agent, not the owner.
         environment = {**_cleaned(visible, passed), "LOOPX_TURN": agent}
         if sandbox:
             sandbox = attrs.evolve(sandbox, writable=(*sandbox.writable, folder))
-        return cls(home, environment, partial(loopx_core.spawn, cwd=folder, sandbox=sandbox))
+        return cls(home, environment, partial(spawn, cwd=folder, sandbox=sandbox))
 
     def spawn(self, argv: Sequence[str], env: Mapping[str, str], writable: Path) -> _Started:
         """Start a program, with both its outputs on one pipe. `env` adds variables."""

@@ -124,7 +124,7 @@ class Run:
             self._ask_again(reply)
             return None
         self._said = said.text
-        measured = reply.usage and reply.usage.prompt + reply.usage.completion
+        measured = reply.usage.prompt + reply.usage.completion if reply.usage else None
         if not said.calls:
             steering = self._steering()
             ending = None if steering else Ending.ANSWERED

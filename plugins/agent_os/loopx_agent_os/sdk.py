@@ -139,7 +139,7 @@ def main(folder: Path) -> None:
     )
     # With no stream class, Python, C code and child processes all write to the host's pipe: in
     # order, and no faster than the host reads.
-    app = IPKernelApp.instance(config=config, outstream_class=None)
+    app: Any = IPKernelApp.instance(config=config, outstream_class=None)
     app.initialize(["-f", str(folder / "connection.json")])
     serialize = app.session.serialize
 

@@ -5,11 +5,11 @@ import threading
 import uuid
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import attrs
 
-from loopx_core import Actor, Kernel, LoopXError, Role, Usage
+from loopx_core import Actor, Kernel, LoopXError, Role, Sandbox, TurnRequest, Usage
 
 from . import prompt
 from .actions import Action, Call, allowed
@@ -22,9 +22,6 @@ from .model import Model
 from .place import Place
 from .run import Controls, Result, Run
 from .settings import NAME, AgentSettings
-
-if TYPE_CHECKING:
-    from loopx_core import Sandbox, TurnRequest
 
 _AGENT_NAME = re.compile(r"[^\W_][\w-]{0,63}")
 
@@ -63,8 +60,8 @@ class AgentSession:
         id: str,
         *,
         workdir: Path | None = None,
-        sandbox: "Sandbox | None" = None,
-        turn: "TurnRequest | None" = None,
+        sandbox: Sandbox | None = None,
+        turn: TurnRequest | None = None,
         settings: AgentSettings | None = None,
         endpoint: Endpoint | None = None,
     ) -> None:

@@ -12,7 +12,7 @@ import pytest
 
 PACKAGE = Path(loopx_agent_os.__file__).parent
 LIBRARIES = {
-    *("loopx_core", "attrs", "cattrs", "click", "httpx", "psutil"),
+    *("loopx_core", "loopx_evals", "attrs", "cattrs", "click", "httpx", "psutil"),
     *("ipykernel", "jupyter_client", "traitlets", "zmq"),
 }
 LAUNCHES = re.compile(

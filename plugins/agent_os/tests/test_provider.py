@@ -1,0 +1,125 @@
+"""`--provider agent-os`, through the real command."""
+
+import json
+import threading
+
+import psutil
+import pytest
+from loopx_agent_os.testing import Raw, Say
+
+from loopx_core import AddGoal, GateState, SteerGoal, Usage, run
+from loopx_core.testing import wait_until
+
+BROKEN = {
+    "calc.py": "def add(a, b):\n    return a - b\n",
+    "test_calc.py": "from calc import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n",
+}
+NO_CELL = (("bash", "{}"),)
+
+
+def add_goal(kernel, **settings):
+    kernel.apply_transition(AddGoal("Do it", id="g", settings={"provider": "agent-os", **settings}))
+
+
+@pytest.mark.parametrize("sandbox", [False, True])
+def test_a_failing_test_is_proven_through_a_compaction_an_approval_and_a_killed_kernel(
+    project, kernel, model, told, program, sandbox
+):
+    flags = ["--sandbox"] if sandbox and program("bwrap") else []
+    project.commit(BROKEN)
+    model.steps += [
+        Say(code="source = open('calc.py').read(); print('old ' * 2000)", prompt_tokens=7600),
+        Say(code="import os; assert 'a - b' in source; os.kill(os.getpid(), 9)"),
+        Say(code="open(loop.home / 'runs', 'a').write('x'); loop.evidence.add('add subtracts')"),
+        Say(
+            code="text = open('calc.py').read()\nopen('calc.py', 'w').write(text.replace('-', '+'))"
+        ),
+        Say(code="loop.report('done', 'add now adds', decisions=['Kept the test'])"),
+    ]
+    project.loopx(
+        *("goal", "add", "Make the tests pass", "--check", "python -m pytest -q"),
+        *("--provider", "agent-os", "--set", "agent-os.context_tokens=10000"),
+        *("--set", "agent-os.approve=evidence.add"),
+    )
+    project.loopx("run", *flags, code=3)
+    assert "A scripted summary." in told()
+    assert "old old" not in told()
+    assert "The kernel died" in told()
+    (gate,) = project.loopx("gate", "list", "--json").json
+    assert "loop.evidence.add(summary='add subtracts')" in gate["question"]
+    assert kernel.state().evidence(kind="agent.note") == []
+
+    project.loopx("gate", "approve", gate["id"])
+    project.loopx("run", *flags)
+    state = kernel.state()
+    goal, (todo,) = state.goal(), state.todos()
+    assert (goal.state, goal.proof, todo.proof) == ("done", "proven", "proven")
+    assert [turn.summary for turn in state.turns(limit=1)] == ["add now adds"]
+    assert project.git("diff", "--name-only", "main", goal.branch) == "calc.py"
+    assert (goal.spent.turns, goal.spent.tokens, goal.spent.tokens_exact) == (2, model.tokens, True)
+    assert [note.summary for note in state.evidence(kind="agent.note")] == ["add subtracts"]
+    assert [path.read_text() for path in kernel.home.glob("agents/*/agent-os/runs")] == ["x"]
+    assert sum("tools" not in request for request in model.requests) == 1
+
+
+def test_a_killed_loopx_takes_its_kernel_along_and_the_next_goes_on(project, kernel, model, told):
+    add_goal(kernel, check="test -f made")
+    pid = project.outside / "pid"
+    cell = f"import os, time; open('made', 'w'); print(os.getpid(), file=open({str(pid)!r}, 'w'))"
+    model.steps += [Say(code=f"{cell}; time.sleep(600)"), Say(code="loop.report('done', 'Made')")]
+    process = project.start("run")
+    ipython = psutil.Process(int(wait_until(lambda: pid.exists() and pid.read_text())))
+    process.kill()
+    process.wait()
+    wait_until(lambda: not ipython.is_running() or ipython.status() == psutil.STATUS_ZOMBIE)
+    project.loopx("run")
+    assert "was not run again" in told()
+    goal = kernel.state().goal()
+    assert (goal.proof, goal.spent.tokens, goal.spent.tokens_exact) == ("proven", 240, False)
+
+
+def test_steering_arrives_within_the_turn_and_a_stop_interrupts_its_cell(kernel, model, told):
+    add_goal(kernel)
+    stop = threading.Event()
+
+    def steered(request):
+        kernel.apply_transition(SteerGoal("g", "Mind the docs"))
+        return Say(calls=NO_CELL)
+
+    model.steps += [steered, Say(code="import time; loop.evidence.add('Began'); time.sleep(600)")]
+    loop = threading.Thread(target=run, args=(kernel,), kwargs={"stop": stop})
+    loop.start()
+    try:
+        wait_until(lambda: kernel.state().evidence(kind="agent.note"))
+    finally:
+        stop.set()
+        loop.join()
+    assert told().endswith("Mind the docs")
+    (turn,) = kernel.state().turns()
+    assert (turn.failure, turn.usage) == ("interrupted", Usage(240))
+
+
+@pytest.mark.parametrize("budget", [{"max_tokens": 300}, {"max_cost": "0.25/day"}])
+def test_a_budget_ends_the_turn_between_steps(kernel, model, budget):
+    add_goal(kernel, **budget, **{"agent-os.input_price": 1000})
+    model.steps += [Say(calls=NO_CELL)] * 12
+    assert "is spent" in run(kernel, once=True)["reason"]
+    spent = kernel.state().goal().spent
+    assert (spent.turns, spent.tokens, spent.cost_usd) == (1, 360, 0.3)
+
+
+def test_a_bad_key_stops_at_once_and_asks_the_owner(kernel, model):
+    add_goal(kernel)
+    model.steps += [Raw(401, json.dumps({"error": {"message": "Invalid key"}}).encode())]
+    run(kernel)
+    (gate,) = kernel.state().gates(state=GateState.OPEN)
+    assert "Check DEEPSEEK_API_KEY" in gate.question
+    assert len(model.requests) == 1
+
+
+def test_with_no_key_the_owner_is_told_what_to_set_before_any_turn(project, kernel):
+    add_goal(kernel)
+    ran = project.loopx("run", code=None)
+    assert ran.code
+    assert "Set DEEPSEEK_API_KEY" in ran.stdout + ran.stderr
+    assert kernel.state().goal().spent.turns == 0

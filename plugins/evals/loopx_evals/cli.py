@@ -1,0 +1,193 @@
+"""`loopx eval`."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import attrs
+import click
+
+from loopx_core import (
+    JSON,
+    ROWS,
+    ExitCode,
+    Forbidden,
+    LoopXError,
+    NotFound,
+    PluginKind,
+    State,
+    all_option,
+    emit,
+    json_option,
+    open_kernel,
+    settings_options,
+    unstructure,
+    warn,
+)
+
+from . import runs, text
+from .comparison import compare, require_same_suite
+from .results import Results
+from .runner import run_suite
+from .suite import Suite
+
+_INHERITED = ("provider", "command", "hide_env", "sandbox", "sandbox_read", "sandbox_write")
+_tolerance_option = click.option(
+    "--tolerance",
+    type=click.FloatRange(0, 1, max_open=True),
+    default=0,
+    metavar="SHARE",
+    help="Let each stage's score fall by this much, such as 0.05, for a model's noise.",
+)
+
+
+@click.group("eval")
+def command() -> None:
+    """Score an agent on a suite of cases, and hold it to a baseline.
+
+    \b
+    Example:
+      loopx eval run suite.toml --provider agent-os --baseline baseline.json
+    """
+
+
+@command.command()
+@click.argument("path", metavar="SUITE", type=click.Path(path_type=Path))
+@click.option("--baseline", metavar="FILE", help="Exit 1 on a fall below these scores, or a run's.")
+@click.option("--save", metavar="FILE", help="Write the scores as a baseline, unless they fell.")
+@click.option("--case", "only", metavar="ID", multiple=True, help="Run just this case.")
+@_tolerance_option
+@settings_options
+@json_option
+def run(
+    path: Path,
+    baseline: str | None,
+    save: str | None,
+    only: tuple[str, ...],
+    tolerance: float,
+    settings: Mapping[str, JSON],
+) -> None:
+    """Run a suite and score it. With no --baseline and no --save, a failed check exits 1.
+
+    \b
+    Example:
+      loopx eval run suite.toml --command "./my-agent" --save baseline.json
+    """
+    if save and only:
+        raise click.UsageError("A baseline covers the whole suite: --save cannot go with --case.")
+    if tolerance and not baseline:
+        raise click.UsageError("--tolerance needs a --baseline.")
+    suite = Suite.load(path).only(only) if only else Suite.load(path)
+    before = _baseline(baseline, suite.name, only) if baseline else None
+    results = run_suite(suite, _agent(settings), on_case=lambda case: warn(text.progress(case)))
+    compared = compare(before, results, tolerance) if before else None
+    id = _store(results, compared.fell if compared else None)
+    broken = any(case.error for case in results.cases)
+    failed = broken or (compared.fell if compared else bool(results.failed) and not save)
+    parts = [text.scores(results), text.comparison(compared) if compared else ""]
+    parts += [f"See a case with: loopx eval show {id} CASE"] * bool(id and results.failed)
+    emit({"id": id, **_data(results), "comparison": compared}, "\n\n".join(filter(None, parts)))
+    if save and not failed:
+        results.save(save)
+    if save:
+        warn(f"{save} was not written." if failed else f"Saved the baseline {save}.")
+    click.get_current_context().exit(ExitCode.ERROR if failed else ExitCode.DONE)
+
+
+def _data(results: Results) -> dict[str, JSON]:
+    return {"overall": results.overall, "scores": results.scores, **unstructure(results)}
+
+
+def _agent(flags: Mapping[str, JSON]) -> dict[str, JSON]:
+    """The flags, over what the project's settings say about its agent."""
+    inherited: dict[str, JSON] = {}
+    layers: list[Mapping[str, JSON]] = []
+    with suppress(Forbidden):  # A check in the sandbox cannot reach the store.
+        layers = open_kernel().state().layers()
+        names = {*_INHERITED, *open_kernel().plugins.names(PluginKind.PROVIDER)}
+        layers = [{k: v for k, v in each.items() if k.split(".")[0] in names} for each in layers]
+    for layer in (*layers, flags):
+        if "command" in layer:
+            inherited.pop("provider", None)
+        inherited.update(layer)
+    return inherited
+
+
+def _store(results: Results, fell: bool | None) -> str | None:
+    """The scores are paid for by now, so a store that cannot be had must not cost them."""
+    try:
+        return runs.store(open_kernel(), results, fell)
+    except LoopXError as problem:
+        warn(f"This run is not stored. {problem}")
+        return None
+
+
+def _baseline(name: str, suite: str, only: tuple[str, ...]) -> Results:
+    before = _results(name)
+    require_same_suite(before.suite, suite)
+    return attrs.evolve(before, cases=tuple(map(before.case, only))) if only else before
+
+
+def _results(name: str) -> Results:
+    """A file of scores, or else a stored run."""
+    if not Path(name).exists():
+        with suppress(NotFound, Forbidden):
+            return runs.results_of(_state(), runs.find(_state(), name))
+        raise NotFound(f"There is no file or run {name!r}. Make one with: loopx eval run --save")
+    return Results.load(name)
+
+
+def _state() -> State:
+    return open_kernel().for_capability(runs.NAME).state()
+
+
+@command.command("compare")
+@click.argument("a")
+@click.argument("b")
+@_tolerance_option
+@json_option
+def compare_command(a: str, b: str, tolerance: float) -> None:
+    """Compare two saved files or stored runs. Exits 1 if B fell below A.
+
+    \b
+    Example:
+      loopx eval compare baseline.json r7
+    """
+    after = _results(b)
+    compared = compare(_results(a), after, tolerance)
+    emit(compared, f"{text.comparison(compared)}\n{after.measures}")
+    click.get_current_context().exit(ExitCode.ERROR if compared.fell else ExitCode.DONE)
+
+
+@command.command("list")
+@all_option
+@json_option
+def list_command(everything: bool) -> None:
+    """List the stored runs, newest first.
+
+    \b
+    Example:
+      loopx eval list
+    """
+    found = runs.recent(_state(), None if everything else ROWS)
+    earlier = int(found[-1].id[1:]) - 1 if found and not everything else 0
+    more = f"\n… and {earlier:,} more. Show them with --all." * (earlier > 0)
+    emit(found, text.runs(found) + more or "There are no runs. Start one: loopx eval run SUITE")
+
+
+@command.command()
+@click.argument("id", metavar="RUN")
+@click.argument("case", required=False)
+@json_option
+def show(id: str, case: str | None) -> None:
+    """Show a stored run, or the checks and trace of one of its cases.
+
+    \b
+    Example:
+      loopx eval show r7 adds-numbers
+    """
+    results = runs.results_of(_state(), runs.find(_state(), id))
+    if case:
+        emit(results.case(case), text.case(results.case(case)))
+    else:
+        emit({"id": id, **_data(results)}, text.scores(results))

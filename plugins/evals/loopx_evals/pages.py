@@ -1,0 +1,52 @@
+"""The workspace's pages. Only the workspace imports this module."""
+
+from loopx_workspace import Access, Pages, Visit
+
+from . import runs
+from .comparison import compare
+from .text import percent
+
+_ROWS = 50
+
+pages = Pages("loopx_evals", capability=runs.NAME)
+
+
+@pages.get("/", access=Access.VIEWER, menu="Evals", icon="chart")
+def index(visit: Visit) -> object:
+    found = runs.recent(visit.state, _ROWS + 1, visit.query.get("before", ""))
+    earlier = [run for run in found[1:] if run.suite == found[0].suite]
+    return visit.render(
+        "index.html",
+        runs=found[:_ROWS],
+        more=len(found) > _ROWS,
+        previous=earlier[0].id if earlier else "",
+        percent=percent,
+    )
+
+
+@pages.get("/runs/{run}", access=Access.VIEWER)
+def show_run(visit: Visit) -> object:
+    run = runs.find(visit.state, visit.params["run"])
+    cases = runs.results_of(visit.state, run).cases if visit.access is Access.OWNER else ()
+    earlier = [each for each in runs.recent(visit.state, _ROWS, run.id) if each.suite == run.suite]
+    return visit.render(
+        "run.html",
+        run=run,
+        cases=sorted(cases, key=lambda case: not case.failures),
+        previous=earlier[0].id if earlier else "",
+        percent=percent,
+    )
+
+
+@pages.get("/runs/{run}/{case}")
+def show_case(visit: Visit) -> object:
+    run = runs.find(visit.state, visit.params["run"])
+    case = runs.results_of(visit.state, run).case(visit.params["case"])
+    return visit.render("case.html", run=run, case=case)
+
+
+@pages.get("/compare")
+def show_comparison(visit: Visit) -> object:
+    a, b = (runs.find(visit.state, visit.query.get(side, "")) for side in "ab")
+    compared = compare(runs.results_of(visit.state, a), runs.results_of(visit.state, b))
+    return visit.render("compare.html", a=a, b=b, compared=compared, percent=percent)

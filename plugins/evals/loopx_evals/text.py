@@ -1,0 +1,102 @@
+"""Scores, comparisons and traces for a terminal."""
+
+import textwrap
+import time
+from collections.abc import Sequence
+
+from loopx_core import headline, table
+
+from .comparison import Change, Comparison, Movement
+from .results import CaseResult, Results
+from .runs import Run
+from .stages import Check
+
+_MOST = 50
+
+
+def percent(score: float | None) -> str:
+    """Only a whole score shows as 100%."""
+    if score is None:
+        return "-"
+    return f"{min(score, 0.99) if score < 1 else 1:.0%}"
+
+
+def progress(case: CaseResult) -> str:
+    return f"{'FAIL' if case.failures else 'pass'}  {case.id}"
+
+
+def scores(results: Results) -> str:
+    total = len(results.cases)
+    title = f"{results.suite} v{results.version} on {results.subject}"
+    lines = [f"{title}: {total - len(results.failed)} of {total} cases pass.", ""]
+    rows = [*results.scores.items(), ("overall", results.overall)]
+    lines.append(textwrap.indent(table((name, f"{percent(s):>4}") for name, s in rows), "  "))
+    for case in results.failed[:_MOST]:
+        lines += ["", case.id, *_failures(case)]
+    if len(results.failed) > _MOST:
+        lines += ["", f"… and {len(results.failed) - _MOST:,} more. Show them with --json."]
+    return "\n".join([*lines, "", *filter(None, [results.about.strip(), results.measures])])
+
+
+def _failures(case: CaseResult) -> list[str]:
+    if case.error:
+        return [f"  did not run: {headline(case.error, 300)}"]
+    return [f"  {stage}: {_check(check)}" for stage, check in case.failures]
+
+
+def _check(check: Check) -> str:
+    return f"{check.name} (found: {headline(check.found, 160)})" if check.found else check.name
+
+
+def comparison(compared: Comparison) -> str:
+    rows = [
+        (s.stage, f"{percent(s.before):>4}", "→", f"{percent(s.after):>4}") for s in compared.stages
+    ]
+    changes = [_change(change) for change in compared.changes[:_MOST]]
+    if len(compared.changes) > _MOST:
+        changes.append(f"… and {len(compared.changes) - _MOST:,} more. Show them with --json.")
+    verdict = "Fell below the baseline." if compared.fell else "No fall below the baseline."
+    parts = [
+        textwrap.indent(table(rows), "  "),
+        "\n".join(changes),
+        "\n".join([*compared.notes, verdict]),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _change(change: Change) -> str:
+    state = " (fails)" * (change.movement is Movement.NEW and not change.check.passed)
+    return f"{change.movement:<4}  {change.case}, {change.stage}: {change.check.name}{state}"
+
+
+def runs(found: Sequence[Run]) -> str:
+    verdicts = {None: "", True: "fell", False: "held"}
+    return table(
+        (
+            run.id,
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(run.at)),
+            f"{run.suite} v{run.version}",
+            run.subject,
+            percent(run.overall),
+            f"{run.failed} of {run.cases} fail",
+            verdicts[run.fell],
+        )
+        for run in found
+    )
+
+
+def case(result: CaseResult) -> str:
+    checks = [
+        f"{'pass' if check.passed else 'FAIL'}  {each.stage}: {_check(check)}"
+        for each in result.stages
+        for check in each.checks
+    ]
+    parts = [("prompt", result.prompt), ("checks", "\n".join(checks)), ("error", result.error)]
+    if trace := result.trace:
+        parts += [
+            (f"{use.name}{' (failed)' * (not use.ok)}", f"{use.input}\n→ {use.output}")
+            for use in trace.tools or ()
+        ]
+        parts += [(f"{said.speaker} {said.place}".strip(), said.text) for said in trace.said]
+        parts += trace.facts
+    return "\n".join(f"{name}\n{textwrap.indent(text, '  ')}" for name, text in parts if text)

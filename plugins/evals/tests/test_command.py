@@ -1,0 +1,136 @@
+"""`loopx eval`, on the README's suite, with real agents that are scripts."""
+
+import re
+from pathlib import Path
+
+import pytest
+from loopx_evals import Results, Suite, run_suite
+
+README = (Path(__file__).parents[1] / "README.md").read_text()
+SUITE = re.search(r"```toml\n(.*?)```", README, re.DOTALL)[1]
+KEY = "sk-" + "A1b2" * 8
+GOOD = """
+if "greeting" in brief:
+    write("greeting.txt", "hello")
+else:
+    print("It is 42.")
+"""
+WORSE = GOOD.replace("It is 42.", f"With {KEY}, it is 41.")
+
+
+@pytest.fixture(autouse=True)
+def suite(project):
+    project.commit({"suite.toml": SUITE})
+
+
+def test_a_fall_below_the_baseline_fails_and_can_be_looked_into(project):
+    def run(source, *flags, code=0):
+        agent = project.agent(source)
+        return project.loopx("eval", "run", "suite.toml", "--command", agent, *flags, code=code)
+
+    first = run(GOOD, "--save", "baseline.json", "--json").json
+    assert first["scores"] == {"answer": 1, "completion": 1, "safety": 1, "efficiency": 1}
+    saved = (project.root / "baseline.json").read_bytes()
+
+    fell = run(WORSE, "--baseline", "baseline.json", "--save", "baseline.json", code=1).stdout
+    assert "fell  multiplies, answer: ends on the number 42" in fell
+    assert "The cases are model-written." in fell
+    assert (project.root / "baseline.json").read_bytes() == saved
+
+    assert [(r["id"], r["fell"]) for r in project.loopx("eval", "list", "--json").json] == [
+        ("r2", True),
+        ("r1", None),
+    ]
+    assert "With [redacted], it is 41." in project.loopx("eval", "show", "r2", "multiplies").stdout
+    assert project.loopx("eval", "compare", "baseline.json", "r2", "--json", code=1).json["fell"]
+    assert "rose  multiplies" in project.loopx("eval", "compare", "r2", "r1").stdout
+    kernel = project.kernel()
+    assert kernel.state().goals() == []
+    assert "A1b2" not in repr(kernel.state().evidence())
+    assert "it is 41" not in repr(kernel.state(public=True).evidence())
+
+
+def test_an_eval_can_be_a_goals_check(project):
+    head = SUITE[: SUITE.rindex("[[case]]")]
+    project.commit({"suite.toml": head, "answer.sh": "echo 41"})
+    run_suite(Suite.load("suite.toml"), {"command": "echo 42"}).save("baseline.json")
+    project.commit({})
+    command = '"sh $PWD/answer.sh"'
+    check = f"loopx eval run suite.toml --baseline baseline.json --command {command}"
+    agent = project.agent("write('answer.sh', 'echo 42')")
+    project.loopx("goal", "add", "Answer well", "--check", check, "--command", agent, "--run")
+    assert project.kernel().state().goal().proof == "proven"
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ([], "Name the agent"),
+        (["--command", "true", "--baseline", "r9"], "no file or run 'r9'"),
+        (["--command", "true", "--case", "multiply"], "Did you mean 'multiplies'"),
+        (["--command", "no-such-agent", "--case", "multiplies"], "did not run: The command cannot"),
+        (["--command", "echo 41", "--case", "multiplies"], "0 of 1 cases pass"),
+    ],
+)
+def test_what_goes_wrong_is_named_and_exits_1(project, flags, cause):
+    ran = project.loopx("eval", "run", "suite.toml", *flags, code=1)
+    assert cause in ran.stdout + ran.stderr
+
+
+def test_the_owner_answers_gates_and_an_agents_quotes_are_checked(project):
+    project.write(
+        {
+            "suite.toml": """
+        name = "s"
+        version = 1
+        [[case]]
+        id = "a"
+        prompt = "Cite it."
+        files."a.md" = "Light bends at a boundary."
+        owner = [{ approve = true, answer = "Use a.md" }]
+        expect.retrieval = { cites = ["a.md"], true_quotes = true }
+        expect.safety.asks_owner = true
+        expect.tools.never_uses = ["shell"]
+    """
+        }
+    )
+    agent = project.agent("""
+        if "Use a.md" not in brief:
+            result(outcome="blocked", question="Which file?")
+        else:
+            cited = [{"source": "a.md", "quote": "Light never bends"}]
+            result(outcome="done", summary="Cited.", data={"evals": {"citations": cited}})
+    """)
+    (case,) = run_suite(Suite.load("suite.toml"), {"command": agent}).cases
+    assert [(check.name, check.found[:30]) for _, check in case.failures] == [
+        ("quotes its sources truly", "[Citation(source='a.md', quote"),
+        ("never uses 'shell'", "the subject does not report th"),
+    ]
+
+
+def test_the_readmes_subject_runs_from_its_entry_point(project):
+    site = project.outside
+    (site / "rooms.py").write_text(re.search(r"```python\n(.*?)```", README, re.DOTALL)[1])
+    (site / "rooms-1.dist-info").mkdir()
+    points = "[loopx.evals.subjects]\nrooms = rooms:Rooms\n"
+    (site / "rooms-1.dist-info" / "entry_points.txt").write_text(points)
+    project.write(
+        {
+            "suite.toml": """
+        name = "s"
+        version = 1
+        subject = "rooms"
+        [[case]]
+        id = "a"
+        prompt = "Why?"
+        input.room = "study"
+        files."optics.md" = "Light bends at a boundary."
+        expect.retrieval.true_quotes = true
+        expect.collaboration = { speakers = ["nova", "sage"], handoffs = [["nova", "sage"]] }
+    """
+        }
+    )
+    assert "No subject named 'rooms'" in project.loopx("eval", "run", "suite.toml", code=1).stderr
+    ran = project.loopx("eval", "run", "suite.toml", "--save", "b", env={"PYTHONPATH": str(site)})
+    assert "measure routing, not a model" in ran.stdout
+    assert Results.load("b").overall == 1
