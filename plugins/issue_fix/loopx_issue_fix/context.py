@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 import attrs
@@ -58,14 +59,14 @@ class Context:
 
     def render(self) -> str:
         """Return Markdown of at most `CONTEXT_BYTES`."""
-        parts = ["# Repository context"]
+        parts = []
         for path, text in self.guides:
             share = _GUIDES_BYTES // len(self.guides)
-            parts += [f"## Guide: {path}", fenced(clip(text, share))]
+            parts += [f"### Guide: {path}", fenced(clip(text, share))]
         if self.commits:
-            parts += ["## Recent commits to the files below", fenced("\n".join(self.commits))]
+            parts += ["### Recent commits to the files below", fenced("\n".join(self.commits))]
         for lead in self.leads:
-            parts += [f"## {lead.path} ({'; '.join(lead.reasons)})", fenced(lead.excerpt)]
+            parts += [f"### {lead.path} ({'; '.join(lead.reasons)})", fenced(lead.excerpt)]
         if not self.leads:
             parts.append("The report names no file or identifier of this repository.")
         return clip("\n\n".join(parts) + "\n", CONTEXT_BYTES)
@@ -132,7 +133,8 @@ def _resolve(written: str, by_name: dict[str, list[str]]) -> list[str]:
     parts = written.split("/")[::-1]
 
     def shared(path: str) -> int:
-        return len(os.path.commonprefix([parts, path.split("/")[::-1]]))
+        pairs = zip(parts, reversed(path.split("/")), strict=False)
+        return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
     scores = {path: shared(path) for path in by_name.get(parts[0], ())}
     most = max(scores.values(), default=0)
@@ -188,9 +190,7 @@ def _grep(repo: Path, names: list[str]) -> set[str]:
     plain = ("--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules")
     for engine in ("-P", "-E"):  # Perl's is far faster, but git can be built without it.
         try:
-            hits = git_bytes(
-                "grep", *plain, "-Iowz", engine, "-e", pattern, cwd=repo, env={"LC_ALL": "C"}
-            )
+            hits = git_bytes("grep", *plain, "-Iowz", engine, "-e", pattern, cwd=repo)
         except GitError as error:
             if not error.stderr.strip():  # It fails silently when nothing matches.
                 break

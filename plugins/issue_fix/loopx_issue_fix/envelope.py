@@ -8,6 +8,7 @@ import codecs
 import re
 import tempfile
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import attrs
@@ -164,7 +165,7 @@ def _lacks_prefixes(lines: list[bytes]) -> bool:
     pairs = [line[11:] for line in lines if line.startswith(b"diff --git ")]
     if pairs:
         return any(pair[: len(pair) // 2] == pair[len(pair) // 2 + 1 :] for pair in pairs)
-    for old, new in zip(lines, lines[1:], strict=False):
+    for old, new in pairwise(lines):
         if old.startswith(b"--- ") and new.startswith(b"+++ "):
             names = {line[4:].split(b"\t")[0].strip(b'"') for line in (old, new)}
             roots = {name.partition(b"/")[0] for name in names - {b"/dev/null"}}

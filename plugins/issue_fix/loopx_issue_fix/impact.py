@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from enum import StrEnum
+from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import attrs
 
 from loopx_core import find_credentials
 
+from .fixes import Impact, Risk
 from .patch import Change, FileChange, Patch
 from .repository import read_files
 
@@ -53,32 +54,6 @@ _SKIP = re.compile(
 )
 
 
-class Risk(StrEnum):
-    LOW = "low"
-    MEDIUM = "medium"
-    HIGH = "high"
-
-
-@attrs.frozen
-class Impact:
-    """What a patch touches. Each list but `tests_*` and `owners` holds paths."""
-
-    files: tuple[str, ...]
-    added: int
-    removed: int
-    risk: Risk = Risk.LOW
-    reasons: tuple[str, ...] = ()
-    tests_added: tuple[str, ...] = ()
-    tests_removed: tuple[str, ...] = ()
-    dependencies: tuple[str, ...] = ()
-    ci: tuple[str, ...] = ()
-    migrations: tuple[str, ...] = ()
-    binaries: tuple[str, ...] = ()
-    mode_changes: tuple[str, ...] = ()
-    credentials: tuple[str, ...] = ()
-    owners: tuple[str, ...] = ()
-
-
 @attrs.frozen
 class _Lines:
     """The text that a patch adds to one file, and takes from it."""
@@ -88,9 +63,9 @@ class _Lines:
     removed: str
 
 
-def is_test(path: str) -> bool:
-    """Whether the path is named the way tests and their data are."""
-    return _TEST.search(path) is not None
+def is_test(path: str, globs: Iterable[str] = ()) -> bool:
+    """Whether the path is named the way tests and their data are, or matches one of `globs`."""
+    return bool(_TEST.search(path)) or any(fnmatchcase(path, glob) for glob in globs)
 
 
 def assess(repo: Path, patch: Patch) -> Impact:

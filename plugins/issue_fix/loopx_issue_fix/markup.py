@@ -9,6 +9,11 @@ def fenced(text: str) -> str:
     return f"{fence}text\n{text.rstrip()}\n{fence}"
 
 
+def quoted(text: str) -> str:
+    """Return a quotation, which unlike a code block stays one wherever it is cut."""
+    return "\n".join(f"> {line}".rstrip() for line in text.splitlines())
+
+
 def code(text: str) -> str:
     """Return a code span on one line, in which links, mentions and HTML do nothing."""
     ticks = "`" * (_longest_backticks(text) + 1)
@@ -19,6 +24,12 @@ def code(text: str) -> str:
 def one_line(text: str) -> str:
     """Return the text with single spaces for its line breaks and control characters."""
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
+
+
+def inert(text: str) -> str:
+    """Return one line for a title or a commit, where GitHub would act on `closes #3` or `@bob`."""
+    line = re.sub(r"(?i)(?:#|\bGH-|/issues/|/pull/)(?=\d)", " no. ", text)
+    return one_line(re.sub(r"(?<!\w)@(?=\w)", "＠", line))
 
 
 def clip(text: str, limit: int) -> str:

@@ -1,13 +1,26 @@
-import os
-
 import pytest
 
+from .shop import FILES
+from .standin import TOKEN, GitHubStandIn
 
-@pytest.fixture(autouse=True)
-def _isolated(tmp_path, monkeypatch):
-    for name in list(os.environ):
-        if name.startswith(("LOOPX_", "GIT_", "GH_", "GITHUB_", "XDG_")):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("LOOPX_HOME", str(tmp_path / "loopx"))
-    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+@pytest.fixture
+def shop(project):
+    """A small repository with a real bug, as the current folder."""
+    project.commit(FILES, "Add the cart")
+    return project
+
+
+@pytest.fixture
+def github(shop, monkeypatch):
+    """A stand-in for GitHub that `shop` is set to use, with a bare repository as `origin`."""
+    bare = shop.outside / "origin.git"
+    standin = GitHubStandIn(bare)
+    settings = f'[issue_fix]\napi_url = "{standin.url}"\nrepository = "acme/shop"\n'
+    shop.commit({"loopx.toml": settings}, "Set LoopX up")
+    shop.git("clone", "-q", "--bare", ".", str(bare))
+    shop.git("remote", "add", "origin", str(bare))
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    yield standin
+    standin.close()

@@ -1,0 +1,153 @@
+"""From the gate to the end of the pull request, as pure functions of the state."""
+
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from loopx_core import (
+    AddTodo,
+    Attachment,
+    Blocks,
+    Gate,
+    GateState,
+    GoalState,
+    OpenGate,
+    Operation,
+    PutRecord,
+    SetGoalState,
+    State,
+    Todo,
+    WithdrawGate,
+    headline,
+)
+
+from .account import impact_text, proof_text
+from .events import (
+    Committed,
+    FeedbackReceived,
+    FixEvent,
+    Offered,
+    Published,
+    PullEnded,
+    RolledBack,
+)
+from .fixes import Candidate, Fix, Stage, find_fix, save, step, subject
+from .markup import code, quoted
+from .settings import NAME, fix_settings
+
+
+def problems(state: State, event: FixEvent) -> Iterator[str]:
+    fix = event.fix
+    if (find_fix(state, fix.id) or fix) != fix:
+        yield f"Fix {fix.id} changed in the meantime. Try again."
+    if isinstance(event, Committed) and not state.approved(
+        fix.gate_key, subject(event.parent, event.tree)
+    ):
+        yield f"This patch, on this base, has no approval. See: loopx fix show {fix.id}"
+
+
+def operations(state: State, event: FixEvent) -> Iterator[Operation]:
+    fix = event.fix
+    match event:
+        case Offered(candidate=Candidate() as candidate):
+            yield from _ask(state, event, candidate)
+        case Offered():
+            yield save(evolve(fix, stage=Stage.COMMITTED if fix.tip else Stage.REJECTED))
+        case Committed(commit=commit):
+            fix = evolve(fix, stage=Stage.COMMITTED, tip=commit)
+            yield from step(state, fix, "committed", f"{commit[:10]} is on {fix.branch}")
+        case Published(pull=pull):
+            fix = evolve(fix, stage=Stage.PUBLISHED, pull=pull)
+            yield from step(state, fix, "published", pull.url)
+        case FeedbackReceived():
+            yield from _answer(state, event)
+        case PullEnded(merged=merged):
+            ended = evolve(fix, stage=Stage.MERGED if merged else Stage.CLOSED)
+            yield from _end(state, ended, f"its pull request was {ended.stage}")
+        case RolledBack(revert=revert):
+            undone = evolve(fix, stage=Stage.ROLLED_BACK, tip=revert, round=fix.round + 1)
+            yield from _end(state, undone, f"{fix.tip[:10]} was rolled back")
+
+
+def _ask(state: State, event: Offered, candidate: Candidate) -> Iterator[Operation]:
+    fix, impact = event.fix, candidate.impact
+    digest = subject(candidate.parent, candidate.tree)
+    last = state.gate_for(fix.gate_key)
+    if last and last.digest == digest and last.resolved_by and not last.withdrawn:
+        yield save(evolve(fix, stage=_stage_after(last)))  # The agent changed nothing since.
+        return
+    yield from withdraw_gate(state, fix, "There is more to show.")
+    fix = evolve(
+        fix,
+        stage=Stage.REVIEW,
+        base=fix.base or candidate.parent,
+        candidate=candidate,
+        gate=state.new_id(Gate),
+        branch=fix.branch or fix_settings(state, fix.goal).branch_prefix + fix.id,
+        repository=fix.repository or event.repository,
+    )
+    verb = "update the" if fix.pull else "open a"
+    onward = f", push it, and {verb} pull request in {fix.repository}" * bool(fix.repository)
+    yield OpenGate(
+        f"Approve {fix.id}, “{headline(fix.title)}”? "
+        f"It is {candidate.proof}, and its risk is {impact.risk}.",
+        id=fix.gate,
+        kind=NAME,
+        goal=fix.goal,
+        blocks=Blocks.NOTHING,
+        key=fix.gate_key,
+        digest=digest,
+        attachments=(
+            Attachment("Proof", proof_text(candidate), "markdown"),
+            Attachment("Impact", impact_text(impact), "markdown"),
+            Attachment("Patch", event.diff, "diff"),
+        ),
+        on_approve=f"`loopx fix resume` will commit it to the branch {fix.branch}{onward}.",
+        on_reject="Nothing is committed."
+        + " With a comment, the agent revises the fix." * bool(fix.goal),
+        data={"fix": fix.id},
+    )
+    yield from step(state, fix, "offered", f"waits at gate {fix.gate}")
+
+
+def _stage_after(gate: Gate) -> Stage:
+    return Stage.APPROVED if gate.state is GateState.APPROVED else Stage.REJECTED
+
+
+def answered(state: State, gate: Gate) -> Iterator[Operation]:
+    fix = find_fix(state, gate.data["fix"])
+    if not fix or fix.gate != gate.id:
+        return
+    fix = evolve(fix, stage=_stage_after(gate))
+    if fix.stage is Stage.REJECTED and fix.goal and gate.answer.strip():
+        detail = f"The owner turned the fix down, and said:\n\n{gate.answer}"
+        yield AddTodo(fix.goal, "Revise the fix", detail=detail)
+        fix = evolve(fix, stage=Stage.FIXING)
+    yield from step(state, fix, gate.state, f"{gate.state} by {gate.resolved_by}")
+
+
+def withdraw_gate(state: State, fix: Fix, reason: str) -> Iterator[Operation]:
+    if fix.gate and state.gate(fix.gate).state is GateState.OPEN:
+        yield WithdrawGate(fix.gate, reason)
+
+
+def _answer(state: State, event: FeedbackReceived) -> Iterator[Operation]:
+    """Make one todo of all that is new. Its text stays in a record, which the brief quotes."""
+    fix, todo = event.fix, state.new_id(Todo)
+    assert fix.goal
+    assert fix.pull
+    sources = headline(", ".join(dict.fromkeys(item.source for item in event.items)), 200)
+    detail = f"The pull request has feedback, quoted in this brief, from {code(sources)}."
+    yield AddTodo(fix.goal, "Answer the pull request's feedback", id=todo, detail=detail)
+    text = "\n\n".join(f"From {code(i.source)}:\n{quoted(i.text)}" for i in event.items)
+    yield PutRecord(f"feedback/{todo}", text, goal=fix.goal)
+    pull = evolve(fix.pull, seen=(*fix.pull.seen, *(item.key for item in event.items)))
+    yield from step(state, evolve(fix, stage=Stage.FIXING, pull=pull), "feedback", sources)
+
+
+def _end(state: State, fix: Fix, what: str) -> Iterator[Operation]:
+    reason = f"The fix is over: {what}."
+    yield from withdraw_gate(state, fix, reason)
+    if fix.goal and state.goal(fix.goal).state is GoalState.ACTIVE:
+        yield SetGoalState(fix.goal, GoalState.STOPPED, reason)
+    yield from step(state, fix, fix.stage, what)

@@ -1,0 +1,134 @@
+"""Writes to the owner's repository: objects and refs, never the index or the working tree."""
+
+import re
+from pathlib import Path
+
+from loopx_core import GitError, Kernel, LoopXError, git
+
+from .fixes import Fix
+
+_NETWORK_SECONDS = 600
+
+
+def checkout_of(kernel: Kernel) -> Path:
+    if kernel.root is None or not (kernel.root / ".git").exists():
+        raise LoopXError("Fixes need a git repository. Run this in the project's checkout.")
+    return kernel.root
+
+
+def head_of(repo: Path) -> str:
+    if not (commit := resolve(repo, "HEAD")):
+        raise LoopXError("This repository has no commit yet. Make one first.")
+    return commit
+
+
+def resolve(repo: Path, name: str) -> str:
+    """The object that `name` stands for, or "" if there is none."""
+    return _optional(repo, "rev-parse", "-q", "--verify", name) or ""
+
+
+def _optional(repo: Path, *args: str) -> str | None:
+    """Git's answer, or None where it says no by exit code 1."""
+    try:
+        return git(*args, cwd=repo)
+    except GitError as error:
+        if error.exit_code != 1:
+            raise
+        return None
+
+
+def keep(repo: Path, fix: str, tree: str) -> None:
+    """Save a tree from `git gc` while it waits at its gate."""
+    git("update-ref", f"refs/loopx-fix/{fix}", tree, cwd=repo)
+
+
+def release(repo: Path, fix: str) -> None:
+    git("update-ref", "-d", f"refs/loopx-fix/{fix}", cwd=repo)
+
+
+def fetch(repo: Path, source: str | Path, what: str) -> None:
+    """Copy a commit's objects in, and change no ref."""
+    quietly = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
+    git("fetch", *quietly, "--", source, what, cwd=repo, timeout=_NETWORK_SECONDS)
+
+
+def make_commit(
+    repo: Path, parent: str, tree: str, message: str, *, at: float, author: str = ""
+) -> str:
+    """The same arguments give the same commit, so a second try after a crash finds its own."""
+    env = {f"GIT_{role}_DATE": f"{int(at)} +0000" for role in ("AUTHOR", "COMMITTER")}
+    if found := re.fullmatch(r"([^<>]*\w[^<>]*) <([^<>]+)>", author):
+        env |= {"GIT_AUTHOR_NAME": found[1], "GIT_AUTHOR_EMAIL": found[2]}
+    identity = []
+    for name, fallback in (("user.name", "LoopX"), ("user.email", "loopx@localhost")):
+        identity += ["-c", f"{name}={_optional(repo, 'config', name) or fallback}"]
+    command = ("commit-tree", "--no-gpg-sign", "-p", parent, tree)
+    return git(*identity, *command, cwd=repo, input=message, env=env)
+
+
+def require_movable(repo: Path, fix: Fix, commit: str) -> None:
+    """Refuse if moving the fix's branch to `commit` would lose or disturb the owner's work."""
+    ref = f"refs/heads/{fix.branch}"
+    if (now := resolve(repo, ref)) == commit:
+        return
+    if now not in ("", fix.tip):
+        raise LoopXError(
+            f"The branch {fix.branch} has commits that are not this fix's. Rename it, or move it "
+            f"back{f' to {fix.tip[:10]}' * bool(fix.tip)}."
+        )
+    if f"branch {ref}" in git("worktree", "list", "--porcelain", cwd=repo).splitlines():
+        raise LoopXError(f"The branch {fix.branch} is checked out. Switch to another one first.")
+
+
+def move_branch(repo: Path, fix: Fix, commit: str) -> None:
+    """Point the fix's branch at `commit`; with "", delete it."""
+    ref = f"refs/heads/{fix.branch}"
+    now = resolve(repo, ref)
+    require_movable(repo, fix, commit)
+    if now != commit:
+        change = (ref, commit, now) if commit else ("-d", ref, now)
+        git("update-ref", "-m", f"loopx fix {fix.id}", *change, cwd=repo)
+
+
+def remote_url(repo: Path, remote: str) -> str:
+    return _optional(repo, "config", f"remote.{remote}.url") or ""
+
+
+def remote_tip(repo: Path, remote: str, branch: str) -> str:
+    ref = f"refs/heads/{branch}"
+    listing = git("ls-remote", "--", remote, ref, cwd=repo, timeout=_NETWORK_SECONDS)
+    return next((row.split()[0] for row in listing.splitlines() if row.endswith(f"\t{ref}")), "")
+
+
+def require_public(repo: Path, remote: str, target: str, base: str) -> None:
+    """Pushing a fix pushes all that is under it, and only the fix was approved."""
+    if not (tip := remote_tip(repo, remote, target)):
+        raise LoopXError(f"{remote} has no branch {target}. Push it, or set issue_fix.target.")
+    fetch(repo, remote, f"refs/heads/{target}")
+    if _optional(repo, "merge-base", "--is-ancestor", base, tip) is None:
+        raise LoopXError(
+            f"The fix rests on commit {base[:10]}, which {remote}/{target} does not have. "
+            "Push that first, or set issue_fix.target."
+        )
+
+
+def push(repo: Path, remote: str, branch: str, commit: str) -> None:
+    """Push exactly this commit, whatever the local branch has become, and never by force."""
+    only = ("-q", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
+    refspec = f"{commit}:refs/heads/{branch}"
+    try:
+        git("push", *only, "--", remote, refspec, cwd=repo, timeout=_NETWORK_SECONDS)
+    except GitError as error:
+        if b"[rejected]" not in error.stdout:
+            raise
+        raise LoopXError(
+            f"{remote}/{branch} has commits from someone else, and LoopX never forces a push. "
+            f"Merge them with {commit[:10]} and push that yourself."
+        ) from None
+
+
+def is_on_remote(repo: Path, remote: str, branch: str, commit: str) -> bool:
+    if (tip := remote_tip(repo, remote, branch)) in ("", commit):
+        return bool(tip)
+    fetch(repo, remote, f"refs/heads/{branch}")
+    return _optional(repo, "merge-base", "--is-ancestor", commit, tip) is not None

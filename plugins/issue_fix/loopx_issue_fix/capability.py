@@ -1,0 +1,109 @@
+"""The five hooks, and the task. Git and the network are imported only when they are needed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from loopx_core import (
+    Configure,
+    GateResolved,
+    HealthPacket,
+    Kernel,
+    Manifest,
+    Observation,
+    Operation,
+    Refused,
+    Role,
+    Section,
+    Source,
+    State,
+    Surface,
+    TurnFinished,
+    TurnStarting,
+    WorkOffered,
+    hookimpl,
+)
+
+from . import approval, views, work
+from .events import FixEvent, IssueReported, Offered
+from .fixes import find_fix
+from .reports import read_report
+from .settings import NAME, FixSettings
+
+_MANIFEST = Manifest(
+    api_version=1,
+    summary="Takes a bug report to a proven, approved pull request.",
+    settings=FixSettings,
+    secrets=("GITHUB_TOKEN", "GH_TOKEN"),
+)
+
+
+class IssueFix:
+    manifest = _MANIFEST
+
+    @hookimpl
+    def ingest(self, source: Source) -> Observation:
+        if not isinstance(source.data, Path):
+            raise Refused(f"{source.origin}: give the path of a bug report in Markdown.")
+        return IssueReported(report=read_report(source.data))
+
+    @hookimpl
+    def validate(self, observation: Observation, state: State) -> Iterator[str]:
+        match observation:
+            # What follows from these is written in the capability's name, with its rights.
+            case IssueReported() | FixEvent() if state.actor.role is Role.AGENT:
+                yield "An agent cannot start, commit or publish a fix. Ask the owner."
+            case IssueReported():
+                yield from work.report_problems(state, observation)
+            case FixEvent():
+                yield from approval.problems(state, observation)
+            case WorkOffered() if fix := find_fix(state, observation.goal):
+                yield from work.work_problems(state, fix, observation)
+
+    @hookimpl
+    def transition(self, observation: Observation, state: State) -> Iterator[Operation]:
+        if isinstance(observation, IssueReported | Offered):
+            yield from _switch_on(state)
+        match observation:
+            case IssueReported():
+                yield from work.reported(state, observation)
+            case FixEvent():
+                yield from approval.operations(state, observation)
+            case GateResolved(gate=gate) if (gate.capability, gate.kind) == (NAME, NAME):
+                yield from approval.answered(state, gate)
+            case TurnStarting(todo=str(todo)) if fix := find_fix(state, observation.goal):
+                yield from work.turn_starting(state, fix, state.todo(todo))
+            case TurnFinished(turn=turn) if fix := find_fix(state, turn.goal):
+                yield from work.turn_finished(state, fix, turn)
+
+    @hookimpl
+    def health(self, state: State) -> HealthPacket:
+        return views.health(state)
+
+    @hookimpl
+    def project(self, surface: Surface, state: State) -> Section | list[Section] | None:
+        if surface is not Surface.BRIEF:
+            view = {Surface.REPORT: views.report, Surface.BOARD: views.board}
+            return view.get(surface, views.metrics)(state)
+        if not (fix := find_fix(state, state.goal_id)):
+            return None
+        from .brief import sections
+
+        return list(sections(state, fix))
+
+
+def _switch_on(state: State) -> Iterator[Operation]:
+    """The project's board and background work need it. The owner's own choice stands."""
+    if NAME not in state.settings().tables.get("plugins", {}):
+        yield Configure({f"plugins.{NAME}": True})
+
+
+class Follower:
+    """Moves every fix on as far as it goes with no agent. Failures show in `health`."""
+
+    manifest = _MANIFEST
+    interval = 60.0
+
+    def run(self, kernel: Kernel) -> None:
+        from .driver import advance_all
+
+        advance_all(kernel)

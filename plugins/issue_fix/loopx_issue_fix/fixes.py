@@ -1,0 +1,182 @@
+"""What is kept about each fix. These values are the stored format."""
+
+from enum import StrEnum
+
+import attrs
+
+from loopx_core import (
+    Evidence,
+    Note,
+    NotFound,
+    Operation,
+    Proof,
+    PutRecord,
+    State,
+    did_you_mean,
+    structure,
+)
+
+from .settings import NAME
+
+
+class Stage(StrEnum):
+    REPRODUCING = "reproducing"
+    FIXING = "fixing"
+    REVIEW = "review"
+    APPROVED = "approved"
+    COMMITTED = "committed"
+    PUBLISHED = "published"
+    MERGED = "merged"
+    CLOSED = "closed"
+    NOT_REPRODUCED = "not_reproduced"
+    REJECTED = "rejected"
+    ROLLED_BACK = "rolled_back"
+
+    @property
+    def label(self) -> str:
+        return self.replace("_", " ")
+
+
+class Risk(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+
+@attrs.frozen
+class Impact:
+    """What a patch touches. Each list but `reasons`, `tests_*` and `owners` holds paths."""
+
+    files: tuple[str, ...]
+    added: int
+    removed: int
+    risk: Risk = Risk.LOW
+    reasons: tuple[str, ...] = ()
+    tests_added: tuple[str, ...] = ()
+    tests_removed: tuple[str, ...] = ()
+    dependencies: tuple[str, ...] = ()
+    ci: tuple[str, ...] = ()
+    migrations: tuple[str, ...] = ()
+    binaries: tuple[str, ...] = ()
+    mode_changes: tuple[str, ...] = ()
+    credentials: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()
+
+
+@attrs.frozen
+class Reproduction:
+    """The test `files` that made `check` fail on the base commit, and how its output ended."""
+
+    files: tuple[str, ...]
+    check: str
+    tail: str
+
+
+@attrs.frozen(kw_only=True)
+class Candidate:
+    """What a gate asks about: `tree` as the child of the commit `parent`."""
+
+    parent: str
+    tree: str
+    impact: Impact
+    proof: Proof
+    reproduction: Reproduction | None = None
+    summary: str = ""
+
+
+@attrs.frozen
+class Pull:
+    """`seen` names the reviews, comments and checks that have already become work."""
+
+    number: int
+    url: str
+    seen: tuple[str, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Fix:
+    """One report, or one patch, on its way to a branch.
+
+    A report's fix has the id of its `goal`. `repository` is where its pull request goes, if
+    anywhere. `tip` is the last commit that LoopX put on `branch`. Each rollback starts a new
+    `round`, in which no earlier approval holds.
+    """
+
+    id: str
+    title: str
+    stage: Stage
+    goal: str | None = None
+    issue: int | None = None
+    author: str = ""
+    reproducing: str = ""
+    failed_attempts: int = 0
+    tried: tuple[str, ...] = ()
+    reproduction: Reproduction | None = None
+    base: str = ""
+    candidate: Candidate | None = None
+    gate: str = ""
+    round: int = 1
+    branch: str = ""
+    tip: str = ""
+    repository: str = ""
+    pull: Pull | None = None
+
+    @property
+    def gate_key(self) -> str:
+        return f"{NAME}/{self.id}/{self.round}"
+
+    @property
+    def followed(self) -> bool:
+        return bool(self.pull) and self.stage not in (Stage.MERGED, Stage.CLOSED)
+
+    @property
+    def live(self) -> bool:
+        """Whether anything is still to happen to it."""
+        if self.stage is Stage.COMMITTED:
+            return bool(self.repository)
+        early = (Stage.REPRODUCING, Stage.FIXING, Stage.REVIEW, Stage.APPROVED)
+        return self.stage in early or self.followed
+
+
+def subject(parent: str, tree: str) -> str:
+    """The digest that an approval is bound to. Git's ids cover every byte and mode."""
+    return f"{parent}:{tree}"
+
+
+def find_fix(state: State, id: str | None) -> Fix | None:
+    record = state.record(f"fix/{id}") if id else None
+    return structure(record.value, Fix) if record else None
+
+
+def get_fix(state: State, id: str) -> Fix:
+    if fix := find_fix(state, id):
+        return fix
+    near = did_you_mean(id, (fix.id for fix in all_fixes(state))) or " See: loopx fix show"
+    raise NotFound(f"There is no fix {id!r:.80}.{near}")
+
+
+def all_fixes(state: State) -> list[Fix]:
+    """Every fix, the most recently changed first."""
+    records = sorted(state.records("fix/"), key=lambda record: -record.seq)
+    return [structure(record.value, Fix) for record in records]
+
+
+def last_step(state: State, fix: Fix, event: str) -> Evidence:
+    """The latest evidence of that event for the fix."""
+    found = state.evidence(kind=f"{NAME}.{event}", goal=fix.goal, newest=True)
+    return next(each for each in found if each.data and each.data["fix"] == fix.id)
+
+
+def save(fix: Fix) -> PutRecord:
+    return PutRecord(f"fix/{fix.id}", fix, goal=fix.goal, summary=f"{fix.id}: {fix.stage.label}")
+
+
+def step(state: State, fix: Fix, event: str, summary: str) -> list[Operation]:
+    """Store the fix, and note what happened to it as evidence that follows from its last step."""
+    last = state.record(f"fix/{fix.id}")
+    data = {"fix": fix.id, "stage": fix.stage, "branch": fix.branch, "commit": fix.tip}
+    lineage = (f"e{last.seq}",) if last else ()
+    note = Note(
+        f"{NAME}.{event}", f"{fix.id}: {summary}", data=data, goal=fix.goal, lineage=lineage
+    )
+    return [save(fix), note]

@@ -1,0 +1,126 @@
+"""Proves a patch that somebody else wrote, with the same loop that checks an agent's work.
+
+A short-lived goal takes the patch in two turns of `git apply`: its tests, then the rest.
+"""
+
+import shlex
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import attrs
+
+from loopx_core import (
+    AddGoal,
+    AddTodo,
+    Goal,
+    GoalState,
+    Kernel,
+    LoopXError,
+    Proof,
+    PutRecord,
+    SetGoalState,
+    State,
+    Turn,
+    run,
+    structure,
+)
+
+from .branches import checkout_of, resolve
+from .fixes import Reproduction, subject
+from .impact import is_test
+from .patch import Patch, PatchError, partial_tree, patch_between, write_tree
+from .settings import fix_settings
+from .work import RED_BEFORE, reproduction_in, was_red_before
+
+
+@attrs.frozen
+class Finding:
+    """What `check` showed of a patch that it did not turn away."""
+
+    check: str
+    proof: Proof
+    reproduction: Reproduction | None = None
+
+
+class TurnedAway(LoopXError):
+    def __init__(self, error: PatchError) -> None:
+        super().__init__(str(error))
+        self.error = error
+
+
+def finding_for(state: State, base: str, tree: str) -> Finding | None:
+    record = state.record(f"finding/{subject(base, tree)}")
+    return structure(record.value, Finding) if record else None
+
+
+def prove(kernel: Kernel, patch: Patch, check: str) -> None:
+    """Keep a finding for the patch, or raise `TurnedAway`. The same check runs only once."""
+    repo, state = checkout_of(kernel), kernel.state()
+    base, tree = patch.base, write_tree(repo, patch)
+    if (known := finding_for(state, base, tree)) and known.check == check:
+        return
+    globs = fix_settings(state).tests
+    tested = partial_tree(repo, base, tree, lambda path: is_test(path, globs))
+    tests, rest = patch_between(repo, base, tested), patch_between(repo, tested, tree)
+    if not rest.changes:
+        raise TurnedAway(PatchError(None, "it changes nothing but tests, so it fixes nothing"))
+    with _trial(kernel, tree, check, tests, rest) as goal:
+        seen = _reproduce(kernel, goal, tests) if tests.changes else None
+        turn = _next_turn(kernel, goal)
+    if not turn.proof:
+        raise TurnedAway(PatchError(None, f"with the patch applied: {turn.reason}"))
+    # A file that git ignores is in the patch, but was not there when the check ran.
+    whole = resolve(state.snapshots, f"{turn.commit}^{{tree}}") == tree
+    proof = Proof.PROVEN if seen else Proof.CHECKED
+    if turn.proof is Proof.CLAIMED or not whole:
+        proof = Proof.CLAIMED
+    key, finding = f"finding/{subject(base, tree)}", Finding(check, proof, seen)
+    kernel.apply_transition(PutRecord(key, finding, summary=f"The patch is {proof}."))
+
+
+@contextmanager
+def _trial(kernel: Kernel, tree: str, check: str, tests: Patch, rest: Patch) -> Iterator[str]:
+    """Yield a goal whose todos apply the two parts. It is archived afterwards."""
+    state, over = kernel.state(), []
+    for goal in (f"prove-{tree[:8]}-{n}" for n in count(1)):
+        if not state.find(Goal, goal):
+            break
+        over.append(SetGoalState(goal, GoalState.ARCHIVED))  # A crash may have left it active.
+    with tempfile.TemporaryDirectory() as folder:
+
+        def todo(part: Patch, name: str, expect: str) -> AddTodo:
+            (file := Path(folder, name)).write_bytes(part.diff.text)
+            command = shlex.join(["git", "apply", "--whitespace=nowarn", str(file)])
+            own = {"command": command, "check": check, "expect": expect, "sandbox_read": [folder]}
+            return AddTodo(goal, f"Apply the patch's {name}", settings=own)
+
+        todos = [todo(tests, "tests", "fail")] * bool(tests.changes) + [todo(rest, "code", "pass")]
+        settings = {"check": check, "in_place": False, "test_edits": "defer", "max_turns": 2}
+        added = AddGoal("Try a patch against the check", id=goal, settings=settings)
+        kernel.apply_transition([*over, added, *todos])
+        try:
+            yield goal
+        finally:
+            kernel.apply_transition(SetGoalState(goal, GoalState.ARCHIVED, "The trial is over."))
+
+
+def _reproduce(kernel: Kernel, goal: str, tests: Patch) -> Reproduction:
+    turn, file = _next_turn(kernel, goal), tests.changes[0].path
+    if was_red_before(turn):
+        raise TurnedAway(PatchError(None, RED_BEFORE))
+    if turn.proof:
+        return reproduction_in(turn)
+    passed = turn.checks and all(run.passed for run in turn.checks)
+    cause = f"this test passes on the base commit {tests.base[:10]} too, so it shows no bug"
+    raise TurnedAway(PatchError(file, cause if passed else turn.reason))
+
+
+def _next_turn(kernel: Kernel, goal: str) -> Turn:
+    before = kernel.state().count(Turn, goal)
+    decision = run(kernel, goal, once=True)
+    if kernel.state().count(Turn, goal) == before:
+        raise LoopXError(f"The patch could not be tried. {decision['reason']}")
+    return kernel.state().turns(goal, limit=1)[0]

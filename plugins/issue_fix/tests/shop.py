@@ -1,0 +1,65 @@
+"""A shop whose average price crashes on an empty cart, and scripted agents that work on it."""
+
+import json
+import textwrap
+
+from click.testing import CliRunner
+from loopx_issue_fix.cli import fix as fix_command
+
+from loopx_core import Kernel, ResolveGate
+
+CHECK = "python -S -m unittest discover -q -s tests"
+BUGGY = "def average_price(prices):\n    return sum(prices) / len(prices)\n"
+FIXED = "def average_price(prices):\n    return sum(prices) / len(prices) if prices else 0\n"
+
+
+def case(name, assertion):
+    return (
+        "import unittest\n\nfrom cart import average_price\n\n\n"
+        f"class Cart(unittest.TestCase):\n    def test_{name}(self):\n        assert {assertion}\n"
+    )
+
+
+FAILING = case("empty", "average_price([]) == 0")
+PASSING = case("one", "average_price([3]) == 3")
+FILES = {
+    "cart.py": BUGGY,
+    "tests/test_cart.py": case("two", "average_price([2, 4]) == 3"),
+    "CONTRIBUTING.md": "Prices are in cents.\n",
+}
+TITLE = "An empty cart crashes"
+BODY = """\
+Traceback (most recent call last):
+  File "/srv/shop/cart.py", line 2, in average_price
+ZeroDivisionError: division by zero
+"""
+
+REPRODUCE = f"write('tests/test_empty.py', {FAILING!r})"
+FIX = f"write('cart.py', {FIXED!r}); result(outcome='done', summary='Guard the division, @all.')"
+LATER = "write('cart.py', Path('cart.py').read_text() + f'# Turn {turn}.\\n')"
+
+
+def agent(project, reproduce=REPRODUCE, fix=FIX, later=LATER):
+    """The flags for an agent with a script for each kind of todo."""
+    parts = [textwrap.indent(textwrap.dedent(part), "    ") for part in (reproduce, fix, later)]
+    source = (
+        "if 'Reproduce the bug in' in brief:\n{}\nelif '\\nFix the bug\\n' in brief:\n{}\nelse:\n{}"
+    )
+    return "--check", CHECK, "--command", project.agent(source.format(*parts))
+
+
+def report(project, text=f"# {TITLE}\n\n{BODY}", name="bug.md"):
+    (project.outside / name).write_bytes(text.encode())
+    return str(project.outside / name)
+
+
+def fix(*args, code=0):
+    """Run `loopx fix` in this process, and return its JSON."""
+    result = CliRunner().invoke(fix_command, [*args, "--json"], catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return json.loads(result.stdout)
+
+
+def answer(gate, approve=True, text=""):
+    with Kernel.open() as kernel:
+        kernel.apply_transition(ResolveGate(gate, approve=approve, answer=text))
