@@ -48,6 +48,7 @@ from loopx_core.state.operations import (
     Note,
     OpenGate,
     Operation,
+    PostponeTodo,
     PutRecord,
     ReleaseTodo,
     ReopenTodo,
@@ -56,8 +57,8 @@ from loopx_core.state.operations import (
     SteerGoal,
     WithdrawGate,
 )
-from loopx_core.state.quota import Spend, Usage
-from loopx_core.state.redaction import Credential, find_credentials, redact
+from loopx_core.state.quota import Shortfall, Spend, Usage, shortfall
+from loopx_core.state.redaction import Credential, find_credentials, redact, redact_data
 from loopx_core.state.settings import Settings
 from loopx_core.state.typed import structure
 from loopx_core.state.units import Budget, Duration
@@ -104,11 +105,13 @@ from loopx_core.store.protocol import (
     Writer,
 )
 from loopx_core.system.files import file_lock, parse_json, read_bytes, read_text, write_atomically
-from loopx_core.system.git import GitError, git, git_bytes
+from loopx_core.system.git import GitError, commit_at, git, git_bytes
 
 # These load on first use, to keep the start of every command fast.
 _LAZY = {
-    "cli.output": "emit json_option open_kernel table wants_json warn",
+    "kernel.history": "verify",
+    "loop.place": "spawn",
+    "cli.output": "ROWS all_option emit json_option open_kernel table wants_json warn",
     "cli.progress": "run_with_progress",
     "cli.settings": "settings_options",
     "hookspecs": "hookimpl",
@@ -117,47 +120,60 @@ _LAZY = {
     "kernel.workers": "Worker workers",
     "loop.background": "run_background",
     "loop.brief": "brief_for",
-    "loop.confinement": "Sandbox",
+    "loop.confinement": "agent_environment Sandbox",
     "loop.controller": "run",
     "loop.events": "RunEvent RunEventKind",
     "loop.merge": "merge_goal",
-    "loop.outside": "claim_todo submit",
-    "loop.plan": "PlannerAdapter ProviderPlanner",
+    "loop.outside": "submit",
+    "loop.consult": "consult",
+    "kernel.claiming": "claim_todo",
+    "loop.plan": "PlannerAdapter ProviderPlanner propose_plan",
     "loop.process": "Exit",
     "loop.provider": "Provider Receipt TurnRequest",
     "loop.result": "TurnResult",
-    "loop.vault": "snapshots",
     "store.sql": "SQLReader",
     "system.faults": "fault_point",
     "system.http": "HTTPReply HTTPUnreachable http_request",
-    "views.report": "Report TodoReport report report_text",
+    "views.report": "GoalReport Report TodoReport report report_text",
     "views.status": "GoalStatus Status status status_text",
 }
 
 if TYPE_CHECKING:
-    from loopx_core.cli.output import emit, json_option, open_kernel, table, wants_json, warn
+    from loopx_core.cli.output import (
+        ROWS,
+        all_option,
+        emit,
+        json_option,
+        open_kernel,
+        table,
+        wants_json,
+        warn,
+    )
     from loopx_core.cli.progress import run_with_progress
     from loopx_core.cli.settings import settings_options
     from loopx_core.hookspecs import hookimpl
+    from loopx_core.kernel.claiming import claim_todo
     from loopx_core.kernel.health import health
+    from loopx_core.kernel.history import verify
     from loopx_core.kernel.sinks import Sink, Task
     from loopx_core.kernel.workers import Worker, workers
     from loopx_core.loop.background import run_background
     from loopx_core.loop.brief import brief_for
-    from loopx_core.loop.confinement import Sandbox
+    from loopx_core.loop.confinement import Sandbox, agent_environment
+    from loopx_core.loop.consult import consult
     from loopx_core.loop.controller import run
     from loopx_core.loop.events import RunEvent, RunEventKind
     from loopx_core.loop.merge import merge_goal
-    from loopx_core.loop.outside import claim_todo, submit
-    from loopx_core.loop.plan import PlannerAdapter, ProviderPlanner
+    from loopx_core.loop.outside import submit
+    from loopx_core.loop.place import spawn
+    from loopx_core.loop.plan import PlannerAdapter, ProviderPlanner, propose_plan
     from loopx_core.loop.process import Exit
     from loopx_core.loop.provider import Provider, Receipt, TurnRequest
     from loopx_core.loop.result import TurnResult
-    from loopx_core.loop.vault import snapshots
     from loopx_core.store.sql import SQLReader
     from loopx_core.system.faults import fault_point
     from loopx_core.system.http import HTTPReply, HTTPUnreachable, http_request
-    from loopx_core.views.report import Report, TodoReport, report, report_text
+    from loopx_core.views.report import GoalReport, Report, TodoReport, report, report_text
     from loopx_core.views.status import GoalStatus, Status, status, status_text
 else:
 
@@ -171,6 +187,7 @@ else:
 __all__ = [
     "API_VERSION",
     "JSON",
+    "ROWS",
     "Actor",
     "AddGoal",
     "AddTodo",
@@ -210,6 +227,7 @@ __all__ = [
     "GitError",
     "Goal",
     "GoalDone",
+    "GoalReport",
     "GoalState",
     "GoalStatus",
     "HTTPReply",
@@ -233,6 +251,7 @@ __all__ = [
     "PluginInfo",
     "PluginKind",
     "Plugins",
+    "PostponeTodo",
     "Problem",
     "Progress",
     "Project",
@@ -261,6 +280,7 @@ __all__ = [
     "Session",
     "SetGoalState",
     "Settings",
+    "Shortfall",
     "Sink",
     "Source",
     "Spend",
@@ -292,8 +312,12 @@ __all__ = [
     "WorkOffered",
     "Worker",
     "Writer",
+    "agent_environment",
+    "all_option",
     "brief_for",
     "claim_todo",
+    "commit_at",
+    "consult",
     "did_you_mean",
     "digest_of",
     "emit",
@@ -310,23 +334,27 @@ __all__ = [
     "merge_goal",
     "open_kernel",
     "parse_json",
+    "propose_plan",
     "read_bytes",
     "read_text",
     "redact",
+    "redact_data",
     "report",
     "report_text",
     "run",
     "run_background",
     "run_with_progress",
     "settings_options",
+    "shortfall",
     "should_run",
-    "snapshots",
+    "spawn",
     "status",
     "status_text",
     "structure",
     "submit",
     "table",
     "unstructure",
+    "verify",
     "wants_json",
     "warn",
     "workers",

@@ -19,7 +19,7 @@ hookimpl = pluggy.HookimplMarker("loopx")
 
 
 @hookspec(firstresult=True)
-def ingest(source: Source) -> Observation | None:
+def ingest(source: Source, state: State) -> Observation | None:
     """Turn raw input into a typed observation. May do I/O. Raise `Refused` if it is unreadable."""
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from loopx_core.cli.output import warn
+from loopx_core.cli.output import Group, warn
 from loopx_core.kernel.decision import ExitCode
 from loopx_core.kernel.host import PluginKind, Plugins
-from loopx_core.state.errors import LoopXError, did_you_mean
+from loopx_core.state.errors import LoopXError
 
 # heading: {command: (module, what it is for)}
 _COMMANDS = {
@@ -38,31 +38,29 @@ _COMMANDS = {
         "erase": ("archive", "Destroy the text of a piece of evidence."),
     },
 }
+_MAX_LINES = 200
 _MODULES = {name: entry[0] for group in _COMMANDS.values() for name, entry in group.items()}
 
 
-class _Root(click.Group):
+class _Root(Group):
+    _plugins = Plugins()
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*_MODULES, *Plugins().names(PluginKind.COMMAND)})
+        return sorted({*_MODULES, *self._plugins.names(PluginKind.COMMAND)})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        command: click.Command
+        command: click.Command | None = None
         if cmd_name in _MODULES:
             command = getattr(import_module(f"{__name__}.{_MODULES[cmd_name]}"), cmd_name)
-        elif cmd_name in (plugins := Plugins()).names(PluginKind.COMMAND):
-            command = plugins.load(PluginKind.COMMAND, cmd_name)
-        elif ctx.resilient_parsing:
-            return None
-        else:
-            near = did_you_mean(cmd_name, self.list_commands(ctx))
-            raise click.UsageError(f"There is no command {cmd_name!r}.{near}", ctx)
+        elif cmd_name in self._plugins.names(PluginKind.COMMAND):
+            command = self._plugins.load(PluginKind.COMMAND, cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, commands in _COMMANDS.items():
             with formatter.section(heading):
                 formatter.write_dl([(f"{name:8}", text) for name, (_, text) in commands.items()])
-        if added := Plugins().names(PluginKind.COMMAND):
+        if added := self._plugins.names(PluginKind.COMMAND):
             with formatter.section("From plugins (see loopx COMMAND --help)"):
                 formatter.write_text(", ".join(added))
 
@@ -100,7 +98,9 @@ def main() -> Any:
     except click.Abort:
         warn("Interrupted.")
     except LoopXError as error:
-        warn(f"Error: {error}")
+        lines = str(error).splitlines()
+        more = [f"… and {len(lines) - _MAX_LINES:,} more."] * (len(lines) > _MAX_LINES)
+        warn("Error: " + "\n".join(lines[:_MAX_LINES] + more))
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         warn(f"Error: {where}{os.strerror(error.errno) if error.errno else error}.")

@@ -9,6 +9,7 @@ import click
 
 from loopx_core.kernel.handle import Kernel
 from loopx_core.state.convert import unstructure
+from loopx_core.state.errors import did_you_mean
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,12 +36,21 @@ def wants_json() -> bool:
     return bool(click.get_current_context().meta.get("loopx.json"))
 
 
-def emit(data: object, text: str) -> None:
-    """Print `data` (plain or attrs values) under `--json`, and `text` otherwise."""
+def all_option(command: F) -> F:
+    return click.option("--all", is_flag=True, help="Show everything, finished items too.")(command)
+
+
+def emit(data: object, text: str, *, more: int = 0) -> None:
+    """Print `data` (plain or attrs values) under `--json`, and `text` otherwise.
+
+    `more` is how many rows of a list were left out.
+    """
     if wants_json():
         click.echo(json.dumps(unstructure(data), indent=2, default=str))
     elif text:
         click.echo(printable(text))
+    if more > 0:
+        click.echo(table([], more=more), err=wants_json())
 
 
 def warn(text: str) -> None:
@@ -69,3 +79,15 @@ def open_kernel() -> Kernel:
         root.call_on_close(kernel.refresh_files)
     opened: Kernel = root.meta["loopx.kernel"]
     return opened
+
+
+class Group(click.Group):
+    """A group that answers a mistyped command with the nearest one."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not (ctx.resilient_parsing or args[0].startswith("-") or self.get_command(ctx, args[0])):
+            near = did_you_mean(args[0], self.list_commands(ctx))
+            raise click.UsageError(f"There is no command {args[0]!r}.{near}", ctx)
+        return super().resolve_command(ctx, args)

@@ -67,7 +67,7 @@ class Kernel:
         except inside a turn, where it is always that turn's agent.
         """
         site = locate(path, home, store)
-        if turn := os.environ.get("LOOPX_TURN"):
+        if turn := current_turn(site.home):
             actor = Actor(Role.AGENT, turn)
         if site.files:
             site.files.require_in(site.store.reader(), site.project, site.store.location)
@@ -97,13 +97,7 @@ class Kernel:
             id == USER or not id.isalnum() or not site.store.reader().head(id)[0]
         ):
             raise NotFound(f"There is no project {id!r:.60}.")
-        root = site.root if id == site.project else None
-        if not root and (path := Bookmarks(site.store, id, "").get(f"root/{site.machine}")):
-            root = Path(path)
-        other = Site(
-            site.home, site.store, site.plugins, root if root and root.is_dir() else None, id
-        )
-        return Kernel(other, self.actor, self.capability)
+        return Kernel(_site_of(site, id), self.actor, self.capability)
 
     def projects(self) -> list[Project]:
         """Every project in the store, by name."""
@@ -165,7 +159,7 @@ class Kernel:
         """Have a capability read input, and validate the result. Nothing is written."""
         hooks = self.plugins.hooks(capability)
         try:
-            observation = hooks.ingest(source)
+            observation = hooks.ingest(source, self._view(capability, source.goal))
         except Exception as error:
             found = tuple(blame(capability, error))
 
@@ -245,14 +239,19 @@ class Kernel:
             marks.set(name, str(self.root))
 
     def project(
-        self, surface: Surface, goal: str | None = None, todo: str | None = None
+        self,
+        surface: Surface,
+        goal: str | None = None,
+        todo: str | None = None,
+        *,
+        public: bool = False,
     ) -> list[Section]:
         """Every enabled capability's sections, redacted. One that fails says so in its place."""
         sections = []
         for name in self.plugins.enabled(PluginKind.CAPABILITY, self.state().settings(goal)):
             try:
                 found = self.plugins.hooks(name).project(
-                    Surface(surface), self._view(name, goal, todo)
+                    Surface(surface), self._view(name, goal, todo, public)
                 )
                 data = redact_data([stored.unstructure(s) for s in found], self._site.secrets)
                 sections += [stored.structure(s | {"capability": name}, Section) for s in data]
@@ -262,9 +261,21 @@ class Kernel:
                     sections.append(Section(name, cause, capability=name))
         return sections
 
-    def _view(self, capability: str, goal: str | None = None, todo: str | None = None) -> State:
+    def _view(
+        self,
+        capability: str,
+        goal: str | None = None,
+        todo: str | None = None,
+        public: bool = False,
+    ) -> State:
         return State(
-            self._site, self.store.reader(), self.actor, capability, goal_id=goal, todo_id=todo
+            self._site,
+            self.store.reader(),
+            self.actor,
+            capability,
+            public=public,
+            goal_id=goal,
+            todo_id=todo,
         )
 
     def refresh_files(self) -> None:
@@ -288,18 +299,33 @@ class Kernel:
         self.close()
 
 
+def current_turn(home: Path) -> str:
+    """The turn that this process is part of. A kernel with a home of its own is in none."""
+    return os.environ.get("LOOPX_TURN", "") if home == default_home() else ""
+
+
 def locate(path: str | Path, home: str | Path | None, store: str | None) -> Site:
     plugins, folder = Plugins(), Path(home).absolute() if home else default_home()
     try:
         opened = open_store(store, folder, plugins)
-        if not (os.environ.get("LOOPX_TURN") and (project := os.environ.get("LOOPX_PROJECT"))):
+        if not (current_turn(folder) and (project := os.environ.get("LOOPX_PROJECT"))):
             return Site(folder, opened, plugins, find_root(Path(path).resolve()))
         if opened.reader().head(project)[0]:
-            return Site(folder, opened, plugins, None, project)
+            return _site_of(Site(folder, opened, plugins, None, project), project)
     except OSError as error:
-        if not os.environ.get("LOOPX_TURN"):
+        if not current_turn(folder):
             raise LoopXError(f"Cannot open {error.filename or folder}: {error.strerror}.") from None
     raise Forbidden("This turn cannot reach LoopX's store. Report through $LOOPX_RESULT instead.")
+
+
+def _site_of(near: Site, project: str) -> Site:
+    """A project of the same store, in the folder where this machine last changed it."""
+    root = near.root if project == near.project else None
+    if not root and (path := Bookmarks(near.store, project, "").get(f"root/{near.machine}")):
+        root = Path(path)
+    return Site(
+        near.home, near.store, near.plugins, root if root and root.is_dir() else None, project
+    )
 
 
 _unmirrored: dict[str, Kernel] = {}

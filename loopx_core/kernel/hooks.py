@@ -26,8 +26,8 @@ class Hooks:
         if not self.implemented:
             raise LoopXError("it implements no hook. Mark each with @hookimpl.")
 
-    def ingest(self, source: Source) -> Observation:
-        observation = self._call.ingest(source=source)
+    def ingest(self, source: Source, state: State) -> Observation:
+        observation = self._call.ingest(source=source, state=state)
         if not isinstance(observation, Observation):
             raise LoopXError(f"The capability {self._name} does not ingest this input.")
         return observation

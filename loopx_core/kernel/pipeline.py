@@ -86,15 +86,25 @@ class Pipeline:
         )
         goal, todo = self._about(operations[0]) if operations else (None, None)
         request = ChangeRequested(
-            operations=operations, goal=goal, todo=todo, scope=transition.scope
+            operations=operations, goal=goal, todo=todo, scope=transition.scope, capability=owner
         )
         # Otherwise a capability that is broken could not be switched off.
         names = (
-            [] if all(map(_only_switches, operations)) else self._enabled(*self._goals(operations))
+            []
+            if all(map(_only_switches, operations))
+            else self._enabled(*self._goals(operations), also=owner)
         )
         self._refuse_problems(request, names)
         self.apply(operations, self._asker, owner)
         self._transition(request, names)
+
+    def request(self, operations: Sequence[Operation], actor: Actor) -> None:
+        """Run operations down the whole road as somebody else's request."""
+        asker, self._asker = self._asker, actor
+        try:
+            self.run(Transition(operations))
+        finally:
+            self.draft.actor = self._asker = asker
 
     def apply(
         self, operations: Iterable[Operation], actor: Actor = LOOP, capability: str = ""

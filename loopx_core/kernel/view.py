@@ -17,6 +17,7 @@ from loopx_core.state.redaction import redact_data
 from loopx_core.state.settings import Layer, Settings, resolve
 from loopx_core.state.values import (
     Actor,
+    Blocks,
     Evidence,
     Gate,
     GateState,
@@ -118,6 +119,11 @@ class State:
         return self._site.root
 
     @property
+    def snapshots(self) -> Path:
+        """The bare git repository with the commits that this machine's turns and goals name."""
+        return self._site.folder / "git"
+
+    @property
     def data_dir(self) -> Path:
         """A folder on this machine for what the capability can rebuild, such as an index."""
         return self._site.home / "plugins" / self.capability
@@ -203,6 +209,14 @@ class State:
             return self._sorted(Gate, goal, state and [state], limit, newest)
         query = RowQuery("gate", reverse=newest, link=f"todo/{todo}", state=state, limit=limit)
         return [self._value(Gate, row) for row in self._rows(query)]
+
+    def barrier(self, todo: Todo) -> str:
+        """The todos or the gate that a todo waits for, in words; empty if there are none."""
+        if todo.blocked_by:
+            return ", ".join(todo.blocked_by[:5])
+        gates = self.gates(todo.goal, state=GateState.OPEN)
+        holding = [*todo.gates, *(gate.id for gate in gates if gate.blocks is Blocks.GOAL)]
+        return f"the owner at gate {holding[0]}" if holding else ""
 
     def gate_for(self, key: str) -> Gate | None:
         """The latest gate that was opened with this key."""

@@ -43,3 +43,9 @@ def announce(kernel: Kernel, name: str, worker: Worker | None) -> None:
         else set(marks.items("worker/")) - {f"worker/{w.name}" for w in workers(kernel)}
     )
     marks.update({**dict.fromkeys(gone), f"worker/{name}": worker})
+
+
+def is_served(kernel: Kernel) -> bool:
+    """Whether some live worker looks after this project."""
+    now = kernel.state().now
+    return any(w.is_alive(now) and w.project in (None, kernel.project_id) for w in workers(kernel))

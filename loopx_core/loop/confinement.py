@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -22,14 +23,17 @@ _ISOLATION = ("--die-with-parent", "--unshare-pid", "--unshare-ipc", "--cap-drop
 _ROOT = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 
 
-def environment(kernel: Kernel, settings: Settings) -> dict[str, str]:
+def agent_environment(kernel: Kernel, settings: Settings) -> dict[str, str]:
     """The owner's environment, without LoopX's own variables and its plugins' secrets."""
     hidden = [*settings.hide_env, *REPOSITORY_VARIABLES, "LOOPX_*", *_secrets(kernel, settings)]
-    return {
+    env = {
         name: value
         for name, value in os.environ.items()
         if name.startswith(MARK) or not any(fnmatchcase(name, glob) for glob in hidden)
     }
+    if not shutil.which("loopx"):  # An agent or a check may call it. Last, it shadows nothing.
+        env["PATH"] = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
+    return env
 
 
 def _secrets(kernel: Kernel, settings: Settings) -> list[str]:
@@ -68,7 +72,7 @@ class Sandbox:
         """The command line that runs `argv` inside. Missing paths are skipped."""
         mounts: dict[Path, tuple[str, ...]] = {Path("/tmp"): ("--tmpfs", "/tmp")}
         # The private /tmp would hide a program that is installed there.
-        programs = filter(None, [*os.get_exec_path(), shutil.which(argv[0])])
+        programs = filter(None, [*os.get_exec_path(), f"{sys.prefix}/bin", shutil.which(argv[0])])
         beneath = [path for path in map(Path, programs) if path.is_relative_to("/tmp")]
         shown = [path.parent if path.parent != Path("/tmp") else path for path in beneath]
         for flag, paths in (("--ro-bind", [*shown, *self.readable]), ("--bind", self.writable)):

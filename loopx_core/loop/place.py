@@ -1,13 +1,17 @@
 """Where a job's programs run."""
 
+import os
+import subprocess
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import IO
 
 from attrs import frozen
 
 from loopx_core.loop.confinement import Sandbox
-from loopx_core.loop.process import Exit, execute
+from loopx_core.loop.process import MARK, Exit, execute, spawned
 
 
 @frozen
@@ -34,3 +38,21 @@ class Place:
             stop=self.stop,
             on_output=on_output,
         )
+
+
+def spawn(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    sandbox: Sandbox | None = None,
+    writable: Iterable[Path] = (),
+    stdin: int | IO[bytes] = subprocess.PIPE,
+    stdout: int | IO[bytes] = subprocess.PIPE,
+    stderr: int | IO[bytes] = subprocess.PIPE,
+) -> AbstractContextManager["subprocess.Popen[bytes]"]:
+    """Start a program outside any turn. It and all that it started end with the block."""
+    argv = sandbox.wrap(argv, cwd, writable) if sandbox else argv
+    return spawned(
+        argv, cwd, env, f"{MARK}{os.getpid()}", stdin=stdin, stdout=stdout, stderr=stderr
+    )

@@ -87,11 +87,20 @@ def execute(
             output.follow(lambda: stop.is_set() or time.monotonic() > started + timeout)
             code = process.poll()
             if code is None and interrupt_with:
-                process.send_signal(interrupt_with)
+                _signal_program(process.pid, interrupt_with)
                 deadline = time.monotonic() + _GRACE
                 output.follow(lambda: time.monotonic() > deadline)
             output.drain()
     return Exit(code, time.monotonic() - started, output.tail.decode(errors="replace"))
+
+
+def _signal_program(pid: int, number: int) -> None:
+    """bubblewrap would die of the signal and kill the program, so it goes to the one inside."""
+    with suppress(psutil.Error):
+        program = psutil.Process(pid)
+        while program.name() == "bwrap" and (inside := program.children()):
+            program = inside[0]
+        program.send_signal(number)
 
 
 class _Output:

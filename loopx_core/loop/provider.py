@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Protocol
 
-from attrs import frozen
+from attrs import field, frozen
 
 from loopx_core.kernel.handle import Kernel
 from loopx_core.loop.logs import Log
 from loopx_core.loop.place import Place
 from loopx_core.loop.process import Exit, execute, spawned
+from loopx_core.state.convert import JSON
 from loopx_core.state.quota import Usage
 from loopx_core.state.settings import Settings
 from loopx_core.state.values import FailureKind, Goal, Outcome, Session, Todo
@@ -25,6 +26,7 @@ class Receipt:
 
     With no `failure` and no `outcome`, a change to the files claims "done". `usage` is this
     turn's own share. `detail` is a failure's cause, and `reset_at` the end of a usage limit.
+    `data` is for capabilities, by name.
     """
 
     outcome: Outcome | None = None
@@ -34,6 +36,7 @@ class Receipt:
     failure: FailureKind | None = None
     detail: str = ""
     reset_at: float | None = None
+    data: Mapping[str, JSON] = field(factory=dict)
 
 
 @frozen(kw_only=True)
@@ -67,6 +70,10 @@ class TurnRequest:
     @property
     def env(self) -> Mapping[str, str]:
         return self._place.env
+
+    @property
+    def sandboxed(self) -> bool:
+        return self._place.sandbox is not None
 
     @property
     def stop(self) -> threading.Event:
@@ -158,7 +165,7 @@ class Provider(Protocol):
 
     It has a `manifest`. It may also have `detect(settings) -> bool`, to be chosen when the owner
     names no provider, and `health(state) -> HealthPacket`, which must not be failing for a run
-    to start.
+    to start, and `reports(settings)`, where the manifest's `reports` depends on settings.
     """
 
     def run(self, request: TurnRequest) -> Receipt: ...

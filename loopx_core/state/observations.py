@@ -21,9 +21,13 @@ class Observation:
 
 @frozen(kw_only=True)
 class ChangeRequested(Observation):
-    """Somebody (`state.actor`) asks for these operations. A problem refuses them all."""
+    """Somebody (`state.actor`) asks for these operations. A problem refuses them all.
+
+    `capability` is the one whose records they would write.
+    """
 
     operations: tuple[Operation, ...]
+    capability: str = ""
 
 
 @frozen(kw_only=True)

@@ -122,6 +122,15 @@ class FinishTodo(Operation):
 
 
 @frozen
+class PostponeTodo(Operation):
+    """Give an open todo no turn before the time `until`."""
+
+    id: str
+    until: float
+    reason: str
+
+
+@frozen
 class CancelTodo(Operation):
     """Drop a todo. Those that waited for it go on."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from loopx_core.state.settings import Settings
 from loopx_core.state.units import Duration
@@ -40,6 +40,12 @@ class Spend:
             self.tokens_exact and usage.tokens_exact and tokens is not None,
             self.cost_exact and usage.cost_exact and cost is not None,
         )
+
+    def __add__(self, other: "Spend") -> "Spend":
+        if other == Spend(turns=other.turns):  # No agent ran, so nothing is unknown.
+            return evolve(self, turns=self.turns + other.turns)
+        usage = Usage(other.tokens, other.cost_usd, other.tokens_exact, other.cost_exact)
+        return self.plus(usage, turns=other.turns, seconds=other.seconds)
 
     def __str__(self) -> str:
         parts = [f"{self.turns} turn{'s' * (self.turns != 1)}"]

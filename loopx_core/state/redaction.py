@@ -28,6 +28,7 @@ _SHAPES = {
         ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
         r"\b(gh[pousr]_[A-Za-z\d]{20,}|github_pat_\w{20,})",
     ),
+    "LoopX token": (("loopx_",), r"\b(loopx_(?=[\w-]{0,42}[A-Z])[\w-]{43})(?![\w-])"),
     "AWS key": (("akia", "asia"), r"\b((?:AKIA|ASIA)[A-Z\d]{16})\b"),
     "Slack token": (
         ("xox", "hooks.slack"),
@@ -106,8 +107,12 @@ def redact(text: str, secrets: Sequence[str] | None = None) -> str:
     return MASK.join(text[end:start] for end, start in zip(ends, starts, strict=True))
 
 
-def redact_data(data: JSON, secrets: Sequence[str], name: str = "") -> JSON:
+def redact_data(data: JSON, secrets: Sequence[str] | None = None) -> JSON:
     """Redact every string in `data`. Returns `data` itself when there is nothing to hide."""
+    return _redacted(data, secrets_in(os.environ) if secrets is None else secrets, "")
+
+
+def _redacted(data: JSON, secrets: Sequence[str], name: str) -> JSON:
     if isinstance(data, str):
         if len(data) < 8:
             return data
@@ -116,10 +121,10 @@ def redact_data(data: JSON, secrets: Sequence[str], name: str = "") -> JSON:
         clean = redact(data, secrets)
         return data if clean == data else clean
     if isinstance(data, dict):
-        items = {key: redact_data(value, secrets, str(key)) for key, value in data.items()}
+        items = {key: _redacted(value, secrets, str(key)) for key, value in data.items()}
         return data if items == data else items
     if isinstance(data, list | tuple):
-        values = [redact_data(value, secrets) for value in data]
+        values = [_redacted(value, secrets, "") for value in data]
         return data if values == list(data) else values
     return data
 

@@ -80,6 +80,10 @@ class Settings:
         named = tuple(name for part in self.provider.split(",") if (name := part.strip()))
         return named or (("command",) if self.command else ())
 
+    def pause_after(self, setbacks: int) -> float:
+        """How long to leave a provider alone: `backoff`, doubling up to 15 minutes."""
+        return min(self.backoff * 2.0 ** min(setbacks, 20), max(self.backoff, 900))
+
     def table(self, name: str, cls: type[T]) -> T:
         """A plugin's own settings, as an instance of its attrs class."""
         return structure(self.tables.get(name, {}), cls, origin=f"[{name}]", typed_in=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from enum import Enum
+from enum import Enum, StrEnum
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from cattrs.cols import list_structure_factory
 
 from loopx_core.state.convert import JSON
 from loopx_core.state.errors import Problem, Refused, did_you_mean
+from loopx_core.state.units import Duration
 
 T = TypeVar("T")
 
@@ -88,9 +89,7 @@ def _converter(typed_in: bool) -> cattrs.Converter:
     ]
     for kind, what, parse in scalars:
         converter.register_structure_hook(kind, _scalar(kind, what, parse if typed_in else None))
-    converter.register_structure_hook_func(
-        lambda t: isinstance(t, type) and issubclass(t, Enum), _choice
-    )
+    converter.register_structure_hook(StrEnum, _choice)
 
     def sequence(kind: Any) -> Callable[..., Any]:
         items = list_structure_factory(list[kind.__args__[0]], converter)
@@ -120,8 +119,5 @@ def _converter(typed_in: bool) -> cattrs.Converter:
         lambda t: getattr(t, "__origin__", None) in (list, tuple), sequence
     )
     converter.register_structure_hook_factory(attrs.has, record)
-    converter.register_structure_hook_func(
-        lambda t: isinstance(t, type) and issubclass(t, float) and hasattr(t, "parse"),
-        lambda value, kind: kind.parse(value),
-    )
+    converter.register_structure_hook(Duration, lambda value, _type: Duration.parse(value))
     return converter

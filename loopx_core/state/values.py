@@ -164,12 +164,14 @@ class Session:
 class Progress:
     """Where unfinished work on a todo stands.
 
-    `work` is its last snapshot, a child of `base`. `held_by` is the turn whose finished work
-    waits behind a gate or another todo, to be offered again with no agent.
+    `work` is its last snapshot, a child of `base`, and `checkout` the snapshot of the owner's
+    folder that it came from, if it did. `held_by` is the turn whose finished work waits behind
+    a gate or another todo, to be offered again with no agent.
     """
 
     work: str = ""
     base: str = ""
+    checkout: str = ""
     held_by: str = ""
     last_turn: str = ""
     turns: int = 0

@@ -56,6 +56,8 @@ def parse_entries(lines: Iterable[tuple[int, str]], origin: str) -> Iterator[Ent
 def parse_export(lines: Iterable[str], origin: str) -> tuple[str, Iterator[Entry]]:
     """The chain's name and its entries. Reading them to the end finds an export cut short."""
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    # `export --json` writes the same lines as one array.
+    numbered = ((n, line.lstrip(",")) for n, line in numbered if line.strip() not in "[]")
     try:
         header = json.loads(next(numbered)[1])
         chain, expected = str(header["chain"]), header["entries"]

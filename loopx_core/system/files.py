@@ -82,6 +82,21 @@ def write_atomically(path: str | Path, data: str | bytes, *, durable: bool = Tru
         draft.unlink(missing_ok=True)
 
 
+def remove(path: Path) -> None:
+    """Delete a file, a link or a whole folder, if it is there. Links are never followed."""
+    import shutil
+
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:  # Some tools, such as Go, make their caches read-only.
+        for folder, _, _ in os.walk(path):
+            Path(folder).chmod(0o700)
+        shutil.rmtree(path)
+
+
 @contextmanager
 def file_lock(path: Path, *, wait: bool = True) -> Iterator[bool]:
     """Hold a lock that ends with its process. Without `wait`, yields False if it is taken."""

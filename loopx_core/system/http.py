@@ -2,6 +2,8 @@
 
 import http.client
 import json as jsonlib
+import socket
+import ssl
 import time
 import urllib.error
 import urllib.request
@@ -15,7 +17,11 @@ from loopx_core.system.files import MAX_BYTES, parse_json
 
 
 class HTTPUnreachable(LoopXError):
-    """No whole reply came. The request may have had its effect all the same."""
+    """No whole reply came. If the request was `sent`, it may have had its effect all the same."""
+
+    def __init__(self, message: str, *, sent: bool = True) -> None:
+        super().__init__(message)
+        self.sent = sent
 
 
 class HTTPReply(NamedTuple):
@@ -114,6 +120,8 @@ def _send(
     except (ValueError, http.client.InvalidURL):
         raise LoopXError(f"The address or a header for {host} holds a bad character.") from None
     except (OSError, http.client.HTTPException) as error:
+        cause = getattr(error, "reason", error)
+        unsent = (ConnectionRefusedError, socket.gaierror, ssl.SSLCertVerificationError)
         raise HTTPUnreachable(
-            f"No answer from {host}: {getattr(error, 'reason', error)}."
+            f"No answer from {host}: {cause}.", sent=not isinstance(cause, unsent)
         ) from None

@@ -1,7 +1,7 @@
 """A test kit for plugin authors. It needs pytest.
 
 Take the fixtures with `from loopx_core.testing.fixtures import *` in a `conftest.py`.
-`loopx_core.testing.stores` has the suites that a store must pass.
+A store must pass `loopx_core.testing.stores` and `loopx_core.testing.machine`.
 """
 
 from loopx_core.testing.project import Ran, TestProject, wait_until

@@ -5,8 +5,15 @@ from attrs import evolve
 from loopx_core.state.convert import unstructure
 from loopx_core.state.errors import Refused
 from loopx_core.state.observations import GateResolved
-from loopx_core.state.operations import CancelTodo, OpenGate, ResolveGate, WithdrawGate
-from loopx_core.state.rules import todos
+from loopx_core.state.operations import (
+    CancelTodo,
+    EditTodo,
+    OpenGate,
+    ResolveGate,
+    SetGoalState,
+    WithdrawGate,
+)
+from loopx_core.state.rules import goals, todos
 from loopx_core.state.rules.ledger import (
     Ledger,
     Rules,
@@ -15,10 +22,14 @@ from loopx_core.state.rules.ledger import (
     require_new_id,
     require_text,
 )
-from loopx_core.state.values import Blocks, Gate, GateState, Todo, headline
+from loopx_core.state.values import Blocks, Gate, GateState, GoalState, Todo, headline
 
 STALL = "stall"
 """The kind of gate that parks a todo. Rejecting it cancels the todo."""
+SETUP = "setup"
+"""The kind of gate that says why no turn can run. Rejecting it stops the goal."""
+REPLAN = "replan"
+"""The kind of gate whose todo comes after the todos that approving it adds."""
 
 
 def open_gate(ledger: Ledger, op: OpenGate) -> None:
@@ -90,8 +101,18 @@ def resolve(ledger: Ledger, op: ResolveGate) -> None:
         _free(ledger, gate, ledger.todo(gate.todo))
     if gate.goal:
         proposals = gate.add_if_approved if op.approve else gate.add_if_rejected
-        for addition in todos.proposed(ledger, gate.goal, proposals):
+        additions = todos.proposed(ledger, gate.goal, proposals)
+        for addition in additions:
             todos.add(ledger, addition)
+        if additions and gate.kind == REPLAN and gate.todo:
+            after = (*ledger.todo(gate.todo).after, *(addition.id for addition in additions))
+            todos.edit(ledger, EditTodo(gate.todo, after=after))
+        if (
+            gate.kind == SETUP
+            and not op.approve
+            and ledger.goal(gate.goal).state is GoalState.ACTIVE
+        ):
+            goals.set_state(ledger, SetGoalState(gate.goal, GoalState.STOPPED, op.answer))
     ledger.events.append(GateResolved(gate=gate, goal=gate.goal, todo=gate.todo))
 
 

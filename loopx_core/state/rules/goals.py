@@ -111,7 +111,7 @@ def start(ledger: Ledger, op: StartGoal) -> None:
     if op.again and goal.state is GoalState.DONE:
         goal = evolve(goal, state=GoalState.ACTIVE, reason="", proof=None, finished_at=None)
         goal = evolve(goal, round=goal.round + 1, round_spent=Spend())
-    elif op.again or goal.head != goal.base or goal.round_spent.turns:
+    elif op.again or goal.head != goal.base or (goal.base and goal.round_spent.turns):
         return  # Another process came first.
     started = evolve(
         goal,
@@ -137,7 +137,8 @@ def finish(ledger: Ledger, op: FinishGoal) -> None:
 
 
 def mark_merged(ledger: Ledger, op: MarkMerged) -> None:
-    ledger.put("goal.merged", evolve(ledger.goal(op.id), merged=op.head), op.head[:10])
+    merged = evolve(ledger.goal(op.id), merged=op.head, checkout=op.head)
+    ledger.put("goal.merged", merged, op.head[:10])
 
 
 RULES: Rules = {

@@ -11,6 +11,7 @@ from loopx_core.state.operations import (
     ClaimTodo,
     EditTodo,
     FinishTodo,
+    PostponeTodo,
     ReleaseTodo,
     ReopenTodo,
 )
@@ -25,7 +26,6 @@ from loopx_core.state.rules.ledger import (
     require_text,
 )
 from loopx_core.state.values import (
-    Blocks,
     Claim,
     Gate,
     GateState,
@@ -35,7 +35,11 @@ from loopx_core.state.values import (
     Todo,
     TodoProposal,
     TodoState,
+    Wait,
 )
+
+PROPOSED = "proposed"
+"""The tag of a todo that is not in the owner's own words."""
 
 _EDITABLE = ("title", "detail", "criteria", "priority", "position", "assignee", "tags", "deferred")
 
@@ -86,6 +90,7 @@ def proposed(ledger: Ledger, goal: str, proposals: Sequence[TodoProposal]) -> li
             detail=proposal.detail,
             after=tuple(local.get(other, other) for other in proposal.after),
             priority=proposal.priority,
+            tags=(PROPOSED,),
             settings={"check": proposal.check} if proposal.check else {},
         )
         for proposal, id in zip(proposals, ids, strict=True)
@@ -117,17 +122,13 @@ def require_clear(ledger: Ledger, todo: Todo) -> None:
     """Refuse to claim or finish a todo that is over, or behind a gate or a dependency."""
     if todo.finished:
         raise Refused(f"Todo {todo.id} is already {todo.state}.")
-    if todo.blocked_by:
-        raise Refused(
-            f"Todo {todo.id} waits for {', '.join(todo.blocked_by[:5])}. Finish that first."
+    if barrier := ledger.barrier(todo):
+        advice = (
+            "Finish that first."
+            if todo.blocked_by
+            else f"See: loopx gate show {barrier.split()[-1]}"
         )
-    on_goal = (
-        g.id for g in ledger.gates(todo.goal, state=GateState.OPEN) if g.blocks is Blocks.GOAL
-    )
-    if gate := next(iter(todo.gates), None) or next(on_goal, None):
-        raise Refused(
-            f"Todo {todo.id} waits for the owner at gate {gate}. See: loopx gate show {gate}"
-        )
+        raise Refused(f"Todo {todo.id} waits for {barrier}. {advice}")
 
 
 def require_holder(ledger: Ledger, todo: Todo, token: str) -> None:
@@ -187,6 +188,15 @@ def complete(ledger: Ledger, todo: Todo, proof: Proof) -> None:
     _close(ledger, evolve(todo, state=TodoState.DONE, proof=proof), f"{todo.title} ({proof})")
 
 
+def postpone(ledger: Ledger, op: PostponeTodo) -> None:
+    not_for_agents(ledger, "postpone a todo")
+    todo = ledger.todo(op.id)
+    if todo.finished or (todo.claim and todo.claim.expires_at > ledger.now):
+        raise Refused(f"Todo {todo.id} is {todo.state}, so it cannot be postponed.")
+    waiting = evolve(todo, state=TodoState.OPEN, claim=None, wait=Wait(op.until, op.reason))
+    ledger.put("todo.postponed", waiting, op.reason)
+
+
 def cancel(ledger: Ledger, op: CancelTodo) -> None:
     not_for_agents(ledger, "cancel a todo")
     todo = ledger.todo(op.id)
@@ -232,6 +242,7 @@ RULES: Rules = {
     ClaimTodo: claim,
     ReleaseTodo: release,
     FinishTodo: finish,
+    PostponeTodo: postpone,
     CancelTodo: cancel,
     ReopenTodo: reopen,
 }

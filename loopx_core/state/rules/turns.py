@@ -15,6 +15,10 @@ class HeadMoved(Refused):
     """Other work landed first. Merge with it, and check again."""
 
 
+class AlreadySettled(Refused):
+    """Somebody took the turn for dead, and settled it."""
+
+
 def begin(ledger: Ledger, op: BeginTurn) -> None:
     turn = op.turn
     todo = ledger.todo(turn.todo)
@@ -32,7 +36,7 @@ def begin(ledger: Ledger, op: BeginTurn) -> None:
 def _running(ledger: Ledger, id: str) -> Turn:
     turn = ledger.turn(id)
     if turn.ended_at is not None:
-        raise Refused(f"Turn {id} was already settled, after its lease ran out.")
+        raise AlreadySettled(f"Turn {id} was already settled, after its lease ran out.")
     return turn
 
 

@@ -1,0 +1,123 @@
+"""`loopx demo`: the real kernel and the real loop, in a repository made for the purpose."""
+
+import os
+import shlex
+import sys
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+import click
+from attrs import evolve
+
+from loopx_core.cli import demo_agent
+from loopx_core.cli.gate import described
+from loopx_core.cli.output import emit, json_option, printable, wants_json
+from loopx_core.cli.progress import Progress, stop_on_signals
+from loopx_core.kernel.decision import Decision
+from loopx_core.kernel.handle import Kernel
+from loopx_core.kernel.host import PluginKind
+from loopx_core.loop.controller import run
+from loopx_core.loop.events import RunEvent, RunEventKind
+from loopx_core.state.operations import AddGoal, ResolveGate
+from loopx_core.state.values import GateState, headline
+from loopx_core.system.git import git
+from loopx_core.views.report import report, report_text
+
+_FILES = {
+    "prices.py": '''\
+def total(prices, percent_off=0):
+    """The sum of the prices."""
+    return sum(prices)
+''',
+    "test_prices.py": """\
+import unittest
+
+from prices import total
+
+
+class Total(unittest.TestCase):
+    def test_sum(self):
+        self.assertEqual(total([80, 20]), 100)
+
+    def test_discount(self):
+        self.assertEqual(total([80, 20], 10), 90)
+""",
+}
+_ANSWER = "No. The test is right: fix the code."
+_NEXT = """\
+Now with your own agent, in your own repository:
+  loopx goal add "Make the tests pass" --check "pytest -q" --command "my-agent" --run"""
+
+
+@click.command()
+@click.option("--provider", metavar="NAME", help="Use a real agent instead of the scripted one.")
+@click.option("--serve", is_flag=True, help="Then show it in the browser, with `loopx serve`.")
+@json_option
+@click.pass_context
+def demo(context: click.Context, provider: str | None, serve: bool) -> None:
+    """See LoopX catch a false "done", in a throw-away repository with a store of its own.
+
+    \b
+    Example:
+      loopx demo
+    """
+    with tempfile.TemporaryDirectory(prefix="loopx-demo-") as folder:
+        root = _repository(Path(folder, "shop"))
+        os.environ.pop("LOOPX_STORE", None)
+        os.environ["LOOPX_HOME"] = str(Path(folder, "home"))
+        with Kernel.open(root) as kernel:
+            server = kernel.plugins.load(PluginKind.COMMAND, "serve") if serve else None
+            decision = _play(kernel, provider)
+            found = report(kernel)
+            emit(found, f"\n{report_text(found)}\n\n{_NEXT}")
+        if server:
+            with chdir(root):
+                server.main([], "loopx serve", standalone_mode=False)
+    context.exit(decision.exit_code)
+
+
+def _repository(root: Path) -> Path:
+    git("init", "-q", root)
+    for name, text in _FILES.items():
+        (root / name).write_text(text)
+    git("add", ".", cwd=root)
+    identity = ("-c", "user.name=LoopX demo", "-c", "user.email=demo@localhost")
+    git(*identity, "commit", "-q", "--no-gpg-sign", "-m", "Add prices", cwd=root)
+    return root
+
+
+def _say(text: str) -> None:
+    click.secho(printable(text), bold=True, err=wants_json())
+
+
+def _play(kernel: Kernel, provider: str | None) -> Decision:
+    agent = {"command": shlex.join([sys.executable, "-I", demo_agent.__file__])}
+    settings = {"check": shlex.join([sys.executable, "-m", "unittest"]), "max_turns": 8}
+    settings |= {"provider": provider} if provider else agent
+    kernel.apply_transition(
+        AddGoal("Make the discount test pass", id="discount", settings=settings)
+    )
+    who = provider or "SCRIPTED: no model runs. It will lie, then cheat, and only then do the work"
+    _say(f"A small repository has a failing test. The agent is {who}.\n")
+    progress = Progress()
+
+    def narrate(event: RunEvent) -> None:
+        if event.kind is RunEventKind.SETTLED and event.turn and event.turn.summary:
+            progress.clear()
+            _say(f'          The agent says: "{headline(event.turn.summary)}"')
+        if event.kind is not RunEventKind.CHECKING:
+            progress(event)
+
+    with stop_on_signals() as stop:
+        decision = run(kernel, listener=narrate, stop=stop)["decision"]
+        for gate in kernel.state().gates(state=GateState.OPEN):
+            click.echo(
+                printable(f"\n{described(evolve(gate, attachments=gate.attachments[:1]))}\n"),
+                err=wants_json(),
+            )
+            if not provider:
+                _say(f'The demo answers for you: loopx gate reject {gate.id} -m "{_ANSWER}"\n')
+                kernel.apply_transition(ResolveGate(gate.id, approve=False, answer=_ANSWER))
+                decision = run(kernel, listener=narrate, stop=stop)["decision"]
+    return decision

@@ -1,0 +1,214 @@
+"""`loopx goal`."""
+
+import click
+
+from loopx_core.cli.output import (
+    ROWS,
+    Group,
+    all_option,
+    emit,
+    json_option,
+    open_kernel,
+    table,
+    wants_json,
+)
+from loopx_core.cli.settings import point_out_idle_settings, settings_options
+from loopx_core.state.convert import JSON, unstructure
+from loopx_core.state.operations import AddGoal, EditGoal, SetGoalState, SteerGoal
+from loopx_core.state.settings import Layer
+from loopx_core.state.values import Goal, GoalState
+from loopx_core.views.status import goal_status
+
+_goal_argument = click.argument("id", metavar="[GOAL]", required=False)
+
+
+@click.group(cls=Group)
+def goal() -> None:
+    """Add, change, steer and merge goals. GOAL may be left out when the project has one.
+
+    \b
+    Example:
+      loopx goal add "Make the tests pass" --check "pytest -q" --command my-agent --run
+    """
+
+
+def _data(id: str) -> JSON:
+    state = open_kernel().state()
+    found = state.goal(id)
+    return unstructure(found) | unstructure(goal_status(state, found))
+
+
+@goal.command()
+@click.argument("objective")
+@click.option("--id", default="", help="Its id. By default, made from the objective.")
+@settings_options
+@click.option("--run", is_flag=True, help="Start it at once.")
+@json_option
+def add(objective: str, id: str, settings: Layer, run: bool) -> None:
+    """Add a goal: what you want, and the check that says it is done.
+
+    \b
+    Example:
+      loopx goal add "Make the tests pass" --check "pytest -q" --provider claude --run
+    """
+    kernel = open_kernel()
+    id = kernel.apply_transition(AddGoal(objective, id=id, settings=settings)).ids("goal.added")[0]
+    point_out_idle_settings(settings, id)
+    text = f"Added goal {id}."
+    if not kernel.state().settings(id).check:
+        text += " It has no --check, so its work can only be claimed, not proven."
+    if not (run and wants_json()):
+        emit(_data(id), text if run else f"{text}\nStart it: loopx run {id}")
+    if run:
+        from loopx_core.cli.progress import run_with_progress
+
+        click.get_current_context().exit(run_with_progress(kernel, id))
+
+
+@goal.command("list")
+@all_option
+@json_option
+def list_(all: bool) -> None:
+    """List the goals. Archived ones show with --all.
+
+    \b
+    Example:
+      loopx goal list --all
+    """
+    goals = [g for g in open_kernel().state().goals() if all or g.state is not GoalState.ARCHIVED]
+    shown = [_data(g.id) for g in (goals if all else goals[-ROWS:])]
+    rows = [
+        (g["id"], g["state"], g["proof"] or "", f"{g['todos_done']}/{g['todos_total']}", g["title"])
+        for g in shown
+    ]
+    emit(shown, table(rows) or "No goals.", more=len(goals) - len(shown))
+
+
+@goal.command()
+@_goal_argument
+@json_option
+def show(id: str | None) -> None:
+    """Show a goal, with its settings and what comes next.
+
+    \b
+    Example:
+      loopx goal show
+    """
+    state = open_kernel().state()
+    found = state.goal(id)
+    status = goal_status(state, found)
+    rows = [("state", f"{found.state}. {status.reason}"), ("spent", str(found.spent))]
+    rows.append(("todos", f"{status.todos_done} of {status.todos_total} done"))
+    rows += [("work", f"{found.head[:10]}, on {found.branch}")] * found.unmerged
+    rows += [("steering", text) for text in found.steering]
+    rows += [
+        (name, _shown(value)) for layer in state.layers(found.id) for name, value in layer.items()
+    ]
+    emit(_data(found.id), f"{found.id}: {found.objective}\n\n{table(dict(rows).items())}")
+
+
+def _shown(value: JSON) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+@goal.command("set")
+@_goal_argument
+@click.option("--objective", help="A new objective.")
+@settings_options
+@json_option
+def set_(id: str | None, objective: str | None, settings: Layer) -> None:
+    """Change a goal's objective, check, agent or budgets.
+
+    \b
+    Example:
+      loopx goal set --max-turns 100 --set test_edits=defer
+    """
+    if objective is None and not settings:
+        raise click.UsageError("Say what to change, such as --max-turns 100.")
+    kernel = open_kernel()
+    found = kernel.state().goal(id)
+    kernel.apply_transition(EditGoal(found.id, objective=objective, settings=settings))
+    point_out_idle_settings(settings, found.id)
+    emit(_data(found.id), f"Changed {', '.join(settings) or 'the objective'} of {found.id}.")
+
+
+@goal.command()
+@_goal_argument
+@click.option(
+    "--provider", default="", metavar="NAME", help="Who plans. By default, the goal's agent."
+)
+@json_option
+def plan(id: str | None, provider: str) -> None:
+    """Have an agent propose todos, each with a check. You approve them at one gate.
+
+    \b
+    Example:
+      loopx goal plan
+    """
+    from loopx_core.cli.gate import described
+    from loopx_core.cli.progress import Progress
+    from loopx_core.loop.plan import ProviderPlanner, propose_plan
+
+    kernel = open_kernel()
+    gate = propose_plan(kernel, id, ProviderPlanner(kernel, provider, Progress()))
+    emit(gate, described(gate))
+
+
+def _state_command(name: str, state: GoalState, text: str) -> None:
+    @goal.command(name, help=f"{text}\n\n\b\nExample:\n  loopx goal {name}")
+    @_goal_argument
+    @click.option("-m", "--message", default="", help="Why.")
+    @json_option
+    def command(id: str | None, message: str) -> None:
+        kernel = open_kernel()
+        found = kernel.state().goal(id)
+        kernel.apply_transition(SetGoalState(found.id, state, message))
+        emit(_data(found.id), f"Goal {found.id} is {state}.")
+
+
+_state_command("pause", GoalState.PAUSED, "Let running turns finish, and start no more.")
+_state_command("resume", GoalState.ACTIVE, "Make a paused, stopped or archived goal active again.")
+_state_command("stop", GoalState.STOPPED, "Interrupt running turns now. Their work is kept.")
+_state_command("archive", GoalState.ARCHIVED, "Put a goal away. Its history and its branch stay.")
+
+
+@goal.command()
+@click.argument("words", metavar="[GOAL] TEXT", nargs=-1, required=True)
+@click.option("--goal", "id", metavar="GOAL", help="The goal.")
+@click.option("--now", is_flag=True, help="Interrupt the running turn. Its work is kept.")
+@json_option
+def steer(words: tuple[str, ...], id: str | None, now: bool) -> None:
+    """Add your words to every later brief.
+
+    \b
+    Example:
+      loopx goal steer "Use the standard library only" --now
+    """
+    if len(words) > (1 if id else 2):
+        raise click.UsageError("Put the text in quotes.")
+    kernel = open_kernel()
+    found: Goal = kernel.state().goal(words[0] if len(words) == 2 else id)
+    kernel.apply_transition(SteerGoal(found.id, words[-1], now=now))
+    emit(_data(found.id), f"The next brief of {found.id} will say so.")
+
+
+@goal.command()
+@_goal_argument
+@json_option
+def merge(id: str | None) -> None:
+    """Merge a goal's work into your checkout, if the merged result passes the check.
+
+    \b
+    Example:
+      loopx goal merge
+    """
+    from loopx_core.cli.progress import Progress
+    from loopx_core.loop.merge import goal_to_merge, merge_goal
+
+    kernel, progress = open_kernel(), Progress()
+    found = goal_to_merge(kernel, id)
+    try:
+        text = merge_goal(kernel, found.id, listener=progress)
+    finally:
+        progress.clear()
+    emit(_data(found.id), text)

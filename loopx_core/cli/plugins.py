@@ -1,0 +1,156 @@
+"""`loopx plugins` and `loopx ingest`."""
+
+from pathlib import Path
+
+import click
+
+from loopx_core.cli.output import Group, emit, json_option, open_kernel, table
+from loopx_core.kernel.decision import ExitCode
+from loopx_core.kernel.host import PluginFault, PluginKind
+from loopx_core.kernel.packets import Source
+from loopx_core.state.errors import NotFound, Refused, did_you_mean
+from loopx_core.state.operations import Configure, EditGoal
+from loopx_core.state.values import Scope
+
+_goal_option = click.option("--goal", metavar="GOAL", help="For this goal alone.")
+
+
+@click.group(cls=Group)
+def plugins() -> None:
+    """List, switch, check and write plugins.
+
+    \b
+    Example:
+      loopx plugins list
+    """
+
+
+@plugins.command("list")
+@_goal_option
+@json_option
+def list_(goal: str | None) -> None:
+    """List what is installed, without importing any of it.
+
+    \b
+    Example:
+      loopx plugins list
+    """
+    kernel = open_kernel()
+    found = kernel.plugins.list_all(kernel.state().settings(goal))
+    rows = [
+        (p.name, p.kind, "on" if p.enabled else "off", p.distribution, p.version) for p in found
+    ]
+    emit([plugin._asdict() for plugin in found], table(rows))
+
+
+@plugins.command()
+@click.argument("name", required=False)
+@json_option
+def check(name: str | None) -> None:
+    """Import each plugin, or one, and say what is wrong with it.
+
+    \b
+    Example:
+      loopx plugins check
+    """
+    kernel, results = open_kernel(), []
+    installed = kernel.plugins.list_all(kernel.state().settings())
+    if name and name not in (names := {plugin.name for plugin in installed}):
+        raise NotFound(f"No plugin named {name!r} is installed.{did_you_mean(name, names)}")
+    for plugin in (each for each in installed if name in (None, each.name)):
+        try:
+            kernel.plugins.load(plugin.kind, plugin.name)
+            results.append(plugin._asdict() | {"ok": True, "error": ""})
+        except PluginFault as fault:
+            results.append(plugin._asdict() | {"ok": False, "error": str(fault)})
+    emit(
+        results,
+        table(("ok" if r["ok"] else "failing", r["name"], r["kind"], r["error"]) for r in results),
+    )
+    if not all(result["ok"] for result in results):
+        raise click.exceptions.Exit(ExitCode.ERROR)
+
+
+@plugins.command()
+@click.argument("name")
+@click.option(
+    "--kind",
+    type=click.Choice(["capability", "provider", "sink"]),
+    default="capability",
+    help="By default, a capability.",
+)
+@json_option
+def new(name: str, kind: str) -> None:
+    """Write a working plugin, with tests, into the folder NAME.
+
+    \b
+    Example:
+      loopx plugins new no_todos --kind capability
+    """
+    from loopx_core.cli.scaffold import install_command, write_plugin
+
+    folder = write_plugin(name, PluginKind(kind))
+    steps = [
+        f"Wrote the {kind} {name}. Install it beside LoopX, and test it:",
+        install_command(folder),
+    ]
+    emit({"name": name, "kind": kind, "path": str(folder)}, "\n  ".join(steps))
+
+
+def _switch_command(verb: str, on: bool) -> None:
+    text = f"Turn a capability, sink or task {'on' if on else 'off'} for this project."
+
+    @plugins.command(verb, help=f"{text}\n\n\b\nExample:\n  loopx plugins {verb} NAME --user")
+    @click.argument("name")
+    @_goal_option
+    @click.option("--user", is_flag=True, help="For all your projects.")
+    @json_option
+    def command(name: str, goal: str | None, user: bool) -> None:
+        from loopx_core.kernel.sinks import follow_switches
+
+        kernel, family = open_kernel(), name.partition(".")[0]
+        switch = {f"plugins.{family}": on}
+        if goal and user:
+            raise click.UsageError("Give --goal or --user, not both.")
+        change = EditGoal(goal, settings=switch) if goal else Configure(switch)
+        kernel.apply_transition(change, scope=Scope.USER if user else Scope.PROJECT)
+        follow_switches(kernel)
+        found = [
+            p for p in kernel.plugins.list_all(kernel.state().settings(goal)) if p.name == name
+        ]
+        where = f"goal {goal}" if goal else "all your projects" if user else "this project"
+        emit(
+            found[0]._asdict() if found else {"name": name, "enabled": on},
+            f"{family} is {verb}d for {where}.",
+        )
+
+
+_switch_command("enable", True)
+_switch_command("disable", False)
+
+
+@click.command()
+@click.argument("capability")
+@click.argument("file", type=click.Path(path_type=Path))
+@_goal_option
+@json_option
+def ingest(capability: str, file: Path, goal: str | None) -> None:
+    """Hand a file to a capability. It is taken whole, or not at all.
+
+    \b
+    Example:
+      loopx ingest reward_memory notes.json
+    """
+    kernel = open_kernel()
+    result = kernel.ingest(
+        capability, Source(file, str(file), goal and kernel.state().goal(goal).id)
+    )
+    if not result.is_valid:
+        kernel.record_evidence(result.validation_errors)
+        raise Refused(*result.validation_errors)
+    evidence = kernel.apply_transition(result.transition).evidence
+    changes = f"{len(evidence):,} change{'s' * (len(evidence) != 1)}"
+    emit(
+        {"changes": len(evidence), "evidence": [each.id for each in evidence]},
+        f"Ingested {file}: {changes}.",
+    )

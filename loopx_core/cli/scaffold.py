@@ -1,0 +1,44 @@
+"""`loopx plugins new`: a small plugin that works, with its tests."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+from string import Template
+
+from loopx_core.kernel.host import PluginKind
+from loopx_core.kernel.packets import API_VERSION
+from loopx_core.state.errors import LoopXError
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def write_plugin(name: str, kind: PluginKind) -> Path:
+    if not re.fullmatch(r"[a-z]([a-z\d_-]{0,48}[a-z\d])?", name) or name in ("core", "plugins"):
+        raise LoopXError(
+            f"{name!r:.60} cannot name a plugin. Use a-z, 0-9, '_' and '-', as in no_todos."
+        )
+    if (folder := Path(name)).exists():
+        raise LoopXError(f"{folder} exists already. Choose another name, or move it away.")
+    package = f"loopx_{name.replace('-', '_')}"
+    words = {
+        "name": name,
+        "kind": kind,
+        "group": kind.group,
+        "package": package,
+        "distribution": package.replace("_", "-"),
+        "api": API_VERSION,
+    }
+    for source in (_TEMPLATES / "common", _TEMPLATES / kind):
+        for template in source.glob("*.tmpl"):
+            inside = {"__init__.py": package, "conftest.py": "tests", "test_plugin.py": "tests"}
+            target = folder / inside.get(template.stem, "") / template.stem
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_text(Template(template.read_text("utf-8")).substitute(words), "utf-8")
+    (folder / package / "py.typed").touch()
+    return folder
+
+
+def install_command(folder: Path) -> str:
+    python = shlex.quote(sys.executable)
+    return f"{python} -m pip install -e './{folder}[test]' && {python} -m pytest {folder}"

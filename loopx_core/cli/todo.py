@@ -1,0 +1,303 @@
+"""`loopx todo`."""
+
+from pathlib import Path
+
+import click
+
+from loopx_core.cli.output import (
+    ROWS,
+    Group,
+    all_option,
+    emit,
+    json_option,
+    open_kernel,
+    table,
+    warn,
+)
+from loopx_core.cli.settings import assignments
+from loopx_core.kernel.claiming import claim_todo
+from loopx_core.kernel.decision import ExitCode, is_free, should_run, when
+from loopx_core.state.convert import JSON, unstructure
+from loopx_core.state.errors import Refused
+from loopx_core.state.operations import (
+    AddTodo,
+    CancelTodo,
+    EditTodo,
+    Operation,
+    ReleaseTodo,
+    ReopenTodo,
+)
+from loopx_core.state.units import Duration
+from loopx_core.state.values import Todo, TodoStatus, headline
+
+_OVER = (TodoStatus.DONE, TodoStatus.CANCELLED)
+_goal_option = click.option("--goal", metavar="GOAL", help="The goal, if the project has several.")
+_token_option = click.option("--token", default="", help="The token that `todo claim` gave.")
+_after_option = click.option(
+    "--after", multiple=True, metavar="ID", help="A todo that comes first. Repeatable."
+)
+_check_option = click.option("--check", metavar="CMD", help="Its own check, besides the goal's.")
+_set_option = click.option(
+    "--set", "pairs", multiple=True, metavar="NAME=VALUE", help="Any setting."
+)
+
+
+@click.group(cls=Group)
+def todo() -> None:
+    """Split a goal into todos, or work on one yourself.
+
+    \b
+    Example:
+      loopx todo add "Parse dates" --check "pytest -q tests/test_dates.py"
+    """
+
+
+def _data(found: Todo) -> JSON:
+    return unstructure(found) | {"status": found.status, "check": found.check}
+
+
+def _apply(operation: Operation, id: str, text: str) -> None:
+    kernel = open_kernel()
+    kernel.apply_transition(operation)
+    emit(_data(kernel.state().todo(id)), text)
+
+
+def _ids(after: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(id.strip() for given in after for id in given.split(",") if id.strip())
+
+
+@todo.command()
+@click.argument("title")
+@_goal_option
+@click.option("--id", default="", help="Its id. By default t1, t2, …")
+@click.option("--detail", default="", help="More for the agent to read.")
+@_after_option
+@_check_option
+@click.option(
+    "--priority", type=click.IntRange(0, 4), default=2, help="0 goes first. By default 2."
+)
+@_set_option
+@json_option
+def add(
+    title: str,
+    goal: str | None,
+    id: str,
+    detail: str,
+    after: tuple[str, ...],
+    check: str | None,
+    priority: int,
+    pairs: tuple[str, ...],
+) -> None:
+    """Add a todo to a goal.
+
+    \b
+    Example:
+      loopx todo add "Document it" --after t1 --priority 3
+    """
+    kernel, settings = open_kernel(), assignments(pairs) | ({"check": check} if check else {})
+    state, first = kernel.state(), _ids(after)
+    owner = state.todo(first[0]).goal if first and not goal else state.goal(goal).id
+    operation = AddTodo(
+        owner, title, id=id, detail=detail, after=first, priority=priority, settings=settings
+    )
+    id = kernel.apply_transition(operation).ids("todo.added")[0]
+    emit(_data(state.todo(id)), f"Added todo {id}.")
+
+
+@todo.command("set")
+@click.argument("id")
+@click.option("--title", help="A new title.")
+@click.option("--detail", help="More for the agent to read.")
+@_after_option
+@_check_option
+@click.option("--priority", type=click.IntRange(0, 4), help="0 goes first.")
+@_set_option
+@json_option
+def set_(
+    id: str,
+    title: str | None,
+    detail: str | None,
+    after: tuple[str, ...],
+    check: str | None,
+    priority: int | None,
+    pairs: tuple[str, ...],
+) -> None:
+    """Change a todo. --after replaces its dependencies, and --after "" removes them.
+
+    \b
+    Example:
+      loopx todo set t2 --priority 0
+    """
+    settings = assignments(pairs) | ({} if check is None else {"check": check or None})
+    first = _ids(after) if after else None
+    _apply(
+        EditTodo(id, title=title, detail=detail, after=first, priority=priority, settings=settings),
+        id,
+        f"Changed todo {id}.",
+    )
+
+
+@todo.command("list")
+@_goal_option
+@click.option("--ready", is_flag=True, help="Only those that can be claimed now.")
+@all_option
+@json_option
+def list_(goal: str | None, ready: bool, all: bool) -> None:
+    """List todos in the order in which they would run.
+
+    \b
+    Example:
+      loopx todo list --ready
+    """
+    state = open_kernel().state()
+    goal = goal and state.goal(goal).id
+    wanted = [TodoStatus.READY] if ready else [s for s in TodoStatus if all or s not in _OVER]
+    todos = state.todos(goal, status=wanted, limit=None if all else ROWS)
+    more = sum(state.tally(goal).status[status] for status in wanted) - len(todos)
+    if ready:
+        lapsing = state.todos(goal, status=(TodoStatus.CLAIMED, TodoStatus.WAITING), limit=ROWS)
+        todos += [each for each in lapsing if is_free(each, state.now)]
+        todos = [each for each in todos if not state.barrier(each)]
+    rows = [
+        (t.id, t.proof or t.status, f"p{t.priority}", headline(t.title), _note(t)) for t in todos
+    ]
+    emit(
+        [_data(t) for t in todos],
+        table(rows) or "No such todos. Finished ones show with --all.",
+        more=more,
+    )
+
+
+def _note(found: Todo) -> str:
+    if found.claim:
+        return f"held by {found.claim.holder}"
+    if waits_for := found.gates + found.blocked_by:
+        return f"waits for {', '.join(waits_for[:4])}"
+    return f"until {when(found.wait.until)}" if found.wait else ""
+
+
+@todo.command()
+@click.argument("id")
+@json_option
+def show(id: str) -> None:
+    """Show a todo, with its handoff and its latest turns.
+
+    \b
+    Example:
+      loopx todo show t1
+    """
+    state = open_kernel().state()
+    found = state.todo(id)
+    handoff = found.progress.handoff
+    rows = [("goal", found.goal), ("state", f"{found.status} {found.proof or _note(found)}")]
+    rows += [
+        ("priority", str(found.priority)),
+        ("after", ", ".join(found.after)),
+        ("assignee", found.assignee),
+    ]
+    rows += [(name, str(value)) for name, value in found.settings.items()]
+    rows += [("summary", handoff.summary), ("next", handoff.next)]
+    if found.progress.work and not found.proof:
+        rows.append(("work", f'git --git-dir "{state.snapshots}" show {found.progress.work[:10]}'))
+    rows += [(t.id, t.reason or "Running.") for t in reversed(state.turns(todo=id, limit=8))]
+    text = "\n".join(
+        filter(
+            None, [f"{found.id}: {found.title}", found.detail, *(f"- {c}" for c in found.criteria)]
+        )
+    )
+    emit(_data(found), f"{text}\n\n{table(row for row in rows if row[1])}")
+
+
+@todo.command()
+@click.argument("id", required=False)
+@_goal_option
+@click.option("--as", "holder", required=True, metavar="AGENT", help="Who takes it.")
+@click.option("--lease", type=Duration.parse, default="30m", metavar="30m", help="For how long.")
+@json_option
+def claim(id: str | None, goal: str | None, holder: str, lease: Duration) -> None:
+    """Take a todo, or the next that is ready. Exits with 5 if there is none.
+
+    \b
+    Example:
+      loopx todo claim --as me
+    """
+    kernel = open_kernel()
+    found = claim_todo(kernel, holder, todo=id, goal=goal, seconds=lease)
+    if found is None or found.claim is None:
+        emit(None, "")
+        warn(f"Nothing to claim. {should_run(kernel.state(), goal)['reason']}")
+        raise click.exceptions.Exit(ExitCode.WAITING)
+    token = found.claim.token
+    text = f"{found.id} is yours for {lease}: {headline(found.title)}"
+    emit(
+        _data(found) | {"token": token}, f"{text}\nThen: loopx todo done {found.id} --token {token}"
+    )
+
+
+@todo.command()
+@click.argument("id")
+@_token_option
+@click.option("-m", "--message", default="", help="A summary of the work.")
+@json_option
+def done(id: str, token: str, message: str) -> None:
+    """Have the work in this checkout checked. The todo is done only if it passes.
+
+    \b
+    Example:
+      loopx todo done t1 --token 12
+    """
+    from loopx_core.loop.outside import submit
+    from loopx_core.loop.result import TurnResult
+    from loopx_core.state.values import Outcome
+
+    kernel = open_kernel()
+    turn = submit(kernel, id, token=token, result=TurnResult(outcome=Outcome.DONE, summary=message))
+    found = kernel.state().todo(id)
+    if turn.proof:
+        emit(_data(found), f"Todo {id} is done, {turn.proof}. {turn.reason}")
+    elif found.gates or found.blocked_by:
+        emit(_data(found), f"Todo {id} {_note(found)}. {turn.reason}")
+        raise click.exceptions.Exit(ExitCode.NEEDS_OWNER if found.gates else ExitCode.WAITING)
+    else:
+        log: Path = kernel.turn_folder(turn.id) / "check.log"
+        raise Refused(f"Todo {id} is not done. {turn.reason}" + f"\nSee {log}" * log.exists())
+
+
+@todo.command()
+@click.argument("id")
+@_token_option
+@json_option
+def release(id: str, token: str) -> None:
+    """Give a claimed todo back, or end its wait.
+
+    \b
+    Example:
+      loopx todo release t1
+    """
+    _apply(ReleaseTodo(id, token=token), id, f"Todo {id} is open.")
+
+
+@todo.command()
+@click.argument("id")
+@json_option
+def cancel(id: str) -> None:
+    """Drop a todo. Those that waited for it go on.
+
+    \b
+    Example:
+      loopx todo cancel t3
+    """
+    _apply(CancelTodo(id), id, f"Todo {id} is cancelled.")
+
+
+@todo.command()
+@click.argument("id")
+@json_option
+def reopen(id: str) -> None:
+    """Make a finished or deferred todo open again.
+
+    \b
+    Example:
+      loopx todo reopen t3
+    """
+    _apply(ReopenTodo(id), id, f"Todo {id} is open.")

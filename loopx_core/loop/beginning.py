@@ -1,0 +1,162 @@
+"""Before the first turn is paid for: fix the base, and see that the check can be trusted."""
+
+import re
+import shlex
+import shutil
+
+from loopx_core.kernel.claiming import objective_todo
+from loopx_core.kernel.host import PluginKind
+from loopx_core.loop.branch import publish
+from loopx_core.loop.checks import Checker
+from loopx_core.loop.command import CANNOT_START
+from loopx_core.loop.job import Job
+from loopx_core.state.errors import LoopXError
+from loopx_core.state.loop_operations import StartGoal
+from loopx_core.state.operations import Operation
+from loopx_core.state.values import CheckRun, Goal, GoalState, Todo, TodoStatus
+from loopx_core.system.git import commit_at, git
+
+_OVERRULE = "or overrule this with --no-preflight."
+# Prints each place, other than the current folder, that Python would import the project from.
+_IMPORT_PATHS = """\
+import sys
+print(*sys.path, sep="\\n")
+for name, module in list(sys.modules.items()):
+    if "editable" in name:
+        print(*getattr(module, "MAPPING", {}).values(), sep="\\n")
+"""
+
+
+def begin(job: Job) -> CheckRun | None:
+    """Make a goal ready for turns. Returns what its check says of the code as it is."""
+    kernel, settings = job.kernel, job.settings
+    for name in kernel.plugins.enabled(PluginKind.CAPABILITY, settings):
+        kernel.plugins.load(PluginKind.CAPABILITY, name)
+    _fix_base(job)
+    goal = kernel.state().goal(job.goal)
+    if job.in_place and goal.unmerged:
+        raise LoopXError(
+            f"Your folder lacks work that has landed. First: loopx goal merge {goal.id}"
+        )
+    if not job.in_place:
+        job.checkout(goal.head)
+        _point_out_uncommitted(job)
+    job.place(in_checkout=job.in_place)  # Refuses now if a sandbox is wanted and cannot be had.
+    publish(job.context, goal.id)
+    _point_out_budget(job, goal)
+    if not (settings.check and settings.preflight):
+        return None
+    if not job.in_place:
+        _refuse_wrong_folder(job)
+    return None if goal.round_spent.turns else _try_check(job, goal)
+
+
+def _fix_base(job: Job) -> None:
+    """Until a goal has had a turn, it starts from wherever the owner is now."""
+    state = job.kernel.state()
+    goal = state.goal(job.goal)
+    again = goal.state is GoalState.DONE
+    in_use = state.turns(goal.id, limit=1) or state.tally(goal.id).status[TodoStatus.CLAIMED]
+    if goal.base and in_use and not again:
+        return
+    base = starting_point(job, with_uncommitted=job.in_place)
+    job.vault.share(base)
+    start = StartGoal(goal.id, base, base, base if job.in_place else "", again)
+
+    def operations(now: Goal) -> list[Operation]:
+        if again:
+            return [start, objective_todo(now)] * (now.state is GoalState.DONE)
+        return [start] * (now.base != base)
+
+    job.kernel._transact(lambda p: p.apply(operations(p.draft.goal(goal.id))))
+
+
+def starting_point(job: Job, *, with_uncommitted: bool) -> str:
+    root, vault = job.context.root, job.vault
+    head = commit_at(root) if job.context.has_git else ""
+    if with_uncommitted:
+        tree = job.snapshot_checkout(head)
+        return (
+            head
+            if head and tree == vault.tree(head)
+            else vault.commit(tree, "Uncommitted files", head)
+        )
+    if not job.context.has_git:
+        raise LoopXError(
+            f"{root} is not a git repository.\n"
+            "Run `git init` and commit, or use: loopx run --in-place"
+        )
+    if not head:
+        raise LoopXError(
+            "The repository has no commit yet.\nCommit your files, or use: loopx run --in-place"
+        )
+    return vault.need(head)
+
+
+def _point_out_uncommitted(job: Job) -> None:
+    if not job.context.has_git:
+        return
+    listing = git(
+        "--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", cwd=job.context.root
+    )
+    ours = ("loopx.toml", ".venv/", "node_modules/", *job.settings.copy)
+    names = [name for entry in listing.split("\0") if (name := entry[3:]) and name not in ours]
+    if names := [name for name in names if "__pycache__" not in name]:
+        more = f" and {len(names) - 3} more" * (len(names) > 3)
+        text = f"The agent does not see your uncommitted changes: {', '.join(names[:3])}{more}."
+        job.context.notice(job.goal, f"{text} They stay as they are.")
+
+
+def _point_out_budget(job: Job, goal: Goal) -> None:
+    budget, todos = job.settings.max_turns, job.kernel.state().tally(goal.id).unfinished
+    left = 0 if budget.window else int(budget.amount or 0) - goal.round_spent.turns
+    if todos > left > 0:
+        text = f"{todos} todos cannot fit in the {left} turns that are left."
+        job.context.notice(goal.id, f"{text} Raise it: loopx goal set {goal.id} --max-turns N")
+
+
+def _refuse_wrong_folder(job: Job) -> None:
+    root, check, place = job.context.root, job.settings.check, job.place()
+    if re.search(re.escape(str(root)) + r"(?![\w.-]|/\.?venv/)", check):
+        raise LoopXError(
+            f"The check names {root}, so it would test your checkout and not the agent's work.\n"
+            f"Use relative paths, {_OVERRULE}"
+        )
+    if not any((root / name).exists() for name in ("pyproject.toml", "setup.py", "setup.cfg")):
+        return
+    named = next((word for word in check.split() if re.search(r"/python[\d.]*$", word)), "")
+    path = place.env.get("PATH")
+    python = named or shutil.which("python", path=path) or shutil.which("python3", path=path)
+    probe = place.shell(shlex.join([python or "python3", "-c", _IMPORT_PATHS]), 60, lambda _: None)
+    for line in probe.tail.splitlines():
+        installed = (
+            "site-packages" in line or "/lib/python" in line or line.startswith(str(place.folder))
+        )
+        if f"{line}/".startswith(f"{root}/") and not installed:
+            raise LoopXError(
+                f"Python imports {line} from your checkout (an editable install), so the check "
+                "would not test the agent's work.\n"
+                f"Install the project in its own .venv, set `setup`, use --in-place, {_OVERRULE}"
+            )
+
+
+def _try_check(job: Job, goal: Goal) -> CheckRun:
+    check = job.settings.check
+    run = Checker(job, goal.checkout if job.in_place else "").run(check, goal.head, "the old code")
+    last_line = run.tail.strip().rpartition("\n")[2][-200:]
+    module = re.search(r"-m\s+([\w.]+)", check)
+    missing = module and last_line.endswith(f"No module named {module[1]}")
+    if (
+        run.exit_code in CANNOT_START
+        or missing
+        or (run.exit_code and "can't open file" in last_line)
+    ):
+        raise LoopXError(
+            f"The check cannot start in the workdir: {last_line}\n"
+            f"Commit or `copy` what it needs, set `setup`, {_OVERRULE}"
+        )
+    if run.passed and not job.kernel.state().count(Todo, goal.id):
+        job.context.notice(
+            goal.id, "The check passes already, so only new tests can prove this work."
+        )
+    return run

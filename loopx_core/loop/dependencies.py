@@ -1,0 +1,136 @@
+"""Giving a workdir what the owner's checkout has and git does not: packages and local files."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from loopx_core.state.errors import LoopXError
+from loopx_core.state.settings import Settings
+from loopx_core.system.files import remove
+from loopx_core.system.git import git
+
+# What installing a usual project leaves among its own files.
+_INSTALLED = ("node_modules", "_version.py", "*.egg-info", "*.so")
+_SCRIPT_SIZE = 256 * 1024
+
+
+def to_copy(root: Path, settings: Settings) -> list[str]:
+    """Paths under `root` to copy into a workdir: the `copy` setting's, and the usual ones."""
+    named = []
+    for pattern in settings.copy:
+        if Path(pattern).is_absolute() or ".." in Path(pattern).parts or not Path(pattern).parts:
+            raise LoopXError(f"copy: {pattern!r} must be a path inside the project.")
+        if not (matches := sorted(root.glob(pattern))):
+            raise LoopXError(f"copy: nothing in {root} matches {pattern!r}.")
+        named += [str(path.relative_to(root)) for path in matches]
+    usual = [] if settings.setup else _installed(root)
+    return list(dict.fromkeys([*named, *usual, *_submodules(root)]))
+
+
+def _installed(root: Path) -> list[str]:
+    names = ["node_modules"] * (root / "node_modules").is_dir()
+    if (root / ".git").exists():
+        ignored = git("ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory", cwd=root)
+        paths = (name.rstrip("/") for name in ignored.split("\0"))
+        names += [p for p in paths if any(fnmatchcase(Path(p).name, glob) for glob in _INSTALLED)]
+    return names
+
+
+def _submodules(root: Path) -> list[str]:
+    if not ((root / ".gitmodules").exists() and (root / ".git").exists()):
+        return []
+    entries = git("ls-files", "-z", "--stage", cwd=root).split("\0")
+    return [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
+
+
+def copy_into(folder: Path, root: Path, name: str) -> None:
+    source, target = root / name, folder / name
+    if not source.exists():
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not target.parent.resolve().is_relative_to(folder):
+        raise LoopXError(f"{name} cannot be copied: a link in its path leads out of the workdir.")
+    remove(target)
+    if source.is_dir():
+        shutil.copytree(source, target, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    else:
+        shutil.copy2(source, target)
+
+
+def owners_venv(root: Path) -> Path | None:
+    """The virtual environment that the project is worked on in, if it has one."""
+    active = Path(os.environ.get("VIRTUAL_ENV") or root / ".venv")
+    found = [
+        venv for venv in (active, root / ".venv", root / "venv") if (venv / "pyvenv.cfg").is_file()
+    ]
+    return next((v for v in found if v.is_relative_to(root) or any(_pointers(v, root))), None)
+
+
+def _pointers(venv: Path, root: Path) -> Iterator[Path]:
+    """The files by which editable installs lead into the checkout."""
+    for pattern in ("*.pth", "*.egg-link", "_*editable*.py"):
+        for path in venv.glob(f"lib/*/site-packages/{pattern}"):
+            if _moved(content := path.read_bytes(), root, Path("/")) != content:
+                yield path
+
+
+def _moved(content: bytes, old: Path, new: Path) -> bytes:
+    for ending in (b"/", b"\n", b"\r", b"'", b'"'):
+        content = (content + b"\n").replace(bytes(old) + ending, bytes(new) + ending)[:-1]
+    return content
+
+
+def overlay_venv(folder: Path, root: Path, venv: Path) -> None:
+    """Make `.venv` in the workdir: the owner's packages, with editable ones pointing here.
+
+    What the agent installs goes into it, so the owner's environment stays as it is.
+    """
+    overlay = folder / ".venv"
+    remove(overlay)
+    (overlay / "bin").mkdir(parents=True)
+    shutil.copyfile(venv / "pyvenv.cfg", overlay / "pyvenv.cfg")
+    for program in (path for path in (venv / "bin").iterdir() if path.is_file()):
+        _link_program(program, overlay / "bin" / program.name, venv, overlay)
+    pointers = set(_pointers(venv, root))
+    for packages in venv.glob("lib/*/site-packages"):
+        ours = overlay / packages.relative_to(venv)
+        ours.mkdir(parents=True)
+        # Python reads these files in name order, and the others may import the owner's packages.
+        (ours / "!owner.pth").write_bytes(bytes(packages) + b"\n")
+        for path in {*packages.glob("*.pth"), *(p for p in pointers if p.parent == packages)}:
+            (ours / path.name).write_bytes(_moved(path.read_bytes(), root, folder))
+
+
+def _link_program(program: Path, target: Path, venv: Path, overlay: Path) -> None:
+    if program.is_symlink() or program.stat().st_size > _SCRIPT_SIZE:
+        target.symlink_to(program.resolve())
+        return
+    content = program.read_bytes()
+    if b"\0" not in content:
+        content = _moved(content, venv, overlay)
+    shebang, _, body = content.partition(b"\n")
+    if shebang.startswith(b"#!" + bytes(overlay)) and (b" " in shebang or len(shebang) > 127):
+        python = bytes(overlay / "bin" / "python")  # No kernel takes such a first line.
+        content = b"#!/bin/sh\n'''exec' \"" + python + b'" "$0" "$@"\n\' \'\'\'\n' + body
+    target.write_bytes(content)
+    shutil.copymode(program, target)
+
+
+def redirected(env: Mapping[str, str], root: Path, folder: Path) -> dict[str, str]:
+    """The environment, with search paths that led into the checkout leading into the workdir."""
+    moved = dict(env)
+    for name in {"PATH", "PYTHONPATH", "NODE_PATH"} & set(env):
+        paths = (Path(part) for part in env[name].split(os.pathsep))
+        twins = ((p, folder / p.relative_to(root) if p.is_relative_to(root) else p) for p in paths)
+        moved[name] = os.pathsep.join(str(new if new.exists() else old) for old, new in twins)
+    return activated(moved, folder)
+
+
+def activated(env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """The environment, with the folder's own `.venv` active if it has one."""
+    venv = folder / ".venv"
+    if not (venv / "pyvenv.cfg").is_file():
+        return dict(env)
+    return {**env, "VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin{os.pathsep}{env.get('PATH', '')}"}

@@ -1,0 +1,70 @@
+"""A goal with no open todo: its check decides whether it is done, or gets another todo."""
+
+from loopx_core.kernel.claiming import OBJECTIVE, objective_todo
+from loopx_core.kernel.view import State
+from loopx_core.loop.checks import Checker
+from loopx_core.loop.job import Job
+from loopx_core.loop.proof import TEST_EDITS, Judge, doubts
+from loopx_core.state.loop_operations import FinishGoal
+from loopx_core.state.operations import Operation, SetGoalState
+from loopx_core.state.values import GateState, Goal, GoalState, Proof, TodoStatus
+
+
+def finish(job: Job) -> None:
+    state = job.kernel.state()
+    goal = state.goal(job.goal)
+    proof = _proof(job, state, goal) if _has_had_work(state, goal) else None
+
+    def operations(now: State) -> list[Operation]:
+        current = now.goal(goal.id)
+        if (
+            current.head != goal.head
+            or current.state is not GoalState.ACTIVE
+            or now.tally(goal.id).unfinished
+        ):
+            return []  # It changed while it was being checked, and is looked at afresh.
+        if proof:
+            held = any(
+                g.blocks in ("goal", "finish") for g in now.gates(goal.id, state=GateState.OPEN)
+            )
+            return [] if held else [FinishGoal(goal.id, goal.head, proof)]
+        if _was_given_up(now, goal):
+            return [SetGoalState(goal.id, GoalState.STOPPED, "Its todo was cancelled.")]
+        return [objective_todo(goal)]
+
+    job.kernel._transact(lambda pipeline: pipeline.apply(operations(pipeline.draft)))
+
+
+def _has_had_work(state: State, goal: Goal) -> bool:
+    """A green check is no finish while nobody has worked on the goal. A plan is not work."""
+    done = state.todos(goal.id, status=TodoStatus.DONE, limit=50)
+    return goal.head != goal.base or any(state.settings(goal.id, t.id).lands for t in done)
+
+
+def _was_given_up(state: State, goal: Goal) -> bool:
+    resumed = state.evidence(kind="goal.resumed", goal=goal.id, newest=True, limit=1)
+    since = max([goal.started_at or 0, *(evidence.at for evidence in resumed)])
+    cancelled = state.todos(goal.id, status=TodoStatus.CANCELLED, limit=1000)
+    return any(OBJECTIVE in todo.tags and (todo.finished_at or 0) > since for todo in cancelled)
+
+
+def _proof(job: Job, state: State, goal: Goal) -> Proof | None:
+    proofs, check = state.tally(goal.id).proof, job.settings.check
+    if not check:
+        return next((proof for proof in reversed(Proof) if proofs[proof]), Proof.CLAIMED)
+    in_place = job.in_place and job.snapshot_checkout(goal.head) == job.vault.tree(
+        job.vault.need(goal.head)
+    )
+    checker = Checker(job, goal.head if in_place else "")
+    run = checker.run(check, job.vault.need(goal.head), "the work", confirm=True)
+    if not run.passed:
+        return None
+    if run.flaky or any(gate.state is GateState.REJECTED for gate in doubts(state, goal)):
+        return Proof.CLAIMED
+    edited = any(
+        g.kind == TEST_EDITS for g in state.gates(goal.id, state=GateState.APPROVED, limit=200)
+    )
+    judge = Judge(job, checker, job.vault.need(goal.base), goal.head)
+    if judge.needs_the_work(check, edited=edited) or proofs[Proof.PROVEN] == sum(proofs.values()):
+        return Proof.PROVEN
+    return Proof.CHECKED

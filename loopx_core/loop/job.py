@@ -1,0 +1,148 @@
+"""A job: one workdir of one goal, held for a turn, a check or a merge."""
+
+import threading
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from loopx_core.loop import dependencies
+from loopx_core.loop.confinement import Sandbox, agent_environment
+from loopx_core.loop.context import Context, Interrupted
+from loopx_core.loop.logs import Log
+from loopx_core.loop.place import Place
+from loopx_core.loop.process import MARK, end_marked
+from loopx_core.loop.workdir import Workdir, free_workdir
+from loopx_core.loop.worktree import Worktree
+from loopx_core.state.chain import digest_of
+from loopx_core.state.errors import LoopXError
+from loopx_core.state.values import Turn
+from loopx_core.store.sqlite import SQLiteStore
+from loopx_core.system.files import file_lock
+
+
+class Job:
+    """`workdir`, if given, is held already. Leaving the job gives it back."""
+
+    def __init__(
+        self,
+        context: Context,
+        goal: str,
+        stop: threading.Event | None = None,
+        workdir: Workdir | None = None,
+    ) -> None:
+        self.context, self.kernel, self.vault = context, context.kernel, context.vault
+        self.goal, self.stop = goal, stop or threading.Event()
+        self.stop_reason = "Interrupted."
+        self.settings = context.settings(goal)
+        self.workdir = workdir or free_workdir(self.kernel, self.vault, self.settings, goal)
+        self.turn: Turn | None = None
+        # It names the slot, so whoever holds the slot next can end what a crash left running.
+        self.mark = MARK + digest_of(f"{self.kernel._site.folder} {goal} {self.workdir.slot}")[:16]
+        self._in_use = self.kernel._site.folder / "slots" / goal / f"{self.workdir.slot}.busy"
+
+    def __enter__(self) -> Self:
+        if self._in_use.exists():
+            end_marked(self.mark)
+        self._in_use.touch()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._in_use.unlink(missing_ok=True)
+        self.workdir.release()
+
+    def assign(self, turn: Turn) -> None:
+        self.turn, self.settings = turn, self.context.settings(turn.goal, turn.todo)
+
+    def interrupt(self, reason: str) -> None:
+        if not self.stop.is_set():
+            self.stop_reason = reason
+            self.stop.set()
+
+    @property
+    def in_place(self) -> bool:
+        """Work that must not land is never done in the owner's own folder."""
+        return self.settings.in_place and self.settings.lands
+
+    @property
+    def logs(self) -> Path:
+        name = self.turn.id if self.turn else f"goal-{self.goal}"
+        return self.kernel._site.folder / "turns" / name
+
+    @property
+    def result_file(self) -> Path:
+        return self.workdir.exchange / "result.json"
+
+    def checkout(self, commit: str) -> None:
+        """Put a commit in the workdir, with the dependencies that it needs."""
+        self.workdir.checkout(commit)
+        recipe = repr((self.settings.setup, self.settings.copy))
+        if not self.workdir.is_prepared(recipe):
+            self.workdir.mark_prepared(recipe, self._prepare())
+
+    def _prepare(self) -> list[str]:
+        root, folder, setup = self.context.root, self.workdir.folder, self.settings.setup
+        made = dependencies.to_copy(root, self.settings)
+        self.vault.exclude(made)
+        for name in made:
+            dependencies.copy_into(folder, root, name)
+        if not setup and (venv := dependencies.owners_venv(root)):
+            dependencies.overlay_venv(folder, root, venv)
+            made.append(".venv")
+        if setup:
+            with Log(self.logs / "check.log") as log:
+                ended = self.place().shell(setup, self.settings.check_timeout, log.write)
+            if self.stop.is_set():
+                raise Interrupted(self.stop_reason)
+            if ended.code != 0:
+                cause = (
+                    ended.tail.strip().rpartition("\n")[2][-300:] if ended.code else "it timed out"
+                )
+                raise LoopXError(
+                    f"The setup command failed: {cause}\nSee {self.logs / 'check.log'}"
+                )
+            made += [name for name in self.workdir.tree.ignored() if "__pycache__" not in name]
+        return [name for name in made if (folder / name).exists()]
+
+    def place(self, *, in_checkout: bool = False, **variables: str) -> Place:
+        """Where programs run: the workdir as it is now, or the owner's checkout."""
+        root, settings = self.context.root, self.settings
+        folder = root if in_checkout else self.workdir.folder
+        env = dependencies.redirected(self._environment, root, folder) | variables
+        self.workdir.exchange.mkdir(parents=True, exist_ok=True)
+        sandbox = None
+        if settings.sandbox:
+            writable = [
+                folder,
+                self.workdir.exchange,
+                *(root / Path(p).expanduser() for p in settings.sandbox_write),
+            ]
+            readable = [
+                root,
+                self.vault.path / "objects",
+                *(root / Path(p).expanduser() for p in settings.sandbox_read),
+            ]
+            readable += [root / ".git"] * in_checkout
+            sandbox = Sandbox.around(self.kernel, *writable, readable=readable)
+        return Place(folder, env, sandbox, self.mark, self.stop)
+
+    @cached_property
+    def _environment(self) -> dict[str, str]:
+        """A check runs the agent's code, so `loopx` acts as an agent there too."""
+        kernel, turn = self.kernel, self.turn
+        own = {"HOME": str(kernel.home), "PROJECT": kernel.project_id, "GOAL": self.goal}
+        own |= {"TURN": turn.id, "TODO": turn.todo} if turn else {"TURN": "check"}
+        if isinstance(kernel.store, SQLiteStore) and kernel.store.path != kernel.home / "store.db":
+            own["STORE"] = f"sqlite://{kernel.store.path}"
+        return agent_environment(kernel, self.settings) | {f"LOOPX_{k}": v for k, v in own.items()}
+
+    def snapshot_checkout(self, tracked: str, folder: Path | None = None) -> str:
+        """The tree of the owner's folder. Files of the commit `tracked` count even if ignored."""
+        folder = folder or self.context.root
+        index = self.kernel._site.folder / f"index-{digest_of(str(folder))[:8]}"
+        with file_lock(index.with_suffix(".held")):
+            tree = Worktree(self.vault, folder, index)
+            tree.git(
+                "read-tree", *(["--reset", self.vault.need(tracked)] if tracked else ["--empty"])
+            )
+            tree.drop_bytecode(tree.ignored())
+            return tree.snapshot()

@@ -1,0 +1,105 @@
+"""`goal merge`: the one moment at which the owner's checkout changes."""
+
+from loopx_core.kernel.handle import Kernel
+from loopx_core.loop.branch import publish
+from loopx_core.loop.checks import Checker, how_it_failed
+from loopx_core.loop.context import Context, require_owner
+from loopx_core.loop.events import Listener
+from loopx_core.loop.housekeeping import tidy
+from loopx_core.loop.job import Job
+from loopx_core.loop.vault import FETCH
+from loopx_core.state.errors import LoopXError, Refused
+from loopx_core.state.loop_operations import MarkMerged
+from loopx_core.state.values import Goal, GoalState
+from loopx_core.system.faults import fault_point
+from loopx_core.system.git import GitError, commit_at, git
+
+
+def merge_goal(kernel: Kernel, goal: str | None = None, *, listener: Listener | None = None) -> str:
+    """Merge a goal's work into the checked-out branch, if the merged result passes the check.
+
+    Returns a sentence that says what happened. Raises `LoopXError` with nothing changed.
+    """
+    require_owner(kernel, "merge a goal")
+    context, found = Context(kernel, listener), goal_to_merge(kernel, goal)
+    if not found.unmerged:
+        return f"There is nothing to merge: your checkout has all the work of {found.id}."
+    if not (ours := context.has_git and commit_at(context.root)):
+        raise LoopXError("There is no commit to merge into. Commit your files first.")
+    with Job(context, found.id) as job:
+        if not job.vault.contains(job.vault.need(ours), job.vault.need(found.head)):
+            merged = _merged(job, found, ours)
+            _check(job, found, merged)
+            fault_point("merge.checked")
+            _apply(job, found, ours, merged)
+            fault_point("merge.applied")
+        job.kernel._transact(lambda pipeline: pipeline.apply([MarkMerged(found.id, found.head)]))
+    tidy(context)
+    branch = git("branch", "--show-current", cwd=context.root) or "HEAD"
+    return f"Merged {found.id} into {branch}."
+
+
+def goal_to_merge(kernel: Kernel, goal: str | None) -> Goal:
+    state = kernel.state()
+    waiting = [] if goal else [g for g in state.goals(GoalState.DONE) if g.unmerged]
+    return waiting[0] if len(waiting) == 1 else state.goal(goal)
+
+
+def _merged(job: Job, goal: Goal, ours: str) -> str:
+    if job.vault.contains(goal.head, ours):
+        return goal.head
+    tree, conflicts = job.vault.merge(ours, goal.head)
+    if conflicts:
+        publish(job.context, goal.id)
+        raise Refused(
+            f"The work conflicts with your commits in {', '.join(conflicts[:8])}.\n"
+            f"Nothing was changed. Resolve it yourself: git merge {goal.branch}"
+        )
+    return job.vault.commit(tree, f"Merge {goal.branch}\n\n{goal.title}", ours, goal.head)
+
+
+def _check(job: Job, goal: Goal, merged: str) -> None:
+    checked_already = goal.state is GoalState.DONE and job.vault.same(merged, goal.head)
+    if checked_already or not job.settings.check:
+        return
+    run = Checker(job).run(job.settings.check, merged, "the merged result", confirm=True)
+    if not run.passed:
+        raise Refused(
+            f"The check {how_it_failed(run)} on the merged result. Nothing was changed.\n"
+            f"See {job.logs / 'check.log'}"
+        )
+
+
+def _apply(job: Job, goal: Goal, ours: str, merged: str) -> None:
+    root = job.context.root
+    git(*FETCH, "--", job.vault.path, merged, cwd=root)
+    if goal.checkout:
+        _adopt_landed_edits(job, goal, ours, merged)
+    try:
+        git("merge", "-q", "--ff-only", "--no-overwrite-ignore", "--no-autostash", merged, cwd=root)
+    except GitError as error:
+        if "overwritten" not in error.stderr:
+            raise
+        names = [line.strip() for line in error.stderr.splitlines() if line.startswith("\t")]
+        raise Refused(
+            f"Merging would overwrite your uncommitted {', '.join(names[:8])}.\n"
+            "Nothing was changed. Commit or stash them first."
+        ) from None
+
+
+def _adopt_landed_edits(job: Job, goal: Goal, ours: str, merged: str) -> None:
+    """Uncommitted edits that `todo done` has landed are part of the merge, not in its way."""
+    vault = job.vault
+    here = vault.commit(job.snapshot_checkout(ours), "Uncommitted files", ours)
+    incoming = {change.path for change in vault.changes(ours, merged)}
+    dirty = incoming & {change.path for change in vault.changes(ours, here)}
+    unlanded = {change.path for change in vault.changes(vault.need(goal.checkout), here)}
+    if dirty and not dirty & unlanded:
+        paths = ("--pathspec-from-file=-", "--pathspec-file-nul")
+        restore = ("--literal-pathspecs", "restore", "--staged", "--worktree", f"--source={merged}")
+        git(
+            *restore,
+            *paths,
+            cwd=job.context.root,
+            input="\0".join(dirty).encode(errors="surrogateescape"),
+        )

@@ -1,0 +1,131 @@
+"""Plans: todos that somebody proposes, and the owner approves at one gate."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from attrs import evolve
+
+from loopx_core.kernel.decision import should_run
+from loopx_core.kernel.handle import Kernel
+from loopx_core.kernel.packets import Health, HealthPacket
+from loopx_core.kernel.pipeline import Pipeline
+from loopx_core.loop.events import Listener
+from loopx_core.state.chain import digest_of
+from loopx_core.state.errors import LoopXError, Refused
+from loopx_core.state.operations import AddTodo, EditTodo, OpenGate
+from loopx_core.state.rules.todos import proposed
+from loopx_core.state.values import Attachment, Blocks, Gate, Goal, Todo, TodoProposal, TodoStatus
+
+PLAN = "plan"
+"""The tag of a todo whose work is a plan, and the kind of the gate that shows it."""
+
+_TASK = """\
+Read the project, and change nothing. Split the objective into todos that are each small enough \
+for one sitting. Report them in your result as "todos": each has an "id", a "title", a "detail", \
+"after" (the ids that it depends on) and a "check": a shell command that fails now and passes \
+once that todo is done."""
+
+
+class PlannerAdapter(Protocol):
+    def plan(self, goal: Goal) -> Sequence[TodoProposal]:
+        """The todos that would reach the goal."""
+
+    def status(self) -> HealthPacket:
+        """Whether the planner can work, and if not, why."""
+
+
+class ProviderPlanner:
+    """Any provider as a planner: it gets a turn, charged to the goal, whose edits are not kept."""
+
+    def __init__(
+        self, kernel: Kernel, provider: str = "", listener: Listener | None = None
+    ) -> None:
+        self._kernel, self._provider, self._listener = kernel, provider, listener
+        self._status = HealthPacket(Health.OK, "Ready.")
+
+    def status(self) -> HealthPacket:
+        return self._status
+
+    def plan(self, goal: Goal) -> Sequence[TodoProposal]:
+        from loopx_core.loop.controller import run
+
+        kernel, todo = self._kernel, self._todo(goal)
+        while should_run(kernel.state(), goal.id)["task_id"] == todo:
+            run(kernel, goal.id, once=True, listener=self._listener)
+        state = kernel.state()
+        if state.todo(todo).proof and (gate := state.gate_for(_key(goal.id))):
+            self._status = HealthPacket(
+                Health.OK, f"It proposed {len(gate.add_if_approved)} todos."
+            )
+            return gate.add_if_approved
+        self._status = HealthPacket(
+            Health.FAILING, f"No plan was made. {should_run(state, goal.id)['reason']}"
+        )
+        raise LoopXError(self._status.summary)
+
+    def _todo(self, goal: Goal) -> str:
+        unfinished = (TodoStatus.READY, TodoStatus.WAITING, TodoStatus.BLOCKED, TodoStatus.CLAIMED)
+        for todo in self._kernel.state().todos(goal.id, status=unfinished, limit=5):
+            if PLAN in todo.tags:
+                return todo.id
+        settings = {"lands": False} | ({"provider": self._provider} if self._provider else {})
+        add = AddTodo(
+            goal.id, "Plan the goal", detail=_TASK, priority=0, tags=(PLAN,), settings=settings
+        )
+        applied = self._kernel.apply_transition(
+            lambda state: [evolve(add, id=(id := state.new_id(Todo))), EditTodo(id, position=0)]
+        )
+        return applied.ids("todo.added")[0]
+
+
+def propose_plan(kernel: Kernel, goal: str | None, planner: PlannerAdapter) -> Gate:
+    """Put a planner's todos before the owner. None of them, and no check, runs until approval."""
+    found = kernel.state().goal(goal)
+    proposals = tuple(planner.plan(found))
+
+    def ask(pipeline: Pipeline) -> None:
+        pipeline.request([plan_gate(pipeline, found.id, proposals)], kernel.actor)
+
+    kernel._transact(ask)
+    gate = kernel.state().gate_for(_key(found.id))
+    assert gate is not None
+    return gate
+
+
+def _key(goal: str) -> str:
+    return f"plan/{goal}"
+
+
+class _Rehearsed(Exception):
+    """Undoes a trial."""
+
+
+def plan_gate(pipeline: Pipeline, goal: str, proposals: tuple[TodoProposal, ...]) -> OpenGate:
+    """The gate for some proposals. Refuses them now if approving could not add them."""
+    if not proposals:
+        raise Refused('A plan needs at least one item in "todos".')
+    try:
+        with pipeline.draft.attempt():
+            pipeline.apply(proposed(pipeline.draft, goal, proposals))
+            raise _Rehearsed
+    except _Rehearsed:
+        pass
+    return OpenGate(
+        f"Add these {len(proposals)} todos, and run their checks?",
+        kind=PLAN,
+        goal=goal,
+        blocks=Blocks.GOAL,
+        attachments=(Attachment("Plan", "\n".join(map(_shown, proposals))),),
+        key=_key(goal),
+        digest=digest_of(repr(proposals)),
+        on_approve="The todos are added. Their checks run as shown, besides the goal's own.",
+        on_reject="Nothing is added, and your answer reaches the next brief.",
+        add_if_approved=proposals,
+    )
+
+
+def _shown(todo: TodoProposal) -> str:
+    fields = {"": todo.detail, "after: ": ", ".join(todo.after), "check: ": todo.check}
+    lines = [f"{todo.id}: {todo.title}" if todo.id else todo.title]
+    lines += [f"{label}{text}" for label, text in fields.items() if text]
+    return "- " + "\n".join(lines).replace("\n", "\n    ")

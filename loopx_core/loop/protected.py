@@ -1,0 +1,139 @@
+"""The files that decide what a check says, and putting their old versions back."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from attrs import define, field
+
+from loopx_core.loop.sections import restorer
+from loopx_core.loop.vault import Blob, Change, Vault
+from loopx_core.state.settings import Settings
+
+_TESTS = (
+    *("tests", "test", "__tests__", "spec", "testdata", "__snapshots__", "test_*", "*_test.*"),
+    *("*_tests.*", "*.test.*", "*.spec.*", "*_spec.*", "test.*", "tests.*", "*.snap"),
+    *("*Test.java", "*Tests.java", "*Test.kt", "*Tests.cs", "*Test.php", "*Tests.swift"),
+)
+_CONFIGURATION = (
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini"),
+    *("tox.toml", "noxfile.py", ".coveragerc", "sitecustomize.py", "usercustomize.py"),
+    *("/pytest.py", "/pytest", "/unittest.py", "/unittest", "jest.config.*", "jest.setup.*"),
+    *("vitest.config.*", "vitest.workspace.*", ".mocharc*", "karma.conf.*", "ava.config.*"),
+    *("playwright.config.*", ".nycrc*", ".npmrc", ".rspec", "phpunit.xml*", ".cargo/config*"),
+)
+# What a program reads when the check names it.
+_READ_BY = {
+    "make": ("/Makefile", "/makefile", "/GNUmakefile"),
+    "just": ("/justfile", "/Justfile"),
+    "rake": ("/Rakefile",),
+    "ruff": ("ruff.toml", ".ruff.toml"),
+    "mypy": ("mypy.ini", ".mypy.ini"),
+    "eslint": ("eslint.config.*", ".eslintrc*", ".eslintignore"),
+    "tsc": ("tsconfig*.json",),
+}
+_INTERPRETER = r"(python|pypy)[\d.]*|(ba|z|da)?sh|node|tsx|deno|bun|ruby|perl|php|pytest|source|\."
+_PREFIX = (
+    r"\w+=.*|-.*|[\d.]+[smh]?|env|time|timeout|exec|nice|uv|poetry|pdm|pipenv|npx|run|if|then|!"
+)
+
+
+@define
+class Edits:
+    """How some work touches the protected files of an earlier commit."""
+
+    restore: dict[str, Blob | None] = field(factory=dict)
+    """What to put in the work to undo its edits to them."""
+    new_tests: list[str] = field(factory=list)
+    tests: dict[str, Blob | None] = field(factory=dict)
+    """What to put in the earlier commit to try the work's tests on it."""
+    new_script: bool = False
+
+
+class Protection:
+    def __init__(self, vault: Vault, settings: Settings, checks: Sequence[str]) -> None:
+        self._vault, self._unprotected = vault, settings.unprotect
+        self._words = {word for check in checks for word in re.findall(r"[\w-]+", check)}
+        self._scripts = [glob for check in checks for glob in _scripts(check)]
+        self._scripts += [glob for word in self._words for glob in _READ_BY.get(word, ())]
+        self._owners = (*settings.protect, *self._scripts)
+
+    def edits(self, changes: Iterable[Change]) -> Edits:
+        found = Edits()
+        for change in changes:
+            path = change.path
+            if matches(path, self._unprotected):
+                continue
+            if not change.old and matches(path, self._scripts):
+                found.new_script, found.tests[path] = True, change.new
+            elif matches(path, _CONFIGURATION) or matches(path, (*_TESTS, *self._owners)):
+                found.tests[path] = change.new
+                if change.old or matches(path, _CONFIGURATION):
+                    found.restore[path] = change.old
+                else:
+                    found.new_tests.append(path)
+            elif restorer(path) and (restored := self._with_old_parts(change)) != change.new:
+                found.restore[path] = restored
+        return found
+
+    def _with_old_parts(self, change: Change) -> Blob | None:
+        restore = restorer(change.path)
+        assert restore is not None
+        old, new = (
+            self._vault.read(b).decode("utf-8-sig", "replace") for b in (change.old, change.new)
+        )
+        try:
+            text = restore(old, new, self._words)
+        except ValueError:
+            return change.old
+        if text == new:
+            return change.new
+        return self._vault.write(text.encode()) if change.new else change.old
+
+
+def matches(path: str, globs: Iterable[str]) -> bool:
+    """As in `.gitignore`: a name matches at any depth, and a folder covers all that is in it."""
+    parts = path.split("/")
+    for glob in globs:
+        pattern = glob.removeprefix("./").rstrip("/")
+        if "/" not in pattern:
+            if any(fnmatchcase(part, pattern) for part in parts):
+                return True
+            continue
+        forms = {pattern.lstrip("/"), pattern.lstrip("/").replace("**/", "")}
+        if any(fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*") for form in forms):
+            return True
+    return False
+
+
+def _scripts(check: str) -> Iterator[str]:
+    """The files that a shell command runs, as opposed to those that it only looks at."""
+    for before, word in _programs(check):
+        path = PurePosixPath(word.partition("::")[0])
+        is_script = (
+            path.suffix or before.endswith("sh") or ("/" in word and not before.strip(";&|()"))
+        )
+        if before == "-c":
+            yield from _scripts(word)
+        elif is_script and before != "-m" and not path.is_absolute():
+            yield f"**/{path}"
+
+
+def _programs(check: str) -> Iterator[tuple[str, str]]:
+    """Each command's first word that is no wrapper or interpreter, with the word before it."""
+    lexer = shlex.shlex(check.replace("\n", " ; "), posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        words = list(lexer)
+    except ValueError:
+        words = check.split()
+    looking = True
+    for before, word in zip(["", *words], words, strict=False):
+        skipped = re.fullmatch(_PREFIX, word) or re.fullmatch(_INTERPRETER, word.rpartition("/")[2])
+        if not word.strip(";&|()"):
+            looking = True
+        elif looking and not skipped:
+            looking = False
+            yield before, word

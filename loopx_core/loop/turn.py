@@ -1,0 +1,104 @@
+"""One turn, in its eight steps. `decision` has the first, and `claims` the second."""
+
+from attrs import evolve
+
+from loopx_core.loop import work as works
+from loopx_core.loop.agent import run_agent
+from loopx_core.loop.brief import REPORTING, Brief
+from loopx_core.loop.conclusion import Conclusion, with_account
+from loopx_core.loop.job import Job
+from loopx_core.loop.provider import Receipt
+from loopx_core.loop.result import Account, account_for
+from loopx_core.loop.work import Work
+from loopx_core.state.loop_operations import UpdateTurn
+from loopx_core.state.values import CheckRun, FailureKind, Outcome, Todo, Turn, Wait
+from loopx_core.system.faults import fault_point
+from loopx_core.system.files import remove, write_atomically
+
+
+def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | None) -> Turn:
+    """`wait` is the one that the todo has just come out of."""
+    todo = job.kernel.state().todo(turn.todo)
+    if not turn.provider:
+        return _offer_again(job, turn, todo)
+    start, todo = _isolate(job, todo)
+    fault_point("turn.isolated")
+
+    brief = Brief(job.kernel, todo, job.workdir.exchange, REPORTING.format(path=job.result_file))
+    text = brief.write(wait=wait, first_check=first_check)
+    write_atomically(job.logs / "brief.md", text, durable=False)
+    turn = _record(job, evolve(turn, base=start.base, start=start.commit, used=brief.used))
+    fault_point("turn.briefed")
+
+    account = account_for(run_agent(job, turn, todo, text), job.result_file)
+    fault_point("turn.ran")
+
+    work = snapshot(job, todo, start, account.receipt.summary)
+    changed = not job.vault.same(work.commit, start.commit)
+    account = _with_implied_claim(job, todo, account, work, changed)
+    turn = evolve(
+        with_account(turn, account), commit=work.commit, charged=_is_charged(account, changed)
+    )
+    _record(job, evolve(turn, charged=True))
+    fault_point("turn.snapshotted")
+
+    return Conclusion(job, turn, account, work, changed=changed).reach()
+
+
+def _isolate(job: Job, todo: Todo) -> tuple[Work, Todo]:
+    text = works.message(todo, todo.progress.handoff.summary)
+    if job.in_place:
+        start = works.in_checkout(job, text)
+    else:
+        start = works.on_head(job, works.kept(job, todo), text)
+        job.checkout(start.commit)
+    remove(job.workdir.exchange)
+    job.workdir.exchange.mkdir(parents=True)
+    return start, evolve(todo, progress=evolve(todo.progress, conflicts=start.conflicts))
+
+
+def snapshot(job: Job, todo: Todo, start: Work, summary: str) -> Work:
+    text = works.message(todo, summary)
+    if job.in_place:
+        return works.in_checkout(job, text)
+    return (
+        works.with_tree(job, start, job.workdir.snapshot(), text) if job.workdir.exists else start
+    )
+
+
+def _with_implied_claim(
+    job: Job, todo: Todo, account: Account, work: Work, changed: bool
+) -> Account:
+    """A clean exit claims "done" for a change: this turn's, or one that was cut off unjudged."""
+    if account.receipt.outcome or account.receipt.failure:
+        return account
+    last = todo.progress.last_turn and job.kernel.state().turn(todo.progress.last_turn)
+    unjudged = last and last.failure and not work.is_empty
+    if changed or unjudged or (todo.progress.conflicts and not work.conflicts):
+        return evolve(account, receipt=evolve(account.receipt, outcome=Outcome.DONE))
+    return account
+
+
+def _is_charged(account: Account, changed: bool) -> bool:
+    failure = account.receipt.failure
+    return not (
+        failure is FailureKind.USAGE_LIMIT or (failure is FailureKind.SETUP and not changed)
+    )
+
+
+def _record(job: Job, turn: Turn) -> Turn:
+    """Keep what recovery needs to know: that the agent has started, or that its work is safe."""
+    job.kernel._transact(lambda pipeline: pipeline.apply([UpdateTurn(turn)]))
+    return turn
+
+
+def _offer_again(job: Job, turn: Turn, todo: Todo) -> Turn:
+    """Finished work was held, or a crash came before its check. It needs no agent."""
+    held = job.kernel.state().turn(todo.progress.held_by)
+    work = works.kept(job, todo)
+    is_there = bool(todo.progress.work) != work.is_empty
+    receipt = Receipt(
+        outcome=Outcome.DONE if is_there else None, summary=held.summary, data=held.data
+    )
+    turn = evolve(turn, agent=held.agent, used=held.used, start=work.commit)
+    return Conclusion(job, turn, Account(receipt), work, changed=False).reach()

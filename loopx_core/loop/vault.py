@@ -1,0 +1,254 @@
+"""LoopX's own git directory for a project. It holds every snapshot, and no agent writes to it."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from loopx_core.kernel.handle import Kernel
+from loopx_core.state.errors import LoopXError
+from loopx_core.state.redaction import redact
+from loopx_core.system.files import file_lock, remove, write_atomically
+from loopx_core.system.git import GitError, git, git_bytes
+
+# Snapshots have no refs: the store names them. So git must never collect garbage here.
+_CONFIG = {
+    "gc.auto": "0",
+    "gc.pruneExpire": "never",
+    "maintenance.auto": "false",
+    "core.fsync": "objects",
+    "core.fsyncMethod": "batch",
+    "core.safecrlf": "false",
+    "uploadpack.allowAnySHA1InWant": "true",
+}
+_BY_PRODUCTS = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "node_modules/")
+_NEVER_WORK = (*_BY_PRODUCTS, "/.venv", "/.loopx/", "/.loopx-project/")
+_REMOTE_TIMEOUT = 600
+FETCH = (
+    "fetch",
+    "-q",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-auto-gc",
+    "--no-recurse-submodules",
+)
+
+
+class Blob(NamedTuple):
+    mode: str
+    id: str
+
+
+class Change(NamedTuple):
+    """One path that differs between two trees. A side where it is absent is None."""
+
+    path: str
+    old: Blob | None
+    new: Blob | None
+    added: int
+    removed: int
+
+
+class Vault:
+    def __init__(self, kernel: Kernel, remote: str = "") -> None:
+        self._kernel, self._root, self._remote = kernel, kernel.root, remote
+        self.path = kernel.state().snapshots
+        self._trees: dict[str, str] = {}
+        with file_lock(self.path.with_name("git.lock")):
+            if not self.path.exists():
+                self._create()
+        self.exclude(())
+
+    def _create(self) -> None:
+        draft = self.path.with_name(f"git-{os.getpid()}")
+        remove(draft)
+        if self._root and (self._root / ".git").exists():
+            git("clone", "-q", "--bare", "--template=", self._root, draft)
+        else:
+            git("init", "-q", "--bare", "--template=", draft)
+        for name, value in _CONFIG.items():
+            git("--git-dir", draft, "config", name, value)
+        draft.rename(self.path)
+
+    def exclude(self, paths: Iterable[str]) -> None:
+        """Keep by-products, whatever the owner excludes, and these paths out of snapshots."""
+        target = self.path / "info" / "exclude"
+        wanted = [*_NEVER_WORK, *(f"/{path}" for path in paths)]
+        if self._root and (owners := self._root / ".git" / "info" / "exclude").is_file():
+            wanted += owners.read_text("utf-8", "replace").splitlines()
+        if self._root and self._kernel.home.is_relative_to(self._root):
+            wanted.append(f"/{self._kernel.home.relative_to(self._root)}/")
+        known = target.read_text("utf-8").splitlines() if target.exists() else []
+        if missing := [line for line in wanted if line not in known]:
+            write_atomically(target, "\n".join([*known, *missing, ""]), durable=False)
+
+    def git(
+        self, *args: str | Path, input: str | bytes = "", env: Mapping[str, str] | None = None
+    ) -> str:
+        return git("--git-dir", self.path, *args, cwd=self.path, input=input, env=env)
+
+    def has(self, commit: str) -> bool:
+        """Whether a commit is here, after asking the owner's repository and the remote for it."""
+        for source in dict.fromkeys(("", str(self._root or ""), self._remote)):
+            with suppress(GitError):
+                if source:
+                    fetch = (*FETCH, "--update-shallow", "--", source, commit)
+                    git("--git-dir", self.path, *fetch, cwd=self.path, timeout=_REMOTE_TIMEOUT)
+                return bool(self.tree(commit))
+        return False
+
+    def need(self, commit: str) -> str:
+        if not self.has(commit):
+            raise LoopXError(
+                f"Commit {commit[:10]} is not on this machine.\n"
+                "Fetch it into your repository, or set `remote` to one that all workers share."
+            )
+        return commit
+
+    def share(self, commit: str) -> None:
+        """Put a commit where other machines can get it, before the store names it."""
+        if self._remote:
+            push = ("push", "-q", "--", self._remote, f"{commit}:refs/loopx/{commit}")
+            git("--git-dir", self.path, *push, cwd=self.path, timeout=_REMOTE_TIMEOUT)
+
+    def tree(self, commit: str) -> str:
+        if commit not in self._trees:
+            self._trees[commit] = self.git(
+                "rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}"
+            )
+        return self._trees[commit]
+
+    def same(self, one: str, other: str) -> bool:
+        return one == other or self.tree(one) == self.tree(other)
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return not self.git("rev-list", "-1", ancestor, f"^{commit}")
+
+    @cached_property
+    def identity(self) -> tuple[str, str]:
+        """The owner's git name and address, or LoopX's where there is none."""
+        found = {"user.name": "LoopX", "user.email": "loopx@localhost"}
+        with suppress(GitError):
+            lines = git(
+                "config", "--get-regexp", r"^user\.(name|email)$", cwd=self._root or self.path
+            )
+            found |= {k: v for k, _, v in (line.partition(" ") for line in lines.splitlines()) if v}
+        return found["user.name"], found["user.email"]
+
+    @cached_property
+    def tags(self) -> str:
+        """The tags, as a `packed-refs` file. Builds that take their version from git need them."""
+        return "".join(
+            f"{line}\n"
+            for line in self.git(
+                "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"
+            ).splitlines()
+        )
+
+    def commit(self, tree: str, message: str, *parents: str) -> str:
+        name, email = self.identity
+        people = {f"GIT_{role}_NAME": name for role in ("AUTHOR", "COMMITTER")}
+        people |= {f"GIT_{role}_EMAIL": email for role in ("AUTHOR", "COMMITTER")}
+        lineage = [part for parent in parents if parent for part in ("-p", parent)]
+        text = redact(message).replace("\0", "").strip() + "\n"
+        commit = self.git("commit-tree", "--no-gpg-sign", tree, *lineage, input=text, env=people)
+        self._trees[commit] = tree
+        return commit
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        if self.same(old, new):
+            return []
+        fields = self.git(
+            "diff-tree", "-r", "-z", "--no-renames", "--raw", "--numstat", old, new
+        ).split("\0")
+        count, found = len(fields) // 3, []
+        for n, stat in enumerate(fields[2 * count : 3 * count]):
+            old_mode, new_mode, old_id, new_id, _ = fields[2 * n][1:].split()
+            sides = [
+                Blob(m, id) if int(m) else None
+                for m, id in ((old_mode, old_id), (new_mode, new_id))
+            ]
+            lines = [int(number.replace("-", "0")) for number in stat.split("\t")[:2]]
+            found.append(Change(fields[2 * n + 1], sides[0], sides[1], lines[0], lines[1]))
+        return found
+
+    def patch(self, old: str, new: str, limit: int) -> str:
+        """The diff, cut at `limit` bytes, without ever holding more."""
+        with tempfile.NamedTemporaryFile() as file:
+            self.git(
+                "-c",
+                "core.quotepath=false",
+                "diff-tree",
+                "-p",
+                "-M",
+                f"--output={file.name}",
+                old,
+                new,
+            )
+            text = file.read(limit).decode(errors="replace")
+            return text + "\n[The rest of the diff is left out.]\n" * bool(file.read(1))
+
+    def read(self, blob: Blob | None) -> bytes:
+        return git_bytes("--git-dir", self.path, "cat-file", "blob", blob.id) if blob else b""
+
+    def write(self, content: bytes) -> Blob:
+        return Blob("100644", self.git("hash-object", "-w", "--stdin", input=content))
+
+    def graft(self, commit: str, files: Mapping[str, Blob | None]) -> str:
+        """A commit like this one, with some files replaced or removed."""
+        if not files:
+            return commit
+        gone = Blob("0", "0" * len(commit))
+        lines = "".join(f"{' '.join(blob or gone)}\t{path}\0" for path, blob in files.items())
+        with tempfile.TemporaryDirectory() as folder:
+            index = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self.git("read-tree", commit, env=index)
+            self.git(
+                "update-index",
+                "--replace",
+                "-z",
+                "--index-info",
+                input=os.fsencode(lines),
+                env=index,
+            )
+            return self.commit(self.git("write-tree", env=index), "For a check", commit)
+
+    def merge(self, ours: str, theirs: str, base: str = "") -> tuple[str, tuple[str, ...]]:
+        """The merged tree, and the paths that conflict. These hold both sides, with markers."""
+        if base:
+            root = self.commit(self.tree(base), "Base")
+            ours, theirs = (self.commit(self.tree(side), "Side", root) for side in (ours, theirs))
+        options = ("--write-tree", "--name-only", "--no-messages", "-z")
+        try:
+            output = self.git("merge-tree", *options, ours, theirs)
+        except GitError as error:
+            if "usage:" in error.stderr:
+                raise LoopXError("Merging needs git 2.38 or later. Upgrade git.") from None
+            if error.exit_code != 1 or not error.stdout:
+                raise
+            output = os.fsdecode(error.stdout)
+        tree, *paths = output.rstrip("\0").split("\0")
+        return tree, tuple(paths)
+
+    def with_markers(self, commit: str, paths: Sequence[str]) -> tuple[str, ...]:
+        """Those of `paths` that still hold conflict markers."""
+        if not paths:
+            return ()
+        search = (
+            "--literal-pathspecs",
+            "grep",
+            "-lzE",
+            "^(<{7}|>{7}) ",
+            commit,
+            "--",
+            *paths[:500],
+        )
+        try:
+            return tuple(name.partition(":")[2] for name in self.git(*search).split("\0") if name)
+        except GitError as error:
+            if error.exit_code != 1:
+                raise
+            return ()

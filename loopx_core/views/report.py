@@ -1,0 +1,175 @@
+"""The report that the owner reads in the morning. All of it is public, and so redacted."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from attrs import frozen
+
+from loopx_core.kernel.handle import Kernel
+from loopx_core.kernel.packets import Section, Surface
+from loopx_core.kernel.view import State
+from loopx_core.state.quota import Spend
+from loopx_core.state.values import (
+    FileChange,
+    Gate,
+    GateState,
+    Goal,
+    GoalState,
+    Proof,
+    Todo,
+    TodoState,
+    TodoStatus,
+    Turn,
+    headline,
+)
+from loopx_core.views.status import GoalStatus, goal_status
+
+_TODOS = 500
+_TURNS = 5000
+_MEANINGS = {
+    Proof.PROVEN: "the check failed without the work and passes with it",
+    Proof.CHECKED: "the check passes, and would have passed anyway",
+    Proof.CLAIMED: "no passing check covers it",
+}
+
+
+@frozen(kw_only=True)
+class TodoReport:
+    """`files` and `protected` are those of the latest turn: for a done todo, what landed.
+
+    `attempted` are protected files that an earlier turn had changed.
+    """
+
+    id: str
+    title: str
+    state: TodoState
+    status: TodoStatus
+    proof: Proof | None
+    summary: str
+    reason: str
+    spent: Spend
+    commit: str
+    files: tuple[FileChange, ...]
+    files_changed: int
+    added: int
+    removed: int
+    protected: tuple[str, ...]
+    attempted: tuple[str, ...]
+
+
+@frozen(kw_only=True)
+class GoalReport:
+    """`more_todos` counts those past the first 500. `gates` are the open ones."""
+
+    status: GoalStatus
+    objective: str
+    check: str
+    todos: tuple[TodoReport, ...]
+    more_todos: int
+    gates: tuple[Gate, ...]
+    sections: tuple[Section, ...]
+
+
+@frozen
+class Report:
+    project: str
+    at: float
+    goals: tuple[GoalReport, ...]
+
+
+def report(kernel: Kernel, goal: str | None = None) -> Report:
+    """One goal's report, or that of the latest 50 that are not archived."""
+    state = kernel.state(public=True)
+    recent = (g for g in state.goals(limit=50, newest=True) if g.state is not GoalState.ARCHIVED)
+    goals = [state.goal(goal)] if goal else list(recent)
+    return Report(state.project.name, state.now, tuple(_goal(kernel, state, g) for g in goals))
+
+
+def _goal(kernel: Kernel, state: State, goal: Goal) -> GoalReport:
+    turns = defaultdict(list)
+    for turn in state.turns(goal.id, running=False, limit=_TURNS):
+        turns[turn.todo].append(turn)
+    # In a long list, the todos that were worked on matter most.
+    todos = {id: state.todo(id) for id in list(turns)[:_TODOS]}
+    for todo in state.todos(goal.id, limit=_TODOS):
+        if len(todos) < _TODOS:
+            todos.setdefault(todo.id, todo)
+    ordered = sorted(todos.values(), key=lambda todo: todo.position)
+    return GoalReport(
+        status=goal_status(state, goal),
+        objective=goal.objective,
+        check=state.settings(goal.id).check,
+        todos=tuple(_todo(todo, turns[todo.id]) for todo in ordered),
+        more_todos=state.count(Todo, goal.id) - len(todos),
+        gates=tuple(state.gates(goal.id, state=GateState.OPEN, limit=_TODOS)),
+        sections=tuple(kernel.project(Surface.REPORT, goal.id, public=True)),
+    )
+
+
+def _todo(todo: Todo, turns: list[Turn]) -> TodoReport:
+    blank = Turn(id="", goal=todo.goal, todo=todo.id, agent="", token="", started_at=0)
+    last = next((turn for turn in turns if turn.commit), blank)
+    touched = dict.fromkeys(path for turn in turns for path in turn.protected)
+    return TodoReport(
+        id=todo.id,
+        title=todo.title,
+        state=todo.state,
+        status=todo.status,
+        proof=todo.proof,
+        summary=todo.progress.handoff.summary,
+        reason=turns[0].reason if turns else "",
+        spent=sum((turn.spend for turn in turns), Spend()),
+        commit=last.commit if last.files_changed else "",
+        files=last.files,
+        files_changed=last.files_changed,
+        added=last.added,
+        removed=last.removed,
+        protected=last.protected,
+        attempted=tuple(path for path in touched if path not in last.protected),
+    )
+
+
+def report_text(report: Report) -> str:
+    """The report as Markdown that reads well in a terminal."""
+    if not report.goals:
+        return "There is no goal to report on."
+    proofs = {p for g in report.goals for p in (g.status.proof, *(todo.proof for todo in g.todos))}
+    legend = "\n".join(f"{proof}: {text}" for proof, text in _MEANINGS.items() if proof in proofs)
+    return "\n\n".join(filter(None, [*("\n".join(_goal_lines(g)) for g in report.goals), legend]))
+
+
+def _goal_lines(goal: GoalReport) -> Iterator[str]:
+    status = goal.status
+    yield from (f"# {status.id}: {status.title}", "", status.reason)
+    yield f"Check: {goal.check or 'none'}"
+    yield f"Spent: {status.spent}"
+    if status.unmerged:
+        yield f"The work is on {status.branch}. Take it: loopx goal merge {status.id}"
+    if goal.gates:
+        yield "\n## Open questions\n"
+        yield from (f"- {gate.id}: {headline(gate.question, 200)}" for gate in goal.gates)
+    if goal.todos:
+        yield f"\n## Todos ({status.todos_done} of {status.todos_total} done)\n"
+        yield from (line for todo in goal.todos for line in _todo_lines(todo))
+        yield from [f"- … and {goal.more_todos:,} more"] * bool(goal.more_todos)
+    if any(todo.protected or todo.attempted for todo in goal.todos):
+        yield "\n## Protected files that changed\n"
+    for todo in goal.todos:
+        fate = "landed" if todo.proof else "has not landed"
+        yield from (f"- {path} ({todo.id}, {fate})" for path in todo.protected)
+        yield from (f"- {path} ({todo.id}, put back)" for path in todo.attempted)
+    for section in goal.sections:
+        yield from [f"\n## {section.title}\n", section.text] * bool(section.text)
+
+
+def _todo_lines(todo: TodoReport) -> Iterator[str]:
+    yield f"- {todo.id} [{todo.proof or todo.status}] {headline(todo.title)}"
+    files = f"{todo.files_changed} file{'s' * (todo.files_changed != 1)}"
+    names = ", ".join(file.path for file in todo.files[:4]) + ", …" * (todo.files_changed > 4)
+    details = [
+        f"{files}, +{todo.added} -{todo.removed}: {names}" if todo.files_changed else "",
+        str(todo.spent) if todo.spent.turns else "",
+        f"The agent says: {headline(todo.summary, 200)}" if todo.summary else "",
+        headline(todo.reason, 200) if todo.proof is not Proof.PROVEN else "",
+    ]
+    yield from (f"  {line}" for line in details if line)

@@ -1,0 +1,143 @@
+"""Status: what needs me, what is running, what finished."""
+
+from attrs import frozen
+
+from loopx_core.kernel.decision import Decision, QuotaDecisionPacket, should_run, when
+from loopx_core.kernel.handle import Kernel
+from loopx_core.kernel.view import State
+from loopx_core.kernel.workers import is_served
+from loopx_core.state.quota import Spend
+from loopx_core.state.units import Duration
+from loopx_core.state.values import (
+    Gate,
+    GateState,
+    Goal,
+    GoalState,
+    Proof,
+    Todo,
+    TodoStatus,
+    headline,
+)
+
+_SHOWN = 6
+_GOALS = 50
+
+
+@frozen(kw_only=True)
+class GoalStatus:
+    """`reason` says why the goal is or is not running. `unmerged` work is on `branch`."""
+
+    id: str
+    title: str
+    state: GoalState
+    reason: str
+    decision: Decision
+    until: float | None
+    spent: Spend
+    proof: Proof | None
+    todos_done: int
+    todos_total: int
+    branch: str
+    unmerged: bool
+
+
+@frozen(kw_only=True)
+class Status:
+    """The open gates, claimed todos and latest finished todos, with how many gates there are."""
+
+    goals: tuple[GoalStatus, ...]
+    gates: tuple[Gate, ...]
+    open_gates: int
+    running: tuple[Todo, ...]
+    finished: tuple[Todo, ...]
+    served: bool
+    now: float
+
+
+def goal_status(state: State, goal: Goal) -> GoalStatus:
+    decision: QuotaDecisionPacket = should_run(state, goal.id)
+    tally = state.tally(goal.id)
+    return GoalStatus(
+        id=goal.id,
+        title=goal.title,
+        state=goal.state,
+        reason=decision["reason"],
+        decision=decision["decision"],
+        until=decision["until"],
+        spent=goal.spent,
+        proof=goal.proof,
+        todos_done=tally.done,
+        todos_total=tally.total,
+        branch=goal.branch,
+        unmerged=goal.unmerged,
+    )
+
+
+def status(kernel: Kernel, goal: str | None = None, *, public: bool = False) -> Status:
+    """One goal's status, or that of the project's latest 50 that are not archived."""
+    state = kernel.state(public=public)
+    if goal:
+        goals = [state.goal(goal)]
+    else:
+        shown = (each for each in GoalState if each is not GoalState.ARCHIVED)
+        goals = [g for each in shown for g in state.goals(each, limit=_GOALS, newest=True)][:_GOALS]
+    latest = state.evidence(kind="todo.done", goal=goal, newest=True, limit=_SHOWN)
+    finished = (state.todo(id) for id in dict.fromkeys(e.todo for e in latest if e.todo))
+    return Status(
+        goals=tuple(goal_status(state, each) for each in goals),
+        gates=tuple(state.gates(goal, state=GateState.OPEN, limit=_SHOWN)),
+        open_gates=state.count(Gate, goal, GateState.OPEN),
+        running=tuple(state.todos(goal, status=TodoStatus.CLAIMED, limit=_GOALS)),
+        finished=tuple(todo for todo in finished if todo.proof),
+        served=is_served(kernel),
+        now=state.now,
+    )
+
+
+def status_text(status: Status) -> str:
+    if not (status.goals or status.gates):
+        return 'No goal yet. Add one: loopx goal add "OBJECTIVE" --check CMD --command CMD --run'
+    finished = [f"{todo.id}  {todo.proof:7}  {headline(todo.title)}" for todo in status.finished]
+    parts = {
+        "Needs you": _needs(status) or ["Nothing."],
+        "Running": [_held(todo, status.now) for todo in status.running[:_SHOWN]] or ["Nothing."],
+        "Finished": finished or ["Nothing yet."],
+        "Goals": [line for goal in status.goals[:_SHOWN] for line in _goal(goal, status.served)],
+    }
+    if more := len(status.running[_SHOWN:]):
+        parts["Running"].append(f"… and {more} more. See: loopx todo list")
+    if more := len(status.goals[_SHOWN:]):
+        parts["Goals"].append(f"… and {more} more. See: loopx goal list")
+    return "\n\n".join("\n  ".join([heading, *lines]) for heading, lines in parts.items())
+
+
+def _needs(status: Status) -> list[str]:
+    lines = [f"{gate.id}  {headline(gate.question, 110)}" for gate in status.gates]
+    if more := status.open_gates - len(status.gates):
+        lines.append(f"… and {more} more. See: loopx gate list")
+    if status.gates:
+        first = status.gates[0].id
+        lines.append(f"Look: loopx gate show {first}    Answer: loopx gate approve|reject {first}")
+    for goal in status.goals[:_SHOWN]:
+        if goal.decision is Decision.BUDGET:
+            lines.append(f"{goal.id}: {goal.reason}")
+        elif goal.state is GoalState.DONE and goal.unmerged:
+            lines.append(f"{goal.id} is done ({goal.proof}). Take it: loopx goal merge {goal.id}")
+    return lines
+
+
+def _held(todo: Todo, now: float) -> str:
+    assert todo.claim is not None
+    left = todo.claim.expires_at - now
+    lease = f"lease {Duration(left)}" if left > 0 else f"silent since {when(todo.claim.expires_at)}"
+    return f"{todo.id}  {headline(todo.title, 60)}  ({todo.claim.holder}, {lease})"
+
+
+def _goal(goal: GoalStatus, served: bool) -> list[str]:
+    state = f"{goal.state} ({goal.proof})" if goal.proof else goal.state
+    lines = [f"{goal.id}  {state}  {goal.todos_done} of {goal.todos_total} todos  {goal.spent}"]
+    if goal.decision in (Decision.RUN, Decision.FINISH) and not served:
+        lines.append(f"  Ready, but nothing runs it. Start: loopx run {goal.id}")
+    elif goal.state is not GoalState.DONE or goal.until:
+        lines.append(f"  {goal.reason}")
+    return lines
