@@ -1,12 +1,12 @@
 """The Jinja environment, and the filters that put figures and times into words."""
 
 import re
+import time
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined, pass_context
-from jinja2.runtime import Context
+from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from loopx_core import Duration, headline
@@ -40,6 +40,7 @@ def environment(folders: Mapping[str, Path]) -> Environment:
         "output": markup.output,
         "plural": plural,
         "short": short,
+        "visible": markup.visible,
         "with_code": with_code,
     }
     made.globals |= {"project_path": project_path, "embed": embed}
@@ -51,9 +52,8 @@ def embed(name: str) -> Markup:
     return Markup((_STATIC / name).read_text("utf-8"))
 
 
-@pass_context
-def ago(context: Context, moment: float) -> Markup:
-    seconds = context["now"] - moment
+def ago(moment: float) -> Markup:
+    seconds = time.time() - moment
     words = next((f"{seconds // size:.0f} {n} ago" for size, n in _UNITS if seconds >= size), None)
     iso = datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
     element = Markup('<time datetime="{}" title="{}">{}</time>')

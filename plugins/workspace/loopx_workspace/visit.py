@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit, urlunsplit
 
 from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
@@ -65,6 +65,13 @@ class Visit:
         except UnicodeDecodeError:
             raise LoopXError("The body is not UTF-8 text.") from None
 
+    def number(self, name: str, default: int, most: int) -> int:
+        """A whole number from the query. Raises `LoopXError` unless it is 0 to `most`."""
+        text = self.query.get(name, str(default))
+        if not (text.isdecimal() and len(text) < 20 and int(text) <= most):
+            raise LoopXError(f"{name} must be a whole number from 0 to {most}, not {text!r:.40}.")
+        return int(text)
+
     def url(self, path: str = "/", **query: object) -> str:
         """The address of one of this plugin's routes, in this project."""
         address = paths.plugin_path(self.kernel.project_id, self._plugin, quote(path))
@@ -81,6 +88,12 @@ class Visit:
         if wants_json(self._request):
             return json_response({"location": url, "notice": notice})
         return RedirectResponse(url, 303)
+
+    def back(self, notice: str = "") -> Response:
+        """After a form, stay on the page that it was sent from."""
+        source = urlsplit(self._request.headers.get("referer", "/"))
+        page = urlunsplit(("", "", source.path, source.query, ""))
+        return self.redirect(page if paths.is_local(page) else "/", notice)
 
 
 def wants_json(request: Request) -> bool:

@@ -25,10 +25,12 @@ async function draw(headers) {
   setOnline(response.status < 500);
   if (!response.ok) return;
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  const focused = document.activeElement;
   for (const region of document.querySelectorAll("[data-live]")) {
     const copy = fresh.getElementById(region.getAttribute("id"));
     if (copy) morph(region, copy);
   }
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // It was moved.
   document.title = fresh.title;
   root.dataset.version = fresh.documentElement.dataset.version;
   document.dispatchEvent(new Event("loopx:updated"));

@@ -38,7 +38,7 @@ function morphChildren(parent, fresh) {
   const spare = Map.groupBy(parent.childNodes, identity);
   const pairs = [...fresh.childNodes].map((node) => [spare.get(identity(node))?.shift(), node]);
   for (const unused of [...spare.values()].flat()) unused.remove();
-  // Whitespace and new nodes go in around the elements that stay. Moving one would drop its focus.
+  // Text and new nodes go in around the elements that stay: moving one resets its scroll.
   let next = parent.firstChild;
   for (const [kept, node] of pairs) {
     if (kept?.nodeType === Node.ELEMENT_NODE) {

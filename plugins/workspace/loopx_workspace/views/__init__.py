@@ -1,5 +1,18 @@
 """The workspace's own pages. They use the same seam as a plugin's, at the server's root."""
 
-from loopx_workspace.views import home, session
+from loopx_workspace.views import (
+    api,
+    evidence,
+    gates,
+    goals,
+    health,
+    home,
+    metrics,
+    session,
+    settings,
+    todos,
+    turns,
+)
 
-ALL = [module.pages for module in (home, session)]
+_MODULES = (api, evidence, gates, goals, health, home, metrics, session, settings, todos, turns)
+ALL = [module.pages for module in _MODULES]

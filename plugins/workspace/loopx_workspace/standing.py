@@ -1,0 +1,98 @@
+"""Where a goal stands, in the words and tones that the pages use."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from loopx_core import (
+    Decision,
+    Gate,
+    GateState,
+    Goal,
+    GoalState,
+    Kernel,
+    State,
+    Tally,
+    Todo,
+    TodoStatus,
+    Worker,
+    headline,
+    should_run,
+    workers,
+)
+from loopx_workspace.spending import Meter, meters
+
+
+class Standing(NamedTuple):
+    """`idle` says that a turn could start, and that no `loopx run` is there to start it."""
+
+    goal: Goal
+    tally: Tally
+    meters: list[Meter]
+    decision: Decision
+    label: str
+    tone: str
+    reason: str
+    idle: bool
+
+
+def live_workers(kernel: Kernel) -> list[Worker]:
+    now = kernel.state().now
+    return [worker for worker in workers(kernel) if worker.is_alive(now)]
+
+
+def standing(state: State, goal: Goal, alive: Sequence[Worker]) -> Standing:
+    packet, tally = should_run(state, goal.id), state.tally(goal.id)
+    decision, reason, idle = packet["decision"], packet["reason"], False
+    held = _held(state, goal) if tally.status[TodoStatus.CLAIMED] else None
+    if packet["allowed"] and held:
+        decision = Decision.BUSY
+    match decision:
+        case Decision.RUN | Decision.FINISH:
+            idle = not any(_serves(worker, state.project.id, goal.id) for worker in alive)
+            label, tone = ("Not running", "") if idle else ("Queued", "info")
+            reason = reason if tally.total else "Its first todo will be its objective."
+            reason = f"It waits for `loopx run`. {reason}" if idle else reason
+        case Decision.BUSY:
+            label, tone = "Running", "accent"
+            reason = f"Working on {held.id}: {headline(held.title)}" if held else reason
+        case Decision.ASK:
+            label, tone = "Needs you", "warn"
+        case Decision.BUDGET:
+            label, tone, short = "Budget spent", "bad", state.shortfall(goal.id)
+            reason = short.reason if short else reason
+        case Decision.HALTED:
+            label, tone = goal.state.capitalize(), ""
+            reason = f"It is {goal.state}. {goal.reason}".strip()
+        case Decision.DONE:
+            label, tone = "Done", "good"
+            reason = reason if packet["until"] else _after_finish(goal)
+        case _:
+            label, tone = "Waiting", "info"
+    return Standing(goal, tally, meters(state, goal), decision, label, tone, reason, idle)
+
+
+def _held(state: State, goal: Goal) -> Todo | None:
+    claimed = state.todos(goal.id, status=TodoStatus.CLAIMED, limit=10)
+    return next((t for t in claimed if t.claim and t.claim.expires_at > state.now), None)
+
+
+def _serves(worker: Worker, project: str, goal: str) -> bool:
+    return worker.project in (None, project) and worker.goal in (None, goal)
+
+
+def _after_finish(goal: Goal) -> str:
+    if goal.unmerged:
+        return f"Its work is on the branch `{goal.branch}`, and not merged yet."
+    return "Its work is in your checkout."
+
+
+def shown_goals(state: State, limit: int, *, archived: bool = False) -> list[Goal]:
+    """The newest goals of each state, those that are under way first."""
+    states = [s for s in GoalState if (s is GoalState.ARCHIVED) == archived]
+    return [goal for s in states for goal in state.goals(s, limit=limit, newest=True)]
+
+
+def open_gates(state: State, goal: str | None, limit: int) -> tuple[list[Gate], int]:
+    """The oldest open gates, and how many more there are."""
+    gates = state.gates(goal, state=GateState.OPEN, limit=limit)
+    return gates, max(0, state.count(Gate, goal, GateState.OPEN) - len(gates))

@@ -1,0 +1,52 @@
+"""A gate, and its answer."""
+
+from starlette.responses import PlainTextResponse
+
+from loopx_core import GateState, LoopXError, NotFound, Refused, ResolveGate, Todo, Turn
+from loopx_workspace.markup import visible
+from loopx_workspace.pages import Pages
+from loopx_workspace.tokens import Access
+from loopx_workspace.visit import Visit
+
+pages = Pages("loopx_workspace")
+
+
+@pages.get("/p/{project}/gates/{gate}", access=Access.VIEWER)
+def show(visit: Visit) -> object:
+    state = visit.state
+    gate = state.gate(visit.params["gate"])
+    todo = state.find(Todo, gate.todo) if gate.todo else None
+    latest = state.gate_for(gate.key) if gate.withdrawn and gate.key else None
+    waiting = (other for other in state.gates(state=GateState.OPEN, limit=2) if other.id != gate.id)
+    return visit.render(
+        "gate.html",
+        gate=gate,
+        goal=state.goal(gate.goal) if gate.goal else None,
+        todo=todo,
+        turn=state.find(Turn, todo.progress.last_turn) if todo else None,
+        successor=latest if latest and latest.id != gate.id else None,
+        following=next(waiting, None),
+    )
+
+
+@pages.post("/p/{project}/gates/{gate}")
+def answer(visit: Visit) -> object:
+    id, form = visit.params["gate"], visit.form
+    if "digest" not in form:
+        raise Refused("This form does not say what it showed. Open the gate again.")
+    if (verdict := form.get("verdict")) not in ("approve", "reject"):
+        raise LoopXError("Choose Approve or Reject.")
+    approve, comment = verdict == "approve", form.get("answer", "").strip()
+    visit.kernel.apply_transition(
+        ResolveGate(id, approve=approve, answer=comment, digest=form["digest"])
+    )
+    return visit.back(f"Gate {id} is {'approved' if approve else 'rejected'}.")
+
+
+@pages.get("/p/{project}/gates/{gate}/attachments/{number:int}", access=Access.VIEWER)
+def attachment(visit: Visit) -> object:
+    """All of an attachment as it was written, however long, with nothing rendered away."""
+    gate, number = visit.state.gate(visit.params["gate"]), int(visit.params["number"])
+    if not 1 <= number <= len(gate.attachments):
+        raise NotFound(f"Gate {gate.id} has no attachment {number}.")
+    return PlainTextResponse(visible(gate.attachments[number - 1].text).encode(errors="replace"))
