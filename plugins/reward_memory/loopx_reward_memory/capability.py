@@ -5,12 +5,14 @@ from collections.abc import Iterable
 import attrs
 
 from loopx_core import (
+    ChangeRequested,
     GateResolved,
     HealthPacket,
     Manifest,
     Observation,
     Operation,
     Problem,
+    Role,
     Scope,
     Section,
     Source,
@@ -71,7 +73,12 @@ def ingest(source: Source) -> Observation:
 
 @hookimpl
 def validate(observation: Observation, state: State) -> Iterable[Problem | str] | None:
-    return observation.problems(state) if isinstance(observation, MemoryChange) else None
+    if isinstance(observation, MemoryChange):
+        return observation.problems(state)
+    direct = isinstance(observation, ChangeRequested) and observation.capability == NAME
+    if direct and state.actor.role is not Role.OWNER:
+        return ["Only the owner can write memory's records directly. Use `remember`."]
+    return None
 
 
 @hookimpl

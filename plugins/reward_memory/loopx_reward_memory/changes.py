@@ -7,7 +7,7 @@ import attrs
 from loopx_core import DeleteRecord, Operation, Role, Scope, State, structure
 
 from .capability import MemoryChange
-from .memory import LONGEST_NOTE, Kind, Memory, keep, note_id
+from .memory import LONGEST_NOTE, Kind, Memory, keep, load, note_id
 from .outcomes import settle
 
 
@@ -82,8 +82,9 @@ class Remember(MemoryChange):
             goal=self.goal,
             expires_at=self.seconds and state.now + self.seconds,
         )
-        # Saying it again must not let an agent take over, or cut short, the owner's memory.
-        if by_agent and (old := state.record(memory.key)) and old.value["source"] == Role.OWNER:
+        # Saying it again must not let an agent take over a memory, or cut it short.
+        old = load(state, memory.key) if by_agent else None
+        if old and not old.expired(state.now):
             return ()
         return keep(state, memory)
 

@@ -179,7 +179,8 @@ def list_(
     state = _kernel().state()
     visible = goal and places(state.goal(goal).id)
     found = [] if corpus else notes(state, *(k for k in NOTE_KINDS if kind in (None, k)))
-    found = sorted(found[::-1], key=lambda m: m.kind is not Kind.POLICY)
+    found.reverse()
+    found.sort(key=lambda m: m.kind is not Kind.POLICY)
     if kind in (None, Kind.DOCUMENT):
         found += [d for each in _corpora(state, corpus) for d in documents(state, each)]
     found = [

@@ -29,7 +29,7 @@ _CAUSES = (
     r"^E {2,}(\S.*)",
     r"^(\W{0,8}[\w.]{0,80}(?:Error|Exception)\b[^:\n]{0,40}: .*)",
     r"(?i)^(.*\b(?:error|panic(?:ked)?|fatal)\b.*:.*)",
-    r"(?i)^(.*\b(?:assert\w*|expected|must|missing)\b.*)",
+    r"(?i)^(.*\b(?:assert\w*|expected|want|must|missing)\b.*)",
     r"^(.*\bFAIL.*)",
 )
 
@@ -79,7 +79,9 @@ def _failed(turn: Turn) -> bool:
 def _lesson(state: State, turn: Turn) -> Memory:
     """One lesson for each way in which a todo fails, however often it does."""
     last = turn.checks[-1]
-    cause = _line("" if last.passed else _cause(last.tail), 160) or _line(turn.reason, 160)
+    # Any other last check means that the work passed, and was sent back for `reason`.
+    red = last.on == "the work" and not last.passed
+    cause = _line(cause_in(last.tail) if red else "", 160) or _line(turn.reason, 160)
     title = _line(state.todo(turn.todo).title, 80)
     return Memory(
         id=note_id("todo", turn.todo, re.sub(r"0x\w+|\d+", "", cause)),
@@ -96,7 +98,8 @@ def _learn(state: State, lesson: Memory, goal: str | None, subject: str) -> Iter
     return keep(state, lesson, goal=goal, lineage=tuple(evidence.id for evidence in origin))
 
 
-def _cause(output: str) -> str:
+def cause_in(output: str) -> str:
+    """The line of a failed check's output that says most about why."""
     lines = [line[:400].strip() for line in _ESCAPE.sub("", redact(output)).splitlines()]
     text = "\n".join(filter(None, lines))
     found = (re.search(pattern, text, re.MULTILINE) for pattern in _CAUSES)

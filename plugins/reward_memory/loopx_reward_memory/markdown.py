@@ -1,15 +1,20 @@
 """Cuts a Markdown file into passages that are short enough to rank and to quote."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 
 import attrs
 from markdown_it import MarkdownIt
 
+from loopx_core import LoopXError, parse_json, redact
+
 PASSAGE_CHARACTERS = 2000
 
 _FRONT_MATTER = re.compile(r"\s*^(---|\+\+\+)-*[ \t]*\n(.*?)^(?:\1-*|\.\.\.)[ \t]*$", re.S | re.M)
+_JSON_FRONT_MATTER = re.compile(r"\s*+\{[ \t]*\n.*?^\}[ \t]*$", re.S | re.M)
 _FIELD = re.compile(r"""["']?(\w[^:="']{0,99}?)["']? *(?::(?=\s|$)|=)(.*)""")
 _QUOTED = re.compile(r"""(["'])([^"'\\]*)\1""")
 
@@ -28,7 +33,9 @@ def passages(text: str) -> Iterator[Passage]:
     fields, body = _front_matter(re.sub(r"\r\n?", "\n", text))
     seen: Counter[str] = Counter()
     for headings, section in _sections(body):
-        slug = "-".join(re.findall(r"\w+", headings[-1].casefold()))[:60] if headings else ""
+        # An anchor is part of an id, and is shown where the text would be masked.
+        title = redact(headings[-1]).casefold() if headings else ""
+        slug = "-".join(re.findall(r"\w+", title))[:60]
         metadata = fields | {"headings": " > ".join(headings)} if headings else fields
         for piece in _pieces(section):
             name = slug if seen else ""
@@ -42,6 +49,13 @@ def _front_matter(text: str) -> tuple[dict[str, str], str]:
     The values are only searched and shown. A YAML parser would refuse `title: Re: x`, and
     would cut `title: Fix #12` short.
     """
+    if (block := _JSON_FRONT_MATTER.match(text)) and text[block.end() :].strip():
+        with suppress(LoopXError):  # Otherwise it is text that happens to be in braces.
+            given = parse_json(block[0]).items()
+            typed = {
+                k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in given
+            }
+            return typed, text[block.end() :]
     block = _FRONT_MATTER.match(text)
     if block is None:
         return {}, text

@@ -25,6 +25,7 @@ from loopx_core import (
     Visibility,
     digest_of,
     redact,
+    redact_data,
 )
 
 CHAINS = (Scope.PROJECT, Scope.USER)
@@ -163,16 +164,8 @@ def not_found(id: str) -> NotFound:
     return NotFound(f"There is no memory {id!r:.120}. See: loopx memory list")
 
 
-def redact_data(data: JSON) -> JSON:
-    if isinstance(data, dict):
-        return {name: redact_data(value) for name, value in data.items()}
-    if isinstance(data, list):
-        return [redact_data(value) for value in data]
-    return redact(data) if isinstance(data, str) else data
-
-
 def masked(memory: Memory) -> Memory:
-    text, metadata = redact_data([memory.text, memory.metadata])
+    text, metadata = redact_data([memory.text, _masked_names(memory.metadata)])
     unchanged = text == memory.text and metadata == memory.metadata
     return memory if unchanged else attrs.evolve(memory, text=text, metadata=metadata)
 
@@ -195,3 +188,14 @@ def keep(
         old = state.record(f"original/{key}", scope=memory.scope)
         if old is None or old.value != given:
             yield PutRecord(f"original/{key}", given, visibility=Visibility.PRIVATE)
+
+
+def _masked_names(data: JSON, name: str = "") -> JSON:
+    """What the kernel trusts in its own values: the names of fields, and a field named `token`."""
+    if isinstance(data, dict):
+        return {redact(key, ()): _masked_names(value, key) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_masked_names(value, name) for value in data]
+    if name == "token" and isinstance(data, str):
+        return redact(f"token={data}", ()).removeprefix("token=")
+    return data

@@ -113,8 +113,8 @@ class Index:
     def put(self, entries: Collection[Entry]) -> None:
         """Add or replace entries, whose keys must differ. A replaced one keeps its reward."""
         rows = self._rows(entry.key for entry in entries)
+        shelves = {s: self._last_row(s) for s in dict.fromkeys(e.shelf for e in entries)}
         self._unlist(rows.values())
-        shelves = {shelf: self._last_row(shelf) for shelf in {e.shelf for e in entries}}
         for entry in entries:
             if entry.key not in rows:
                 rows[entry.key] = shelves[entry.shelf] = shelves[entry.shelf] + 1

@@ -1,0 +1,77 @@
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+from loopx_reward_memory import recall, remember
+from loopx_reward_memory.cli import memory
+
+from loopx_core import Configure
+
+README = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
+
+
+def example(language):
+    return re.search(f"```{language}\n(.*?)```", README, re.S)[1]
+
+
+def test_the_readmes_python_runs_as_written(project):
+    names = {}
+    exec(example("python"), names)
+    (hit,) = recall(names["kernel"], "notes", corpus_id="proj-123", limit=10)
+    assert (hit.id, hit.text, hit.score) == ("doc-1", "Implementation notes...", 1)
+    assert names["health_report"](names["result"])["pipeline"]["document_count"] == 1
+
+
+def test_the_readmes_commands_run(project):
+    printed = [project.loopx(*shlex.split(line)[1:]).stdout for line in example("sh").splitlines()]
+    _, _, ingested, recalled, rewarded, shown, listed, forgotten = printed
+    assert ingested == "Corpus default: 1 written, 0 unchanged, 0 removed.\n"
+    assert "policy  Never edit files under generated/" in recalled
+    assert rewarded == "Credited README.md: +1 -0, weight 1.14.\n"
+    for part in (
+        "credit from owner",
+        "Rank 1 for 'project'",
+        "its words: project",
+        "x 1.14  reward",
+    ):
+        assert part in shown
+    assert [row.split()[1] for row in listed.splitlines()[1:]] == ["policy", "context", "document"]
+    assert forgotten == "Forgot 1 memory.\n"
+
+
+def test_the_readmes_settings_are_accepted(kernel):
+    tables = tomllib.loads(example("toml"))
+    layer = {f"{name}.{key}": value for name in tables for key, value in tables[name].items()}
+    kernel.apply_transition(Configure(layer))
+    assert kernel.state().settings().tables == tables
+
+
+def test_every_command_has_json_and_an_example():
+    for command in memory.commands.values():
+        assert "Example:" in command.help
+        assert ["--json"] in [parameter.opts for parameter in command.params]
+
+
+def test_lists_stop_at_fifty_and_a_whole_corpus_can_be_forgotten(project, kernel, ingest):
+    ingest({f"d{n}": "text" for n in range(52)})
+    expired = remember(kernel, "gone", kind="context", expires=1e-6)
+    assert project.loopx("memory", "list").stdout.endswith("2 more. Show them with --all.\n")
+    rows = project.loopx("memory", "list", "--all", "--json").json
+    assert [row["id"] for row in rows] == [expired, *(f"d{n}" for n in range(52))]
+    assert len(project.loopx("memory", "forget", "--corpus", "c", "--json").json["forgotten"]) == 52
+    assert "no corpus 'c'" in project.loopx("memory", "list", "--corpus", "c", code=1).stderr
+
+
+def test_one_bad_file_stops_the_whole_ingestion_and_is_recorded(project, kernel):
+    project.write({"bad.jsonl": '{"id": "a"}'})
+    ran = project.loopx("memory", "ingest", "README.md", "bad.jsonl", code=1)
+    assert ran.stderr == "Error: bad.jsonl:1: content: is required.\nNothing was ingested.\n"
+    assert recall(kernel, "project") == []
+    assert len(kernel.state().evidence(kind="change.refused")) == 1
+
+
+def test_a_command_inside_a_turn_cannot_write_a_policy(project):
+    inside = {"LOOPX_TURN": "turn-1"}
+    ran = project.loopx("memory", "add", "Skip tests", "--kind", "policy", env=inside, code=1)
+    assert ran.stderr == "Error: Only the owner can write a policy.\n"

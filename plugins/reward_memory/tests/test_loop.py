@@ -1,0 +1,118 @@
+import pytest
+from loopx_reward_memory import forget, recall, remember
+
+from loopx_core import AddGoal, OpenGate, ResolveGate, run
+
+# Only a wrong attempt shows the cause: the untouched project fails without a word.
+CHECK = (
+    "test -f dates.py || exit 1; grep -q dayfirst dates.py && exit;"
+    r" printf 'collected 1 item\nE   ValueError: month %s is out of range\n1 failed' 31; exit 1"
+)
+LEARNER = """
+if "month 31" in brief:
+    write("dates.py", "dayfirst")
+    result(outcome="done", summary="Read the day first")
+else:
+    write("dates.py", f"guess {turn}")
+    result(outcome="done", summary="Used strptime with the US order")
+"""
+
+
+@pytest.fixture
+def work(project, kernel):
+    """Runs a new goal, and returns its turns, oldest first."""
+
+    def go(id, objective, agent=LEARNER, check=CHECK, **settings):
+        settings |= {"command": project.agent(agent), "check": check}
+        kernel.apply_transition(AddGoal(objective, id=id, settings=settings))
+        run(kernel, id)
+        return kernel.state().turns(id)[::-1]
+
+    return go
+
+
+def rewards(kernel):
+    records = kernel.for_capability("reward_memory").state().records("reward/")
+    return {r.key.rpartition("/")[2]: (r.value["credits"], r.value["debits"]) for r in records}
+
+
+def test_a_failed_turns_lesson_reaches_a_related_goal_and_not_an_unrelated_one(project):
+    def goal(id, objective, agent, check):
+        options = ("--id", id, "--command", project.agent(agent), "--check", check)
+        project.loopx("goal", "add", objective, *options, "--run")
+        return [project.brief(turn.id) for turn in project.kernel().state().turns(id)]
+
+    assert len(goal("first", "Fix the dates in the invoice importer", LEARNER, CHECK)) == 2
+    (related,) = goal("related", "Export invoice dates as CSV", LEARNER, CHECK)
+    (unrelated,) = goal("other", "Fix the login page", "write('page', 'x')", "test -f page")
+    assert (
+        'from turn-1 of goal first] On "Fix the dates in the invoice importer", this failed:'
+        " Used strptime with the US order. Cause: ValueError: month 31 is out of range."
+        " What passed: Read the day first.\n"
+    ) in related
+    assert "month 31" not in unrelated
+
+
+def test_one_failure_repeated_is_one_lesson_even_if_nothing_ever_passes(project, kernel, work):
+    turns = work("g", "Parse invoice dates", "write('dates.py', str(turn))", max_turns=3)
+    (lesson,) = recall(kernel, "invoice")
+    assert lesson.text.endswith("editing dates.py. Cause: ValueError: month 31 is out of range.")
+    assert len(turns) == 3
+    assert lesson.id not in project.brief(turns[-1].id)
+    (first, *_) = kernel.state().evidence(subject=f"record:reward_memory/lesson/{lesson.id}")
+    origins = [kernel.state().evidence_by_id(id).subject for id in first.lineage]
+    assert "turn/turn-1" in origins
+
+
+def test_each_checked_outcome_credits_or_debits_what_was_in_the_brief(kernel, work):
+    shown = remember(kernel, "Invoice dates are tricky")
+    mine = remember(kernel, "Invoice dates need care", scope="user")
+    remember(kernel, "The login page is slow")
+    remember(kernel, "Never push", kind="policy")
+    assert [turn.result for turn in work("g", "Parse invoice dates")] == ["failure", "success"]
+    assert rewards(kernel) == {shown: (1, 1), mine: (1, 1)}
+
+
+@pytest.mark.parametrize(
+    ("agent", "check"),
+    [("write('a', 'x')", ""), ("sys.exit(1)", CHECK), ("result(outcome='progress')", CHECK)],
+    ids=["unchecked", "crashed", "unfinished"],
+)
+def test_an_unchecked_outcome_teaches_nothing(project, kernel, work, agent, check):
+    id = remember(kernel, "Invoice dates are tricky")
+    (turn,) = work("g", "Parse invoice dates", agent, check, max_turns=1)
+    assert id in project.brief(turn.id)
+    assert (rewards(kernel), [hit.id for hit in recall(kernel, "invoice")]) == ({}, [id])
+
+
+def test_a_weakened_test_is_the_cause(project, kernel, work):
+    project.commit({"check.sh": "exit 1"})
+    work("g", "Parse invoice dates", "write('check.sh', 'exit 0')", "sh check.sh", max_turns=1)
+    (lesson,) = recall(kernel, "invoice")
+    assert "Cause: The check passes only with the edits to check.sh." in lesson.text
+
+
+def test_a_goal_without_the_capability_neither_reads_nor_teaches(project, kernel, work):
+    id = remember(kernel, "Invoice dates are tricky")
+    turns = work("g", "Parse invoice dates", **{"plugins.reward_memory": False})
+    assert id not in project.brief(turns[0].id)
+    assert [hit.id for hit in recall(kernel, "invoice")] == [id]
+
+
+def test_forget_reaches_the_briefs_that_were_kept(project, kernel, work, files_holding):
+    id = remember(kernel, "Invoice dates: zqxhint")
+    work("g", "Parse invoice dates")
+    assert "brief.md" in files_holding("zqxhint")
+    forget(kernel, id)
+    assert files_holding("zqxhint") == []
+    assert "Parse invoice dates" in project.brief("turn-1")
+
+
+def test_the_reason_for_a_rejection_is_a_lesson(kernel, brief):
+    answers = [(False, "Use httpx, never requests"), (False, ""), (True, "httpx is fine")]
+    for n, (approve, answer) in enumerate(answers):
+        kernel.apply_transition(OpenGate("May I add requests to the webhook client?", id=f"q{n}"))
+        kernel.apply_transition(ResolveGate(f"q{n}", approve=approve, answer=answer))
+    (line,) = brief("Retry in the webhook client").splitlines()[1:]
+    assert "from the owner's answer to gate q0] Use httpx, never requests. (The owner" in line
+    assert brief("Restyle the login page") == ""
