@@ -41,7 +41,7 @@ def _owner() -> Kernel:
 @command.command()
 @all_option
 @json_option
-def sessions(everything: bool) -> None:
+def sessions(all: bool) -> None:
     """List the stored sessions, latest first. A todo's session has the todo's id.
 
     \b
@@ -49,31 +49,30 @@ def sessions(everything: bool) -> None:
       loopx agent-os sessions
     """
     found = list(journal.sessions(_owner()).items())
-    shown = found if everything else found[:ROWS]
+    shown = found if all else found[:ROWS]
     rows = [(id, time.strftime("%Y-%m-%d %H:%M", time.localtime(at))) for id, at in shown]
-    text = table(rows, more=len(found) - len(shown)) or "There are no sessions."
-    emit([{"id": id, "changed_at": at} for id, at in shown], text)
+    data = [{"id": id, "changed_at": at} for id, at in shown]
+    emit(data, table(rows) or "There are no sessions.", more=len(found) - len(shown))
 
 
 @command.command()
 @click.argument("session")
 @all_option
 @json_option
-def history(session: str, everything: bool) -> None:
-    """Show a session's messages, cells and outputs. They are private, and not redacted.
+def history(session: str, all: bool) -> None:
+    """Show a session's latest messages, cells and outputs. They are private, and not redacted.
 
     \b
     Example:
       loopx agent-os history t1 --all
     """
     found = transcript.messages(_owner(), session)
-    shown = found if everything else found[-ROWS:]
-    earlier = [f"… {len(found) - len(shown):,} earlier messages. Show them with --all."]
+    shown = found if all else found[-ROWS:]
     data = [
         {"role": m.role, "text": m.text, "cells": [transcript.code(call) for call in m.calls]}
         for m in shown
     ]
-    emit(data, "\n\n".join(earlier * (shown != found) + [_text(message) for message in shown]))
+    emit(data, "\n\n".join(map(_text, shown)), more=len(found) - len(shown))
 
 
 def _text(message: Message) -> str:

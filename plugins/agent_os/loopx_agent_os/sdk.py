@@ -8,6 +8,7 @@ import builtins
 import contextlib
 import json
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -101,12 +102,13 @@ def _is_plot(key: str, item: Any) -> bool:
     return key == "image/png" and len(item) <= MAX_PLOT_CHARS
 
 
-def _exit_with_host(lifeline: int) -> None:
+def _exit_with_host(lifeline: int, folder: Path) -> None:
     """The host holds the other end of the pipe, so it closes however the host dies."""
     os.read(lifeline, 1)
     for child in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):
             child.kill()
+    shutil.rmtree(folder, ignore_errors=True)
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
@@ -126,7 +128,7 @@ def main(folder: Path) -> None:
     """Serve cells until the host goes away. `folder` holds the connection and `setup.json`."""
     if os.getpgrp() != os.getpid():
         os.setpgid(0, 0)  # ipykernel interrupts a cell's children only if it leads their group.
-    threading.Thread(target=_exit_with_host, args=(os.dup(0),), daemon=True).start()
+    threading.Thread(target=_exit_with_host, args=(os.dup(0), folder), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     from ipykernel.kernelapp import IPKernelApp

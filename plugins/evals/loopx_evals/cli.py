@@ -162,17 +162,20 @@ def compare_command(a: str, b: str, tolerance: float) -> None:
 @command.command("list")
 @all_option
 @json_option
-def list_command(everything: bool) -> None:
+def list_command(all: bool) -> None:
     """List the stored runs, newest first.
 
     \b
     Example:
       loopx eval list
     """
-    found = runs.recent(_state(), None if everything else ROWS)
-    earlier = int(found[-1].id[1:]) - 1 if found and not everything else 0
-    more = f"\n… and {earlier:,} more. Show them with --all." * (earlier > 0)
-    emit(found, text.runs(found) + more or "There are no runs. Start one: loopx eval run SUITE")
+    found = runs.recent(_state(), None if all else ROWS)
+    earlier = int(found[-1].id[1:]) - 1 if found and not all else 0
+    emit(
+        found,
+        text.runs(found) or "There are no runs. Start one: loopx eval run SUITE",
+        more=earlier,
+    )
 
 
 @command.command()

@@ -1,6 +1,5 @@
 """Runs each case of a suite in a repository and a store of its own."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -94,16 +93,5 @@ def _scratch(case: Case) -> Iterator[Kernel]:
         git("add", "--all", "--force", cwd=root)
         identity = ("-c", "user.name=LoopX", "-c", "user.email=evals@example.invalid")
         git(*identity, "commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", case.id, cwd=root)
-        with _open_as_owner(root, home) as kernel:
+        with Kernel.open(root, home=home, store=f"sqlite://{home}/store.db") as kernel:
             yield kernel
-
-
-def _open_as_owner(root: Path, home: Path) -> Kernel:
-    """Whoever runs a suite owns its scratch store, even a goal's check, which is an agent in the
-    real one."""
-    turn = os.environ.pop("LOOPX_TURN", None)
-    try:
-        return Kernel.open(root, home=home, store=f"sqlite://{home}/store.db")
-    finally:
-        if turn is not None:
-            os.environ["LOOPX_TURN"] = turn
