@@ -16,7 +16,7 @@ from loopx_core import (
     headline,
 )
 
-from . import branches, proving, views
+from . import branches, memory, proving, views
 from .driver import Steps, exclusively
 from .fixes import Candidate, Fix, Impact, Risk, Stage, find_fix, get_fix, subject
 from .impact import assess
@@ -138,7 +138,7 @@ class AcceptanceLoop:
             fix = find_fix(state, id) or _new_fix(id, patch)
             finding = proving.finding_for(state, patch.base, tree)
             candidate = Candidate(
-                parent=fix.tip if fix.stage is Stage.ROLLED_BACK and fix.tip else patch.base,
+                parent=fix.tip or patch.base,
                 tree=tree,
                 impact=assess(self._repo, change),
                 proof=finding.proof if finding else Proof.CLAIMED,
@@ -162,7 +162,9 @@ class AcceptanceLoop:
     def rollback(self, fix: str) -> Evidence:
         """Undo a fix's commits, given its id. Its approval goes with them."""
         with exclusively(self._kernel):
-            return Steps(self._kernel, fix).roll_back()
+            evidence = Steps(self._kernel, fix).roll_back()
+        memory.catch_up(self._kernel)
+        return evidence
 
     def project_to_dashboard(self, evidence: Evidence) -> Section:
         """Return the board of fixes, which shows the one that `evidence` is about."""

@@ -16,7 +16,7 @@ def proof_text(candidate: Candidate) -> str:
     if proof is Proof.CLAIMED:
         return "Not proven: no passing check covers this change."
     if proof is Proof.CHECKED or not seen:
-        return "Checked: LoopX saw the check pass with this change, but did not see it fail before."
+        return "Checked: LoopX saw the check pass with this change, but no new test proves it."
     return (
         f"Proven. LoopX ran {code(seen.check)} itself:\n\n"
         f"1. It passed on the base commit, {candidate.parent[:10]}.\n"

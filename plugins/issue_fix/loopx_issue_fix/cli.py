@@ -14,6 +14,8 @@ from loopx_core import (
     ExitCode,
     Kernel,
     LoopXError,
+    Problem,
+    Refused,
     State,
     all_option,
     emit,
@@ -29,7 +31,7 @@ from loopx_core import (
     warn,
 )
 
-from . import branches, issues, views
+from . import branches, issues, memory, views
 from .acceptance_loop import AcceptanceLoop
 from .driver import advance
 from .events import IssueReported
@@ -83,11 +85,19 @@ def start(issue: str | None, label: str | None, watch: bool, settings: Mapping[s
     elif not (reports := issues.labelled(kernel, own, label or "")):
         emit([], f"No open issue has the label {label!r}.")
         return
-    ids = []
+    ids, refusals = [], list[Problem]()
     for report in reports:
-        kernel.apply_transition(IssueReported(report=report, settings=settings))
-        ids.append(id_for(kernel.state(), report))
-    _finish(kernel, ids, _drive(kernel, ids, watch), as_list=bool(label))
+        try:
+            kernel.apply_transition(IssueReported(report=report, settings=settings))
+            ids.append(id_for(kernel.state(), report))
+        except Refused as refusal:
+            refusals += refusal.problems
+    if not ids:
+        raise Refused(*dict.fromkeys(refusals))
+    for problem in refusals:
+        warn(f"Left out: {problem}")
+    code = _drive(kernel, ids, watch)
+    _finish(kernel, ids, ExitCode.ERROR if refusals else code, as_list=bool(label))
 
 
 @fix.command()
@@ -124,10 +134,7 @@ def patch(file: str, check: str) -> None:
     preflight = loop.validate_patch(data, check=check)
     if errors := preflight.errors:
         loop.reject(errors)
-        more = [f"… and {len(errors) - 10} more."] * (len(errors) > 10)
-        raise LoopXError(
-            "\n".join([f"{file} is refused: {errors[0]}", *map(str, errors[1:10]), *more])
-        )
+        raise Refused(*(f"{file}: {error}" for error in errors))
     gate = loop.request_approval(loop.analyze_impact(preflight.normalized_patch).assessment)
     _finish(kernel, [gate.fix], _drive(kernel, [gate.fix], watch=False), as_list=False)
 
@@ -136,7 +143,7 @@ def patch(file: str, check: str) -> None:
 @click.argument("id", required=False)
 @all_option
 @json_option
-def show(id: str | None, everything: bool) -> None:
+def show(id: str | None, all: bool) -> None:
     """Show a fix with its proof and impact, or list the fixes.
 
     \b
@@ -148,10 +155,10 @@ def show(id: str | None, everything: bool) -> None:
         _show_one(state, get_fix(state, id))
         return
     fixes = all_fixes(state)
-    shown = fixes if everything else fixes[:ROWS]
+    shown = fixes if all else fixes[:ROWS]
     rows = [(f.id, f.stage.label, f.title[:60], f.pull.url if f.pull else "") for f in shown]
-    text = table(rows, more=len(fixes) - len(shown)) or "No fixes yet. See: loopx fix start --help"
-    emit([_as_data(state, each) for each in shown], text)
+    text = table(rows) or "No fixes yet. See: loopx fix start --help"
+    emit([_as_data(state, each) for each in shown], text, more=len(fixes) - len(shown))
 
 
 @fix.command()
@@ -199,6 +206,7 @@ def _drive(kernel: Kernel, ids: list[str], watch: bool) -> ExitCode:
             else:
                 if watch:
                     _say_once(last, id, _line(kernel.state(), get_fix(kernel.state(), id)))
+        memory.catch_up(kernel)
         state = kernel.state()
         if not (watch and any(get_fix(state, id).live for id in ids)):
             return min(filter(None, codes), default=ExitCode.DONE)
@@ -214,9 +222,10 @@ def _say_once(last: dict[str, str], id: str, text: str) -> None:
 def _take_on(kernel: Kernel, id: str) -> ExitCode:
     current = advance(kernel, id)
     while current.goal and _can_run(kernel.state(), current.goal):
+        memory.catch_up(kernel)
         code = run_with_progress(open_kernel(), current.goal, summary=False)
         if code is ExitCode.WAITING and _can_run(kernel.state(), current.goal):
-            raise KeyboardInterrupt  # Only a signal ends a run that could go on.
+            raise click.Abort  # Only a signal ends a run that could go on.
         current = advance(kernel, id)
     if current.stage in _FOR_THE_OWNER:
         return ExitCode.NEEDS_OWNER

@@ -18,20 +18,21 @@ from loopx_core import (
     Refused,
     ResolveGate,
     Role,
+    State,
     fault_point,
     file_lock,
     redact,
 )
 
-from . import branches, pulls
+from . import branches, memory, pulls
 from .account import pull_body
 from .events import Committed, FeedbackReceived, FixEvent, Offered, Published, PullEnded, RolledBack
-from .fixes import Candidate, Fix, Risk, Stage, all_fixes, get_fix, last_step, subject
+from .fixes import Candidate, Fix, Reproduction, Risk, Stage, all_fixes, get_fix, last_step, subject
 from .github import GitHub, repository_of
 from .impact import assess
 from .markup import clip
 from .patch import patch_between
-from .settings import NAME, FixSettings, fix_settings
+from .settings import NAME, fix_settings
 
 POLICY = Actor(Role.CAPABILITY, f"{NAME}.low_risk_policy")
 _DIFF_BYTES = 2**20
@@ -49,6 +50,7 @@ def advance_all(kernel: Kernel) -> None:
         if fix.live:
             with suppress(LoopXError):  # `advance` keeps it for `health`.
                 advance(kernel, fix.id)
+    memory.catch_up(kernel)
 
 
 def advance(kernel: Kernel, id: str) -> Fix:
@@ -72,7 +74,7 @@ class Steps:
     def __init__(self, kernel: Kernel, fix: Fix | str) -> None:
         self._kernel, self._repo = kernel, branches.checkout_of(kernel)
         self.fix = get_fix(kernel.state(), fix) if isinstance(fix, str) else fix
-        self._settings: FixSettings = fix_settings(kernel.state(), self.fix.goal)
+        self._settings = fix_settings(kernel.state(), self.fix.goal)
 
     def take_all(self) -> None:
         if self.fix.followed:
@@ -105,8 +107,7 @@ class Steps:
         if not patch.changes:
             self._record(Offered(fix=fix, goal=fix.goal, candidate=None))
             return
-        # The reproduction vouches for the fix itself, and not for what a review adds to it.
-        seen = None if fix.tip else fix.reproduction
+        seen = _proof_of(state, fix)
         covered = Proof.PROVEN if seen else Proof.CHECKED
         landed = [turn for turn in state.turns(goal.id, limit=50) if turn.landed]
         candidate = Candidate(
@@ -175,7 +176,7 @@ class Steps:
             raise LoopXError(f"Fix {fix.id} has no commit to roll back.")
         self._require_allowed(RolledBack(fix=fix, goal=fix.goal))
         revert = ""
-        if fix.repository and branches.remote_tip(repo, remote, fix.branch):
+        if self._was_pushed():
             message, at = f'Revert "{pulls.title_of(fix)}"\n', self._committed_at()
             revert = branches.make_commit(repo, fix.tip, f"{fix.base}^{{tree}}", message, at=at)
             branches.require_movable(repo, fix, revert)
@@ -184,6 +185,15 @@ class Steps:
         fault_point("issue_fix.rolled_back")
         self._record(RolledBack(fix=fix, goal=fix.goal, revert=revert))
         return last_step(self._kernel.state(), fix, "rolled_back")
+
+    def _was_pushed(self) -> bool:
+        """The remote is asked: a crash may have followed the push, or the branch may be gone."""
+        fix, remote = self.fix, self._settings.remote
+        if fix.pull:
+            return bool(branches.remote_tip(self._repo, remote, fix.branch))
+        return bool(fix.repository) and branches.is_on_remote(
+            self._repo, remote, fix.branch, fix.tip
+        )
 
     def _committed_at(self) -> float:
         gate = self._kernel.state().gate(self.fix.gate)
@@ -226,6 +236,17 @@ class Steps:
         fix = self.fix
         idle = fix.goal and self._kernel.state().goal(fix.goal).state is GoalState.DONE
         return bool(idle) and fix.stage in (Stage.PUBLISHED, Stage.REJECTED)
+
+
+def _proof_of(state: State, fix: Fix) -> Reproduction | None:
+    """The reproduction, if the work turned that same check green.
+
+    It vouches for the fix itself, and not for what is added once that is on the branch.
+    """
+    seen = fix.reproduction
+    same_check = seen and seen.check == state.settings(fix.goal).check
+    turned_green = state.tally(fix.goal).proof[Proof.PROVEN]
+    return seen if same_check and turned_green and not fix.tip else None
 
 
 def _for_reading(diff: bytes, candidate: Candidate) -> str:

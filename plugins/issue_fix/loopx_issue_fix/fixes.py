@@ -127,7 +127,7 @@ class Fix:
 
     @property
     def followed(self) -> bool:
-        return bool(self.pull) and self.stage not in (Stage.MERGED, Stage.CLOSED)
+        return bool(self.pull) and self.stage not in (Stage.MERGED, Stage.CLOSED, Stage.ROLLED_BACK)
 
     @property
     def live(self) -> bool:

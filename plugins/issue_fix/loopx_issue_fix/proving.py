@@ -15,15 +15,18 @@ import attrs
 from loopx_core import (
     AddGoal,
     AddTodo,
+    GateState,
     Goal,
     GoalState,
     Kernel,
     LoopXError,
+    Operation,
     Proof,
     PutRecord,
     SetGoalState,
     State,
     Turn,
+    WithdrawGate,
     run,
     structure,
 )
@@ -74,9 +77,9 @@ def prove(kernel: Kernel, patch: Patch, check: str) -> None:
         raise TurnedAway(PatchError(None, f"with the patch applied: {turn.reason}"))
     # A file that git ignores is in the patch, but was not there when the check ran.
     whole = resolve(state.snapshots, f"{turn.commit}^{{tree}}") == tree
-    proof = Proof.PROVEN if seen else Proof.CHECKED
-    if turn.proof is Proof.CLAIMED or not whole:
-        proof = Proof.CLAIMED
+    proof = turn.proof if whole else Proof.CLAIMED
+    if proof is Proof.PROVEN and not seen:
+        proof = Proof.CHECKED
     key, finding = f"finding/{subject(base, tree)}", Finding(check, proof, seen)
     kernel.apply_transition(PutRecord(key, finding, summary=f"The patch is {proof}."))
 
@@ -84,11 +87,11 @@ def prove(kernel: Kernel, patch: Patch, check: str) -> None:
 @contextmanager
 def _trial(kernel: Kernel, tree: str, check: str, tests: Patch, rest: Patch) -> Iterator[str]:
     """Yield a goal whose todos apply the two parts. It is archived afterwards."""
-    state, over = kernel.state(), []
+    state, over = kernel.state(), list[Operation]()
     for goal in (f"prove-{tree[:8]}-{n}" for n in count(1)):
         if not state.find(Goal, goal):
             break
-        over.append(SetGoalState(goal, GoalState.ARCHIVED))  # A crash may have left it active.
+        over += _clear_away(state, goal)  # A crash may have left it active.
     with tempfile.TemporaryDirectory() as folder:
 
         def todo(part: Patch, name: str, expect: str) -> AddTodo:
@@ -104,7 +107,14 @@ def _trial(kernel: Kernel, tree: str, check: str, tests: Patch, rest: Patch) -> 
         try:
             yield goal
         finally:
-            kernel.apply_transition(SetGoalState(goal, GoalState.ARCHIVED, "The trial is over."))
+            kernel.apply_transition(lambda now: _clear_away(now, goal))
+
+
+def _clear_away(state: State, goal: str) -> list[Operation]:
+    gates = state.gates(goal, state=GateState.OPEN)
+    reason = "The trial is over."
+    archive = SetGoalState(goal, GoalState.ARCHIVED, reason)
+    return [*(WithdrawGate(gate.id, reason) for gate in gates), archive]
 
 
 def _reproduce(kernel: Kernel, goal: str, tests: Patch) -> Reproduction:

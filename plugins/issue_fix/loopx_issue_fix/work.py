@@ -59,7 +59,7 @@ def report_problems(state: State, event: IssueReported) -> Iterator[str]:
     report = event.report
     fix = find_fix(state, id_for(state, report))
     if len(report.text.encode(errors="replace")) > MAX_REPORT_BYTES:
-        yield "The report is larger than the limit of 1 MiB. Cut it down, in a Markdown file."
+        yield f"{report.name} is larger than the limit of 1 MiB. Cut it down, in a Markdown file."
     if report.closed and not fix:
         yield f"Issue {report.issue} is closed. Reopen it first."
     if not (event.settings.get("check") or state.settings(fix.goal if fix else None).check):

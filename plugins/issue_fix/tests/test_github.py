@@ -203,6 +203,15 @@ def test_rolling_a_pushed_fix_back_pushes_a_revert(shop, github, approved_patch)
     )
 
 
+def test_a_reverted_fix_comes_back_only_through_a_new_gate(shop, github, approved_patch):
+    branch, file = fix("resume", approved_patch)["branch"], str(shop.outside / "fix.diff")
+    revert = fix("rollback", approved_patch)["commit"]
+    assert fix("patch", file, code=3)["gate"] == fix("patch", file, code=3)["gate"] == "g2"
+    answer("g2")
+    assert fix("patch", file)["stage"] == "published"
+    assert (shop.git("rev-parse", f"{github.tip(branch)}~"), len(github.pulls)) == (revert, 1)
+
+
 def test_watching_lasts_until_the_merge(shop, github, approved_patch):
     shop.write({"loopx.toml": "poll = '1s'\n" + (shop.root / "loopx.toml").read_text()})
     watcher = shop.start("fix", "resume", "--watch")
@@ -218,7 +227,8 @@ def test_a_label_starts_each_open_issue_that_has_it(shop, github):
     github.add_issue("A pull request", None, ["bug"], pull_request={})
     github.add_issue("An old one", None, ["bug"], state="closed")
     github.add_issue("No body", None, ["bug"], user=None)
-    found = fix("start", "--label", "bug", *agent(shop), code=3)
+    github.add_issue("Too long", "x " * 2**19, ["bug"])
+    found = fix("start", "--label", "bug", *agent(shop), code=1)
     assert [(f["id"], f["stage"]) for f in found] == [("issue-1", "review"), ("issue-5", "review")]
     assert fix("start", "--label", "none") == []
     with pytest.raises(LoopXError, match="Issue 4 is closed"):

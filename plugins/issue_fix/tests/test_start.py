@@ -3,6 +3,7 @@
 import pytest
 
 from loopx_core import Surface, health
+from loopx_core.testing import wait_until
 
 from .shop import (
     BODY,
@@ -124,6 +125,22 @@ def test_the_policy_takes_a_low_risk_fix_to_its_branch_unasked(shop):
 def test_a_spent_budget_is_said_and_can_be_raised(shop):
     assert fix("start", report(shop), *agent(shop), "--max-turns", "1", code=4)["stage"] == "fixing"
     assert fix("start", report(shop), "--max-turns", "2", code=3)["stage"] == "review"
+
+
+def test_a_fix_under_another_check_than_the_reproductions_is_not_proven(shop):
+    fix("start", report(shop), *agent(shop), "--max-turns", "1", code=4)
+    flags = ("--max-turns", "2", "--check", "grep -q else cart.py")
+    assert fix("start", report(shop), *flags, code=3)["proof"] == "checked"
+
+
+def test_an_interrupt_ends_the_command_and_resume_goes_on(shop):
+    mark = shop.outside / "started"
+    slow = f"if turn == 1:\n    write({str(mark)!r}, ''); time.sleep(200)\n{REPRODUCE}"
+    running = shop.start("fix", "start", report(shop), *agent(shop, reproduce=slow), "--watch")
+    wait_until(mark.exists)
+    running.terminate()
+    assert "Interrupted" in running.communicate(timeout=60)[1]
+    assert fix("resume", "bug", code=3)["proof"] == "proven"
 
 
 def test_a_reports_text_stays_quoted_data(shop, kernel):

@@ -1,0 +1,103 @@
+"""The optional link to reward memory: past fixes for the brief, and each fix's outcome back."""
+
+from contextlib import suppress
+from importlib import import_module
+from types import ModuleType
+
+import attrs
+
+from loopx_core import Kernel, LoopXError, NotFound, PutRecord, State, headline, structure
+
+from .fixes import Fix, Stage, all_fixes, find_fix
+from .markup import one_line
+from .reports import stored_report
+
+_MEMORY = "reward_memory"
+_SOURCE = "fix "
+_RECALLED = 3
+_RELEVANT = 0.3
+"""A hit is left out below this share of the best one's score."""
+
+_ACCEPTED, _FAILED = "accepted", "not accepted"
+_OUTCOMES = {
+    **dict.fromkeys((Stage.COMMITTED, Stage.MERGED), _ACCEPTED),
+    **dict.fromkeys((Stage.REJECTED, Stage.CLOSED, Stage.ROLLED_BACK), _FAILED),
+    Stage.NOT_REPRODUCED: Stage.NOT_REPRODUCED.label,
+}
+
+
+@attrs.frozen
+class _Link:
+    """The fixes that were `recalled` for this one, and the `memory` that holds its `outcome`."""
+
+    recalled: tuple[str, ...] = ()
+    outcome: str = ""
+    memory: str = ""
+
+
+def past_fixes(state: State, fix: Fix) -> list[Fix]:
+    link = _link(state, fix.id)
+    return [past for id in (link.recalled if link else ()) if (past := find_fix(state, id))]
+
+
+def lesson(fix: Fix) -> str:
+    """One line on what became of a fix."""
+    parts = [f"{headline(fix.title, 120)} ({_outcome(fix) or fix.stage.label})."]
+    if candidate := fix.candidate:
+        parts += [", ".join(candidate.impact.files[:5]) + ".", headline(candidate.summary, 200)]
+    else:
+        parts += fix.tried[:2]
+    return one_line(" ".join(parts))
+
+
+def _outcome(fix: Fix) -> str:
+    """Empty while it is undecided. A pull request stands although a later change was refused."""
+    return _ACCEPTED if fix.followed else _OUTCOMES.get(fix.stage, "")
+
+
+def catch_up(kernel: Kernel) -> None:
+    """Feed back the outcomes that memory lacks, then recall for new fixes. Safe to repeat."""
+    if _MEMORY not in kernel.plugins.names("capability"):
+        return
+    state = kernel.state()
+    fixes = (fix for fix in all_fixes(state) if fix.goal)
+    for fix in sorted(fixes, key=lambda fix: not _outcome(fix)):
+        old = _link(state, fix.id)
+        due = old is None or _outcome(fix) not in ("", old.outcome)
+        if due and kernel.plugins.is_enabled(_MEMORY, state.settings(fix.goal)):
+            # A fault of memory's must not hold a fix up. It is tried again, and `health` has it.
+            with suppress(LoopXError):
+                api = import_module("loopx_reward_memory")
+                step = _feed_back if _outcome(fix) else _recall
+                link = step(api, kernel, fix, old or _Link())
+                kernel.apply_transition(PutRecord(f"memory/{fix.id}", link, goal=fix.goal))
+
+
+def _link(state: State, fix: str) -> _Link | None:
+    record = state.record(f"memory/{fix}")
+    return structure(record.value, _Link) if record else None
+
+
+def _recall(api: ModuleType, kernel: Kernel, fix: Fix, link: _Link) -> _Link:
+    report = stored_report(kernel.state(), fix.id)
+    hits = api.recall(kernel, report.text if report else fix.title, kind="lesson", limit=50)
+    ours = [
+        h for h in hits if h.source.startswith(_SOURCE) and h.score >= _RELEVANT * hits[0].score
+    ]
+    return attrs.evolve(
+        link, recalled=tuple(h.source.removeprefix(_SOURCE) for h in ours[:_RECALLED])
+    )
+
+
+def _feed_back(api: ModuleType, kernel: Kernel, fix: Fix, link: _Link) -> _Link:
+    outcome = _outcome(fix)
+    for past in link.recalled if outcome in (_ACCEPTED, _FAILED) else ():
+        if used := _link(kernel.state(), past):
+            with suppress(NotFound):  # The owner may have forgotten it.
+                key = f"fix/{fix.id}/{past}/{outcome}"
+                api.reward(kernel, used.memory, helped=outcome == _ACCEPTED, key=key)
+    if link.memory:
+        with suppress(NotFound):
+            api.forget(kernel, link.memory)
+    memory = api.remember(kernel, lesson(fix), source=_SOURCE + fix.id)
+    return attrs.evolve(link, outcome=outcome, memory=memory)
