@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from starlette.responses import Response
+from starlette.responses import HTMLResponse, Response
 
 from loopx_core import (
     Goal,
@@ -17,11 +17,13 @@ from loopx_core import (
     TodoStatus,
     Turn,
     merge_goal,
+    report,
     structure,
 )
 from loopx_workspace import graph
 from loopx_workspace.logs import last_activity
 from loopx_workspace.pages import Pages
+from loopx_workspace.report import html
 from loopx_workspace.spending import meters, plot
 from loopx_workspace.standing import live_workers, open_gates, standing
 from loopx_workspace.tokens import Access
@@ -151,6 +153,11 @@ def spend(visit: Visit) -> object:
     since = (goal.started_at or 0) if goal.round > 1 else 0
     plots = [(meter, plot(meter, turns, since, state.now)) for meter in meters(state, goal)]
     return render_goal(visit, "spend", plots=plots, plotted=len(turns))
+
+
+@pages.get(f"{GOAL}/report.html", access=Access.VIEWER)
+def download_report(visit: Visit) -> object:
+    return HTMLResponse(html(visit.kernel, report(visit.kernel, visit.params["goal"])))
 
 
 @pages.post(f"{GOAL}/state")
