@@ -146,4 +146,4 @@ def whole(state: State, id: str, corpus_id: str | None) -> list[Memory]:
     """A memory in each scope that has it, and the other passages of its file if it names one."""
     first = one(state, id, corpus_id)
     same = named(state, id, corpus_id)
-    return passages_of(state, first) if first.source == id and first.corpus_id else same
+    return passages_of(state, first) if first.from_file and first.source == id else same

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
-from loopx_core import DeleteRecord, Operation, Role, Scope, State, structure
+from loopx_core import DeleteRecord, Operation, Role, Scope, State, redact, structure
 
 from .capability import MemoryChange
 from .memory import LONGEST_NOTE, Kind, Memory, keep, load, note_id
@@ -77,7 +77,7 @@ class Remember(MemoryChange):
             id=self.id(),
             kind=self.kind,
             text=self.text,
-            source=self.source if self.source and not by_agent else str(state.actor),
+            source=redact(self.source) if self.source and not by_agent else str(state.actor),
             scope=self.scope,
             goal=self.goal,
             expires_at=self.seconds and state.now + self.seconds,

@@ -8,6 +8,7 @@ import attrs
 import click
 
 from loopx_core import (
+    ROWS,
     Duration,
     Kernel,
     NotFound,
@@ -35,8 +36,6 @@ from .memory import NOTE_KINDS, Corpus, Kind, Memory, corpora, documents, masked
 from .outcomes import reward_of
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_ROWS = 50
 
 
 def _choice(values: Sequence[str]) -> click.Choice[str]:
@@ -94,10 +93,10 @@ def add(text: str, kind: str, scope: str | None, goal: str | None, expires: str 
 @_scope_options
 @json_option
 def ingest(sources: Sequence[str], corpus: str | None, scope: str | None, goal: str | None) -> None:
-    """Read documents from JSON, JSON Lines, Markdown, folders, or viking:// addresses.
+    """Read documents into a corpus.
 
-    Ingesting again changes only what changed, and removes what a Markdown file or a folder no
-    longer holds.
+    A source is JSON, JSON Lines, Markdown, a folder or a viking:// address. Ingesting again
+    changes only what changed, and removes what a Markdown file or a folder no longer holds.
 
     \b
     Example:
@@ -107,7 +106,8 @@ def ingest(sources: Sequence[str], corpus: str | None, scope: str | None, goal: 
     for source in sources:
         _read(kernel, source, reading)
     if skipped := reading.skipped:
-        warn(f"A folder's JSON is read only if named. Left out: {len(skipped):,}, as {skipped[0]}")
+        others = f" and {len(skipped) - 1:,} more" * (len(skipped) > 1)
+        warn(f"Left out {skipped[0]}{others}: JSON in a folder is read only if you name it.")
     result = validated(reading, kernel, scope, _goal(kernel, scope, goal))
     if not result.is_valid:
         kernel.record_evidence(result.validation_errors)
@@ -170,7 +170,7 @@ def recall(
 def list_(
     corpus: str | None, kind: str | None, scope: str | None, goal: str | None, everything: bool
 ) -> None:
-    """List memories: policies, then the newest of the others, then documents.
+    """List memories: policies first and documents last.
 
     \b
     Example:
@@ -190,13 +190,14 @@ def list_(
         and (not visible or m.place in visible)
         and (everything or not m.expired(state.now))
     ]
-    rows = [_row(state, m) for m in (found if everything else found[:_ROWS])]
+    rows = [_row(state, m) for m in (found if everything else found[:ROWS])]
     cells = [
         (r["id"], r["kind"], m.place, f"+{r['credits']} -{r['debits']}", _glance(r["text"], 60))
         for r, m in zip(rows, found, strict=False)
     ]
-    text = table([("ID", "KIND", "SCOPE", "REWARD", "TEXT"), *cells], more=len(found) - len(rows))
-    emit(rows, text if rows else 'No memories. Add one: loopx memory add "TEXT"')
+    text = table([("ID", "KIND", "SCOPE", "REWARD", "TEXT"), *cells])
+    empty = 'No memories. Add one: loopx memory add "TEXT"'
+    emit(rows, text if rows else empty, more=len(found) - len(rows))
 
 
 @memory.command()
@@ -290,7 +291,9 @@ def _read(kernel: Kernel, source: str, reading: Reading) -> None:
 
 def _row(state: State, stored: Memory) -> dict[str, Any]:
     earned = reward_of(state, stored.key)
-    fields = attrs.asdict(masked(stored), filter=attrs.filters.exclude("after", "learned"))
+    fields = attrs.asdict(
+        masked(stored), filter=attrs.filters.exclude("after", "from_file", "learned")
+    )
     return fields | attrs.asdict(earned) | {"weight": earned.weight}
 
 

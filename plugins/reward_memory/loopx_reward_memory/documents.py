@@ -41,10 +41,9 @@ class Reading:
     documents: list[Document] = attrs.field(factory=list)
     problems: list[Problem] = attrs.field(factory=list)
     corpora: dict[str, None] = attrs.field(factory=dict)
-    mirrored: list[str] = attrs.field(factory=list)
+    mirrored: set[str] = attrs.field(factory=set)
     skipped: list[Path] = attrs.field(factory=list)
     _seen: dict[tuple[str, str], str] = attrs.field(factory=dict)
-    _files: set[str] = attrs.field(factory=set)
 
     def path(self, path: Path) -> None:
         suffix = path.suffix.lower()
@@ -87,22 +86,30 @@ class Reading:
 
         if not file.isprintable() or not is_unicode(text):
             self._fault(ascii(file), "its name or its text holds a character that is not text.")
-        elif file not in self._files:
-            self._files.add(file)
-            self.mirrored.append(file)
+        elif file not in self.mirrored:
+            self.mirrored.add(file)
             corpus = self._corpus()
             self.documents += [
                 Document(corpus, p.anchor, p.text, p.metadata, file) for p in passages(text)
             ]
 
+    def covers(self, file: str) -> bool:
+        """Whether this file was read, or would have been if it were still in its folder."""
+        while file not in self.mirrored:
+            parent, slash, name = file.removesuffix("/").rpartition("/")
+            if not slash or not _is_read(name):
+                return False
+            file = parent + slash
+        return True
+
     def _folder(self, folder: Path) -> None:
         def unreadable(error: OSError) -> None:
             self._fault(str(error.filename), f"cannot be read: {error.strerror}.")
 
-        self.mirrored.append(f"{folder.resolve()}/")
+        self.mirrored.add(f"{folder.resolve()}/")
         for parent, folders, names in os.walk(folder, onerror=unreadable):
-            folders[:] = sorted(f for f in folders if f[0] != "." and f not in _SKIPPED_FOLDERS)
-            for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
+            folders[:] = sorted(filter(_is_read, folders))
+            for path in (Path(parent, name) for name in sorted(filter(_is_read, names))):
                 if path.suffix.lower() in MARKDOWN and path.is_file():
                     self.path(path)
                 elif path.suffix.lower() in (_JSON, *_JSON_LINES):
@@ -197,6 +204,10 @@ class Reading:
 
     def _fault(self, where: str, message: str) -> None:
         self.problems.append(Problem(message, where))
+
+
+def _is_read(name: str) -> bool:
+    return not name.startswith(".") and name not in _SKIPPED_FOLDERS
 
 
 def _a(value: object) -> str:

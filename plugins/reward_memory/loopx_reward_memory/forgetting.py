@@ -14,7 +14,9 @@ from .memory import Corpus, Memory, corpora, documents
 def passages_of(state: State, first: Memory) -> list[Memory]:
     """Every document that came from the same file as this one."""
     every = (d for corpus in corpora(state, first.corpus_id) for d in documents(state, corpus))
-    return [document for document in every if document.source == first.source]
+    return [
+        document for document in every if document.from_file and document.source == first.source
+    ]
 
 
 def forget_memories(

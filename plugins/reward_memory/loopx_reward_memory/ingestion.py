@@ -128,19 +128,17 @@ class Ingestion(MemoryChange):
             goal=self.goal,
             corpus_id=document.corpus_id,
             metadata=document.metadata,
+            from_file=bool(document.file),
             after=after,
         )
 
     def _vanished(self, state: State, corpus: Corpus, present: set[str]) -> Iterator[str]:
-        """The passages that the files and folders of this input held before, and hold no longer."""
-        files = set(self.reading.mirrored)
-        folders = tuple(name for name in files if name.endswith("/"))
-        for old in documents(state, corpus) if files else ():
-            if old.key not in present and old.id.startswith(old.source):
-                file = (
-                    old.source if "://" in old.source else str(Path(state.root or "", old.source))
-                )
-                if file in files or file.startswith(folders):
+        """The passages that this input's files and folders held before, and hold no longer."""
+        for old in documents(state, corpus) if self.reading.mirrored else ():
+            if old.from_file and old.key not in present:
+                remote = "://" in old.source
+                file = old.source if remote else str(Path(state.root or "", old.source))
+                if self.reading.covers(file):
                     yield old.key
 
     def _shown(self, state: State, file: str) -> str:

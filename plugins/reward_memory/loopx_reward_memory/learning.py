@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-import attrs
-
 from loopx_core import (
     Gate,
     GateState,
@@ -45,11 +43,11 @@ def after_turn(turn: Turn, state: State) -> Iterator[Operation]:
     if not passed:
         yield from _learn(state, _lesson(state, turn), turn.goal, f"turn/{turn.id}")
         return
-    earlier = reversed(state.turns(todo=turn.todo, limit=_EARLIER_TURNS))
-    for key, lesson in {(m := _lesson(state, t)).key: m for t in earlier if _failed(t)}.items():
+    earlier = filter(_failed, reversed(state.turns(todo=turn.todo, limit=_EARLIER_TURNS)))
+    mended = (_lesson(state, failed, mended_by=turn) for failed in earlier)
+    for key, lesson in {lesson.key: lesson for lesson in mended}.items():
         if state.record(key):  # What the owner has forgotten stays forgotten.
-            mended = attrs.evolve(lesson, text=f"{lesson.text} What passed: {_account(turn)}")
-            yield from _learn(state, mended, turn.goal, f"turn/{turn.id}")
+            yield from _learn(state, lesson, turn.goal, f"turn/{turn.id}")
 
 
 def after_answer(gate: Gate, state: State) -> Iterator[Operation]:
@@ -76,17 +74,20 @@ def _failed(turn: Turn) -> bool:
     return bool(turn.result is Verdict.FAILURE and turn.failure is None and judged)
 
 
-def _lesson(state: State, turn: Turn) -> Memory:
+def _lesson(state: State, turn: Turn, mended_by: Turn | None = None) -> Memory:
     """One lesson for each way in which a todo fails, however often it does."""
     last = turn.checks[-1]
     # Any other last check means that the work passed, and was sent back for `reason`.
     red = last.on == "the work" and not last.passed
     cause = _line(cause_in(last.tail) if red else "", 160) or _line(turn.reason, 160)
-    title = _line(state.todo(turn.todo).title, 80)
+    title, objective = state.todo(turn.todo).title, state.goal(turn.goal).objective
+    # What passed comes first, because a brief may cut the end off.
+    remedy = f"Passed: {_account(mended_by)} " if mended_by else ""
     return Memory(
         id=note_id("todo", turn.todo, re.sub(r"0x\w+|\d+", "", cause)),
         kind=Kind.LESSON,
-        text=f'On "{title}", this failed: {_account(turn)} Cause: {_sentence(cause)}',
+        text=f'On "{_line(title, 80)}". {remedy}Failed: {_account(turn)} Cause: {_sentence(cause)}',
+        metadata={} if title == objective else {"objective": _line(objective, 120)},
         source=f"{turn.id} of goal {turn.goal}",
         learned=True,
         todo=turn.todo,

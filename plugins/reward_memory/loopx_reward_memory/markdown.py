@@ -2,16 +2,20 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
 
 import attrs
 from markdown_it import MarkdownIt
 
-from loopx_core import LoopXError, parse_json, redact
+from loopx_core import LoopXError, find_credentials, parse_json, redact
 
 PASSAGE_CHARACTERS = 2000
+#: Every passage carries the front matter, so any that is longer stays text.
+_LONGEST_FRONT_MATTER = 4000
+#: Room before a credential for a label such as `Authorization: Bearer`.
+_LABEL = 40
 
 _FRONT_MATTER = re.compile(r"\s*^(---|\+\+\+)-*[ \t]*\n(.*?)^(?:\1-*|\.\.\.)[ \t]*$", re.S | re.M)
 _JSON_FRONT_MATTER = re.compile(r"\s*+\{[ \t]*\n.*?^\}[ \t]*$", re.S | re.M)
@@ -30,11 +34,13 @@ class Passage:
 
 def passages(text: str) -> Iterator[Passage]:
     """One passage for each section, or several for a long one, with the file's front matter."""
-    fields, body = _front_matter(re.sub(r"\r\n?", "\n", text))
+    text = re.sub(r"\r\n?", "\n", text)
+    fields, body = _front_matter(text)
+    if len(text) - len(body) > _LONGEST_FRONT_MATTER:
+        fields, body = {}, text
     seen: Counter[str] = Counter()
     for headings, section in _sections(body):
-        # An anchor is part of an id, and is shown where the text would be masked.
-        title = redact(headings[-1]).casefold() if headings else ""
+        title = headings[-1].casefold() if headings else ""
         slug = "-".join(re.findall(r"\w+", title))[:60]
         metadata = fields | {"headings": " > ".join(headings)} if headings else fields
         for piece in _pieces(section):
@@ -92,13 +98,17 @@ def _sections(body: str) -> Iterator[tuple[tuple[str, ...], str]]:
             yield tuple(trail.values()), "\n".join(lines[start : token.map[0]])
             start, has_text = token.map[0], False
         trail = {tag: title for tag, title in trail.items() if tag < token.tag}
-        trail[token.tag] = tokens[at + 1].content[:200]
+        trail[token.tag] = redact(tokens[at + 1].content)[:200]  # It becomes part of an id.
     yield tuple(trail.values()), "\n".join(lines[start:])
 
 
 def _pieces(section: str) -> Iterator[str]:
-    """Cuts at a paragraph's end if there is one, else at a line's, else at a word's."""
+    """Cuts at a paragraph's end if there is one, else at a line's, else at a word's.
+
+    A credential stays whole, and with its label: a part of one would not be recognised.
+    """
     text = section.strip()
+    credentials = deque(find_credentials(text))
     start = 0
     while start < len(text):
         end = start + PASSAGE_CHARACTERS
@@ -106,6 +116,8 @@ def _pieces(section: str) -> Iterator[str]:
             earliest = start + PASSAGE_CHARACTERS // 4
             cuts = (text.rfind(mark, earliest, end) for mark in ("\n\n", "\n", "。", " "))
             end = next((cut + 1 for cut in cuts if cut > 0), end)
+        while credentials and credentials[0].start - _LABEL < end:
+            end = max(end, credentials.popleft().end)
         if piece := text[start:end].strip():
             yield piece
         start = end

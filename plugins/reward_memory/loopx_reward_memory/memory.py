@@ -50,8 +50,8 @@ NOTE_KINDS = tuple(kind for kind in Kind if kind is not Kind.DOCUMENT)
 class Memory:
     """`goal` is set only in the goal's scope.
 
-    A lesson that was `learned` from the loop has the `todo` that it came from. `after` is the
-    key of the document that came before this one.
+    A lesson that was `learned` from the loop has the `todo` that it came from. A document that
+    is `from_file` has the file as its `source`. `after` is the key of the document before it.
     """
 
     id: str
@@ -64,6 +64,7 @@ class Memory:
     metadata: Mapping[str, JSON] = attrs.field(factory=dict)
     expires_at: float | None = None
     learned: bool = False
+    from_file: bool = False
     todo: str | None = None
     after: str | None = None
 

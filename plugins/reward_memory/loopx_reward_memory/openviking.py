@@ -109,7 +109,7 @@ def read_resources(client: OpenVikingResourceClient, uri: str, reading: Reading)
         files = [uri]
     else:
         files = sorted(filter(_is_text, client.files(uri)))
-        reading.mirrored.append(f"{uri.removesuffix('/')}/")
+        reading.mirrored.add(f"{uri.removesuffix('/')}/")
     for file in files:
         reading.markdown(client.read(file).removeprefix("\ufeff"), file)
 

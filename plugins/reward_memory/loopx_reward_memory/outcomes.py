@@ -16,7 +16,7 @@ class Reward:
 
     @property
     def weight(self) -> float:
-        """The factor on a memory's score: 1 when untried, and always between 0 and 1.27."""
+        """The factor on a memory's score: 1 when untried, and always between 0 and 1.3."""
         return self._hope() / Reward()._hope()
 
     def _hope(self) -> float:

@@ -2,8 +2,7 @@
 
 import attrs
 
-import loopx_core
-from loopx_core import Duration, Kernel, Manifest
+from loopx_core import Duration, Kernel, Manifest, digest_of
 
 from .capability import OPENVIKING_KEY
 
@@ -45,6 +44,8 @@ def settings_of(kernel: Kernel) -> OpenVikingSettings:
 
 def _report(kernel: Kernel) -> None:
     """Write the report of each goal that has new evidence since it was last written there."""
+    from loopx_core import report, report_text
+
     from .openviking import client_for
 
     state, marks = kernel.state(public=True), kernel.bookmarks()
@@ -52,9 +53,9 @@ def _report(kernel: Kernel) -> None:
     for goal in state.goals():
         uri = f"{settings.report_to.rstrip('/')}/{state.project.id}/{goal.id}.md"
         latest = [evidence.seq for evidence in state.evidence(goal=goal.id, newest=True, limit=1)]
-        mark = loopx_core.digest_of(f"{settings.url} {uri} {latest}")
+        mark = digest_of(f"{settings.url} {uri} {latest}")
         wanted = kernel.plugins.is_enabled(TABLE, state.settings(goal.id))
         if wanted and marks.get(f"reported/{goal.id}") != mark:
-            client.write(uri, loopx_core.report_text(loopx_core.report(kernel, goal.id)))
+            client.write(uri, report_text(report(kernel, goal.id)))
             marks.set(f"reported/{goal.id}", mark)
     marks.set("reported_at", state.now)

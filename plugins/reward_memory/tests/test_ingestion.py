@@ -2,7 +2,7 @@ import json
 from datetime import datetime
 
 import pytest
-from loopx_reward_memory import recall
+from loopx_reward_memory import forget, recall
 from loopx_reward_memory.health import health_report
 from loopx_reward_memory.ingestion import ingest_memory
 
@@ -93,6 +93,15 @@ def test_a_folder_is_mirrored(project, kernel, ingest):
     (project.root / "docs/sub/b.MD").unlink()
     ingest(project.root / "docs")
     assert ids(kernel, "heron") == ["docs/a.md", "docs2/e.md", "plain"]
+
+
+def test_mirroring_and_forgetting_a_file_spare_what_was_ingested_apart(project, kernel, ingest):
+    project.write({".github/guide.md": "heron"})
+    ingest(project.root / ".github/guide.md")
+    ingest({"owner": "heron", "owner-notes": "heron"})
+    ingest(project.root)
+    assert forget(kernel, "owner") == 1
+    assert ids(kernel, "heron") == [".github/guide.md", "owner-notes"]
 
 
 def test_public_front_matter_files_keep_their_fields_and_body(kernel, ingest, shared):

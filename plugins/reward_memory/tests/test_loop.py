@@ -1,7 +1,7 @@
 import pytest
 from loopx_reward_memory import forget, recall, remember
 
-from loopx_core import AddGoal, OpenGate, ResolveGate, run
+from loopx_core import AddGoal, AddTodo, OpenGate, ResolveGate, run
 
 # Only a wrong attempt shows the cause: the untouched project fails without a word.
 CHECK = (
@@ -46,9 +46,9 @@ def test_a_failed_turns_lesson_reaches_a_related_goal_and_not_an_unrelated_one(p
     (related,) = goal("related", "Export invoice dates as CSV", LEARNER, CHECK)
     (unrelated,) = goal("other", "Fix the login page", "write('page', 'x')", "test -f page")
     assert (
-        'from turn-1 of goal first] On "Fix the dates in the invoice importer", this failed:'
-        " Used strptime with the US order. Cause: ValueError: month 31 is out of range."
-        " What passed: Read the day first.\n"
+        'from turn-1 of goal first] On "Fix the dates in the invoice importer".'
+        " Passed: Read the day first. Failed: Used strptime with the US order."
+        " Cause: ValueError: month 31 is out of range.\n"
     ) in related
     assert "month 31" not in unrelated
 
@@ -83,6 +83,16 @@ def test_an_unchecked_outcome_teaches_nothing(project, kernel, work, agent, chec
     (turn,) = work("g", "Parse invoice dates", agent, check, max_turns=1)
     assert id in project.brief(turn.id)
     assert (rewards(kernel), [hit.id for hit in recall(kernel, "invoice")]) == ({}, [id])
+
+
+def test_a_lesson_is_found_by_its_goal_and_is_not_learned_again_once_forgotten(project, kernel):
+    settings = {"command": project.agent(LEARNER), "check": CHECK}
+    kernel.apply_transition([AddGoal("Invoices", id="g", settings=settings), AddTodo("g", "One")])
+    run(kernel, "g", once=True)
+    (lesson,) = recall(kernel, "invoice")
+    forget(kernel, lesson.id)
+    run(kernel, "g")
+    assert (kernel.state().goal("g").state, recall(kernel, "invoice")) == ("done", [])
 
 
 def test_a_weakened_test_is_the_cause(project, kernel, work):

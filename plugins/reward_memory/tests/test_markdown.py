@@ -71,6 +71,12 @@ def test_a_file_with_only_front_matter_is_still_found():
     assert [p.text for p in passages("---\ntitle: Lonely\n---\n")] == ["title: Lonely"]
 
 
+def test_very_long_front_matter_is_not_repeated_in_every_passage():
+    found = list(passages(f"---\ntags: {'tag ' * 2000}\n---\nBody"))
+    assert not any("tags" in passage.metadata for passage in found)
+    assert "".join(passage.text for passage in found).count("tag") == 2001
+
+
 def test_repeated_headings_and_long_sections_get_distinct_anchors():
     text = "intro\n\n# Notes\n\none\n\n# Notes\n\n" + "A long paragraph.\n\n" * 150
     assert [p.anchor for p in passages(text)] == ["", "notes", "notes~2", "notes~3"]

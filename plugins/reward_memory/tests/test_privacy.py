@@ -1,7 +1,7 @@
 import pytest
 from loopx_reward_memory import forget, recall, remember, reward
 
-from loopx_core import NotFound, Surface, health
+from loopx_core import NotFound, Surface, health, verify
 from loopx_core.testing import TestProject
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -46,6 +46,30 @@ def test_a_credential_in_a_heading_does_not_become_an_id(project, kernel, ingest
     assert TOKEN.casefold() not in str(hit).casefold()
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "-----BEGIN PRIVATE KEY-----\n" + "zqx0secret\n" * 300 + "-----END PRIVATE KEY-----",
+        "word " * 397 + "password: zqx0secret and more",
+    ],
+    ids=["longer than a passage", "at a passage's end"],
+)
+def test_a_credential_is_not_cut_into_parts_that_escape(project, kernel, ingest, text):
+    project.write({"a.md": text})
+    ingest(project.root / "a.md")
+    assert recall(kernel, "redacted")
+    assert recall(kernel, "zqx0secret") == []
+
+
+def test_memory_is_restored_from_the_projects_files_without_its_credentials(project, tmp_path):
+    with project.kernel() as kernel:
+        remember(kernel, f"walrus {TOKEN}")
+    elsewhere = {"LOOPX_HOME": str(tmp_path / "new-home")}
+    project.loopx("restore", env=elsewhere)
+    hits = project.loopx("memory", "recall", "walrus", "--json", env=elsewhere).json
+    assert [hit["text"] for hit in hits] == ["walrus [redacted]"]
+
+
 def test_forget_leaves_no_version_of_the_text_and_the_chain_verifies(
     project, kernel, ingest, files_holding
 ):
@@ -60,7 +84,7 @@ def test_forget_leaves_no_version_of_the_text_and_the_chain_verifies(
     assert forget(kernel, "a.md") == 2
     assert files_holding("zqx") == []
     assert [hit.id for hit in recall(kernel, "narwhal")] == ["kept"]
-    project.loopx("verify")
+    verify(kernel)
     with pytest.raises(NotFound):
         forget(kernel, "a.md")
 

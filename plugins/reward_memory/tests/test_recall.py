@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import example, given
@@ -79,7 +80,7 @@ def test_recall_narrows_by_corpus_kind_and_limit(kernel, ingest):
     assert ids(kernel, "otter", kind="lesson") == [lesson]
     assert ids(kernel, "otter", corpus_id="one", limit=1) == ["a"]
     assert ids(kernel, "otter", corpus_id="absent") == []
-    with pytest.raises(LoopXError, match="more than one corpus. Name one: one, two"):
+    with pytest.raises(LoopXError, match="Name one: one, two"):
         reward(kernel, "a")
 
 
@@ -131,6 +132,19 @@ def test_an_index_of_another_store_is_not_trusted(project, kernel, tmp_path):
     other = Kernel.open(store=f"sqlite://{tmp_path}/other.db")
     stoat = remember(other, "stoat")
     assert ids(other, "marten stoat") == [stoat]
+
+
+def test_threads_share_the_index(kernel):
+    def learn(n):
+        id = remember(kernel, f"ferret n{n}")
+        found = ids(kernel, f"n{n}") == [id]
+        if n % 2:
+            forget(kernel, id)
+        return found
+
+    with ThreadPoolExecutor(6) as pool:
+        assert all(pool.map(learn, range(18)))
+    assert len(recall(kernel, "ferret", limit=50)) == 9
 
 
 def test_memory_survives_a_move_of_the_project(project, kernel, ingest, tmp_path):

@@ -43,7 +43,7 @@ PRAGMA user_version = 1;
 COMMIT;
 """
 _CANDIDATES = """
-SELECT id, key, after, length, asks, title, body, metadata, coalesce(weight, 1)
+SELECT id, key, after, length, asks, title, body, metadata, coalesce(weight, 1.0)
 FROM entry LEFT JOIN reward USING (id) WHERE {} IN (SELECT value FROM json_each(?))
 """
 # A Markdown heading, or a short label as in "warning: ..." or "Ada: ...".
