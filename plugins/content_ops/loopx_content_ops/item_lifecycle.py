@@ -46,8 +46,8 @@ class ItemLifecycle:
         """
         kernel = self._kernel
         drafted = drafting.drafted(kernel.state(), item, goal)
-        kernel.apply_transition(drafted)
         drafting.switch_on(kernel)
+        kernel.apply_transition(drafted)
         revision = revisions.require(kernel.state(), drafted.pages[0].id)
         problems = drafting.Examiner(kernel.state(), revision.goal).problems(revision)
         if submit and not problems and revision.state is ItemState.DRAFT:

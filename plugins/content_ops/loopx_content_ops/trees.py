@@ -77,16 +77,15 @@ class Folder:
 class Commit:
     """The regular files of a commit, below `folder`."""
 
-    def __init__(self, repository: Path, commit: str, folder: str = "") -> None:
-        self._repository = repository
+    def __init__(self, git_dir: str | Path, commit: str, folder: str = "") -> None:
+        self._options = ("--git-dir", git_dir, "--literal-pathspecs")
         self._commit = commit
         self._prefix = posixpath.join(folder, "")
 
     @cached_property
     def _blobs(self) -> dict[str, tuple[str, int]]:
         below = ["--", self._prefix] if self._prefix else []
-        arguments = ("ls-tree", "-rzl", "--full-tree", self._commit, *below)
-        listing = git("--literal-pathspecs", *arguments, cwd=self._repository)
+        listing = git(*self._options, "ls-tree", "-rzl", "--full-tree", self._commit, *below)
         blobs = {}
         for row in filter(None, listing.split("\0")):
             facts, path = row.split("\t", 1)
@@ -101,7 +100,7 @@ class Commit:
     def read(self, path: str) -> bytes:
         blob, size = self._blobs[path]
         _check_size(path, size)
-        return git_bytes("cat-file", "blob", blob, cwd=self._repository)
+        return git_bytes(*self._options, "cat-file", "blob", blob)
 
 
 def _check_size(path: str, size: int) -> None:

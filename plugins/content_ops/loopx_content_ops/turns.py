@@ -38,7 +38,7 @@ def against(offer: WorkOffered, state: State) -> Iterator[Objection]:
 
 
 def landed(turn: Turn, state: State) -> Iterator[Operation]:
-    commit = state.goal(turn.goal).head
+    commit = turn.commit
     if not (ids := _touched(state, turn.goal, turn.base, commit)):
         return
     intake, drafts = _read(state, turn.goal, commit, ids)
@@ -55,7 +55,9 @@ def landed(turn: Turn, state: State) -> Iterator[Operation]:
 
 def _touched(state: State, goal: str, base: str, commit: str) -> set[str]:
     """The pages that changed, or whose files did: those in `drafts`, and known items elsewhere."""
-    listing = git("diff-tree", "-rz", "--name-only", base, commit, cwd=state.snapshots)
+    listing = git(
+        "--git-dir", state.snapshots, "diff-tree", "-r", "-z", "--name-only", base, commit
+    )
     changed, drafts = set(listing.split("\0")), f"{settings_for(state, goal).drafts}/"
     ids = {
         id

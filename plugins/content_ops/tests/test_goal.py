@@ -138,6 +138,23 @@ def test_an_agent_can_check_and_submit_from_its_turn_by_the_owners_settings(owne
     assert (item["id"], item["turn"], item["gate"]) == ("posts/launch.md", "turn-1", "g1")
 
 
+def test_the_preset_works_in_the_sandbox(owner, program):
+    program("bwrap")
+    command = "mkdir drafts && echo '# Launch' > drafts/launch.md"
+    add = ("goal", "add", "Write", "--preset", "content", "--command", command, "--max-turns", "1")
+    owner.project.loopx(*add)
+    owner.project.loopx("run", "--sandbox", code=3)
+    assert owner.item()["state"] == "review_ready"
+
+
+def test_a_slow_publish_command_is_not_cut_off_when_the_run_ends(owner):
+    start(owner, 'write("drafts/launch.md", "# Launch")', check="true")
+    owner.set(folder=None, command="sleep 6")
+    owner.answer()
+    owner.project.loopx("run")
+    assert owner.item()["state"] == "published"
+
+
 def test_a_goal_that_writes_no_pages_is_not_briefed_on_them(owner):
     owner.approve()
     owner.kernel.apply_transition(AddGoal("Fix the code", id="code"))

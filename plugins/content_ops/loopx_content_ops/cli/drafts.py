@@ -1,20 +1,21 @@
 """The commands that come before an approval."""
 
+import tempfile
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import click
 
-from loopx_core import Kernel, LoopXError, emit, json_option, wants_json, warn
+from loopx_core import ROWS, Forbidden, Kernel, LoopXError, emit, json_option, wants_json, warn
 
 from .. import drafting, revisions
 from ..intake import Intake, Place
 from ..observations import Skipped
 from ..problems import Problem
 from ..revisions import ItemState, Revision
+from ..settings import NAME
 from .selection import (
-    ROWS,
     content_kernel,
     exit_if,
     for_each,
@@ -57,12 +58,24 @@ def check(paths: tuple[Path, ...], goal: str | None) -> None:
     Example:
       loopx content check drafts/launch.md
     """
-    kernel = content_kernel()
-    intake, places = _found(kernel, paths, goal_of(kernel.state(), goal))
+    try:
+        kernel = content_kernel()
+        goal = goal_of(kernel.state(), goal)
+    except Forbidden:
+        kernel, goal = _without_history(), None
+    intake, places = _found(kernel, paths, goal)
     problems = intake.check(intake.drafts(places))
     total = f"{_count(len(places), 'page')} checked, {_count(len(problems), 'problem')}."
     emit(problems, "\n".join([*map(str, problems), total]))
     exit_if(problems)
+
+
+def _without_history() -> Kernel:
+    """A sandbox hides the store, so only loopx.toml counts. Offered work gets the full check."""
+    context = click.get_current_context()
+    home = context.with_resource(tempfile.TemporaryDirectory())
+    kernel = Kernel.open(home=home, store=f"sqlite://{home}/store.db")
+    return context.with_resource(kernel).for_capability(NAME)
 
 
 @click.command()
@@ -92,9 +105,9 @@ def add(paths: tuple[Path, ...], goal: str | None) -> None:
 
 
 def _add(kernel: Kernel, intake: Intake, places: list[Place], goal: str | None) -> list[str]:
-    ids = drafting.add(kernel, intake, places, goal)
-    if ids:
+    if places:
         drafting.switch_on(kernel)
+    ids = drafting.add(kernel, intake, places, goal)
     for problem in intake.problems:
         warn(str(problem))
     return ids

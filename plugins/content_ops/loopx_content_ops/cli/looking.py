@@ -5,6 +5,7 @@ import re
 import click
 
 from loopx_core import (
+    ROWS,
     LoopXError,
     NotFound,
     State,
@@ -16,7 +17,7 @@ from loopx_core import (
 
 from .. import review, revisions, schedule
 from ..revisions import ItemState, Revision
-from .selection import ROWS, content_kernel, goal_of, row, rows_text, select
+from .selection import content_kernel, goal_of, row, rows_text, select
 
 _UNFINISHED = (ItemState.DRAFT, ItemState.REVIEW_READY, ItemState.APPROVED, ItemState.PUBLISHED)
 
@@ -43,9 +44,8 @@ def list_(names: tuple[str, ...], only: str | None, goal: str | None, everything
     items = [item for item in items if goal in (None, item.goal) and only in (None, item.state)]
     wanted = [item for item in items if only or everything or item.state in _UNFINISHED]
     rows = [row(item, state.now) for item in wanted][: None if everything else ROWS]
-    more = table([], more=len(items) - len(rows)) if rows else ""
-    none = f"All {len(items):,} are verified or skipped. Show them with --all."
-    emit(rows, f"{rows_text(rows)}\n{more}".strip() or (none if items else "There are no pages."))
+    none = "Every page is verified or skipped." if items else "There are no pages."
+    emit(rows, rows_text(rows) or none, more=len(items) - len(rows))
 
 
 def _revisions(state: State, name: str) -> tuple[list[Revision], Revision]:

@@ -16,6 +16,7 @@ from loopx_core import (
     StoreFault,
     did_you_mean,
     emit,
+    headline,
     open_kernel,
     table,
     warn,
@@ -27,16 +28,11 @@ from ..intake import Intake
 from ..revisions import ItemState, Revision
 from ..settings import NAME
 
-ROWS = 50
-
 goal_option = click.option("--goal", help="The goal whose settings and agent the pages have.")
 
 
 def content_kernel() -> Kernel:
-    kernel = open_kernel()
-    if kernel.root is None:  # In a turn. The owner's settings and site count, not the agent's.
-        kernel = kernel.for_project(kernel.project_id)
-    return kernel.for_capability(NAME)
+    return open_kernel().for_capability(NAME)
 
 
 def goal_of(state: State, goal: str | None) -> str | None:
@@ -111,10 +107,8 @@ def row(item: Revision, now: float, error: str = "") -> Row:
     )
 
 
-def rows_text(rows: Sequence[Row], limit: int | None = None) -> str:
-    shown = rows[:limit]
-    cells = ((f"{r.id}@{r.revision}", r.state, r.title[:40], r.detail) for r in shown)
-    return table(cells, more=len(rows) - len(shown))
+def rows_text(rows: Sequence[Row]) -> str:
+    return table((f"{r.id}@{r.revision}", r.state, headline(r.title, 40), r.detail) for r in rows)
 
 
 def for_each(

@@ -19,7 +19,8 @@ def publisher_for(state: State, settings: ContentSettings) -> Publisher | None:
     if settings.command:
         from .command import CommandPublisher
 
-        return CommandPublisher(settings, state.root, state.data_dir / state.project.id)
+        log = state.data_dir / state.project.id / "command.log"
+        return CommandPublisher(settings, state.root, log)
     if settings.branch:
         from .branch import BranchPublisher
 

@@ -3,6 +3,7 @@
 import posixpath
 import tempfile
 from collections.abc import Sequence
+from functools import cached_property, partial
 from pathlib import Path
 
 import attrs
@@ -37,6 +38,10 @@ class BranchPublisher:
     def local(self) -> bool:
         return not self.remote
 
+    @cached_property
+    def _git_dir(self) -> str:
+        return git("rev-parse", "--absolute-git-dir", cwd=self.repository)
+
     @property
     def _ref(self) -> str:
         return f"refs/heads/{self.branch}"
@@ -49,7 +54,7 @@ class BranchPublisher:
         tracking = f"refs/remotes/{self.remote}/{self.branch}"
         for ref in (self._fetched, tracking) if self.remote else (self._ref,):
             if tip := commit_at(self.repository, ref):
-                return Site.around(Commit(self.repository, tip), self.folder)
+                return Site.around(Commit(self._git_dir, tip), self.folder)
         return None
 
     def publish(self, parcel: Parcel) -> str:
@@ -76,7 +81,7 @@ class BranchPublisher:
         return found_in(self._seen, paths)
 
     def _tree(self, tip: str) -> Commit | None:
-        return Commit(self.repository, tip, self.folder) if tip else None
+        return Commit(self._git_dir, tip, self.folder) if tip else None
 
     def _refuse_if_checked_out(self) -> None:
         if self.remote:
@@ -108,18 +113,18 @@ class BranchPublisher:
         return git(*arguments, cwd=self.repository, timeout=self.timeout)
 
     def _commit(self, tip: str, changes: dict[str, bytes], parcel: Parcel) -> str:
-        top = git("rev-parse", "--absolute-git-dir", cwd=self.repository)
         with tempfile.TemporaryDirectory() as scratch:
-            index = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            git("read-tree", tip or "--empty", cwd=top, env=index)
+            # From an empty folder, so that paths count from the branch's top.
+            env = {"GIT_DIR": self._git_dir, "GIT_INDEX_FILE": f"{scratch}/index"}
+            run = partial(git, cwd=scratch, env=env | self._identity())
+            run("read-tree", tip or "--empty")
             for path, data in changes.items():
-                blob = git("hash-object", "-w", "--no-filters", "--stdin", cwd=top, input=data)
+                blob = run("hash-object", "-w", "--no-filters", "--stdin", input=data)
                 entry = f"100644,{blob},{posixpath.join(self.folder, path)}"
-                git("update-index", "--add", "--cacheinfo", entry, cwd=top, env=index)
-            tree = git("write-tree", cwd=top, env=index)
-        message = f"Publish {parcel.title}\n\nContent-Hash: {parcel.content_hash}\n"
-        parents = ["-p", tip] if tip else []
-        return git("commit-tree", tree, *parents, cwd=top, input=message, env=self._identity())
+                run("update-index", "--add", "--cacheinfo", entry)
+            message = f"Publish {parcel.title}\n\nContent-Hash: {parcel.content_hash}\n"
+            parents = ["-p", tip] if tip else []
+            return run("commit-tree", run("write-tree"), *parents, input=message)
 
     def _identity(self) -> dict[str, str]:
         try:
