@@ -1,14 +1,15 @@
 """The inbox and the manager's digest, with 100 and with 100,000 evidence records."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from loopx_team.changes import save_member
 from loopx_team.digest import digest
 from loopx_team.facts import answer_from_evidence
 from loopx_team.inbox import inbox
 
-from benchmarks.harness import LOOPX, command, figure, medians, scratch_project
+from benchmarks.harness import figure, medians, scratch_project
 from loopx_core import (
     AddGoal,
     AddTodo,
@@ -24,6 +25,7 @@ from loopx_core import (
 )
 
 GOALS = ("parser", "docs", "release")
+REPEATS = 40
 
 
 def deliveries(state: State, count: int) -> Iterator[Operation]:
@@ -45,29 +47,30 @@ def history(records: int) -> Iterator[Kernel]:
         for name in ("alice", "bob", "rita"):
             save_member(kernel, name, "developer", {"command": "true"}, new=True)
         kernel.apply_transition([AddGoal(f"Finish the {id}", id=id) for id in GOALS])
-        kernel.apply_transition([OpenGate("Which port?", goal=id) for id in GOALS])
+        kernel.apply_transition([OpenGate(f"Release {id}?") for id in GOALS])
         while (left := records - kernel.state().head()[0]) > 0:
             count = min(left // 6 + 1, 1000)
-            kernel.apply_transition(lambda state, count=count: deliveries(state, count))
+            kernel.apply_transition(partial(deliveries, count=count))
         yield kernel
 
 
+def repeatedly(read: Callable[[Kernel], object], kernel: Kernel) -> None:
+    for _ in range(REPEATS):
+        read(kernel)
+
+
 def main() -> None:
+    readers: dict[str, Callable[[Kernel], object]] = {
+        "Inbox": inbox,
+        "Manager's digest": lambda k: digest(k.state(public=True), "Was t7 any good?"),
+        "Manager's status": lambda k: answer_from_evidence(k.state(public=True), "status"),
+    }
     with history(100) as small, history(100_000) as large:
-        subjects = {
-            "The inbox": inbox,
-            "The manager's digest": lambda k: digest(k.state(public=True), "Was t7 any good?"),
-            'The answer to "How is it going?"': (
-                lambda k: answer_from_evidence(k.state(public=True), "How is it going?")
-            ),
-            "`loopx inbox`": lambda k: command("env", f"LOOPX_HOME={k.home}", LOOPX, "inbox")(),
-        }
-        for name, read in subjects.items():
-            few, many = medians(lambda r=read: r(small), lambda r=read: r(large), rounds=21)
-            note = f"{few * 1000:.1f} ms and {many * 1000:.1f} ms"
-            figure(
-                f"{name}, 100,000 evidence records against 100", many / few, at_most=2, note=note
-            )
+        for name, read in readers.items():
+            few, many = medians(partial(repeatedly, read, small), partial(repeatedly, read, large))
+            note = f"{many / REPEATS * 1000:.1f} ms against {few / REPEATS * 1000:.1f} ms"
+            label = f"{name}, 100,000 evidence records against 100"
+            figure(label, many / few, at_most=2, note=note)
 
 
 if __name__ == "__main__":

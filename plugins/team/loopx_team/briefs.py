@@ -9,7 +9,7 @@ from loopx_team.members import MEMBERS, Member, roster
 from loopx_team.peers import Request, Stage, request_for, requests_of
 from loopx_team.records import Shelf
 from loopx_team.review import DIFFS, REVIEWS, Review, reviews_of
-from loopx_team.settings import team_settings
+from loopx_team.settings import ANYONE, team_settings
 from loopx_team.words import Ruling
 
 NOTICES = Shelf("notices/", list[str])
@@ -71,7 +71,8 @@ def _peers(
     chain, limits = own.chain if own else (), team_settings(state, todo.goal)
     if len(chain) >= limits.max_depth or made >= limits.max_requests:
         return []
-    return [peer for peer in roster(state) if peer != member and peer.name not in chain]
+    others = (peer for peer in roster(state) if peer != member and peer.name not in chain)
+    return [peer for peer in others if peer.answers_to(ANYONE)]
 
 
 def _account(state: State, request: Request) -> str:

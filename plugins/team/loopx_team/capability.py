@@ -14,6 +14,7 @@ from loopx_core import (
     Observation,
     Operation,
     Refused,
+    Role,
     Section,
     State,
     Surface,
@@ -39,6 +40,9 @@ class Team:
 
     @hookimpl
     def validate(self, observation: Observation, state: State) -> Iterator[str]:
+        ours = isinstance(observation, ChangeRequested) and observation.capability == NAME
+        if ours and state.actor.role is Role.AGENT:
+            yield "An agent cannot change the team or speak for the owner. Use $LOOPX_RESULT."
         if isinstance(observation, WorkOffered):
             todo, words = state.todo(observation.turn.todo), words_of(observation.turn)
             objection = review.objection(state, todo, observation, words)

@@ -21,9 +21,8 @@ from loopx_core import (
 from loopx_team.duties import UNSTAFFED
 from loopx_team.members import BUDGETS, MEMBERS, Member, Unavailable, handle, named, roster
 from loopx_team.peers import Request, ask_from_outside
-from loopx_team.records import write
 from loopx_team.review import UNREVIEWED
-from loopx_team.settings import ANYONE, NAME, OWNER
+from loopx_team.settings import ANYONE, EVIDENCE, NAME, OWNER
 from loopx_team.words import Ask
 
 _OWN_SETTINGS = ("provider", "command", "turn_timeout", "instructions", *BUDGETS)
@@ -54,13 +53,13 @@ def save_member(
             if gate.kind in (UNSTAFFED, UNREVIEWED):
                 yield WithdrawGate(gate.id, "The team has changed.")
 
-    write(kernel, "change the team", change)
+    kernel.for_capability(NAME).apply_transition(change)
     return _present(kernel.state(), name)
 
 
 def _word(text: str, what: str) -> str:
     word = handle(text)
-    if word in (ANYONE, OWNER):
+    if word in (ANYONE, EVIDENCE, OWNER):
         raise LoopXError(f"{word!r} has a meaning of its own. Choose another {what}.")
     if not re.fullmatch(r"[^\W_][\w-]{0,39}", word):
         raise LoopXError(f"{text!r:.60} cannot be a {what}. Use up to 40 letters, digits and '-'.")
@@ -87,8 +86,8 @@ def _present(state: State, name: str) -> Member:
 def remove_member(kernel: Kernel, name: str) -> Member:
     """The record stays, so that its work keeps its name and a request to it gets a reason."""
     gone = evolve(_present(kernel.state(), handle(name)), removed=True)
-    write(
-        kernel, "change the team", lambda _: [MEMBERS.put(gone.name, gone, f"{gone.name} leaves")]
+    kernel.for_capability(NAME).apply_transition(
+        lambda _: [MEMBERS.put(gone.name, gone, f"{gone.name} leaves")]
     )
     return gone
 
@@ -99,7 +98,7 @@ def assign(kernel: Kernel, todos: tuple[str, ...], who: str) -> None:
             raise NotFound(found.reason)
         return [EditTodo(todo, assignee=handle(who)) for todo in todos]
 
-    write(kernel, "assign a todo", change)
+    kernel.for_capability(NAME).apply_transition(change)
 
 
 def request(kernel: Kernel, goal: str | None, ask: Ask, check: str) -> Request:
@@ -111,5 +110,5 @@ def request(kernel: Kernel, goal: str | None, ask: Ask, check: str) -> Request:
         made.append(request)
         return operations + [EditTodo(request.id, settings={"check": check})] * bool(check)
 
-    write(kernel, "ask a peer with a command", change)
+    kernel.for_capability(NAME).apply_transition(change)
     return made[-1]

@@ -5,10 +5,11 @@ from typing import Any, TypeVar
 
 import click
 
-from loopx_core import emit, json_option, open_kernel, table, unstructure
+from loopx_core import ROWS, emit, json_option, open_kernel, table, unstructure
 from loopx_team import changes
 from loopx_team.members import Member, out_of_budget, roster, spent
 from loopx_team.results import Results, results
+from loopx_team.settings import MANAGER, REVIEWER
 from loopx_team.words import Ask
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -74,9 +75,15 @@ def add(name: str, **options: Any) -> None:
       loopx team add rita --provider codex --role reviewer --max-cost 5/day
     """
     member = _save(name, new=True, **options)
-    emit(
-        member, f"Added {member.name}. Give them a todo: loopx team assign TODO --to {member.name}"
+    uses = {
+        REVIEWER: f"Have a goal reviewed: loopx goal set GOAL --set team.review={member.name}",
+        MANAGER: 'Talk to the manager: loopx ask "TEXT"',
+    }
+    work = (
+        f"Give them a todo: loopx team assign TODO --to {member.name}\n"
+        f"Or a whole goal: loopx goal set GOAL --set team.assignee={member.name}"
     )
+    emit(member, f"Added {member.name}.\n{uses.get(member.role, work)}")
 
 
 @team.command("set")
@@ -174,7 +181,7 @@ def results_(goal: str | None, everything: bool) -> None:
     Example:
       loopx team results --goal parser
     """
-    found = results(open_kernel().state(public=True), goal, limit=None if everything else 50)
+    found = results(open_kernel().state(public=True), goal, limit=None if everything else ROWS)
     emit(found, "\n\n".join(_paragraphs(found)) or _NO_MEMBERS)
 
 

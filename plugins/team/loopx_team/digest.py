@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 
 from loopx_core import GateState, Goal, State, Todo
 from loopx_team.history import (
+    FINISHES,
     cite,
     current_goals,
     event_line,
     flat,
     gate_line,
     goal_line,
+    is_review,
     lookup,
     member_line,
     recent,
@@ -26,7 +28,8 @@ _TEAMWORK = tuple(f"team.{kind}" for kind in (*_PEER_WORK, "refused", "reviewed"
 def digest(state: State, question: str = "") -> str:
     """Seven parts of at most 2 KB. The goals and todos that the question names come first."""
     gates = state.gates(state=GateState.OPEN, limit=8)
-    finished, teamwork = recent(state, ("todo.done", "goal.done"), 12), recent(state, _TEAMWORK, 12)
+    finished = (e for e in recent(state, FINISHES, 16) if not is_review(state, e))
+    teamwork = recent(state, _TEAMWORK, 12)
     parts = {
         "Named in the question": _named(state, question),
         "Goals": (goal_line(state, goal) for goal in current_goals(state)),

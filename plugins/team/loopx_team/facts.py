@@ -22,12 +22,14 @@ from loopx_core import (
     should_run,
 )
 from loopx_team.history import (
+    FINISHES,
     cite,
     current_goals,
     event_line,
     flat,
     gate_line,
     goal_line,
+    is_review,
     lookup,
     member_line,
     recent,
@@ -91,6 +93,7 @@ def _start_of(period: str, now: float) -> float | None:
     today = datetime.fromtimestamp(now).astimezone().date()
     days_ago = {
         "today": 0,
+        "yesterday": 1,
         "since yesterday": 1,
         "this week": today.weekday(),
         **{f"since {day}": (today.weekday() - n) % 7 for n, day in enumerate(_DAYS)},
@@ -110,11 +113,11 @@ def _start_of(period: str, now: float) -> float | None:
 
 
 def _finished(state: State, start: float) -> str:
-    found = [e for e in recent(state, ("todo.done", "goal.done"), _ROWS + 1) if e.at >= start]
-    if not found:
+    found = [e for e in recent(state, FINISHES, _ROWS + 1) if e.at >= start]
+    lines = _listed(event_line(state, e) for e in found[:_ROWS] if not is_review(state, e))
+    if not lines:
         return f"Nothing has finished since {when(start)}."
     more = "\n\nThere is more before these. See: loopx report" * (len(found) > _ROWS)
-    lines = _listed(event_line(state, evidence) for evidence in found[:_ROWS])
     return f"Finished since {when(start)}, newest first:\n\n{lines}{more}"
 
 

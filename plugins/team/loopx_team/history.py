@@ -7,9 +7,12 @@ from loopx_core import Evidence, Gate, Goal, GoalState, State, Todo, Turn, headl
 from loopx_team.duties import duty_of
 from loopx_team.members import Member, charges, last_charge
 from loopx_team.records import ordinal
+from loopx_team.review import REVIEWS
 from loopx_team.settings import NAME
 
 GOALS = 10
+FINISHES = ("todo.done", "goal.done")
+CITATION = re.compile(r"\[(e[0-9]+)\]")
 
 
 def cite(state: State, *subjects: str) -> str:
@@ -24,7 +27,7 @@ def when(moment: float) -> str:
 
 def flat(text: str, width: int = 200) -> str:
     """Somebody's words on one line, where they cannot pass for another entry or a citation."""
-    return re.sub(r"\[([eu]\d+)\]", r"(\1)", headline(" ".join(text[: 4 * width].split()), width))
+    return CITATION.sub(r"(\1)", headline(" ".join(text[: 4 * width].split()), width))
 
 
 def current_goals(state: State) -> list[Goal]:
@@ -79,6 +82,10 @@ def recent(state: State, kinds: tuple[str, ...], limit: int) -> list[Evidence]:
     """The latest evidence of these kinds, newest first. Each kind is read from its own index."""
     found = [e for kind in kinds for e in state.evidence(kind=kind, newest=True, limit=limit)]
     return sorted(found, key=lambda evidence: -evidence.seq)[:limit]
+
+
+def is_review(state: State, evidence: Evidence) -> bool:
+    return bool(evidence.todo and REVIEWS.get(state, evidence.todo))
 
 
 def lookup(state: State, word: str) -> Goal | Todo | None:

@@ -38,7 +38,7 @@ def inbox(kernel: Kernel, *, limit: int | None = 50) -> Inbox:
         state = kernel.for_project(project.id).state(public=True)
         gates = state.gates(state=GateState.OPEN, limit=limit)
         more += state.count(Gate, state=GateState.OPEN) - len(gates)
-        root = state.root and str(state.root)
+        root = str(state.root) if state.root else None
         items += (
             Item(
                 project=project.id,

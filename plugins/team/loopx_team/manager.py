@@ -29,16 +29,14 @@ from loopx_core import (
 )
 from loopx_team.digest import digest
 from loopx_team.facts import answer_from_evidence
-from loopx_team.history import flat
+from loopx_team.history import CITATION, flat
 from loopx_team.members import Member, Unavailable, charge, choose, roster
 from loopx_team.messages import Citation, Message, Reply, conversation, find, keep, post
 from loopx_team.peers import Request, ask_from_outside
 from loopx_team.proposals import Proposal, propose
-from loopx_team.records import write
-from loopx_team.settings import NAME, team_settings
+from loopx_team.settings import EVIDENCE, MANAGER, NAME, team_settings
 from loopx_team.words import Ask
 
-MANAGER = "manager"
 _MAX_ACTIONS = 5
 _CITED = re.compile(r"(?<![A-Za-z0-9_])[eu][0-9]+(?![A-Za-z0-9_])")
 
@@ -103,7 +101,7 @@ def answer(kernel: Kernel, message: str, *, stop: threading.Event | None = None)
     if reply := (asked := find(kernel.state(), message)).reply:
         return reply
     if text := answer_from_evidence(kernel.state(public=True), asked.text):
-        return _settle(kernel, asked, _Draft(text, "evidence"))
+        return _settle(kernel, asked, _Draft(text, EVIDENCE))
     # One question at a time, so that each sees the answers before it and none is paid for twice.
     with file_lock(kernel.state().data_dir / f"{kernel.project_id}.lock"):
         return find(kernel.state(), message).reply or _consult(kernel, asked, stop)
@@ -132,17 +130,17 @@ def _consult(kernel: Kernel, message: Message, stop: threading.Event | None) -> 
         kernel.apply_transition(lambda state: [charge(state, manager.name, spend, started, None)])
     if receipt.failure is FailureKind.INTERRUPTED:
         raise LoopXError(f"The manager was interrupted, so {message.id} has no reply yet.")
-    return _settle(kernel, message, _draft(receipt, manager), manager.name)
+    return _settle(kernel, message, _draft(receipt, manager))
 
 
-def _failure(cause: str) -> _Draft:
-    return _Draft(f"The manager cannot answer this. {cause}", "evidence", failed=True)
+def _failure(cause: str, manager: str = MANAGER) -> _Draft:
+    return _Draft(f"The manager cannot answer this. {cause}", manager, failed=True)
 
 
 def _draft(receipt: Receipt, manager: Member) -> _Draft:
     if receipt.failure or not receipt.summary.strip():
         cause = receipt.detail or receipt.failure or "It wrote no summary to $LOOPX_RESULT."
-        return _failure(str(cause))._replace(source=manager.name)
+        return _failure(str(cause), manager.name)
     return _Draft(receipt.summary.strip(), manager.name, actions=receipt.data.get(NAME))
 
 
@@ -161,14 +159,14 @@ def _brief(kernel: Kernel, manager: Member, message: Message) -> str:
     )
 
 
-def _settle(kernel: Kernel, message: Message, draft: _Draft, by: str = MANAGER) -> Reply:
+def _settle(kernel: Kernel, message: Message, draft: _Draft) -> Reply:
     """Keep the reply and do what it asks for, in one transaction."""
-    from_model = draft.source != "evidence" and not draft.failed
+    from_model = draft.source != EVIDENCE and not draft.failed
     citations = _citations(kernel.state(public=True), draft.text, strict=from_model)
 
     def change(state: State) -> Iterator[Operation]:
         paragraphs = [draft.text]
-        for step in _act(state, draft.actions, by):
+        for step in _act(state, draft.actions, draft.source):
             if isinstance(step, str):
                 paragraphs.append(step)
             else:
@@ -194,7 +192,7 @@ def _settle(kernel: Kernel, message: Message, draft: _Draft, by: str = MANAGER) 
             lineage=tuple(citation.id for citation in citations if citation.exists),
         )
 
-    write(kernel, "talk to the manager", change, key=f"reply/{message.id}")
+    kernel.apply_transition(change, key=f"reply/{message.id}/{message.at}")
     reply = find(kernel.state(), message.id).reply
     assert reply is not None
     return reply
@@ -202,7 +200,7 @@ def _settle(kernel: Kernel, message: Message, draft: _Draft, by: str = MANAGER) 
 
 def _citations(state: State, text: str, *, strict: bool) -> tuple[Citation, ...]:
     """A model's ids count however it wrote them. Our own are always in square brackets."""
-    ids = _CITED.findall(text) if strict else re.findall(r"\[(e[0-9]+)\]", text)
+    ids = _CITED.findall(text) if strict else CITATION.findall(text)
     return tuple(_citation(state, id) for id in dict.fromkeys(ids))
 
 

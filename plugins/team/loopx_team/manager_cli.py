@@ -5,10 +5,11 @@ from itertools import groupby
 import click
 from attrs import evolve
 
-from loopx_core import ExitCode, emit, json_option, open_kernel, table, warn
+from loopx_core import ROWS, ExitCode, LoopXError, emit, json_option, open_kernel, table
 from loopx_team.history import when
 from loopx_team.inbox import inbox
 from loopx_team.messages import Message, Reply, conversation, post
+from loopx_team.settings import EVIDENCE
 
 
 @click.command("inbox")
@@ -21,16 +22,14 @@ def inbox_(everything: bool) -> None:
     Example:
       loopx inbox
     """
-    found = inbox(open_kernel(), limit=None if everything else 50)
+    found = inbox(open_kernel(), limit=None if everything else ROWS)
     paragraphs = []
     for (_, name, root), items in groupby(
         found.items, lambda i: (i.project, i.project_name, i.root)
     ):
         lines = (f"\n  {item.kind:<7}{item.text}\n{'':9}{item.command}" for item in items)
         paragraphs.append(f"{name} ({root or 'not on this machine'}){''.join(lines)}")
-    emit(found.items, "\n\n".join(paragraphs) or "Nothing waits for you.")
-    if found.more:
-        warn(table((), more=found.more))
+    emit(found.items, "\n\n".join(paragraphs) or "Nothing waits for you.", more=found.more)
 
 
 @click.command()
@@ -52,8 +51,12 @@ def ask(text: str | None, history: bool, everything: bool, key: str) -> None:
     if history == (text is not None):
         raise click.UsageError("Give either a question in quotes, or --history.")
     kernel = open_kernel()
+    if not kernel.state().head()[0]:
+        raise LoopXError(
+            "This folder has no goal and no team. For all your projects, see: loopx inbox"
+        )
     if text is None:
-        messages = conversation(kernel, limit=None if everything else 50)
+        messages = conversation(kernel, limit=None if everything else ROWS)
         emit(messages, "\n\n".join(map(_exchange, messages)) or "You have asked nothing yet.")
         return
     from loopx_team.manager import answer
@@ -67,7 +70,7 @@ def ask(text: str | None, history: bool, everything: bool, key: str) -> None:
 
 def _with_sources(reply: Reply) -> str:
     """Under a model's answer goes what its evidence really says."""
-    if reply.source == "evidence" or not reply.citations:
+    if reply.source == EVIDENCE or not reply.citations:
         return reply.text
     rows = [(cited.id, cited.summary or "DOES NOT EXIST") for cited in reply.citations]
     return f"{reply.text}\n\n{table(rows)}"

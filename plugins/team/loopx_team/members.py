@@ -16,7 +16,7 @@ from loopx_core import (
     structure,
 )
 from loopx_team.records import Shelf, ordinal
-from loopx_team.settings import ANYONE
+from loopx_team.settings import ANYONE, MANAGER
 
 BUDGETS = ("max_turns", "max_tokens", "max_cost", "max_time")
 
@@ -36,6 +36,10 @@ class Member:
     def provider(self) -> str:
         """Empty when the member works with its goal's provider."""
         return str(self.settings.get("provider", ""))
+
+    def answers_to(self, role: str) -> bool:
+        """Everyone but a manager counts as `any`."""
+        return self.role != MANAGER if role == ANYONE else bool(role) and self.role == role
 
 
 @frozen(kw_only=True)
@@ -120,12 +124,12 @@ def named(state: State, who: str) -> list[Member] | Unavailable:
     who, everyone = handle(who), MEMBERS.all(state)
     present = [member for member in everyone if not member.removed]
     by_name = [member for member in present if member.name == who]
-    if found := by_name or [member for member in present if who in (member.role, ANYONE) and who]:
+    if found := by_name or [member for member in present if member.answers_to(who)]:
         return found
     if any(member.name == who for member in everyone):
         return Unavailable(f"{who} was removed from the team.")
-    if not present:
-        return Unavailable("The team has no members.")
+    if not present or who == ANYONE:
+        return Unavailable("The team has no member who takes work.")
     known = [word for member in present for word in (member.name, member.role) if word]
     return Unavailable(f"No member or role is named {who!r:.60}.{did_you_mean(who, known)}")
 

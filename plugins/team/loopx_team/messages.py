@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from attrs import frozen
 
 from loopx_core import Kernel, LoopXError, NotFound, Operation, Role, State, Visibility
-from loopx_team.records import Shelf, ordinal, write
+from loopx_team.records import Shelf, ordinal
 from loopx_team.settings import NAME
 
 MAX_TEXT = 20_000
@@ -22,7 +22,7 @@ class Citation:
 
 @frozen(kw_only=True)
 class Reply:
-    """`text` is whole, redacted Markdown: the answer, then what was done, then any warning.
+    """`text` is whole and redacted: the answer, then what was done, then any warning.
 
     `source` is `evidence` when no model was asked, else the manager's name. A reply that
     `failed` says why there is no answer.
@@ -61,7 +61,7 @@ def post(kernel: Kernel, text: str, *, key: str = "", origin: str = "") -> Messa
         number = next((int(last.id[1:]) for last in _MESSAGES.last(state, 1)), 0) + 1
         yield keep(Message(id=f"m{number}", text=text.strip(), at=state.now, origin=origin))
 
-    applied = write(kernel, "talk to the manager", change, key=key and f"message/{key}")
+    applied = kernel.for_capability(NAME).apply_transition(change, key=key and f"message/{key}")
     stored = next(id for id in applied.ids("record.put") if id.startswith(_MESSAGES.prefix))
     return find(kernel.for_capability(NAME).state(), f"m{int(stored.rpartition('/')[2])}")
 

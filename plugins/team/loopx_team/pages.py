@@ -3,6 +3,7 @@
 from loopx_workspace import Access, Pages, Visit
 
 from loopx_core import digest_of
+from loopx_team.history import CITATION
 from loopx_team.manager import answer, ask
 from loopx_team.messages import MAX_TEXT, conversation
 from loopx_team.results import results
@@ -32,7 +33,9 @@ def show_results(visit: Visit) -> object:
 @pages.get("/manager", menu="Manager", icon="chat")
 def show_chat(visit: Visit) -> object:
     messages = conversation(visit.kernel)
-    return visit.render("chat.html", messages=messages, usual=_USUAL, longest=MAX_TEXT)
+    return visit.render(
+        "chat.html", messages=messages, usual=_USUAL, longest=MAX_TEXT, split=CITATION.split
+    )
 
 
 @pages.post("/manager")

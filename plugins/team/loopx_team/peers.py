@@ -226,7 +226,7 @@ def as_asker(state: State, todo: Todo, name: str, words: Words) -> Iterator[Oper
 def _judge(todo: Todo, name: str, words: Words, made: list[Request]) -> Iterator[Operation | str]:
     """An asker that finishes its todo accepts every report that it has."""
     reported = {request.id: request for request in made if request.stage is Stage.REPORTED}
-    for back in () if todo.finished else words.send_back:
+    for back in () if todo.finished else dict.fromkeys(words.send_back):
         if any(back.request == r.id and back.reason in r.feedback for r in made):
             continue
         if request := reported.pop(back.request, None):

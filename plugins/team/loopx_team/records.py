@@ -1,18 +1,12 @@
-"""Typed access to the capability's records, and the one way in which callers write them."""
+"""Typed access to the capability's records."""
 
-from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 from attrs import frozen
 
 from loopx_core import (
-    Applied,
     DeleteRecord,
-    Forbidden,
-    Kernel,
-    Operation,
     PutRecord,
-    Role,
     State,
     Visibility,
     structure,
@@ -55,16 +49,3 @@ class Shelf(Generic[T]):
 def ordinal(number: int) -> str:
     """An id that sorts as its number does."""
     return f"{number:09}"
-
-
-def write(
-    kernel: Kernel, what: str, change: Callable[[State], Iterable[Operation]], *, key: str = ""
-) -> Applied:
-    """Apply `change` for anyone but an agent, whose only way to the team is its result file."""
-
-    def guarded(state: State) -> Iterable[Operation]:
-        if state.actor.role is Role.AGENT:
-            raise Forbidden(f"An agent cannot {what}. Say what you need in $LOOPX_RESULT.")
-        return change(state)
-
-    return kernel.for_capability(NAME).apply_transition(guarded, key=key)

@@ -65,8 +65,9 @@ def results(state: State, goal: str | None = None, *, limit: int | None = 50) ->
     """Every member, with the last `limit` finished todos and the next `limit` unfinished ones."""
     tally, delivered = state.tally(goal and state.goal(goal).id), defaultdict(list)
     finished = state.evidence(kind="todo.done", goal=goal, newest=True, limit=limit)
+    # A todo that was sent back has finished twice, and its last time counts.
     latest = {evidence.todo: evidence.id for evidence in reversed(finished) if evidence.todo}
-    for id in sorted(latest, key=lambda id: int(latest[id][1:])):
+    for id in latest:
         if (todo := state.todo(id)).proof:
             author = next(reversed(duty_of(state, id).authors), "")
             delivered[author].append(_delivery(state, todo, latest[id]))
@@ -78,10 +79,11 @@ def results(state: State, goal: str | None = None, *, limit: int | None = 50) ->
     if delivered[""]:
         members.append(MemberResults(name="", delivered=tuple(delivered[""])))
     unfinished = state.todos(goal, status=_UNFINISHED, limit=limit)
+    shown = sum(map(len, delivered.values()))
     return Results(
         members=tuple(members),
         outstanding=tuple(_outstanding(state, todo) for todo in unfinished),
-        more_delivered=tally.done - sum(map(len, delivered.values())) if limit else 0,
+        more_delivered=tally.done - shown if len(finished) == limit else 0,
         more_outstanding=tally.unfinished - len(unfinished),
     )
 

@@ -21,10 +21,10 @@ from loopx_core import (
     WorkOffered,
     headline,
 )
-from loopx_team.duties import duty_of, worker
+from loopx_team.duties import duty_of, running, worker
 from loopx_team.members import Member, Unavailable, choose
 from loopx_team.records import Shelf
-from loopx_team.settings import team_settings
+from loopx_team.settings import REVIEWER, team_settings
 from loopx_team.words import Ruling, Words
 
 DISPUTED = "team.review"
@@ -70,9 +70,11 @@ def pick(state: State, who: str, todo: Todo, authors: tuple[str, ...]) -> Member
 
     def rank(member: Member) -> tuple[bool, bool]:
         providers = [name.strip() for name in member.provider.split(",") if name] or default
-        return not used.isdisjoint(providers), member.role != "reviewer"
+        return not used.isdisjoint(providers), member.role != REVIEWER
 
-    return choose(state, who, barred=authors, why_barred=OWN_WORK, prefer=rank)
+    return choose(
+        state, who, barred=authors, why_barred=OWN_WORK, running=running(state), prefer=rank
+    )
 
 
 def _needs_review(state: State, todo: Todo, offer: WorkOffered) -> bool:

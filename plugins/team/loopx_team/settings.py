@@ -5,8 +5,13 @@ from attrs import frozen
 from loopx_core import State
 
 NAME = "team"
+
+# Words that mean something where a name or a role can stand.
 ANYONE = "any"
+EVIDENCE = "evidence"
 OWNER = "owner"
+MANAGER = "manager"
+REVIEWER = "reviewer"
 
 
 @frozen(kw_only=True)

@@ -56,6 +56,8 @@ def words_of(turn: Turn) -> Words:
         raise Refused(
             Problem(f"is longer than the limit of {MAX_CHARACTERS:,} characters.", _WHERE)
         )
+    if isinstance(data, dict):
+        data = {key.lower(): value for key, value in data.items() if value is not None}
     words = structure(data, Words, origin=_WHERE, typed_in=True)
     if len(words.ask) > MAX_ASKS:
         raise Refused(Problem(f"ask: has more than {MAX_ASKS} entries.", _WHERE))

@@ -239,7 +239,10 @@ def test_a_provider_that_gives_no_answer_says_why(crew, manager, source, cause):
     assert cause in reply.text
 
 
-def test_with_no_provider_the_owner_is_told_what_to_do(project):
+def test_with_no_provider_the_owner_is_told_what_to_do(crew, project):
+    assert "loopx inbox" in project.loopx("ask", "status", code=1).stderr
+    assert not (project.root / ".loopx").exists()
+    crew.goal()
     ran = project.loopx("ask", "Well?", code=1, env={"PATH": "/usr/bin:/bin"})
     assert "loopx team add NAME --role manager" in ran.stdout
 

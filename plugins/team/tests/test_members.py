@@ -5,8 +5,8 @@ from loopx_core import (
     Actor,
     AddTodo,
     EditTodo,
-    Forbidden,
     LoopXError,
+    Refused,
     ResolveGate,
     Role,
     Surface,
@@ -194,7 +194,7 @@ def test_an_agent_cannot_change_the_team_or_speak_for_the_owner(crew):
     for name in ("team", "ask"):
         assert "1 Error: An agent cannot" in crew.project.git("show", f"loopx/g:{name}.txt")
     assert crew.json("list")[0]["budget"] == {"max_turns": "1"}
-    with pytest.raises(Forbidden):
+    with pytest.raises(Refused):
         post(crew.kernel.acting_as(Actor(Role.AGENT, "alice")), "Hello")
 
 

@@ -174,6 +174,15 @@ def test_a_circular_wait_and_a_chain_that_is_too_deep_are_refused(crew):
     assert "nest at most 2 deep" in crew.briefs("t3")[1]
 
 
+def test_a_member_who_only_delegates_is_not_stalled(crew):
+    crew.member("alice", "say('done', ask=[{'to': 'bob', 'brief': f'Step {min(attempt, 4)}'}])")
+    crew.member("bob", "write(todo, 'x')")
+    crew.goal("alice")
+
+    assert crew.run() == "done"
+    assert (crew.landed(), crew.state.gates()) == (["README.md", "t2", "t3", "t4", "t5"], [])
+
+
 def test_fan_out_is_capped(crew):
     crew.member("alice", asks("bob", "bob", "bob"))
     crew.member("bob", "write(todo, 'x')")
@@ -210,7 +219,7 @@ def test_a_peer_that_dies_loses_its_claim_and_the_request_goes_on(crew):
     ],
 )
 def test_a_bad_message_is_named_in_the_next_brief_and_its_turn_is_charged(crew, words, cause):
-    crew.member("alice", f"write('a', 'x'); attempt > 1 or say('done', **{words!r})")
+    crew.member("alice", f"write('a', str(attempt)); attempt > 1 or say('done', **{words!r})")
     crew.member("bob")
     crew.goal("alice")
 

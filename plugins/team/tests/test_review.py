@@ -1,6 +1,6 @@
 import pytest
 
-from loopx_core import CancelTodo, Receipt, ResolveGate, TurnResult, claim_todo, submit
+from loopx_core import CancelTodo, Outcome, Receipt, ResolveGate, TurnResult, claim_todo, submit
 
 WRITES = 'write("code.py", f"version = {attempt}\\n")'
 APPROVES = 'say("done", verdict="approve")'
@@ -94,7 +94,7 @@ def test_an_author_cannot_take_the_review_by_assignment_or_by_claim(crew):
     crew.run(once=True)
 
     token = claim_todo(crew.kernel, "alice", todo="t2").claim.token
-    verdict = TurnResult(outcome="done", data={"team": {"verdict": "approve"}})
+    verdict = TurnResult(outcome=Outcome.DONE, data={"team": {"verdict": "approve"}})
     turn = submit(crew.kernel, "t2", token=token, result=verdict)
     assert not turn.proof
     assert "nobody reviews their own work" in turn.reason
@@ -132,6 +132,15 @@ def test_a_review_needs_a_usable_verdict(crew, first):
 
     assert crew.run() == "done"
     assert crew.turns() == ["alice:t1", "rita:t2", "rita:t2"]
+
+
+def test_a_verdict_is_read_as_models_write_it(crew):
+    crew.member("alice", WRITES)
+    crew.member("rita", 'say("done", Verdict="APPROVE", findings="A nit.", reason=None)')
+    crew.goal("alice", team_review="rita")
+
+    assert crew.run() == "done"
+    assert crew.state.evidence(kind="team.reviewed")[0].data["findings"] == ["A nit."]
 
 
 def test_a_cancelled_review_is_no_approval(crew):
