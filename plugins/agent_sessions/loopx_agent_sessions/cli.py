@@ -2,12 +2,14 @@
 
 import json
 import os
+import sys
 import time
 
 import attrs
 import click
 
 from loopx_core import (
+    ROWS,
     Duration,
     ExitCode,
     Kernel,
@@ -19,7 +21,6 @@ from loopx_core import (
     json_option,
     open_kernel,
     parse_json,
-    read_text,
     should_run,
     table,
 )
@@ -29,7 +30,6 @@ from .lifecycle import Binding
 from .replies import brief
 from .sessions import NAME, AgentSession, Presence, find, recent
 
-_ROWS = 50
 _LEASE = Duration(1800)
 
 
@@ -153,11 +153,11 @@ def list_sessions(goal: str | None, everything: bool) -> None:
     goal = goal and state.goal(goal).id
     found = recent(state, None) if everything else [s for s in recent(state) if not s.ended_at]
     found = [one for one in found if goal in (None, one.goal)]
-    rows = [_row(state, one) for one in found[: None if everything else _ROWS]]
+    rows = [_row(state, one) for one in found[: None if everything else ROWS]]
     cells = [(r.id, r.agent, r.state, r.goal, r.todo or "-", _clock(r.seen_at)) for r in rows]
     heads = ("ID", "AGENT", "STATE", "GOAL", "TODO", "LAST SEEN")
-    text = table([heads, *cells], more=len(found) - len(rows))
-    emit(rows, text if rows else "No session is bound. Bind one: loopx session bind --as AGENT")
+    nothing = "No session is bound. Bind one: loopx session bind --as AGENT"
+    emit(rows, table([heads, *cells]) if rows else nothing, more=len(found) - len(rows))
 
 
 def _clock(moment: float) -> str:
@@ -221,7 +221,7 @@ def hook() -> None:
     from .hooks import answer
     from .host import Host, identity
 
-    event = parse_json(read_text("/dev/stdin"), "stdin")
+    event = parse_json(sys.stdin.buffer.read().decode(errors="replace"), "stdin")
     if os.environ.get("LOOPX_TURN"):
         return  # `loopx run` started this agent, and decides itself when it goes on.
     # The agent may have changed folder since it started.
@@ -244,6 +244,8 @@ def mcp(agent: str, goal: str | None) -> None:
     Example:
       loopx mcp --as cursor
     """
+    from .keeper import Keeper
     from .server import SessionServer  # The MCP SDK takes over a second to import.
 
-    SessionServer(agent, goal).run()
+    with Keeper() as keeper:
+        SessionServer(agent, goal, keeper).run()

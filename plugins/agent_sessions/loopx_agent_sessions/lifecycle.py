@@ -8,9 +8,7 @@ import attrs
 
 from loopx_core import (
     Actor,
-    AddTodo,
     ClaimTodo,
-    Decision,
     Kernel,
     LoopXError,
     Operation,
@@ -24,7 +22,6 @@ from loopx_core import (
     TurnResult,
     claim_todo,
     file_lock,
-    should_run,
     submit,
 )
 
@@ -72,13 +69,10 @@ class Binding:
                 if todo not in (None, held.id) or goal not in (None, held.goal):
                     raise LoopXError(f"This session holds {held.id}. Finish it or hand it off.")
                 return held
-            session, state = self.session, self.kernel.state()
-            goal = state.todo(todo).goal if todo else goal or session.goal
-            if should_run(state, goal)["decision"] in (Decision.BUDGET, Decision.WAIT):
-                return None
-            self.kernel.apply_transition(lambda now: _first_todo(now, goal))
+            holder, seconds = self.session.holder, self.session.lease
+            goal = goal or self.session.goal
             claimed = claim_todo(
-                self.kernel, session.holder, todo=todo, goal=goal, seconds=session.lease
+                self.kernel, holder, todo=todo, goal=goal, seconds=seconds, turn=True
             )
             if claimed:
                 self._change(f"took up {claimed.id}.", goal=claimed.goal, handed_off=False)
@@ -152,12 +146,6 @@ class Binding:
             if self.session.ended_at is not None and not ended_too:
                 raise LoopXError(f"Session {self.session.id} has ended. Bind a new one.")
             yield
-
-
-def _first_todo(state: State, id: str) -> Iterator[Operation]:
-    """A goal with no todos gets one from its objective, as it does in `loopx run`."""
-    if not state.count(Todo, id) and should_run(state, id)["allowed"]:
-        yield AddTodo(id, state.goal(id).title)
 
 
 def _token(todo: Todo) -> str:

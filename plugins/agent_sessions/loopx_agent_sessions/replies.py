@@ -45,10 +45,8 @@ def bounded(kernel: Kernel, text: str) -> str:
 
 def brief(kernel: Kernel, todo: Todo, how_to_report: str = _WITH_TOOLS) -> str:
     """The loop's own brief, with what an agent in the owner's checkout must know besides."""
-    parts = [brief_for(kernel, todo.id).rstrip()]
-    if missing := "\n".join(_not_in_checkout(kernel, todo)):
-        parts.append(f"## Not in this checkout\n{missing}")
-    return "\n\n".join([*parts, f"## How to report\n{_RULES}\n{how_to_report}"])
+    lines = [_RULES, *_not_in_checkout(kernel, todo), how_to_report]
+    return brief_for(kernel, todo.id, how_to_report="\n".join(lines)).rstrip()
 
 
 def _not_in_checkout(kernel: Kernel, todo: Todo) -> Iterator[str]:
@@ -65,7 +63,7 @@ def _not_in_checkout(kernel: Kernel, todo: Todo) -> Iterator[str]:
     if made and made[-1].provider:
         patch = kernel.turn_folder(made[-1].id) / "diff.patch"
         if patch.exists():
-            yield f"Unfinished work on this todo. To go on from it: git apply {quote(str(patch))}"
+            yield f"Earlier work on this todo is not here. Get it: git apply {quote(str(patch))}"
 
 
 def assignment(kernel: Kernel, todo: Todo) -> str:

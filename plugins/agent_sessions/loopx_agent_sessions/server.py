@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -16,6 +17,7 @@ from loopx_core import JSON, Kernel, LoopXError, warn
 
 from . import tools
 from .host import Host, identity
+from .keeper import Keeper
 from .replies import LIMIT, bounded
 
 _INSTRUCTIONS = (
@@ -26,53 +28,43 @@ _INSTRUCTIONS = (
 class SessionServer:
     """Serves the agent that started this process."""
 
-    def __init__(self, agent: str, goal: str | None) -> None:
-        self._agent, self._goal, self._process = agent, goal, identity()
+    def __init__(self, agent: str, goal: str | None, keeper: Keeper) -> None:
+        self._agent, self._goal, self._keeper, self._process = agent, goal, keeper, identity()
         self._one_call = threading.Lock()
         # An agent that `loopx run` started has a todo already, and reports through its result file.
         self._tools = {} if os.environ.get("LOOPX_TURN") else tools.TOOLS
+        self.server: Server[object] = Server(
+            "loopx",
+            version=version("loopx-agent-sessions"),
+            instructions=_INSTRUCTIONS if self._tools else None,
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+        )
 
     def run(self) -> None:
-        """Serve until the agent hangs up or signals, then end its session."""
-        over = threading.Event()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda *_: over.set())
-        # A read of standard input cannot be cancelled, so it must not keep the process alive.
-        threading.Thread(target=self._serve, args=[over], daemon=True).start()
-        pause = 1.0
-        while not over.wait(pause):
-            pause = self._beat()
-        if self._tools:
-            with self._host() as host:
-                host.leave()
+        """Serve on standard input and output until the agent hangs up."""
 
-    def _beat(self) -> float:
-        """Renew the session's lease. Returns how long until the next time."""
-        try:
-            with self._host() as host:
-                if self._tools and (binding := host.binding):
-                    binding.renew()
-                return host.kernel.state().settings().lease / 3
-        except LoopXError as error:
-            warn(f"Error: {error}")
-            return 30
-
-    def _serve(self, over: threading.Event) -> None:
         async def serve() -> None:
-            server: Server[object] = Server(
-                "loopx",
-                version=version("loopx-agent-sessions"),
-                instructions=_INSTRUCTIONS if self._tools else None,
-                on_list_tools=self._list,
-                on_call_tool=self._call,
-            )
             async with stdio_server() as (reader, writer):
-                await server.run(reader, writer, server.create_initialization_options())
+                await self.server.run(reader, writer, self.server.create_initialization_options())
 
-        try:
-            anyio.run(serve)
-        finally:
-            over.set()
+        # Python's own handler would wait for a read of standard input, which cannot be cancelled.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        if self._tools:
+            threading.Thread(target=self._beat, daemon=True).start()
+        anyio.run(serve)
+
+    def _beat(self) -> None:
+        while True:
+            try:
+                with self._host() as host:
+                    if binding := host.binding:
+                        binding.renew()
+                    pause = host.kernel.state().settings().lease / 3
+            except (LoopXError, OSError) as error:
+                warn(f"Error: {error}")
+                pause = 10
+            time.sleep(pause)
 
     async def _list(self, _context: object, _params: object) -> types.ListToolsResult:
         listed = [
@@ -103,7 +95,12 @@ class SessionServer:
     def _host(self) -> Iterator[Host]:
         """Opened afresh each time, so that a server which runs for days sees today's settings."""
         with Kernel.open() as kernel:
-            yield Host(kernel, self._agent, self._process, self._goal)
+            host = Host(kernel, self._agent, self._process, self._goal)
+            try:
+                yield host
+            finally:
+                if binding := host.binding:
+                    self._keeper.watch(binding.session.id)
 
 
 def _result(text: str, *, is_error: bool) -> types.CallToolResult:

@@ -21,7 +21,10 @@ from .host import Host
 from .lifecycle import Binding
 
 _LONGEST_ARGUMENT = 20_000
-_TYPES: dict[object, dict[str, JSON]] = {str: {"type": "string"}, tuple[str, ...]: {"type": "array", "items": {"type": "string"}}}
+_TYPES: dict[object, dict[str, JSON]] = {
+    str: {"type": "string"},
+    tuple[str, ...]: {"type": "array", "items": {"type": "string"}},
+}
 
 
 def _argument(description: str, default: object = attrs.NOTHING) -> Any:

@@ -8,10 +8,9 @@ from loopx_core import AddGoal, Configure, EditGoal, GoalState, SetGoalState
 
 
 @pytest.fixture
-def hook(project):
+def hook(session):
     def fire(event, env=None, **fields):
-        stdin = json.dumps({"hook_event_name": event, **fields})
-        return json.loads(project.loopx("session", "hook", stdin=stdin, env=env).stdout or "{}")
+        return session("hook", input=json.dumps({"hook_event_name": event, **fields}), env=env)
 
     return fire
 
@@ -46,9 +45,9 @@ def test_the_end_gives_the_todo_back_with_the_work(hook, goal, project, kernel):
 
 
 @pytest.mark.parametrize("command", [["end"], ["handoff", "-m", "Enough"]])
-def test_a_session_that_the_owner_stopped_is_not_urged_on(hook, goal, project, command):
+def test_a_session_that_the_owner_stopped_is_not_urged_on(hook, goal, session, command):
     assert hook("Stop")["decision"] == "block"
-    project.loopx("session", *command)
+    session(*command)
     assert hook("Stop") == {}
 
 

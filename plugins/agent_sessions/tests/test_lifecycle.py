@@ -8,11 +8,6 @@ from loopx_core.testing import wait_until
 pytestmark = pytest.mark.usefixtures("goal")
 
 
-@pytest.fixture
-def session(project):
-    return lambda *args, code=0: project.loopx("session", *args, "--json", code=code).json
-
-
 def test_a_session_gets_a_brief_finishes_a_todo_and_takes_the_next(project, session):
     bound = session("bind", "--as", "aider")
     assert (bound["id"], bound["state"], bound["todo"]) == ("s1", "alive", "a")
@@ -85,7 +80,8 @@ def test_no_todo_is_claimed_once_the_budget_is_spent(project, kernel, session):
     kernel.apply_transition(EditGoal("shop", settings=settings))
     run(kernel)
     assert "--max-turns" in session("bind", "--as", "claude", code=5)["reason"]
-    assert session("bind", "--as", "claude", "--todo", "b", code=5)["todo"] is None
+    named = project.loopx("session", "bind", "--as", "claude", "--todo", "b", code=1)
+    assert "--max-turns" in named.stderr
 
 
 @pytest.mark.parametrize(

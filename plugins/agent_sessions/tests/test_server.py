@@ -9,21 +9,21 @@ from pathlib import Path
 import psutil
 import pytest
 from anyio.from_thread import start_blocking_portal
+from loopx_agent_sessions.keeper import Keeper
+from loopx_agent_sessions.server import SessionServer
 from mcp import Client, StdioServerParameters
 
-from loopx_core import AddTodo, Configure, EditGoal, ResolveGate, claim_todo
+from loopx_core import AddTodo, Configure, EditGoal, ResolveGate
 from loopx_core.testing import wait_until
 
 pytestmark = pytest.mark.usefixtures("goal")
 
 
 class Connection(ExitStack):
-    """A client of a real server process, for tests that are not async."""
+    """The SDK's client, for tests that are not async."""
 
-    def __init__(self, **env):
+    def __init__(self, server):
         super().__init__()
-        argv = ["-m", "loopx_core", "mcp", "--as", "tester"]
-        server = StdioServerParameters(command=sys.executable, args=argv, env=os.environ | env)
         self._portal = self.enter_context(start_blocking_portal())
         self._client = self.enter_context(self._portal.wrap_async_context_manager(Client(server)))
 
@@ -39,8 +39,20 @@ class Connection(ExitStack):
 
 @pytest.fixture
 def call(project):
-    with Connection() as connection:
+    with Keeper() as keeper, Connection(SessionServer("tester", None, keeper).server) as connection:
         yield connection
+
+
+@pytest.fixture
+def served(project, kernel):
+    """A connection to the command itself, with a short lease, and the server's process."""
+    kernel.apply_transition(Configure({"lease": "2s"}))
+    argv, before = ["-m", "loopx_core", "mcp"], set(psutil.Process().children())
+    with Connection(
+        StdioServerParameters(command=sys.executable, args=argv, env=os.environ)
+    ) as call:
+        (process,) = set(psutil.Process().children()) - before
+        yield call, process
 
 
 def test_there_are_few_small_tools_and_bad_calls_are_explained(call, kernel):
@@ -113,29 +125,23 @@ def test_replies_are_bounded_and_the_owners_text_is_kept_whole_in_a_file(call, k
     assert objective in Path(path).read_text()
 
 
-def test_the_claim_lasts_while_the_server_lives_and_returns_when_it_hangs_up(project, kernel):
-    kernel.apply_transition(Configure({"lease": "2s"}))
-    with Connection() as call:
-        call("claim")
-        first = kernel.state().todo("a").claim
-        wait_until(lambda: kernel.state().todo("a").claim.expires_at > first.expires_at + 2)
-        project.write({"half.txt": ""})
-    todo = wait_until(lambda: (todo := kernel.state().todo("a")).state == "open" and todo)
-    assert todo.progress.work
-    assert project.loopx("session", "list", "--json").json == []
+@pytest.mark.parametrize("how", ["hangs up", "is killed"])
+def test_the_claim_lasts_until_the_server_goes_and_the_work_is_kept(
+    served, project, kernel, session, how
+):
+    call, process = served
+    call("claim")
+    first = kernel.state().todo("a").claim
+    wait_until(lambda: kernel.state().todo("a").claim.expires_at > first.expires_at)
+    project.write({"half.txt": ""})
+    call.close() if how == "hangs up" else process.kill()
+    wait_until(lambda: session("list") == [])
+    todo = kernel.state().todo("a")
+    assert (todo.state, bool(todo.progress.work)) == ("open", True)
 
 
-def test_the_claim_of_a_server_that_was_killed_returns(project, kernel):
-    kernel.apply_transition(Configure({"lease": "1s"}))
-    before = set(psutil.Process().children())
-    with Connection() as call:
-        call("claim")
-        (server,) = set(psutil.Process().children()) - before
-        server.kill()
-        assert wait_until(lambda: claim_todo(kernel, "other")).id == "a"
-
-
-def test_an_agent_that_loopx_started_is_offered_no_tools(project):
-    with Connection(LOOPX_TURN="turn-1") as call:
+def test_an_agent_that_loopx_started_is_offered_no_tools(monkeypatch):
+    monkeypatch.setenv("LOOPX_TURN", "turn-1")
+    with Connection(SessionServer("tester", None, Keeper()).server) as call:
         assert call.tools == []
         assert "$LOOPX_RESULT" in call("claim", fails=True)

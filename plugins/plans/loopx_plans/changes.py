@@ -7,6 +7,8 @@ meanwhile stands: an item that is still unticked does not reopen its finished to
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
+import attrs
+
 from loopx_core import (
     AddTodo,
     Blocks,
@@ -20,7 +22,6 @@ from loopx_core import (
     ReopenTodo,
     State,
     Todo,
-    TodoState,
     WithdrawGate,
     headline,
 )
@@ -80,11 +81,12 @@ class Changes:
         # A dependency on a todo from elsewhere, such as a review, is not the plan's to remove.
         after += tuple(other for other in todo.after if other not in self._todos)
         if link.digest != old.digest:
-            self._reword(todo, item, after)
-        elif item.pending and not todo.finished and self._open(after) != self._open(todo.after):
-            self._edits.append(EditTodo(todo.id, after=after))
+            self._reword(todo, item)
         if len(self._edits) > count:
             self.updated.add(todo.id)
+        # Implied waits shift whenever a neighbour is ticked or moved, which is no news.
+        if after != todo.after:
+            self._edits.append(EditTodo(todo.id, after=after))
         return link
 
     def drop(self, old: Link) -> Link:
@@ -102,25 +104,18 @@ class Changes:
         """Put the unfinished todos in the order of `ids`. New ones start out last."""
         last = self._state.head()[0] + 1
         places = {id: self._todos[id].position if id in self._todos else last for id in ids}
-        queue = [id for id in ids if not (id in self._todos and self._todos[id].finished)]
+        queue = [id for id in ids if not self._is_finished(id)]
         if any(places[one] > places[other] for one, other in pairwise(queue)):
             for place, id in enumerate(queue, min(places.values())):
                 self._edits.append(EditTodo(id, position=place))
 
-    def _open(self, ids: tuple[str, ...]) -> set[str]:
-        return {id for id in ids if not (id in self._todos and self._todos[id].finished)}
+    def _is_finished(self, id: str) -> bool:
+        return id in self._todos and self._todos[id].finished and id not in self.reopened
 
-    def _reword(self, todo: Todo, item: Item, after: tuple[str, ...]) -> None:
-        edit = EditTodo(
-            todo.id,
-            title=item.title,
-            detail=item.detail,
-            criteria=item.criteria,
-            after=after,
-            priority=_priority(item),
-        )
-        self._edits.append(edit)
-        if todo.state is TodoState.DONE and item.pending and item.title != todo.title:
+    def _reword(self, todo: Todo, item: Item) -> None:
+        texts = EditTodo(todo.id, title=item.title, detail=item.detail, criteria=item.criteria)
+        self._edits.append(attrs.evolve(texts, priority=_priority(item)))
+        if self._is_finished(todo.id) and item.pending and item.title != todo.title:
             self.notes.append(
                 f"{todo.id} was finished as {headline(todo.title)!r}. "
                 f"If it is new work now: loopx todo reopen {todo.id}"
@@ -128,14 +123,12 @@ class Changes:
 
     def _follow(self, todo: Todo, item: Item, before: Standing) -> bool:
         """Carry over a new standing. False if it must wait for a later import."""
-        if item.standing is Standing.DONE and todo.state is not TodoState.DONE:
+        if todo.finished and not (before in _OVER and self._reopen(todo, item)):
+            return True
+        if item.standing is Standing.DONE:
             return self._finish(todo)
-        if item.standing in _OVER:
-            if not todo.finished:
-                self._edits.append(CancelTodo(todo.id))
-        elif todo.finished:
-            if before in _OVER and item.pending:
-                self._reopen(todo, item)
+        if item.standing is Standing.CANCELLED:
+            self._edits.append(CancelTodo(todo.id))
         else:
             self._lift_hold(todo, "The plan no longer says so.")
             self._edits.append(EditTodo(todo.id, deferred=not item.pending))
@@ -143,22 +136,19 @@ class Changes:
                 self._edits.append(_hold(todo.id, item))
         return True
 
-    def _reopen(self, todo: Todo, item: Item) -> None:
-        if todo.proof in (Proof.PROVEN, Proof.CHECKED):
-            # An older copy of the file, as on another branch, must not undo checked work.
+    def _reopen(self, todo: Todo, item: Item) -> bool:
+        """An older copy of the file, as on another branch, must not undo checked work."""
+        if todo.proof not in (Proof.PROVEN, Proof.CHECKED):
+            self._edits.append(ReopenTodo(todo.id))
+            self.reopened.add(todo.id)
+        elif item.pending:
             self.notes.append(
                 f"{todo.id} is open in the plan, but it passed its check and stays done. "
                 f"To do it again: loopx todo reopen {todo.id}"
             )
-        else:
-            self._edits.append(ReopenTodo(todo.id))
-            self.reopened.add(todo.id)
-            if item.standing is Standing.HELD:
-                self._edits.append(_hold(todo.id, item))
+        return todo.id in self.reopened
 
     def _finish(self, todo: Todo) -> bool:
-        if todo.finished:
-            return True
         gate = next((gate for gate in todo.gates if gate not in self._holds), self._barrier)
         claim = todo.claim if todo.claim and todo.claim.expires_at > self._state.now else None
         if gate or claim:

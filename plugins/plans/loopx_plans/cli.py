@@ -9,6 +9,7 @@ import click
 
 from loopx_core import (
     JSON,
+    ROWS,
     Kernel,
     LoopXError,
     Operation,
@@ -28,8 +29,6 @@ from .importing import Account, Prepared, Request, prepare
 from .reading import parse_plan, read_plan
 from .target import PIPED, source_of
 from .write_back import TICKABLE, write_back
-
-_ROWS = 50
 
 
 @click.command("import")
@@ -96,8 +95,8 @@ def _apply(kernel: Kernel, request: Request) -> Prepared:
 
 def _preview(prepared: Prepared) -> Iterator[str]:
     if added := prepared.added:
-        yield table((id, item.standing, headline(item.title)) for id, item in added[:_ROWS])
-        yield f"… and {len(added) - _ROWS:,} more.\n" if added[_ROWS:] else ""
+        yield table((id, item.standing, headline(item.title)) for id, item in added[:ROWS])
+        yield f"… and {len(added) - ROWS:,} more.\n" if added[ROWS:] else ""
 
 
 def _describe(account: Account, source: str, tick: bool) -> Iterator[str]:
@@ -117,9 +116,9 @@ def _describe(account: Account, source: str, tick: bool) -> Iterator[str]:
         yield f"{'Would tick' if would else 'Ticked'}: {_abridged(account.ticked) or 'nothing'}."
     remarks = [f"Skipped ({f.kind}): {f.message}. Left out: {f.left_out}." for f in account.skipped]
     remarks += account.notes
-    yield from remarks[:_ROWS]
-    if remarks[_ROWS:]:
-        yield f"… and {len(remarks) - _ROWS:,} more. See them all with --json."
+    yield from remarks[:ROWS]
+    if remarks[ROWS:]:
+        yield f"… and {len(remarks) - ROWS:,} more. See them all with --json."
 
 
 def _next_steps(state: State, account: Account) -> Iterator[str]:
@@ -136,4 +135,4 @@ def _todos(count: int) -> str:
 
 
 def _abridged(ids: tuple[str, ...]) -> str:
-    return ", ".join(ids[:_ROWS]) + (f" and {len(ids) - _ROWS:,} more" if ids[_ROWS:] else "")
+    return ", ".join(ids[:ROWS]) + (f" and {len(ids) - ROWS:,} more" if ids[ROWS:] else "")

@@ -75,6 +75,12 @@ def test_an_item_can_be_ticked_before_those_that_it_depends_on(load, kernel):
     assert (second.proof, second.after, third.blocked_by) == ("claimed", ("T001",), ("T001",))
 
 
+def test_tasks_that_swap_places_wait_the_other_way_round(load, kernel):
+    load("- [ ] T001 a\n- [ ] T002 b\n")
+    load("- [ ] T002 b\n- [ ] T001 a\n")
+    assert [(t.id, t.after) for t in kernel.state().todos()] == [("T002", ()), ("T001", ("T002",))]
+
+
 def test_a_tick_waits_while_an_agent_holds_the_todo(load, kernel, todos):
     load("- [ ] a\n")
     kernel.apply_transition(ClaimTodo("a", "claude"))
@@ -96,7 +102,7 @@ def test_an_older_copy_of_the_plan_does_not_undo_checked_work(load, project, ker
 def test_a_finished_item_that_was_cleared_away_is_no_missing_dependency(load, todos):
     load("- [x] T001 a\n- [ ] T002 b (depends on T001)\n")
     load("- [ ] T002 b (depends on T001)\n")
-    assert todos() == [("a", "done"), ("b", "ready")]
+    assert todos() == [("a", "done"), ("b (depends on T001)", "ready")]
 
 
 def test_a_plan_that_was_moved_keeps_its_goal(load, project):
