@@ -20,6 +20,7 @@ from . import branches, memory, proving, views
 from .driver import Steps, exclusively
 from .fixes import Candidate, Fix, Impact, Risk, Stage, find_fix, get_fix, subject
 from .impact import assess
+from .markup import one_line
 from .patch import Patch, PatchError, Preflight, check_patch, patch_between, write_tree
 from .settings import NAME, fix_settings
 
@@ -125,8 +126,11 @@ class AcceptanceLoop:
         evidence = self._note(patch, Note(f"{NAME}.assessed", summary, data=data))
         return Review(Assessment(**attrs.asdict(impact, recurse=False), patch=patch), evidence)
 
-    def request_approval(self, assessment: Assessment) -> Approval:
-        """Open the gate for this patch on this base, or return the one that there is."""
+    def request_approval(self, assessment: Assessment, *, title: str = "") -> Approval:
+        """Open the gate for this patch on this base, or return the one that there is.
+
+        A new fix takes `title` for its commit; by default, a mail's subject or the first path.
+        """
         patch = assessment.patch
         tree = write_tree(self._repo, patch)
         # The owner reads git's account of the change, whatever else the sender's text held.
@@ -135,7 +139,7 @@ class AcceptanceLoop:
             raise LoopXError("The patch changes nothing.")
         with exclusively(self._kernel):
             state, id = self._kernel.state(), f"patch-{digest_of(subject(patch.base, tree))[:10]}"
-            fix = find_fix(state, id) or _new_fix(id, patch)
+            fix = find_fix(state, id) or _new_fix(id, patch, title)
             finding = proving.finding_for(state, patch.base, tree)
             candidate = Candidate(
                 parent=fix.tip or patch.base,
@@ -195,11 +199,10 @@ class AcceptanceLoop:
         return Approval(gate.id, fix.id, gate.state, gate.answer, stamped)
 
 
-def _new_fix(id: str, patch: Patch) -> Fix:
+def _new_fix(id: str, patch: Patch, title: str) -> Fix:
     more = len(patch.changes) - 1
-    title = patch.diff.subject or f"Patch {patch.changes[0].path}" + f" and {more} more" * (
-        more > 0
-    )
+    by_path = f"Patch {patch.changes[0].path}" + f" and {more} more" * (more > 0)
+    title = one_line(title) or patch.diff.subject or by_path
     return Fix(id=id, title=title, stage=Stage.FIXING, author=patch.diff.author)
 
 

@@ -66,9 +66,10 @@ def fix() -> None:
 @settings_options
 @json_option
 def start(issue: str | None, label: str | None, watch: bool, settings: Mapping[str, JSON]) -> None:
-    """Reproduce and fix ISSUE: a GitHub URL or number, or a Markdown file.
+    """Reproduce and fix a reported bug.
 
-    Starting it again takes in the report's latest text, and goes on where it stopped.
+    ISSUE is a GitHub URL or number, or a Markdown file. Starting it again takes in the report's
+    latest text, and goes on where it stopped.
 
     \b
     Example:
@@ -105,7 +106,9 @@ def start(issue: str | None, label: str | None, watch: bool, settings: Mapping[s
 @_watch_option
 @json_option
 def resume(id: str | None, watch: bool) -> None:
-    """Go on with a fix, or with all: commit what is approved, and answer reviews.
+    """Go on with one fix, or with all.
+
+    It commits and publishes what is approved, and answers red checks and reviews.
 
     \b
     Example:
@@ -120,9 +123,12 @@ def resume(id: str | None, watch: bool) -> None:
 @fix.command()
 @click.argument("file")
 @click.option("--check", default="", metavar="CMD", help="Prove it. This runs the patch's code.")
+@click.option("-m", "title", default="", metavar="TEXT", help="The title of its commit.")
 @json_option
-def patch(file: str, check: str) -> None:
-    """Review the diff in FILE (- for standard input), and commit it once approved.
+def patch(file: str, check: str, title: str) -> None:
+    """Review a diff, and commit it once approved.
+
+    FILE may be - for standard input.
 
     \b
     Example:
@@ -135,7 +141,8 @@ def patch(file: str, check: str) -> None:
     if errors := preflight.errors:
         loop.reject(errors)
         raise Refused(*(f"{file}: {error}" for error in errors))
-    gate = loop.request_approval(loop.analyze_impact(preflight.normalized_patch).assessment)
+    review = loop.analyze_impact(preflight.normalized_patch)
+    gate = loop.request_approval(review.assessment, title=title)
     _finish(kernel, [gate.fix], _drive(kernel, [gate.fix], watch=False), as_list=False)
 
 
@@ -165,7 +172,9 @@ def show(id: str | None, all: bool) -> None:
 @click.argument("id")
 @json_option
 def rollback(id: str) -> None:
-    """Undo a fix: delete its branch or, if that was pushed, push a commit that reverts it.
+    """Undo a fix.
+
+    It deletes the branch or, if that was pushed, pushes a commit that reverts it.
 
     \b
     Example:

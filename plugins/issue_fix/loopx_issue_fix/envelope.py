@@ -51,6 +51,8 @@ def readings(data: bytes) -> Iterator[Diff]:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise MalformedError("it is UTF-16; write it with `git diff --output=FILE`")
     data = data.removeprefix(codecs.BOM_UTF8)
+    if b"\n\x1b[" in data:  # No line of a diff begins so.
+        raise MalformedError("it has colour codes; make it with `git diff --no-color`")
     header = _HEADER.search(data)
     converted = header is not None and header[0].endswith(b"\r")
     if converted:

@@ -10,7 +10,7 @@ from loopx_core import Kernel, LoopXError
 
 from .branches import checkout_of
 from .github import GitHub, repository_of, web_host
-from .markup import one_line
+from .markup import one_line, plain
 from .reports import Report, read_report
 from .settings import FixSettings
 
@@ -37,7 +37,7 @@ class Said:
 
     @property
     def text(self) -> str:
-        return (self.body or "").replace("\r\n", "\n").strip()
+        return plain(self.body or "")
 
 
 @attrs.frozen(kw_only=True)

@@ -21,6 +21,11 @@ def code(text: str) -> str:
     return f"{ticks}{pad}{one_line(text)}{pad}{ticks}"
 
 
+def plain(text: str) -> str:
+    """Return pasted text without a terminal's colour codes, and with one kind of line end."""
+    return re.sub(r"\r\n?", "\n", re.sub(r"\x1b\[[\d;]*m", "", text)).strip()
+
+
 def one_line(text: str) -> str:
     """Return the text with single spaces for its line breaks and control characters."""
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())

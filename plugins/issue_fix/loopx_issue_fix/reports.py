@@ -7,7 +7,7 @@ import attrs
 
 from loopx_core import LoopXError, State, headline, read_text, structure
 
-from .markup import one_line
+from .markup import one_line, plain
 
 MAX_REPORT_BYTES = 2**20
 
@@ -29,7 +29,7 @@ class Report:
 
 def read_report(path: Path) -> Report:
     """Read Markdown. The title is that of its front matter, or else its first line."""
-    text = re.sub(r"\r\n?", "\n", read_text(path)).strip()
+    text = plain(read_text(path))
     if "\0" in text:
         raise LoopXError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     if not (title := _title(text)):

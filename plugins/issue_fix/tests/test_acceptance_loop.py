@@ -223,6 +223,17 @@ def test_a_patch_that_needs_an_old_test_weakened_is_not_proven(shop, kernel):
     assert [each.id for each in kernel.state().gates(state="open")] == [gate.id]
 
 
+def test_the_command_reads_a_fenced_diff_and_names_a_bad_one(shop):
+    text = f"Try this:\n\n```diff\n{diff(shop).decode()}```\n"
+    args = ("fix", "patch", "-", "-m", "Guard the division")
+    answer(shop.loopx(*args, "--json", stdin=text, code=3).json["gate"])
+    assert "is on the branch fix/patch-" in shop.loopx(*args, stdin=text).stdout
+    assert shop.git("log", "-1", "--format=%s", *branches(shop)) == "Guard the division"
+    assert "committed  Guard the division" in shop.loopx("fix", "show").stdout
+    stale = shop.loopx(*args, stdin=text.replace("-    return", "-    yield"), code=1)
+    assert "cart.py: stale" in stale.stderr
+
+
 def test_a_folder_without_a_commit_says_what_to_do(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(LoopXError, match="need a git repository"):

@@ -174,8 +174,9 @@ def test_a_patch_that_lost_its_carriage_returns_says_so(repo):
         ("", "no unified diff found"),
         (textwrap.indent(new_file("x"), "    "), "no unified diff found"),
         (new_file("x").encode("utf-16"), "it is UTF-16"),
+        (new_file("x").replace("+x", "\x1b[32m+x\x1b[m"), "it has colour codes"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_bad_patch_is_refused_with_file_and_cause(repo, patch, message):
     assert message in refusal(repo, patch)

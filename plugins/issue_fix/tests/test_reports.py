@@ -11,6 +11,7 @@ from .shop import CHECK, report
     [
         "# Re: C# crashes\n\nText.\n",
         "\ufeff\r\n\r\n## Re: C# crashes ##\r\n\r\nText.\r\n",
+        "\x1b[1;31m# Re: C# crashes\x1b[0m\n",
         "Re: C# crashes\n===\n\n```\n# A comment\n```\n",
         "<!-- Fill\nthis in -->\n\n# Re: C# crashes\n\n---\n\nText.\n",
         "---\nlabels: [bug]\ntitle: Re: C# crashes\n---\n# Describe the bug\n",
