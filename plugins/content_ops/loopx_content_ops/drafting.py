@@ -107,21 +107,28 @@ def _batches(pages: Iterable[Page]) -> Iterator[tuple[Page, ...]]:
 def refreshed(kernel: Kernel, id: str) -> Revision:
     """The item, with any edit of its file taken in as a new revision."""
     state = kernel.state()
-    revision, base = revisions.require(state, id), base_of(state)
-    if not (base / id).is_file():
-        return revision
+    revision = revisions.require(state, id)
+    if page := saved_since(state, revision):
+        origin = _origin(state, from_file=True)
+        kernel.apply_transition(Drafted(pages=(page,), origin=origin, goal=revision.goal))
+        return revisions.require(kernel.state(), id)
+    return revision
+
+
+def saved_since(state: State, revision: Revision) -> Page | None:
+    """The item's file, if it or its images changed after this revision was made."""
+    base = base_of(state)
     intake = Intake(state, base, revision.goal)
-    place = Place(id, revision.path, intake.folder(revision.folder), revision)
-    if intake.is_unchanged(place) or not _may_be_edited(base, revision):
-        return revision
-    for page in intake.pages(intake.drafts([place])):
-        past = (old.content.hash for old in revisions.superseded(state, id))
-        if revision.origin.from_file or page.content.hash not in past:
-            origin = _origin(state, from_file=True)
-            kernel.apply_transition(Drafted(pages=(page,), origin=origin, goal=revision.goal))
-    if intake.problems:
+    place = Place(revision.id, revision.path, intake.folder(revision.folder), revision)
+    if not (base / revision.id).is_file() or intake.is_unchanged(place):
+        return None
+    if not _may_be_edited(base, revision):
+        return None
+    page = next(intake.pages(intake.drafts([place])), None)
+    if page is None:
         raise LoopXError(f"it was edited, and cannot be read: {intake.problems[0]}")
-    return revisions.require(kernel.state(), id)
+    past = (old.content.hash for old in revisions.superseded(state, revision.id))
+    return page if revision.origin.from_file or page.content.hash not in past else None
 
 
 def _may_be_edited(base: Path, revision: Revision) -> bool:

@@ -24,7 +24,8 @@ def health(state: State) -> HealthPacket:
         advice = "Put it back with: loopx content publish ID --again --overwrite"
         return HealthPacket(Health.FAILING, _some(drifted + stuck), advice, figures)
     if stuck:
-        return HealthPacket(Health.WARNING, _some(stuck), "Run: loopx content publish", figures)
+        advice = "Try again with `loopx content publish`, or `loopx content verify`."
+        return HealthPacket(Health.WARNING, _some(stuck), advice, figures)
     summary = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     return HealthPacket(Health.OK, f"{summary or 'No pages yet'}.", figures=figures)
 
@@ -53,6 +54,8 @@ def _drifted(state: State, items: Sequence[Revision]) -> Iterator[str]:
 
 def _stuck(state: State, items: Sequence[Revision]) -> Iterator[str]:
     for item in items:
+        if item.live and item.live.error:
+            yield f"{item.id} could not be read back: {item.live.error}"
         if item.state is not ItemState.APPROVED:
             continue
         if item.delivery.error or item.delivery.unsure:

@@ -69,6 +69,7 @@ class SendFailed(AboutItem):
 
 @attrs.frozen(kw_only=True)
 class Compared(AboutItem):
-    """The published revision was read back."""
+    """The published revision was read back, or with an `error` could not be."""
 
     faults: tuple[str, ...]
+    error: str

@@ -165,12 +165,13 @@ class Courier:
         if (live := revision.live) is None:
             raise LoopXError("it has not been published")
         try:
-            faults = self._faults(revision, live.content)
-        except LoopXError as error:
-            faults = (f"cannot be read back: {error}",)
+            faults, error = self._faults(revision, live.content), ""
+        except LoopXError as failure:  # A target that is down has not drifted.
+            faults, error = live.faults, str(failure)
         if faults is not None:
+            id, goal = revision.id, revision.goal
             self._kernel.apply_transition(
-                Compared(id=revision.id, number=live.number, faults=faults, goal=revision.goal)
+                Compared(id=id, number=live.number, faults=faults, error=error, goal=goal)
             )
         return revisions.require(self._kernel.state(), revision.id)
 

@@ -79,13 +79,18 @@ class Origin:
 
 @attrs.frozen(kw_only=True)
 class Publication:
-    """What is out. `faults` are how the target differed from it at the last look."""
+    """What is out. `faults` are how the target last differed, and `error` why a look failed."""
 
     number: int
     content: Content
     location: str
     at: float
     faults: tuple[str, ...] = ()
+    error: str = ""
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        return (*self.faults, f"cannot be read back: {self.error}") if self.error else self.faults
 
 
 @attrs.frozen(kw_only=True)

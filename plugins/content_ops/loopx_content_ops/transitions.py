@@ -112,11 +112,13 @@ def _published(state: State, revision: Revision, event: Sent) -> Iterator[Operat
 def _compared(revision: Revision, event: Compared) -> Iterator[Operation]:
     if revision.live is None or revision.live.number != event.number:
         return
-    seen = evolve(revision, live=evolve(revision.live, faults=event.faults))
-    if revision.state in OUT:
-        seen = evolve(seen, state=ItemState.PUBLISHED if event.faults else ItemState.VERIFIED)
+    live = evolve(revision.live, faults=event.faults, error=event.error)
+    seen = evolve(revision, live=live)
+    if revision.state in OUT and not event.error:
+        seen = evolve(seen, state=ItemState.PUBLISHED if live.faults else ItemState.VERIFIED)
+    if live.faults not in ((), revision.live.faults):
+        yield Note(
+            "content.drifted", f"{revision.id}: {'; '.join(live.faults)}", goal=revision.goal
+        )
     if seen != revision:
-        what = "; ".join(event.faults)
-        if what:
-            yield Note("content.drifted", f"{revision.id}: {what}", goal=revision.goal)
-        yield put(seen, what or "verified")
+        yield put(seen, "; ".join(live.doubts) or "verified")

@@ -29,7 +29,7 @@ def detail(item: Revision, now: float) -> str:
     if delivery.error and item.state is ItemState.APPROVED:
         return f"was not published: {delivery.error}"
     if live and item.state in OUT:
-        return ", ".join(live.faults) or live.location
+        return ", ".join(live.doubts) or live.location
     parts = []
     if item.state is ItemState.REVIEW_READY:
         parts.append(f"waits for gate {item.gate}")
@@ -41,7 +41,7 @@ def detail(item: Revision, now: float) -> str:
         parts.append(f"due {schedule.shown(item.publish_at)}")
     if live:
         parts.append(f"revision {live.number} is out")
-        parts += live.faults
+        parts += live.doubts
     return "; ".join(filter(None, parts))
 
 

@@ -259,6 +259,18 @@ def test_a_webhook_that_is_down_has_certainly_got_nothing(owner, cms):
     assert owner.item()["detail"].startswith("was not published")
 
 
+def test_a_site_that_cannot_be_reached_has_not_drifted(owner):
+    owner.set(command=POST, read_command=f"test -e down && exit 7; {READ}")
+    owner.approve()
+    owner("publish")
+    owner.write({"down": ""})
+    assert "cannot be read back" in owner("verify", code=1).stderr
+    assert (owner.item()["state"], packet(owner).status) == ("verified", "warning")
+    (owner.root / "down").unlink()
+    owner("verify")
+    assert packet(owner).status == "ok"
+
+
 def test_a_site_that_changes_the_page_is_not_verified(owner):
     owner.set(command=f"{POST} && echo Footer >> site/launch.md", read_command=READ)
     owner.approve()

@@ -62,6 +62,7 @@ def test_an_edit_after_approval_needs_a_new_one_even_if_nobody_added_it(owner, e
     owner.set(folder="site")
     owner.approve()
     owner.write(edit)
+    assert "it was edited" in owner("publish", "--dry-run", code=1).stdout
     assert "it was edited" in owner("publish", code=1).stderr
     assert not (owner.root / "site").exists()
     assert [r["state"] for r in owner.item()["revisions"]] == ["superseded", "draft"]

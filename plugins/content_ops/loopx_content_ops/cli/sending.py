@@ -2,9 +2,10 @@
 
 import click
 
-from loopx_core import Kernel, LoopXError, emit, json_option
+from loopx_core import Kernel, LoopXError, State, emit, json_option
 
 from .. import revisions, schedule
+from ..drafting import saved_since
 from ..observations import Scheduled
 from ..publishing import Courier, Options
 from ..revisions import OUT, ItemState, Revision
@@ -60,15 +61,15 @@ def publish(names: tuple[str, ...], at: str | None, dry_run: bool, **choices: bo
 
 
 def _require_whole(item: Revision) -> None:
-    if item.state in OUT and item.live and item.live.faults:
-        raise LoopXError(f"published, but not verified: {', '.join(item.live.faults)}")
+    if item.state in OUT and item.live and item.live.doubts:
+        raise LoopXError(f"published, but not verified: {', '.join(item.live.doubts)}")
 
 
 def _rehearse(kernel: Kernel, items: list[Revision], due: float | None, options: Options) -> None:
     state, rows, lines = kernel.state(), [], []
     for item in items:
         target, when = settings_for(state, item.goal).target, due or item.publish_at or 0
-        cause = unsendable(state, item) or ("" if target else "no target is set")
+        cause = _obstacle(state, item) or ("" if target else "no target is set")
         plan = f"would send {', '.join(item.digests(item.content))} to {target}"
         if when > state.now:
             plan += f" at {schedule.shown(when)}"
@@ -78,6 +79,16 @@ def _rehearse(kernel: Kernel, items: list[Revision], due: float | None, options:
         lines.append(f"{item.id}@{item.number}: {cause or plan}")
     emit(rows, "\n".join(lines) or "No approved page waits.")
     exit_if(any(row.error for row in rows))
+
+
+def _obstacle(state: State, item: Revision) -> str:
+    try:
+        page = saved_since(state, item) if item.state is ItemState.APPROVED else None
+    except LoopXError as error:
+        return str(error)
+    if page and page.content.hash != item.content.hash:
+        return "it was edited, and needs a new approval"
+    return unsendable(state, item)
 
 
 @click.command()
@@ -96,8 +107,8 @@ def verify(names: tuple[str, ...]) -> None:
 
     def compare(item: Revision) -> None:
         seen = courier.verify(item.id)
-        if seen.live and seen.live.faults:
-            raise LoopXError(", ".join(seen.live.faults))
+        if seen.live and seen.live.doubts:
+            raise LoopXError(", ".join(seen.live.doubts))
         if seen.state is ItemState.PUBLISHED:
             raise LoopXError("it cannot be read back; set content_ops.read_command or .read_url")
 
