@@ -62,7 +62,10 @@ class Account:
     def join(self, session: str) -> None:
         """Note the session that the program is in, which may not be the one that was asked for."""
         if session and session != self.session:
-            self.session, self.tokens, self.cost = session, Meter(), Meter()
+            self.begin(session)
+
+    def begin(self, session: str) -> None:
+        self.session, self.tokens, self.cost = session, Meter(), Meter()
 
     def say(self, text: str) -> None:
         if text := text.strip():

@@ -12,7 +12,7 @@ from loopx_core import FailureKind, headline
 _SIGNS = {
     r"credit balance|out of credits|spend cap|quota exceeded\. check your plan": FailureKind.AUTH,
     r"usage.limit|rate.?limit|quota|too many requests|\b429\b": FailureKind.USAGE_LIMIT,
-    r"\b40[13]\b|unauthori[sz]ed|authenticat|api.key|(log|sign)(ged|ed)? ?in\b": FailureKind.AUTH,
+    r"\b40[13]\b|unauthori[sz]ed|authenticat|api.key|\b(log|sign)(ged|ed)? ?in\b": FailureKind.AUTH,
     r"missing environment variable|\b404\b|model.{0,80}not (found|supported)": FailureKind.SETUP,
     r"\b(408|50[0234]|529)\b|high demand|capacity|overloaded|unavailable": FailureKind.TRANSIENT,
     r"server error|connect|timed out|network|try again later": FailureKind.TRANSIENT,

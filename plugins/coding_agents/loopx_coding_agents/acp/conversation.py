@@ -66,7 +66,7 @@ class Conversation:
         if account.session and can["loadSession"]:
             return self._call("session/load", sessionId=account.session, **place)
         opened = self._call("session/new", **place)
-        account.join(opened["sessionId"].text)
+        account.begin(opened["sessionId"].text)
         return opened
 
     def _choose_model(self, session: Fields) -> None:

@@ -1,0 +1,190 @@
+"""Whole goals, through the `loopx` command and the real programs."""
+
+import json
+import time
+
+import psutil
+import pytest
+
+from loopx_core import FailureKind as Kind
+from loopx_core.testing import wait_until
+from plugins.coding_agents.tests.scripts import DONE, PROGRAMS, WRITE, usage_limit
+
+PRICE = 0.0004  # Of one scripted answer, from the model that Claude Code picks on a subscription.
+
+
+def add_goal(project, *options):
+    project.loopx("goal", "add", "Write a.txt", "--id", "g", "--check", "test -f a.txt", *options)
+
+
+def turns_of(kernel):
+    return sorted(kernel.state().turns("g"), key=lambda turn: turn.started_at)
+
+
+def sleepers(run):
+    """The `sleep` commands that a run has started."""
+    try:
+        return [
+            child for child in psutil.Process(run.pid).children(True) if child.name() == "sleep"
+        ]
+    except psutil.NoSuchProcess:
+        return []
+
+
+def has_ended(process):
+    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("provider", PROGRAMS)
+def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, kernel, provider):
+    script = [
+        {"shell": "echo begun > a.txt"},
+        *usage_limit(provider, int(time.time()) - 120),
+        {"shell": "echo whole >> a.txt"},
+        DONE,
+        {"shell": "echo half > b.txt; sleep 600"},
+        {"shell": "echo whole >> b.txt"},
+        DONE,
+    ]
+    options = {"subscription": True} if provider == "claude" else {}
+    model = real_agent(PROGRAMS[provider], script, **options).model
+    first = "grep begun a.txt && grep whole a.txt"
+    both = f"{first} && grep half b.txt && grep whole b.txt"
+    project.loopx("goal", "add", "Write both", "--id", "g", "--check", both, "--set", "backoff=0.2")
+    project.loopx("todo", "add", "Write a", "--id", "a", "--check", first)
+    project.loopx("todo", "add", "Write b", "--id", "b", "--after", "a")
+
+    run = project.start("run")
+
+    def is_in_the_long_command():
+        assert run.poll() is None, run.communicate()
+        logs = [kernel.turn_folder(turn.id) / "activity.log" for turn in turns_of(kernel)]
+        return any(log.exists() and "sleep 600" in log.read_text() for log in logs)
+
+    wait_until(is_in_the_long_command, 200)
+    [sleeper] = wait_until(lambda: sleepers(run))
+    run.kill()
+    run.wait()
+    project.loopx("run")
+
+    assert has_ended(sleeper)
+    assert [todo.proof for todo in kernel.state().todos("g")] == ["proven", "proven"]
+    assert [(turn.todo, turn.failure, turn.charged) for turn in turns_of(kernel)] == [
+        ("a", Kind.USAGE_LIMIT, False),
+        ("a", None, True),
+        ("b", Kind.INTERRUPTED, True),
+        ("b", None, True),
+    ]
+    last = json.dumps(model.requests[-1])
+    assert "sleep 600" in last, "The killed session is resumed."
+    assert "echo begun" not in last, "The second todo has a session of its own."
+
+    [goal] = project.loopx("report", "--json").json["goals"]
+    spent = goal["spent"]
+    assert (spent["turns"], spent["tokens_exact"], spent["cost_exact"]) == (3, False, False)
+    assert f"at least {spent['tokens']:,} tokens" in project.loopx("report").stdout
+    if provider == "acp":
+        assert 0 < spent["tokens"] < model.tokens
+        assert spent["cost_usd"] > 0
+    else:
+        assert spent["tokens"] == model.tokens == 720
+        assert spent["cost_usd"] == (pytest.approx(6 * PRICE) if provider == "claude" else None)
+
+
+def test_the_run_sleeps_until_the_limit_resets(real_agent, project, kernel):
+    add_goal(project, "--provider", "claude", "--set", "backoff=0.1", "--max-turns", "1")
+    reset = int(time.time()) + 6
+    real_agent("claude", [*usage_limit("claude", reset), WRITE, DONE], subscription=True)
+    project.loopx("run")
+    limited, finished = turns_of(kernel)
+    assert (limited.failure, limited.charged) == (Kind.USAGE_LIMIT, False)
+    assert finished.started_at >= reset
+    spent = kernel.state().goal("g").spent
+    assert (spent.tokens, spent.tokens_exact) == (240, True)
+    assert (spent.cost_usd, spent.cost_exact) == (2 * PRICE, True)
+
+
+def test_codex_takes_over_from_claude_at_its_limit(real_agent, project, kernel):
+    limit = usage_limit("claude", int(time.time()) + 3600)
+    real_agent("claude", [{"shell": "echo half > half.txt"}, *limit], subscription=True)
+    real_agent("codex", [{"shell": "mv half.txt a.txt"}, DONE])
+    add_goal(project, "--provider", "claude,codex", "--run")
+    assert [turn.provider for turn in turns_of(kernel)] == ["claude", "codex"]
+    assert project.git("show", "loopx/g:a.txt") == "half"
+    assert kernel.state().goal("g").spent.tokens == 360
+
+
+@pytest.mark.parametrize("provider", ["claude", "codex"])
+def test_a_bad_key_stops_at_once_and_asks_the_owner(
+    real_agent, project, kernel, monkeypatch, provider
+):
+    model = real_agent(provider, [{"error": 401}]).model
+    monkeypatch.delenv("CLAUDE_CODE_MAX_RETRIES", raising=False)
+    add_goal(project)
+    project.loopx("run", code=3)
+    [turn], [gate] = turns_of(kernel), kernel.state().gates("g")
+    assert turn.failure is Kind.AUTH
+    assert turn.reason in gate.question
+    assert len(model.requests) < 5
+
+
+def test_an_error_that_claude_calls_success_is_a_failed_turn(real_agent, project, kernel):
+    real_agent("claude", [{"error": 500}, WRITE, DONE])
+    add_goal(project, "--set", "backoff=0.1", "--run")
+    failed, finished = turns_of(kernel)
+    assert (failed.result, failed.failure) == ("failure", Kind.TRANSIENT)
+    assert "Scripted error 500" in failed.reason
+    assert finished.proof == "proven"
+
+
+def test_with_no_cost_reported_the_token_budget_holds(real_agent, project, kernel):
+    real_agent("codex", [DONE])
+    add_goal(project, "--max-tokens", "200", "--max-cost", "5")
+    ran = project.loopx("run", code=4)
+    assert "max_cost" in ran.stdout + ran.stderr
+    spent = kernel.state().goal("g").spent
+    assert (spent.turns, spent.tokens, spent.cost_usd) == (2, 240, None)
+    assert "cost unknown" in project.loopx("report").stdout
+
+
+def test_no_model_is_called_while_the_agent_waits(real_agent, project):
+    polls, green = project.outside / "polls", project.outside / "green"
+    wait = json.dumps({"outcome": "wait", "wait_for": f"echo >> {polls}; test -f {green}"})
+    asks = {"shell": f"echo '{wait}' > \"$LOOPX_RESULT\""}
+    model = real_agent("claude", [asks, {"say": "Waiting for CI."}, WRITE, DONE]).model
+    add_goal(project, "--set", "poll=0.1")
+    run = project.start("run")
+    wait_until(lambda: polls.exists() and len(polls.read_text()) >= 3)
+    assert len(model.requests) == 2
+    green.touch()
+    assert run.wait(120) == 0
+    assert len(model.requests) == 4
+
+
+@pytest.mark.parametrize("provider", PROGRAMS)
+def test_the_sandbox_confines_the_real_program(
+    program, real_agent, project, kernel, loopx_home, provider
+):
+    program("bwrap")
+    home = loopx_home.parent
+    (home / "notes").write_text("the owner's\n")
+    shell = f"""
+        cat {home}/notes {kernel.store.location} > a.txt
+        echo changed > {home}/notes
+        echo changed > {project.root}/README.md
+        echo '{{"outcome": "done", "summary": "From inside."}}' > "$LOOPX_RESULT"
+    """
+    model = real_agent(PROGRAMS[provider], [{"shell": shell}, DONE]).model
+    name = "other" if provider != "acp" else "scripted/other"
+    # All of this test is in /tmp, of which the sandbox would otherwise show nothing.
+    add_goal(project, "--set", f"sandbox_read={home}", "--set", f"{provider}.model={name}")
+    project.loopx("run", "--sandbox")
+
+    [turn] = turns_of(kernel)
+    assert (turn.proof, turn.summary) == ("proven", "From inside.")
+    assert project.git("show", "loopx/g:a.txt") == "the owner's"
+    assert (home / "notes").read_text() == "the owner's\n"
+    assert project.git("status", "--porcelain") == ""
+    assert model.requests[0]["model"] == "other"
+    sessions = {"claude": ".claude/projects", "codex": ".codex/sessions", "acp": ".local/share"}
+    assert any(path.is_file() for path in (home / sessions[provider]).rglob("*"))
