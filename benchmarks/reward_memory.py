@@ -12,7 +12,7 @@ import statistics
 import string
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, count
+from itertools import accumulate
 from typing import Any
 
 from loopx_reward_memory import recall, remember, reward
@@ -32,6 +32,7 @@ from benchmarks.harness import (
 from loopx_core import AddGoal, AddTodo, Configure, Kernel, Surface
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+SEEDS = range(16)
 
 Document = dict[str, Any]
 
@@ -101,31 +102,31 @@ def locomo() -> None:
         score(f"with {MODEL}", ours, 0.82)
 
 
-def helpful_share(seed: int, *, rewarded: bool) -> float:
-    """Of the three best lessons after 100 turns, the share that is helpful.
+def helpful_shares(seed: int, places: int, turns: int) -> tuple[float, float]:
+    """The share of helpful lessons in a brief with so many places, before and after the turns.
 
-    Six helpful and six misleading lessons match the query equally. Each turn gets the best three,
-    and passes with a chance of 20% if none of them is helpful, rising to 80% if all are. The
-    outcome goes to all three, so no lesson is ever judged alone.
+    Six helpful and six misleading lessons match the query equally. A turn passes with a chance of
+    20% if none in its brief is helpful, rising to 80% if all are, and rewards them all alike.
     """
     chance = random.Random(seed)
     with scratch_project() as project, project.kernel() as kernel:
         ids = [remember(kernel, f"To deploy the service, follow step {n}") for n in range(10, 22)]
-        helpful = set(chance.sample(ids, 6))
-        for _ in range(100 if rewarded else 0):
-            best = [hit.id for hit in recall(kernel, "deploy the service", limit=3)]
-            passed = chance.random() < 0.2 + 0.2 * len(helpful.intersection(best))
+        helpful, shares = set(chance.sample(ids, 6)), []
+        for _ in range(turns + 1):
+            best = [hit.id for hit in recall(kernel, "deploy the service", limit=places)]
+            shares.append(len(helpful.intersection(best)) / places)
+            passed = chance.random() < 0.2 + 0.6 * shares[-1]
             for id in best:
                 reward(kernel, id, helped=passed)
-        return sum(hit.id in helpful for hit in recall(kernel, "deploy the service", limit=3)) / 3
+        return shares[0], shares[-1]
 
 
 def rewards() -> None:
-    for name, rewarded in (("without", False), ("with", True)):
-        share = statistics.mean(helpful_share(seed, rewarded=rewarded) for seed in range(12))
-        figure(
-            f"Helpful lessons among the best three, {name} reward", share, unit="", note="12 seeds"
-        )
+    for places, turns in ((1, 20), (3, 60)):
+        before, after = zip(*(helpful_shares(seed, places, turns) for seed in SEEDS), strict=True)
+        name = f"Helpful share of a brief's {places} of 12 lessons, after {turns} turns"
+        note = f"{statistics.mean(before):.2f} before reward; {len(SEEDS)} seeds"
+        figure(name, statistics.mean(after), unit="", note=note)
 
 
 def prose(seed: int) -> Callable[[int], str]:
@@ -180,11 +181,16 @@ def overhead() -> None:
         short, long = medians(*briefs, rounds=31)
         name = "Memory's part of a brief with 10,000 memories / with 1,000"
         figure(name, long / short, at_most=1.5, note=f"{long * 1000:.1f} ms")
-        numbers = count()
-        floor, added = medians(
-            command(*FLOOR), lambda: command(LOOPX, "todo", "add", f"Todo {next(numbers)}")()
+        kernel.apply_transition(
+            AddGoal("Rest", id="off", settings={"plugins.reward_memory": False})
         )
-        figure("loopx todo add, with memory on / the start-up floor", added / floor, at_most=1.5)
+        floor, on, off = medians(
+            command(*FLOOR),
+            command(LOOPX, "todo", "add", "One more", "--goal", "g"),
+            command(LOOPX, "todo", "add", "One more", "--goal", "off"),
+        )
+        name = "loopx todo add, with memory on / the start-up floor"
+        figure(name, on / floor, at_most=1.5, note=f"{off / floor:.2f}x with it off")
 
 
 PARTS = {"locomo": locomo, "reward": rewards, "speed": speed, "overhead": overhead}

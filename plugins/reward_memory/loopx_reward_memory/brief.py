@@ -1,7 +1,7 @@
 """What of memory reaches a brief: every policy, and the best few others within a fixed size."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from loopx_core import LoopXError, Section, State, headline
@@ -63,8 +63,9 @@ def _recalled(state: State) -> Iterator[Section]:
     candidates = with_index(state, lambda index: _candidates(state, index, query))
     lines, used, room = [_PREAMBLE], list[str](), settings.brief_bytes - len(_PREAMBLE)
     for memory in candidates:
-        line = _cut(_line(memory, _excerpt(memory, query)), min(_MEMORY_BYTES, room - 1))
-        if len(used) < settings.brief_memories and line:
+        if len(used) == settings.brief_memories:
+            break
+        if line := _cut(_line(memory, _excerpt(memory, query)), min(_MEMORY_BYTES, room - 1)):
             lines.append(line)
             used.append(memory.key)
             room -= len(line.encode()) + 1
@@ -111,7 +112,7 @@ def _excerpt(memory: Memory, query: Query) -> str:
     text = masked(memory).text
     if memory.kind is not Kind.DOCUMENT or len(text.encode()) < _MEMORY_BYTES - 100:
         return text
-    sentences: Sequence[str] = re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n+", text[:50_000])
+    sentences = re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n+", text[:50_000])
     shared = [len(query.terms.keys() & content_terms(sentence)) for sentence in sentences]
     start = shared.index(max(shared))
     return "… " * bool(start) + " ".join(sentences[start : start + 20])
