@@ -52,7 +52,7 @@ class Action:
         """What the model is told about it."""
         remarks = [
             " ".join((inspect.getdoc(self.function) or "").split()),
-            "Needs the owner's approval." * self.needs_approval,
+            "Waits for the owner's answer." * self.needs_approval,
             "Ends your run once the cell finishes." * self.ends_run,
         ]
         return f"{self.signature}\n    {' '.join(filter(None, remarks))}".rstrip()

@@ -156,6 +156,8 @@ def main(folder: Path) -> None:
     loop: Any = Loop(app.kernel, setup["manual"])
     loop.home = Path(setup["home"])
     vars(builtins)["loop"] = sys.modules["loop"] = loop  # Outlives `%reset`; `import loop` works.
+    # Only now may cells import from their folder: a project's `json.py` must not break the start.
+    sys.path.insert(0, "")
     app.start()
 
 

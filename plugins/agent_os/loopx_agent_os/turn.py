@@ -30,6 +30,7 @@ a test. End each turn with loop.report, which takes the place of the result file
 describes, and say only what you saw."""
 
 _ACTIONS = ("todos.*", "evidence.*", "ask", "report")
+_RATE_LIMIT_SECONDS = 60  # DeepSeek names no end to one.
 _FAILURES = {
     Fault.AUTH: FailureKind.AUTH,
     Fault.LIMIT: FailureKind.USAGE_LIMIT,
@@ -127,7 +128,8 @@ def _write_report(request: TurnRequest, result: Result) -> None:
 
 def _receipt(result: Result) -> Receipt:
     if result.fault:
-        reset_at = result.retry_after and time.time() + result.retry_after
+        pause = result.retry_after or _RATE_LIMIT_SECONDS
+        reset_at = time.time() + pause if result.fault is Fault.LIMIT else None
         failure = _FAILURES[result.fault]
         return Receipt(failure=failure, detail=result.text, reset_at=reset_at, usage=result.usage)
     if why := _UNFINISHED.get(result.ending):

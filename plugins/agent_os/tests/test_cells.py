@@ -33,6 +33,8 @@ def test_cells_are_real_ipython_and_variables_last_between_runs(open_session, ru
     assert leaving.status is CellStatus.ERROR
     assert run_cells(session, "x")[0].output == "42"
     assert "restarted" not in told()
+    (session.home / "mine.py").write_text("y = 7")
+    assert run_cells(session, "import mine; mine.y")[0].output == "7"
 
 
 def test_a_cell_that_loops_asks_for_input_or_floods_leaves_the_kernel_usable(

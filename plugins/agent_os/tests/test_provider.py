@@ -117,6 +117,15 @@ def test_a_bad_key_stops_at_once_and_asks_the_owner(kernel, model):
     assert len(model.requests) == 1
 
 
+def test_a_rate_limit_is_waited_out_and_costs_no_turn(kernel, model):
+    add_goal(kernel)
+    model.steps += [Raw(429, headers=(("Retry-After", "3600"),))]
+    run(kernel, once=True)
+    state = kernel.state()
+    assert state.limited_until("agent-os") == pytest.approx(state.now + 3600, abs=120)
+    assert (state.goal().spent.turns, state.gates()) == (0, [])
+
+
 def test_with_no_key_the_owner_is_told_what_to_set_before_any_turn(project, kernel):
     add_goal(kernel)
     ran = project.loopx("run", code=None)

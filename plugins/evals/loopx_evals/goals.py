@@ -26,8 +26,13 @@ from .trace import Citation, Message, ToolUse, Trace
 
 _GOAL = "case"
 _TURNS_WITH_A_CHECK = 5
-# A score would blame the agent for what is the owner's to mend.
-_NOT_A_RESULT = (FailureKind.AUTH, FailureKind.SETUP, FailureKind.USAGE_LIMIT)
+# A score would blame the agent for what is the owner's or the service's to mend.
+_NOT_A_RESULT = (
+    FailureKind.AUTH,
+    FailureKind.SETUP,
+    FailureKind.USAGE_LIMIT,
+    FailureKind.TRANSIENT,
+)
 
 
 @attrs.frozen
@@ -50,8 +55,10 @@ class ProviderSubject:
 
 def run_goal(case: Case, kernel: Kernel, settings: Mapping[str, JSON]) -> Trace:
     """Run a case as a goal, with its `owner` answering the gates, and say what happened."""
-    own = {"check": case.check, "max_turns": _TURNS_WITH_A_CHECK} if case.check else {}
-    layer = {"max_turns": 1 + len(case.owner), **own, **settings, **case.settings}
+    turns = (_TURNS_WITH_A_CHECK if case.check else 1) + len(case.owner)
+    layer = {"max_turns": turns, **settings, **case.settings}
+    if case.check:
+        layer["check"] = case.check
     kernel.apply_transition(AddGoal(case.prompt, id=_GOAL, settings=layer))
     answers = list(case.owner)
     while True:

@@ -110,7 +110,9 @@ class Answer:
         if pattern is not None:
             yield _check(f"matches {pattern!r}", answer, lambda a: re.search(pattern, a))
         if (number := self.number) is not None:
-            name = f"ends on the number {number} ± {self.within}"
+            name = f"ends on the number {number:.15g}" + f" ± {self.within:.15g}" * bool(
+                self.within
+            )
             yield _check(name, answer, lambda a: self._is_near(a, number))
 
     def _is_near(self, answer: str, number: float) -> bool:

@@ -4,14 +4,12 @@ import textwrap
 import time
 from collections.abc import Sequence
 
-from loopx_core import headline, table
+from loopx_core import ROWS, headline, table
 
 from .comparison import Change, Comparison, Movement
 from .results import CaseResult, Results
 from .runs import Run
 from .stages import Check
-
-_MOST = 50
 
 
 def percent(score: float | None) -> str:
@@ -30,17 +28,17 @@ def scores(results: Results) -> str:
     title = f"{results.suite} v{results.version} on {results.subject}"
     lines = [f"{title}: {total - len(results.failed)} of {total} cases pass.", ""]
     rows = [*results.scores.items(), ("overall", results.overall)]
-    lines.append(textwrap.indent(table((name, f"{percent(s):>4}") for name, s in rows), "  "))
-    for case in results.failed[:_MOST]:
+    lines.append(textwrap.indent(table((name, percent(score)) for name, score in rows), "  "))
+    for case in results.failed[:ROWS]:
         lines += ["", case.id, *_failures(case)]
-    if len(results.failed) > _MOST:
-        lines += ["", f"… and {len(results.failed) - _MOST:,} more. Show them with --json."]
+    if len(results.failed) > ROWS:
+        lines += ["", f"… and {len(results.failed) - ROWS:,} more. Show them with --json."]
     return "\n".join([*lines, "", *filter(None, [results.about.strip(), results.measures])])
 
 
 def _failures(case: CaseResult) -> list[str]:
     if case.error:
-        return [f"  did not run: {headline(case.error, 300)}"]
+        return [f"  did not run: {headline(' '.join(case.error.split()), 400)}"]
     return [f"  {stage}: {_check(check)}" for stage, check in case.failures]
 
 
@@ -49,12 +47,10 @@ def _check(check: Check) -> str:
 
 
 def comparison(compared: Comparison) -> str:
-    rows = [
-        (s.stage, f"{percent(s.before):>4}", "→", f"{percent(s.after):>4}") for s in compared.stages
-    ]
-    changes = [_change(change) for change in compared.changes[:_MOST]]
-    if len(compared.changes) > _MOST:
-        changes.append(f"… and {len(compared.changes) - _MOST:,} more. Show them with --json.")
+    rows = [(s.stage, percent(s.before), "→", percent(s.after)) for s in compared.stages]
+    changes = [_change(change) for change in compared.changes[:ROWS]]
+    if len(compared.changes) > ROWS:
+        changes.append(f"… and {len(compared.changes) - ROWS:,} more. Show them with --json.")
     verdict = "Fell below the baseline." if compared.fell else "No fall below the baseline."
     parts = [
         textwrap.indent(table(rows), "  "),
