@@ -65,10 +65,15 @@ def _kernel() -> Kernel:
     return open_kernel().for_capability(NAME)
 
 
-def _bound(id: str | None) -> Binding:
+def _outside_a_turn() -> Kernel:
     if os.environ.get("LOOPX_TURN"):
         raise LoopXError("An agent that LoopX started has no session. Use $LOOPX_RESULT.")
-    return Binding(_kernel(), find(_kernel().state(), id))
+    return _kernel()
+
+
+def _bound(id: str | None) -> Binding:
+    kernel = _outside_a_turn()
+    return Binding(kernel, find(kernel.state(), id))
 
 
 @click.group(commands=[install, uninstall])
@@ -107,7 +112,7 @@ def bind(
     """
     if (id is None) == (agent is None) or (id and lease):
         raise click.UsageError("Give --as AGENT for a new session, or else only a session's ID.")
-    kernel = _kernel()
+    kernel = _outside_a_turn()
     if agent is None:
         binding = _bound(id)
     else:

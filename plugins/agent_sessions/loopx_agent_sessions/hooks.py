@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-from loopx_core import JSON, LoopXError, Outcome, TurnResult
+from loopx_core import JSON, LoopXError
 
 from . import replies
 from .capability import SessionSettings
 from .host import Host
-from .lifecycle import Binding
 from .sessions import NAME
 
 _SUMMARY = 1000
@@ -28,7 +27,7 @@ def answer(host: Host, event: Mapping[str, JSON]) -> dict[str, JSON]:
 
 def _start(host: Host) -> dict[str, JSON]:
     """Claude Code also starts again after it has compacted its conversation."""
-    kernel, goals = host.kernel, host.live_goals()
+    kernel, goals = host.kernel, host.goals()
     if todo := host.todo:
         text = replies.assignment(kernel, todo)
     elif len(goals) == 1:
@@ -48,9 +47,9 @@ def _stop(host: Host, event: Mapping[str, JSON]) -> dict[str, JSON]:
         return {}
     if not (goal := _goal_to_pursue(host)):
         return {}
-    if binding := host.binding:
-        _count_turn(binding, str(event.get("last_assistant_message") or "")[:_SUMMARY])
-    if todo := host.claim(goal=goal):
+    said = str(event.get("last_assistant_message") or "")[:_SUMMARY]
+    binding = host.binding
+    if todo := binding.go_on(said) if binding else host.claim(goal=goal):
         text = replies.assignment(host.kernel, todo)
         return {"decision": "block", "reason": replies.bounded(host.kernel, f"Go on. {text}")}
     if not host.session:
@@ -61,19 +60,7 @@ def _stop(host: Host, event: Mapping[str, JSON]) -> dict[str, JSON]:
 def _goal_to_pursue(host: Host) -> str | None:
     if session := host.session:
         return None if session.handed_off or session.ended_at else session.goal
-    goals, state = host.live_goals(), host.kernel.state()
+    goals, state = host.goals(), host.kernel.state()
     if len(goals) == 1 and state.settings(goals[0]).table(NAME, SessionSettings).start_unasked:
         return goals[0]
     return None
-
-
-def _count_turn(binding: Binding, said: str) -> None:
-    """A stop with a todo in hand ends a turn, which the budget and the stall rules count.
-
-    It never finishes the todo: an agent also stops to ask a question. The claim is given up,
-    so that should-run decides afresh.
-    """
-    if todo := binding.todo:
-        step = todo.progress.handoff.next  # What an earlier agent advised still stands.
-        binding.report(TurnResult(outcome=Outcome.PROGRESS, summary=said, next=step))
-        binding.release(todo)

@@ -7,6 +7,7 @@ from loopx_core import Actor, GoalState, Kernel, Role, Todo, should_run
 from .lifecycle import Binding
 from .sessions import NAME, AgentSession, find
 
+_OVER = (GoalState.DONE, GoalState.STOPPED, GoalState.ARCHIVED)
 _SHELLS = {"sh", "dash", "bash", "zsh", "ksh", "fish"}
 
 
@@ -44,20 +45,23 @@ class Host:
         return binding.todo if (binding := self.binding) else None
 
     def goal(self, named: str | None = None) -> str:
-        """The goal that is named, or else the session's, or else the project's only one."""
-        session = self.session
-        return self.kernel.state().goal(named or (session.goal if session else self._goal)).id
+        """The goal that is named, or else the only one that can be meant."""
+        goals = [named] if named else self.goals()
+        return self.kernel.state().goal(goals[0] if len(goals) == 1 else None).id
 
-    def live_goals(self) -> list[str]:
-        """The goals that the agent may mean to work on."""
-        if self.session or self._goal:
-            return [self.goal()]
-        return [goal.id for goal in self.kernel.state().goals(GoalState.ACTIVE, limit=10)]
+    def goals(self) -> list[str]:
+        """The goals that the agent may mean. It keeps to its own until that is over."""
+        state, session = self.kernel.state(), self.session
+        own = session.goal if session else self._goal
+        if own and (self._goal or state.goal(own).state not in _OVER):
+            return [own]
+        active = [goal.id for goal in state.goals(GoalState.ACTIVE, limit=10)]
+        return active or ([own] if own else [])
 
     def claim(self, todo: str | None = None, goal: str | None = None) -> Todo | None:
         state = self.kernel.state()
+        goal = state.todo(todo).goal if todo else self.goal(goal)
         if not (binding := self.binding):
-            goal = state.todo(todo).goal if todo else self.goal(goal)
             if not (todo or should_run(state, goal)["allowed"]):
                 return None
             binding = Binding.begin(self.kernel, self._agent, goal, state.settings().lease)

@@ -84,7 +84,24 @@ class Binding:
             todo = self._in_hand()
             # Work that is done already is checked, even if the budget ran out meanwhile.
             charge = self.kernel.state().shortfall(todo.goal) is None
-            return submit(self.kernel, todo.id, token=_token(todo), result=result, charge=charge)
+            turn = submit(self.kernel, todo.id, token=_token(todo), result=result, charge=charge)
+            if self.kernel.state().shortfall(todo.goal):
+                self._release(todo)
+            return turn
+
+    def go_on(self, said: str) -> Todo | None:
+        """End the turn of an agent that stopped, and claim for another if should-run allows.
+
+        This never finishes the todo: an agent also stops to ask a question.
+        """
+        if not (todo := self.todo):
+            return self.claim()
+        step = todo.progress.handoff.next  # What an earlier agent advised still stands.
+        self.report(TurnResult(outcome=Outcome.PROGRESS, summary=said, next=step))
+        self._release(todo)  # So that should-run decides afresh.
+        with suppress(Refused):
+            return self.claim(todo.id)
+        return self.claim()
 
     def hand_off(self, result: TurnResult) -> Todo:
         """Keep the work so far with what the agent says of it, and give the todo back."""
@@ -110,9 +127,9 @@ class Binding:
 
     def _give_back(self, todo: Todo, result: TurnResult) -> None:
         submit(self.kernel, todo.id, token=_token(todo), result=result)
-        self.release(todo)
+        self._release(todo)
 
-    def release(self, todo: Todo) -> None:
+    def _release(self, todo: Todo) -> None:
         """Give up the claim on `todo`, if the session still has it."""
 
         def release(state: State) -> Iterator[Operation]:

@@ -95,7 +95,7 @@ def what_next(state: State, goal: str | None) -> str:
 def verdict(state: State, turn: Turn) -> str:
     """What came of handing in work, and what the agent should do now."""
     if turn.proof:
-        return f"{turn.todo} is done ({turn.proof}).\n{what_next(state, turn.goal)}"
+        return f"{turn.todo} is done ({turn.proof}). {turn.reason}\n{what_next(state, turn.goal)}"
     lines = [f"{turn.todo} is not done. {turn.reason}"]
     failed = [check for check in turn.checks if not check.passed]
     lines += [f"$ {check.command}\n{check.tail[-2000:]}".rstrip() for check in failed[-1:]]

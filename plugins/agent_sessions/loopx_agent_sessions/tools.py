@@ -133,7 +133,7 @@ class Status:
     goal: str = _goal()
 
     def __call__(self, host: Host) -> str:
-        goals = [self.goal] if self.goal else host.live_goals() or [host.goal()]
+        goals = [self.goal] if self.goal else host.goals() or [host.goal()]
         return "\n\n".join(replies.standing(host.kernel.state(), goal) for goal in goals)
 
 

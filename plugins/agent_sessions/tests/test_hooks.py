@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from loopx_core import AddGoal, Configure, EditGoal, GoalState, SetGoalState
+from loopx_core import AddGoal, AddTodo, Configure, EditGoal, GoalState, SetGoalState
 
 
 @pytest.fixture
@@ -33,6 +33,12 @@ def test_stopping_never_finishes_a_todo_and_the_budget_ends_it(hook, goal, proje
     assert "--max-turns" in answers[-1]["systemMessage"]
     todo = kernel.state().todo("a")
     assert (todo.state, todo.progress.handoff.summary) == ("open", "All done!")
+
+
+def test_an_agent_that_stops_goes_on_with_the_same_todo(hook, goal, kernel):
+    hook("Stop")
+    kernel.apply_transition(AddTodo(goal, "Urgent", priority=0))
+    assert "You hold a" in hook("Stop")["reason"]
 
 
 def test_the_end_gives_the_todo_back_with_the_work(hook, goal, project, kernel):

@@ -46,7 +46,6 @@ def test_a_real_plan_is_begun_in_claude_and_finished_by_loopx_run(project, kerne
 
     requests = claude(
         tool("claim"),
-        tool("done", summary="Nothing yet"),
         {"shell": f"mkdir work && touch work/{first}"},
         tool("done", summary="Wrote it"),
         tool("claim"),
@@ -56,7 +55,7 @@ def test_a_real_plan_is_begun_in_claude_and_finished_by_loopx_run(project, kerne
     )
     assert f"LoopX has {first} next" in requests[0]
     assert f"{first} is done (proven)" in requests[-1]
-    assert len(requests) == 8
+    assert len(requests) == 7
 
     project.loopx("run")
     state = kernel.state()
@@ -82,7 +81,7 @@ def test_claude_that_only_talks_is_parked_by_the_stall_rule(goal, kernel, claude
     assert [(gate.kind, gate.todo) for gate in kernel.state().gates()] == [("stall", "a")]
 
 
-def test_claude_is_kept_going_for_as_many_turns_as_the_budget_has(goal, kernel, claude):
+def test_claude_is_kept_going_past_its_own_limit_of_eight_blocks_in_a_row(goal, kernel, claude):
     kernel.apply_transition(EditGoal(goal, settings={"max_turns": 10, "todo_turns": 20}))
     steps = [step for n in range(10) for step in ({"shell": f"touch {n}"}, STOP)]
     assert len(claude(tool("claim"), *steps)) == 21

@@ -13,7 +13,7 @@ from loopx_agent_sessions.keeper import Keeper
 from loopx_agent_sessions.server import SessionServer
 from mcp import Client, StdioServerParameters
 
-from loopx_core import AddTodo, Configure, EditGoal, ResolveGate
+from loopx_core import AddGoal, AddTodo, Configure, EditGoal, ResolveGate
 from loopx_core.testing import wait_until
 
 pytestmark = pytest.mark.usefixtures("goal")
@@ -86,6 +86,15 @@ def test_done_runs_the_check_and_the_goal_ends_with_its_last_todo(call, project,
     assert "It is done" in call("done")
     goal = kernel.state().goal()
     assert (goal.state, goal.spent.turns) == ("done", 3)
+    kernel.apply_transition(AddGoal("Open another"))
+    assert "Open another" in call("claim")
+
+
+def test_a_failed_check_on_the_budgets_last_turn_gives_the_todo_back(call, kernel):
+    kernel.apply_transition(EditGoal("shop", settings={"max_turns": 1}))
+    call("claim")
+    assert "no longer hold it" in call("done")
+    assert "--max-turns" in call("claim")
 
 
 def test_a_test_that_the_agent_weakened_and_committed_is_caught(call, project, kernel):
