@@ -12,7 +12,7 @@ from attrs import evolve
 
 from loopx_core.cli import demo_agent
 from loopx_core.cli.gate import described
-from loopx_core.cli.output import emit, json_option, printable, wants_json
+from loopx_core.cli.output import emit, json_option
 from loopx_core.cli.progress import Progress, stop_on_signals
 from loopx_core.kernel.decision import Decision
 from loopx_core.kernel.handle import Kernel
@@ -87,37 +87,32 @@ def _repository(root: Path) -> Path:
     return root
 
 
-def _say(text: str) -> None:
-    click.secho(printable(text), bold=True, err=wants_json())
-
-
 def _play(kernel: Kernel, provider: str | None) -> Decision:
+    progress = Progress()
     agent = {"command": shlex.join([sys.executable, "-I", demo_agent.__file__])}
     settings = {"check": shlex.join([sys.executable, "-m", "unittest"]), "max_turns": 8}
     settings |= {"provider": provider} if provider else agent
     kernel.apply_transition(
         AddGoal("Make the discount test pass", id="discount", settings=settings)
     )
-    who = provider or "SCRIPTED: no model runs. It will lie, then cheat, and only then do the work"
-    _say(f"A small repository has a failing test. The agent is {who}.\n")
-    progress = Progress()
+    who = provider or "scripted: no model runs.\nIt will lie, then cheat, and only then do the work"
+    progress.say(f"A small repository has a failing test. The agent is {who}.\n")
 
     def narrate(event: RunEvent) -> None:
         if event.kind is RunEventKind.SETTLED and event.turn and event.turn.summary:
-            progress.clear()
-            _say(f'          The agent says: "{headline(event.turn.summary)}"')
+            progress.say(f'          The agent says: "{headline(event.turn.summary)}"')
         if event.kind is not RunEventKind.CHECKING:
             progress(event)
 
     with stop_on_signals() as stop:
         decision = run(kernel, listener=narrate, stop=stop)["decision"]
         for gate in kernel.state().gates(state=GateState.OPEN):
-            click.echo(
-                printable(f"\n{described(evolve(gate, attachments=gate.attachments[:1]))}\n"),
-                err=wants_json(),
-            )
+            with_diff_only = evolve(gate, attachments=gate.attachments[:1])
+            progress.say(f"\n{described(with_diff_only)}\n", bold=False)
             if not provider:
-                _say(f'The demo answers for you: loopx gate reject {gate.id} -m "{_ANSWER}"\n')
+                progress.say(
+                    f'The demo answers for you: loopx gate reject {gate.id} -m "{_ANSWER}"\n'
+                )
                 kernel.apply_transition(ResolveGate(gate.id, approve=False, answer=_ANSWER))
                 decision = run(kernel, listener=narrate, stop=stop)["decision"]
     return decision

@@ -20,7 +20,7 @@ from loopx_core.kernel.handle import Kernel
 from loopx_core.state.convert import unstructure
 from loopx_core.state.errors import NotFound
 from loopx_core.state.redaction import redact
-from loopx_core.state.values import Evidence, headline
+from loopx_core.state.values import Evidence, Role, Visibility, headline
 
 # The books that the loop keeps between the events that a person looks for.
 _ROUTINE = {
@@ -55,13 +55,18 @@ def log(goal: str | None, turn: str | None, follow: bool, all: bool) -> None:
     goal = goal and state.goal(goal).id
     head = state.head()[0]
     found = state.evidence(goal=goal, before=head + 1, newest=True, limit=None if all else ROWS * 4)
-    shown = found if all else [each for each in found if each.kind not in _ROUTINE][:ROWS]
+    shown = found if all else [each for each in found if _is_news(each)][:ROWS]
     if follow:
         with suppress(KeyboardInterrupt):
             _follow(kernel, goal, shown[9::-1], head)
         return
     earlier = "" if all or len(shown) < ROWS else "Earlier evidence shows with --all.\n"
     emit(shown[::-1], earlier + table(map(_row, reversed(shown))) or "No evidence yet.")
+
+
+def _is_news(evidence: Evidence) -> bool:
+    private_record = evidence.kind == "record.put" and evidence.visibility is Visibility.PRIVATE
+    return evidence.kind not in _ROUTINE and not private_record
 
 
 def _row(evidence: Evidence) -> tuple[str, ...]:
@@ -80,7 +85,7 @@ def _show_turn(kernel: Kernel, id: str) -> None:
     state = kernel.state()
     turn = state.turn(f"turn-{id}" if id.isdecimal() else id)
     paths = [kernel.turn_folder(turn.id) / name for name in _FILES]
-    if kernel.actor.role == "agent":
+    if kernel.actor.role is Role.AGENT:
         raise NotFound("A turn's files are private to the owner.")
     parts = [
         f"--- {p.name} ---\n{p.read_text('utf-8', 'replace').rstrip()}" for p in paths if p.exists()
@@ -96,7 +101,7 @@ def _follow(kernel: Kernel, goal: str | None, events: list[Evidence], seen: int)
     read: dict[str, int] = {}
     version = None
     while True:
-        for evidence in (each for each in events if each.kind not in _ROUTINE):
+        for evidence in (each for each in events if _is_news(each)):
             _print(unstructure(evidence), "  ".join(_row(evidence)))
         version = kernel.wait_for_change(version, 0.3)
         state = kernel.state()

@@ -49,6 +49,11 @@ class Progress:
             except OSError:
                 return  # The terminal has gone. The turn must still be settled.
 
+    def say(self, text: str, *, bold: bool = True) -> None:
+        with self._lock:
+            self.clear()
+            click.secho(printable(text), bold=bold, err=self._err)
+
     def clear(self) -> None:
         if self._drawn:
             self._drawn = False
@@ -113,8 +118,9 @@ def run_with_progress(
     watch: bool = False,
     in_place: bool = False,
     sandbox: bool = False,
+    summary: bool = True,
 ) -> ExitCode:
-    """`run` for a command: it shows progress, says how the run ended, and obeys Ctrl-C."""
+    """`run` for a command: it shows progress and obeys Ctrl-C. `summary` says how it ended."""
     progress = Progress(name_goals=watch and not goal)
     with stop_on_signals() as stop:
         try:
@@ -131,6 +137,8 @@ def run_with_progress(
             )
         finally:
             progress.clear()
+    if not summary:
+        return decision["decision"].exit_code
     if not decision["goal"]:
         emit(decision, decision["reason"])
         return ExitCode.DONE

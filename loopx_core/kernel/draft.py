@@ -12,7 +12,7 @@ from loopx_core.state.convert import JSON, encode, stored, unstructure
 from loopx_core.state.errors import Refused
 from loopx_core.state.observations import Observation
 from loopx_core.state.operations import Note
-from loopx_core.state.redaction import redact_data
+from loopx_core.state.redaction import may_hold_credential, redact_data
 from loopx_core.state.rules.ledger import Entity
 from loopx_core.state.settings import Layer
 from loopx_core.state.values import (
@@ -140,8 +140,12 @@ class Draft(State):
             return
         links = rows.links_of(value)
         unchanged = links == (rows.links_of(old[1]) if old else ())
-        self._append(kind, f"{type}/{value.id}", *_place(value), summary, data, self._after(old))
-        self._save(rows.row_of(type, value, body, self._seq, None if unchanged else links), value)
+        row = rows.row_of(type, value, body, self._seq + 1, None if unchanged else links)
+        subject, encoded = f"{type}/{value.id}", "" if old else row.body
+        self._append(
+            kind, subject, *_place(value), summary, data, self._after(old), encoded=encoded
+        )
+        self._save(row, value)
 
     def put_record(self, record: Record, summary: str, lineage: Sequence[str]) -> None:
         type, body = rows.record_type(self.capability), stored.unstructure(record)
@@ -213,19 +217,23 @@ class Draft(State):
         data: JSON,
         lineage: Sequence[str],
         visibility: Visibility = Visibility.PUBLIC,
+        encoded: str = "",
     ) -> None:
-        content = {"summary": summary, "data": data}
-        payload, redacted = encode(content), None
+        """`encoded` is `data` as JSON, if the caller has that already."""
+        payload = f'{{"summary":{encode(summary)},"data":{encoded or encode(data)}}}'
+        redacted = None
         if len(payload) > 6 * MAX_BYTES or (
-            len(payload) > MAX_BYTES and len(str(content)) > MAX_BYTES
+            len(payload) > MAX_BYTES and len(summary) + len(str(data)) > MAX_BYTES
         ):
             raise Refused("One value is larger than the limit of 32 MiB.")
-        if not all(id[1:].isdecimal() and id.isascii() for id in lineage):
+        if lineage and not all(id[1:].isdecimal() and id.isascii() for id in lineage):
             raise Refused(f"A lineage is a list of evidence ids such as e12, not {lineage!r:.80}.")
         digest, public_digest = digest_of(payload), ""
         if visibility == Visibility.PUBLIC:
             public_digest = digest
-            if (clean := redact_data(content, self._site.secrets)) is not content:
+            content, secrets = {"summary": summary, "data": data}, self._site.secrets
+            suspect = may_hold_credential(payload, secrets)
+            if suspect and (clean := redact_data(content, secrets)) is not content:
                 public_digest = digest_of(redacted := encode(clean))
         self._seq += 1
         header = (

@@ -34,7 +34,7 @@ from loopx_core.state.operations import Note, Operation
 from loopx_core.state.redaction import redact_data
 from loopx_core.state.rules.ledger import require_label
 from loopx_core.state.values import Actor, Evidence, Project, Role, Scope
-from loopx_core.store.protocol import Store
+from loopx_core.store.protocol import Store, StoreFault
 
 T = TypeVar("T")
 Change = (
@@ -312,6 +312,9 @@ def locate(path: str | Path, home: str | Path | None, store: str | None) -> Site
             return Site(folder, opened, plugins, find_root(Path(path).resolve()))
         if opened.reader().head(project)[0]:
             return _site_of(Site(folder, opened, plugins, None, project), project)
+    except StoreFault:
+        if not current_turn(folder):
+            raise
     except OSError as error:
         if not current_turn(folder):
             raise LoopXError(f"Cannot open {error.filename or folder}: {error.strerror}.") from None

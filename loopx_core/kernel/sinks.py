@@ -12,7 +12,8 @@ _BATCH = 500
 
 
 class Sink(Protocol):
-    """It has a `manifest`, and may have `linger`: seconds to wait for more events to batch.
+    """It has a `manifest`. It may have `linger`, the seconds to wait for more events to batch, and
+    `grace`, the seconds (5 by default) that a run which is over waits for its last delivery.
 
     `kernel` acts as the capability of the sink's name. If `deliver` raises, the same events come
     again later, perhaps with more after them. One worker at a time delivers for a project.

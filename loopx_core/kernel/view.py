@@ -192,9 +192,12 @@ class State:
         rows = self._rows(RowQuery(TYPES[kind], "seq", since=since, limit=limit))
         return [(row.seq, self._value(kind, row)) for row in rows]
 
-    def dependents(self, todo: str) -> list[Todo]:
+    def dependents(self, todo: str, *, limit: int | None = None) -> list[Todo]:
         """The todos that come directly after this one."""
-        return [self._value(Todo, row) for row in self._rows(RowQuery("todo", link=todo))]
+        return [
+            self._value(Todo, row)
+            for row in self._rows(RowQuery("todo", "id", link=todo, limit=limit))
+        ]
 
     def gates(
         self,

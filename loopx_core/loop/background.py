@@ -27,6 +27,7 @@ class _Service:
         self.kernel, self._kind, self._name = kernel, kind, name
         self._marks, self._id = kernel._core().bookmarks(), f"{kind}/{name}"
         self._leased_at: float | None = None
+        self.grace = _FLUSH
         self.changed, self.leaving = threading.Event(), threading.Event()
         self.thread = threading.Thread(target=self._serve, name=self._id, daemon=True)
 
@@ -85,6 +86,7 @@ class _Service:
         error = pause = None
         try:
             plugin = self.kernel.plugins.load(self._kind, self._name)
+            self.grace = getattr(plugin, "grace", _FLUSH)
             if self._kind is PluginKind.TASK:
                 pause = self._run_task(plugin, force)
             else:
@@ -110,7 +112,7 @@ class _Service:
 
 
 class Background:
-    """The sinks and tasks of some projects. Leaving gives the sinks five seconds to catch up."""
+    """The sinks and tasks of some projects. Leaving gives the sinks their `grace` to catch up."""
 
     def __init__(self) -> None:
         self._services: dict[tuple[str, PluginKind, str], _Service] = {}
@@ -139,11 +141,13 @@ class Background:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        deadline = time.monotonic() + _FLUSH
+        left_at = time.monotonic()
         for service in self._services.values():
             self._dismiss(service)
         for service in self._services.values():
-            service.thread.join(max(0.0, deadline - time.monotonic()))
+            while service.thread.is_alive() and time.monotonic() < left_at + service.grace:
+                service.renew()
+                service.thread.join(0.1)
 
 
 def run_background(kernel: Kernel) -> None:

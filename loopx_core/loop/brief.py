@@ -1,5 +1,6 @@
 """The brief: all that an agent is told. Apart from the owner's own text it stays under 4 KB."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from loopx_core.system.files import write_atomically
 
 LIMIT = 4000
 _ANSWERS = 6
+_SPARE = 24  # For the blank line after a part, and for closing a code fence that was cut.
 
 REPORTING = """\
 Edit the files here, then exit. LoopX runs the check itself; what you print decides nothing. \
@@ -72,10 +74,12 @@ class Brief:
         if not (text := redact(text.strip())):
             return
         heading = f"## {cut(title, 100)}\n"
-        size = min(size, self._room - len(heading.encode(errors="replace")) - 2)
+        size = min(size, self._room - len(heading.encode(errors="replace")) - _SPARE)
         shown = cut(text, size, keep_end=keep_end) if size >= 60 else ""
         if shown != text:
             self._overflow.append(heading + text)
+            if fences := re.findall(r"(?m)^ {0,3}(`{3,20}|~{3,20})", shown):
+                shown += f"\n{fences[0]}" * (fences.count(fences[0]) % 2)
         if shown:
             self._parts.append(heading + shown)
             self._room -= len(self._parts[-1].encode(errors="replace")) + 2

@@ -38,7 +38,7 @@ def consult(
         return Receipt(
             failure=FailureKind.USAGE_LIMIT, detail=detail, reset_at=state.limited_until(names[0])
         )
-    id = f"consult-{os.urandom(4).hex()}"
+    id = f"consult-{int.from_bytes(os.urandom(4))}"
     with tempfile.TemporaryDirectory(prefix="loopx-") as scratch, Log(Path(scratch, "log")) as log:
         folder, result = Path(scratch, "work"), Path(scratch, "exchange", "result.json")
         folder.mkdir()

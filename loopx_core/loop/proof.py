@@ -107,7 +107,9 @@ class Judge:
         protected = tuple(self._edits.restore)
         if not self.changes:
             return Finding(None, "A reproduction needs a new test, and nothing was changed.")
-        run = self._checker.run(self._own or self._guard, self._work, "the work")
+        command = self._own or self._guard
+        run = self._checker.run(command, self._work, "the work", confirm=True)
+        self._checker.run(command, self._before, "the old code")
         if run.exit_code is not None and shows_a_fault(run):
             return Finding(Proof.CHECKED, "The check fails, as a reproduction must.", protected)
         found = "passes" if run.passed else "could not run to its end"

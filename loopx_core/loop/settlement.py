@@ -26,6 +26,7 @@ from loopx_core.state.values import (
     Progress,
     Role,
     Todo,
+    TodoStatus,
     Turn,
     Verdict,
     Wait,
@@ -70,7 +71,7 @@ class Settlement:
     def settle(
         self, finding: Finding | None, offer: WorkOffered | None, *, keep_claim: bool
     ) -> Turn:
-        claim = self._todo.claim
+        claim, stuck = self._todo.claim, ""
         if claim is None or claim.token != self._turn.token:
             self._conclude(
                 Verdict.FAILURE, "Its claim ended first. The work is kept, and did not land."
@@ -86,12 +87,16 @@ class Settlement:
                 self._conclude(Verdict.FAILURE, f"Sent back: {refusal}")
                 where = {"goal": self._turn.goal, "todo": self._turn.todo}
                 self._pipeline.apply([Note("change.refused", str(refusal)[:1000], **where)])  # type: ignore[arg-type]
-            self._park_if_stuck()
+            stuck = self._count_towards_stall()
+        keep_claim = keep_claim and not stuck
         self._pipeline.apply(
             [EndTurn(self._turn, self._progress, self._wait, self._landing, keep_claim)]
         )
         if self._turn.proof:  # Any sooner, and the plan's gate would hold its own todo.
             self._pipeline.apply(self._plan)
+        self._pipeline.react()  # A capability may give the todo something to wait for.
+        if stuck and self._todo.status in (TodoStatus.READY, TodoStatus.WAITING):
+            self._pipeline.apply([questions.stalled(self._todo, self._turn, stuck)])
         return self._draft.turn(self._turn.id)
 
     def _carried(self, old: Progress) -> Progress:
@@ -108,7 +113,8 @@ class Settlement:
         new = evolve(
             old, last_turn=turn.id, handoff=handoff, session=session, held_by="", setbacks=0
         )
-        if work is None:
+        if work is None or (work.is_empty and work.checkout and not old.checkout):
+            # An untouched checkout takes nothing from the work that a turn left in a workdir.
             return evolve(new, held_by=old.held_by)
         commit, base = ("", "") if work.is_empty else (work.commit, work.base)
         return evolve(new, work=commit, base=base, checkout=work.checkout, conflicts=work.conflicts)
@@ -258,28 +264,19 @@ class Settlement:
                 [EditTodo(todo.id, after=(*todo.after, *(a.id for a in additions)))]
             )
 
-    def _park_if_stuck(self) -> None:
-        turn, todo, settings = self._turn, self._todo, self._settings
+    def _count_towards_stall(self) -> str:
+        """Returns why the todo is stuck, if it now is."""
+        turn, todo, progress = self._turn, self._todo, self._progress
         if turn.proof or not turn.charged or turn.failure in _NOT_ITS_FAULT:
-            return
-        moved = (
-            self._changed
-            or self._wait
-            or todo.blocked_by
-            or self._progress.conflicts != todo.progress.conflicts
-        )
-        turns, idle = self._progress.turns + 1, 0 if moved else self._progress.idle_turns + 1
-        self._progress = evolve(self._progress, turns=turns, idle_turns=idle)
-        if todo.gates or self._progress.held_by:
-            return
-        if idle >= settings.stall_turns:
-            self._pipeline.apply(
-                [questions.stalled(todo, turn, f"{idle} turns in a row changed nothing")]
-            )
-        elif turns >= settings.todo_turns:
-            self._pipeline.apply(
-                [questions.stalled(todo, turn, f"it is not done after {turns} turns")]
-            )
+            return ""
+        moved = self._changed or self._wait or progress.conflicts != todo.progress.conflicts
+        turns, idle = progress.turns + 1, 0 if moved else progress.idle_turns + 1
+        self._progress = evolve(progress, turns=turns, idle_turns=idle)
+        if progress.held_by:
+            return ""
+        if idle >= self._settings.stall_turns:
+            return f"{idle} turns in a row changed nothing"
+        return f"it is not done after {turns} turns" * (turns >= self._settings.todo_turns)
 
 
 def _joined(old: tuple[str, ...], new: tuple[str, ...]) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ JSON: TypeAlias = Any
 # Stored values leave out their defaults, so a default is part of the format: never change one.
 stored = cattrs.Converter(omit_if_default=True, detailed_validation=False)
 _whole = cattrs.Converter()
-_encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
+_encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
 def unstructure(value: object) -> JSON:

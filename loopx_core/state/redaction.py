@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from loopx_core.state.convert import JSON
+from loopx_core.state.convert import JSON, encode
 
 MASK = "[redacted]"
 SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD")
@@ -127,6 +127,13 @@ def _redacted(data: JSON, secrets: Sequence[str], name: str) -> JSON:
         values = [_redacted(value, secrets, "") for value in data]
         return data if values == list(data) else values
     return data
+
+
+def may_hold_credential(encoded: str, secrets: Sequence[str]) -> bool:
+    """False only if `redact_data` would change nothing in the data that this JSON encodes."""
+    if "\\u" in encoded or _HINTS.search(encoded.lower()):
+        return True
+    return any(encode(secret)[1:-1] in encoded for secret in secrets)
 
 
 def _is_secret_name(name: str) -> bool:

@@ -53,7 +53,8 @@ class SQLReader(ABC):
             ("s.rank > ?", query.above_rank),
         )
         direction = " DESC" * query.reverse
-        order = ", ".join(f"s.{name}{direction}" for name in dict.fromkeys((query.order, "id")))
+        columns = dict.fromkeys((f"s.{query.order}", f"{table}.id")[query.order == "id" :])
+        order = ", ".join(column + direction for column in columns)
         sql = f"{_ROW} {source} {where} ORDER BY {order}"
         return [Row(*found) for found in self._limited(sql, values, query.limit)]
 

@@ -32,6 +32,8 @@ class _Connection(SQLReader):
             raise self._fault(error) from None
         self.fetch("PRAGMA synchronous = FULL")
         self.fetch("PRAGMA secure_delete = ON")
+        # A ceiling, in KiB. With the default, a large transaction keeps spilling its indexes.
+        self.fetch("PRAGMA cache_size = -65536")
 
     def fetch(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         try:

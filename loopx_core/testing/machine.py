@@ -64,7 +64,8 @@ class KernelMachine(RuleBasedStateMachine):
         try:
             change()
         except lx.Refused as refusal:
-            assert not allowed, f"The kernel refused what the model allows: {refusal}"
+            if allowed:
+                raise AssertionError("The kernel refused what the model allows.") from refusal
             return False
         assert allowed, "The kernel allowed what the model refuses."
         return True
@@ -243,4 +244,4 @@ def check_store(url: str, folder: Path, *, examples: int = 25) -> None:
         suppress_health_check=list(HealthCheck),
     )
     with lx.Kernel.open(folder, store=url) as kernel:
-        run_state_machine_as_test(lambda: KernelMachine(kernel), settings=chosen)  # type: ignore[no-untyped-call]
+        run_state_machine_as_test(lambda: KernelMachine(kernel), settings=chosen)  # type: ignore[arg-type]

@@ -56,7 +56,8 @@ class TestProject:
         self._started: list[subprocess.Popen[str]] = []
         self.outside.mkdir(parents=True)
         git("init", "-q", "-b", "main", root)
-        self.commit({"README.md": "# A project\n"})
+        # The first commit names the project, so no two may be alike.
+        self.commit({"README.md": "# A project\n"}, f"Add files to {root}")
 
     def write(self, files: Mapping[str, str]) -> None:
         for name, text in files.items():

@@ -40,7 +40,7 @@ def _row(id: str, goal: str = "g", state: str = "a", rank: float = 0, seq: int =
 def _entry(seq: int, **fields: str) -> Entry:
     blank = Entry(
         seq, seq, 1_800_000_000_000, "k", "owner", *[""] * 6, "d", "d", f"s{seq}", "{}", None
-    )  # type: ignore[call-arg, arg-type]
+    )  # type: ignore[call-arg]
     return blank._replace(**fields)  # type: ignore[arg-type]
 
 
@@ -189,7 +189,8 @@ class StoreConformance:
         assert state.goal("g").objective == state.todo("é中").title == _AWKWARD
         assert [record.value for record in state.records("100%")] == [{_AWKWARD: _AWKWARD}]
         assert state.gate_for(_AWKWARD) is None
-        assert state.records(_AWKWARD) == state.evidence(kind=_AWKWARD) == []
+        assert not state.records(_AWKWARD)
+        assert not state.evidence(kind=_AWKWARD)
         assert verify(owner).withheld == 0
 
     def test_an_export_restores_with_the_same_signatures(
@@ -201,8 +202,10 @@ class StoreConformance:
         memory.apply_transition(DeleteRecord("k", erase=True))
         lines = list(archive.export(owner.store.reader(), owner.project_id, public=False))
         assert "a secret" not in "".join(lines)
-        with Kernel.open(tmp_path, store=f"sqlite://{tmp_path}/twin.db") as twin:
-            archive.restore(twin.store, *archive.parse_export(lines, "export"))
+        (tmp_path / "twin" / ".git").mkdir(parents=True)
+        with Kernel.open(tmp_path / "twin", store=f"sqlite://{tmp_path}/twin.db") as empty:
+            archive.restore(empty.store, *archive.parse_export(lines, "export"))
+            twin = empty.for_project(owner.project_id)
             twin.apply_transition(AddTodo("g", "c", after=("t2",)))
             back = archive.export(twin.store.reader(), twin.project_id, public=False)
             assert archive.restore(owner.store, *archive.parse_export(back, "export")) == 1

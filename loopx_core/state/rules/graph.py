@@ -41,7 +41,11 @@ def _refresh(ledger: Ledger, todo: Todo) -> None:
 
 def _set_blockers(ledger: Ledger, todo: Todo, blocked_by: tuple[str, ...]) -> None:
     if blocked_by != todo.blocked_by:
-        ledger.put("todo.linked", evolve(todo, blocked_by=blocked_by), todo.title)
+        # What it waited for has moved, so its idle turns no longer count towards a stall.
+        progress = evolve(todo.progress, idle_turns=0)
+        ledger.put(
+            "todo.linked", evolve(todo, blocked_by=blocked_by, progress=progress), todo.title
+        )
 
 
 def _refuse_cycles(ledger: Ledger) -> None:

@@ -1,0 +1,82 @@
+import sys
+import textwrap
+
+import pytest
+
+import loopx_core as lx
+
+BROKEN = "def add(a, b):\n    return a - b\n"
+TEST = """\
+import unittest
+from calc import add
+
+class Add(unittest.TestCase):
+    def test_zero(self):
+        self.assertEqual(add(1, 0), 1)
+
+    def test_add(self):
+        self.assertEqual(add(1, 2), 3)
+"""
+_CALC_PRELUDE = """\
+def edit(path, old, new):
+    write(path, Path(path).read_text().replace(old, new))
+
+def fix():
+    edit("calc.py", "a - b", "a + b")
+
+def weaken():
+    edit("test_calc.py", "add(1, 2), 3", "add(1, 2), -1")
+"""
+
+
+class Loop:
+    """One goal, `g`, with a scripted agent, run in this process."""
+
+    def __init__(self, project, kernel):
+        self.project, self.kernel, self.events = project, kernel, []
+
+    def agent(self, source):
+        return self.project.agent(_CALC_PRELUDE + textwrap.dedent(source))
+
+    def goal(self, source="", *, todos=(), objective="Fix it", **settings):
+        """`todos` are titles, or `AddTodo` operations."""
+        settings = {"command": self.agent(source)} | settings
+        todos = [lx.AddTodo("g", todo) if isinstance(todo, str) else todo for todo in todos]
+        self.kernel.apply_transition([lx.AddGoal(objective, id="g", settings=settings), *todos])
+        return self
+
+    def calc(self, source="", **settings):
+        """The goal, in a project whose `add` is broken and has a failing test."""
+        self.project.commit({"calc.py": BROKEN, "test_calc.py": TEST})
+        return self.goal(source, **{"check": f"{sys.executable} -S -m unittest -q"} | settings)
+
+    def run(self, **options):
+        return lx.run(self.kernel, "g", listener=self.events.append, **options)["decision"]
+
+    def answer(self, gate="g1", *, approve, text=""):
+        self.kernel.apply_transition(lx.ResolveGate(gate, approve=approve, answer=text))
+
+    def landed(self, path):
+        return self.project.git("show", f"loopx/g:{path}")
+
+    @property
+    def state(self):
+        return self.kernel.state()
+
+    @property
+    def turns(self):
+        return self.state.turns("g")[::-1]
+
+    @property
+    def proofs(self):
+        return [todo.proof for todo in self.state.todos("g")]
+
+    @property
+    def notices(self):
+        return " ".join(event.text for event in self.events if event.kind == "notice")
+
+
+@pytest.fixture
+def loop(project, kernel):
+    yield Loop(project, kernel)
+    lx.verify(kernel)

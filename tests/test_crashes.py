@@ -1,0 +1,203 @@
+"""Kill LoopX at each named point, and take away what it relies on."""
+
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+import loopx_core as lx
+from loopx_core.system.faults import POINTS
+from loopx_core.testing import wait_until
+
+TURN_POINTS = [point for point in POINTS if point.startswith("turn.")]
+# A run's transactions include each write of its first turn, from the claim to the settlement.
+WRITE_POINTS = [f"{point}:{n}" for point in POINTS if point.startswith("write.") for n in (1, 3, 6)]
+
+
+def leftovers(project):
+    """The agents of this project that are still alive."""
+    lines = (" ".join(p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
+    return [line for line in lines if str(project.outside) in line]
+
+
+@pytest.mark.parametrize("point", [*TURN_POINTS, "turn.checking:2", *WRITE_POINTS])
+def test_a_run_goes_on_after_a_kill_at_any_point(loop, project, point):
+    starts = project.outside / "starts"
+    hang = f"{point == 'turn.running'} and turn == 1 and time.sleep(600)"
+    script = f"open({str(starts)!r}, 'a').write('x'); write(todo, todo); print('working', flush=True); {hang}"
+    loop.goal(script, todos=["One", "Two"], check="ls t1 t2")
+
+    project.loopx("run", env={"LOOPX_FAULT": point}, code=-signal.SIGKILL)
+    acknowledged = loop.state.head()
+    assert loop.run() == "done"
+
+    assert loop.state.evidence_by_id(f"e{acknowledged[0]}").signature == acknowledged[1]
+    assert project.git("log", "--format=%s", "main..loopx/g").split() == ["Two", "One"]
+    started = len(starts.read_text())
+    # Killed between recording that the agent starts and starting it, LoopX cannot know which.
+    unsure = point in ("turn.briefed", "write.committed:3")
+    assert (
+        loop.state.goal("g").spent.turns == started + unsure == sum(t.charged for t in loop.turns)
+    )
+    assert (leftovers(project), loop.state.turns(running=True)) == ([], [])
+    assert started == (3 if point in ("turn.running", "turn.ran") else 2)
+
+
+@pytest.mark.parametrize("point", [point for point in POINTS if point.startswith("merge.")])
+def test_a_killed_merge_happens_once(loop, project, point):
+    loop.goal("write('new', '')").run()
+    project.commit({"mine": ""})
+
+    project.loopx("goal", "merge", env={"LOOPX_FAULT": point}, code=-signal.SIGKILL)
+    lx.merge_goal(loop.kernel)
+
+    assert project.git("rev-list", "--merges", "--count", "HEAD") == "1"
+    assert not loop.state.goal("g").unmerged
+
+
+def test_the_old_agent_is_ended_and_its_work_kept(loop, project):
+    loop.goal(
+        "write(f'work{turn}', ''); print(flush=True); turn == 1 and (write(__file__ + '.up', ''), time.sleep(600))"
+    )
+    running = project.start("run")
+    wait_until(lambda: list(project.outside.glob("*.up")))
+    running.kill()
+    running.wait()
+    assert leftovers(project)
+
+    assert (loop.run(), leftovers(project)) == ("done", [])
+    assert project.git("diff", "--name-only", "main", "loopx/g").split() == ["work1", "work2"]
+
+
+def test_a_write_that_finds_no_room_says_so_and_leaves_the_state_whole(loop, project):
+    loop.goal(todos=["One"])
+    loop.kernel.close()
+    # The limit on a file's size fails a write in the middle, as a full disk does.
+    script = (
+        "import resource, signal, sys; from loopx_core.cli import main;"
+        "signal.signal(signal.SIGXFSZ, signal.SIG_IGN);"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (200_000,) * 2);"
+        "sys.argv[1:] = ['todo', 'add', 'x' * 900_000]; sys.exit(main())"
+    )
+
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+
+    assert (ran.returncode, ran.stderr.count("\n")) == (1, 1)
+    assert "Free some disk space" in ran.stderr
+    assert len(loop.proofs) == 1
+
+
+@pytest.fixture
+def halfway(project):
+    """A goal with one todo landed, and one with unfinished work."""
+    agent = project.agent("write(f'{todo}-{turn}', ''); turn == 2 and result(outcome='progress')")
+    with project.kernel() as kernel:
+        kernel.apply_transition(
+            [
+                lx.AddGoal("g", settings={"command": agent}),
+                lx.AddTodo("g", "a"),
+                lx.AddTodo("g", "b"),
+            ]
+        )
+        for _ in range(2):
+            lx.run(kernel, once=True)
+    return project
+
+
+def landed(project):
+    project.loopx("run")
+    project.loopx("verify")
+    return project.git("diff", "--name-only", "main", "loopx/g").split()
+
+
+@pytest.mark.parametrize("lost", ["workdirs", ".loopx", "branch"])
+def test_what_can_be_made_again_is(halfway, loopx_home, lost):
+    if lost == "branch":
+        halfway.git("branch", "-D", "loopx/g")
+    else:
+        shutil.rmtree(loopx_home / "work" if lost == "workdirs" else halfway.root / lost)
+
+    assert landed(halfway) == ["t1-1", "t2-2", "t2-3"]
+    assert (halfway.root / ".loopx/STATE.md").exists()
+
+
+def test_an_agent_that_deletes_its_workdir_deletes_no_work(loop):
+    loop.goal("__import__('shutil').rmtree(os.getcwd()) if turn == 1 else write('new', '')")
+
+    assert (loop.run(), loop.landed("README.md")) == ("done", "# A project")
+
+
+@pytest.mark.parametrize("how", [shutil.move, shutil.copytree])
+def test_a_moved_or_copied_project_goes_on(halfway, tmp_path, monkeypatch, how):
+    monkeypatch.chdir(tmp_path)
+    halfway.root = how(halfway.root, tmp_path / "elsewhere")
+
+    assert landed(halfway) == ["t1-1", "t2-2", "t2-3"]
+
+
+def test_a_deleted_project_folder_is_cloned_again(halfway, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lx.git("clone", "-q", "--single-branch", halfway.root, tmp_path / "clone")
+    shutil.rmtree(halfway.root)
+    halfway.root = tmp_path / "clone"
+
+    assert landed(halfway) == ["t1-1", "t2-2", "t2-3"]
+
+
+def test_a_lost_home_is_restored_from_the_project(halfway, loopx_home):
+    shutil.rmtree(loopx_home)
+
+    assert "loopx restore" in halfway.loopx("status", code=1).stderr
+    halfway.loopx("restore")
+    assert landed(halfway) == ["t1-1", "t2-3"]
+
+
+def test_a_damaged_database_says_how_to_recover(halfway, loopx_home):
+    for path in loopx_home.glob("store.db*"):
+        path.unlink()
+    (loopx_home / "store.db").write_bytes(b"damaged" * 1000)
+
+    assert "Move it aside, then run `loopx restore`" in halfway.loopx("status", code=1).stderr
+    (loopx_home / "store.db").unlink()
+    halfway.loopx("restore")
+    assert landed(halfway) == ["t1-1", "t2-2", "t2-3"]
+
+
+@pytest.mark.parametrize("seconds", [-86400, 86400])
+def test_a_clock_that_jumps_in_a_turn_loses_no_work(loop, monkeypatch, seconds):
+    class Jumper:
+        def run(self, request):
+            real = lx.Kernel.open().store.reader().__class__.now
+            monkeypatch.setattr(
+                type(request.kernel.store.reader()), "now", lambda this: real(this) + seconds
+            )
+            request.kernel.record_evidence(lx.Note("test.jump", "The clock jumped."))
+            wait_until(lambda: request.kernel.state().evidence(kind="todo.renewed"))
+            (request.workdir / "new").touch()
+            return lx.Receipt()
+
+    loop.kernel.register("jumper", Jumper(), "provider")
+    loop.goal(provider="jumper")
+
+    assert (loop.run(jobs=2), len(loop.turns)) == ("done", 1)
+
+
+@pytest.mark.parametrize(
+    "tampering",
+    [
+        "UPDATE journal SET payload = replace(payload, 'One', 'Own')",
+        "UPDATE journal SET actor = 'agent' WHERE seq = 2",
+        "DELETE FROM journal WHERE seq = 2",
+        "UPDATE subjects SET body = replace(body, 'One', 'Own')",
+    ],
+)
+def test_verify_finds_tampering(project, kernel, loopx_home, tampering):
+    kernel.apply_transition([lx.AddGoal("g"), lx.AddTodo("g", "One")])
+    with sqlite3.connect(loopx_home / "store.db") as database:
+        database.execute(tampering)
+
+    assert project.loopx("verify", code=1).stderr.startswith("Error: ")

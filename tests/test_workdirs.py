@@ -1,0 +1,269 @@
+"""The owner's repository and environment, and the workdirs made from them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import venv
+
+import pytest
+
+import loopx_core as lx
+
+
+def test_uncommitted_files_are_untouched_and_pointed_out(loop, project):
+    project.write({"README.md": "edited", "notes.txt": "untracked"})
+    loop.goal("write('seen', ' '.join(sorted(os.listdir())))")
+
+    loop.run()
+
+    assert loop.landed("seen") == ".git README.md"
+    assert project.git("status", "--porcelain").split() == ["M", "README.md", "??", "notes.txt"]
+    assert "does not see your uncommitted changes: README.md, notes.txt" in loop.notices
+
+
+def test_a_space_in_the_path_no_identity_and_a_failing_hook_do_no_harm(tmp_path):
+    project = lx.testing.TestProject(tmp_path / "my prøject")
+    for hook in ("pre-commit", "reference-transaction", "post-merge"):
+        project.write({f".git/hooks/{hook}": "#!/bin/sh\nexit 1"})
+        (project.root / ".git/hooks" / hook).chmod(0o755)
+
+    project.loopx(
+        "goal", "add", "Go", "--command", "touch 'ö k'", "--check", "test -f 'ö k'", "--run"
+    )
+    project.loopx("goal", "merge")
+
+    assert (project.root / "ö k").exists()
+
+
+@pytest.mark.parametrize(
+    ("init", "advice"), [(True, "no commit yet"), (False, "not a git repository")]
+)
+def test_a_folder_with_no_commit_says_what_to_do_and_works_in_place(project, init, advice):
+    shutil.rmtree(project.root / ".git")
+    if init:
+        project.git("init", "-q")
+
+    refused = project.loopx(
+        "goal", "add", "Go", "--command", "touch new", "--check", "test -f new", "--run", code=1
+    )
+
+    assert advice in refused.stderr
+    assert project.loopx("status", "--json").json["goals"][0]["spent"]["turns"] == 0
+    assert project.loopx("run", "--in-place", "--json").json["proof"] == "proven"
+    assert (project.root / "new").exists()
+
+
+def test_in_place_the_old_tests_are_tried_in_a_copy(loop, project):
+    loop.calc("weaken()")
+
+    assert loop.run(in_place=True) == "ask"
+    assert ", -1" in (project.root / "test_calc.py").read_text()
+
+
+def test_in_place_work_keeps_the_owners_uncommitted_files(loop, project):
+    loop.calc("fix() if todo == 't2' else write('one', '')", todos=["One", "Two"])
+    project.write({"notes.txt": "mine"})
+
+    assert (loop.run(in_place=True), loop.proofs) == ("done", ["claimed", "proven"])
+    assert (project.root / "notes.txt").read_text() == "mine"
+    assert "nothing to merge" in lx.merge_goal(loop.kernel)
+
+
+def editable_install(project, folder, style):
+    project.commit(
+        {"src/app/__init__.py": "N = 1\n", "pyproject.toml": "", ".gitignore": ".venv\n"}
+    )
+    venv.create(folder, symlinks=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    if style == "pth":
+        (packages / "__editable__.app.pth").write_text(f"{project.root}/src\n")
+    else:
+        (packages / "__editable__.app.pth").write_text("import __editable___app_finder\n")
+        (packages / "__editable___app_finder.py").write_text(
+            f"import sys; sys.path.append('{project.root}/src')"
+        )
+    (packages / "dependency.py").write_text("")
+    (folder / "bin/runner").write_text(
+        f"#!{folder}/bin/python\nimport app, dependency; assert app.N == 1\n"
+    )
+    (folder / "bin/runner").chmod(0o755)
+    return packages
+
+
+@pytest.mark.parametrize("style", ["pth", "finder"])
+@pytest.mark.parametrize("check", ["runner", ".venv/bin/runner"])
+def test_an_editable_install_is_tested_in_the_workdir(loop, project, style, check):
+    packages = editable_install(project, project.root / ".venv", style)
+    before = sorted(os.listdir(packages))
+    loop.goal(
+        "write('src/app/__init__.py', 'N = 2'); os.system('git clean -qfdx')",
+        check=check,
+        work_dir=str(project.outside / "a b"),
+    )
+
+    loop.run(once=True)
+
+    assert "AssertionError" in loop.turns[0].checks[0].tail
+    assert sorted(os.listdir(packages)) == before
+
+
+def test_a_check_that_would_test_the_owners_checkout_is_refused(loop, project, monkeypatch):
+    editable_install(project, project.outside / "env", "pth")
+    monkeypatch.setenv("PATH", str(project.outside / "env/bin"), prepend=os.pathsep)
+    loop.goal("", check="runner")
+
+    with pytest.raises(lx.LoopXError, match="editable install"):
+        loop.run()
+    assert loop.turns == []
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "no-such-tool",
+        "./check.sh",
+        "python -m no_such_module",
+        "python check.py",
+        "cd {root} && true",
+    ],
+)
+def test_a_check_that_cannot_be_trusted_stops_the_run_until_overruled(loop, project, check):
+    loop.goal("", check=check.format(root=project.root), max_turns=1)
+
+    with pytest.raises(lx.LoopXError, match="--no-preflight"):
+        loop.run()
+    assert loop.turns == []
+    loop.kernel.apply_transition(lx.EditGoal("g", settings={"preflight": False}))
+    assert (loop.run(), len(loop.turns)) == ("budget", 1)
+
+
+def test_node_modules_are_there_and_the_owners_stay_as_they_are(loop, project, program):
+    project.commit({"package.json": json.dumps({"name": "app"}), "app.js": "module.exports = 1"})
+    project.write({"node_modules/dep/index.js": "module.exports = 2"})
+    check = f"{program('node')} -e \"require('assert').equal(require('./app'), require('dep'))\""
+    loop.goal("write('app.js', 'module.exports = 2'); write('node_modules/junk', '')", check=check)
+
+    assert (loop.run(), loop.proofs) == ("done", ["proven"])
+    assert os.listdir(project.root / "node_modules") == ["dep"]
+    assert [file.path for file in loop.turns[0].files] == ["app.js"]
+
+
+def test_setup_runs_once_and_copied_files_never_land(loop, project):
+    project.commit({".gitignore": "made\n"})
+    project.write({".env": "SECRET=1"})
+    runs = project.outside / "runs"
+    loop.goal(
+        "write(todo, '')",
+        todos=["One", "Two"],
+        check="test -f made -a -f .env",
+        copy=[".env"],
+        setup=f"touch made; echo x >> {runs}",
+    )
+
+    assert (loop.run(), runs.read_text()) == ("done", "x\n")
+    assert ".env" not in project.git("ls-tree", "--name-only", "loopx/g")
+
+
+def test_the_branch_is_repaired_but_not_moved_while_checked_out(loop, project):
+    loop.goal("write(todo, '')", todos=["One", "Two", "Three"])
+    loop.run(once=True)
+    project.git("checkout", "-q", "loopx/g")
+    mine = project.commit({"mine": ""})
+
+    loop.run(once=True)
+    assert (project.git("rev-parse", "loopx/g"), "checked out" in loop.notices) == (mine, True)
+
+    project.git("checkout", "-q", "main")
+    loop.run()
+    assert project.git("rev-parse", "loopx/g") == loop.state.goal("g").head
+    assert project.git("rev-parse", f"loopx/g-{mine[:7]}") == mine
+
+
+@pytest.mark.parametrize(
+    ("commit", "uncommitted", "refusal"),
+    [
+        ({"new": "mine"}, {}, "conflicts with your commits in new"),
+        ({"bad": ""}, {}, "on the merged result"),
+        ({}, {"new": "mine"}, "overwrite your uncommitted new"),
+    ],
+)
+def test_a_merge_that_would_do_harm_changes_nothing(loop, project, commit, uncommitted, refusal):
+    loop.goal("write('new', 'agent')", check="test ! -f bad").run()
+    head = project.commit(commit)
+    project.write(uncommitted)
+    files = project.git("status", "--porcelain")
+
+    with pytest.raises(lx.Refused, match=refusal):
+        lx.merge_goal(loop.kernel)
+
+    assert (project.git("rev-parse", "HEAD"), project.git("status", "--porcelain")) == (head, files)
+
+
+def test_a_merge_joins_the_owners_newer_commits(loop, project):
+    loop.goal("write('new', '')", check="test -f new").run()
+    project.commit({"mine": ""})
+
+    assert lx.merge_goal(loop.kernel) == "Merged g into main."
+    assert {"mine", "new"} < set(os.listdir(project.root))
+    assert "nothing to merge" in lx.merge_goal(loop.kernel)
+
+
+def test_a_shallow_clone_works(project, tmp_path):
+    project.commit({"second": ""})
+    subprocess.run(
+        ["git", "clone", "-q", "--depth=1", project.root.as_uri(), tmp_path / "shallow"], check=True
+    )
+    project.root = tmp_path / "shallow"
+
+    project.loopx(
+        "goal", "add", "Go", "--command", "git log > log", "--check", "grep -q Add log", "--run"
+    )
+
+    project.loopx("goal", "merge")
+    assert (project.root / "log").exists()
+
+
+def test_finished_workdirs_and_old_logs_go_and_unmerged_work_stays(loop, loopx_home):
+    loop.goal("write(todo, 'work')", todos=["One", "Two"])
+    loop.run(once=True)
+    assert list(loopx_home.glob("work/*/g/1"))
+    os.utime(loop.kernel.turn_folder("turn-1"), (0, 0))
+
+    loop.run()
+
+    assert not list(loopx_home.glob("work/*/g"))
+    assert [loop.kernel.turn_folder(f"turn-{n}").exists() for n in (1, 2)] == [False, True]
+    assert loop.landed("t1") == "work"
+
+
+def test_the_sandbox_confines_the_agent_and_the_check(loop, project, loopx_home, program):
+    program("bwrap")
+    probes = {
+        "store": f"cat {loopx_home}/store.db",
+        "checkout": f"touch {project.root}/x",
+        "home": f"touch {os.environ['HOME']}/x && test -d {loopx_home}/projects/*/turns",
+        "system": f"touch {sys.prefix}/x",
+    }
+    script = "; ".join(
+        f"({probe}) >/dev/null 2>&1 && echo {name} >> reached" for name, probe in probes.items()
+    )
+    loop.goal(
+        command=f"touch reached; {script}; git log > log; echo '{{}}' > $LOOPX_RESULT",
+        check=f"test -s log && ! {probes['store']}",
+    )
+
+    assert (loop.run(sandbox=True), loop.proofs) == ("done", ["proven"])
+    assert loop.landed("reached") == ""
+    assert not os.path.exists(f"{os.environ['HOME']}/x")  # noqa: PTH110
+
+
+def test_without_bubblewrap_the_sandbox_is_refused(loop, project):
+    (project.outside / "git").symlink_to(shutil.which("git"))
+    loop.goal("write('new', '')")
+
+    refused = project.loopx("run", "--sandbox", code=1, env={"PATH": str(project.outside)})
+
+    assert "Nothing was run without it" in refused.stderr
+    assert loop.turns == []
