@@ -125,7 +125,8 @@ def _mark(memory: Memory) -> str:
 def _line(memory: Memory, text: str) -> str:
     """One line, so that no text can pose as a heading of the brief or as another memory."""
     origin = f"corpus {memory.corpus_id}" if memory.corpus_id else memory.source
-    return f"{_mark(memory)} from {headline(origin, 80)}] {' '.join(text.split())}"
+    flat = re.sub(r"[\s\x00-\x1f]+", " ", text).strip()
+    return f"{_mark(memory)} from {headline(origin, 80)}] {flat}"
 
 
 def _cut(line: str, room: int) -> str:

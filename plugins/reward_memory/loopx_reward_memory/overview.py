@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from loopx_core import Card, Column, Metric, Scope, Section, State, Surface, headline
 
 from .indexing import with_index
-from .memory import Kind, Memory, load, places
+from .memory import Kind, Memory, load, memory_of, places
 from .outcomes import reward_of
 from .search.index import Index
 
@@ -25,9 +25,9 @@ def overview(surface: Surface, state: State) -> Iterator[Section]:
         columns = (_column(state, kind, n) for kind, n in figures.items() if n)
         yield Section("Memory", columns=tuple(columns))
     else:
-        lessons = _latest(state, Kind.LESSON)
+        lessons = _lessons(state)
         lines = [f"- {_as_text(headline(' '.join(m.text.split()), 480))}" for m in lessons]
-        heading = f"{counted(figures)}." + " The latest lessons:\n" * bool(lines)
+        heading = f"{counted(figures)}." + " Learned here:\n" * bool(lines)
         yield Section("Memory", "\n".join([heading, *lines]), tuple(m.key for m in lessons))
 
 
@@ -59,6 +59,14 @@ def _latest(state: State, kind: Kind) -> list[Memory]:
         state, lambda index: index.latest(index.select(_places(state, index), [kind]), _SHOWN)
     )
     return [memory for key in keys[:_SHOWN] if (memory := load(state, key))]
+
+
+def _lessons(state: State) -> list[Memory]:
+    """The latest that were learned in the goal or, with none, in the project."""
+    if not state.goal_id:
+        return _latest(state, Kind.LESSON)
+    records = sorted(state.records(f"{Kind.LESSON}/", goal=state.goal_id), key=lambda r: -r.seq)
+    return [m for m in map(memory_of, records[:_SHOWN]) if not m.expired(state.now)]
 
 
 def _column(state: State, kind: Kind, count: int) -> Column:

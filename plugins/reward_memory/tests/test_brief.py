@@ -100,7 +100,7 @@ def test_the_other_surfaces_show_the_projects_memory_as_text_and_never_the_users
         for surface in (Surface.REPORT, Surface.BOARD, Surface.METRICS)
     )
     assert report.text.splitlines() == [
-        *("1 lesson. The latest lessons:", "", r"- See !\[x](http://example.invalid) \<b>")
+        *("1 lesson. Learned here:", "", r"- See !\[x](http://example.invalid) \<b>")
     ]
     assert [(c.title, [card.id for card in c.cards]) for c in board.columns] == [("Lessons", [id])]
     assert {m.labels["kind"]: m.value for m in metrics.metrics if m.value} == {"lesson": 1}

@@ -51,6 +51,8 @@ def test_a_failed_turns_lesson_reaches_a_related_goal_and_not_an_unrelated_one(p
         " Cause: ValueError: month 31 is out of range.\n"
     ) in related
     assert "month 31" not in unrelated
+    reports = [project.loopx("report", id).stdout for id in ("first", "other")]
+    assert ["month 31" in report for report in reports] == [True, False]
 
 
 def test_one_failure_repeated_is_one_lesson_even_if_nothing_ever_passes(project, kernel, work):

@@ -16,6 +16,7 @@ TEXTS = {
     "camel": "Call parseHTTPResponse before anything else.",
     "snake": "See loopx.store.read_config_file() for it.",
     "prose": "The café was retrying its connections.",
+    "log": "\x1b[31mSegfault\x1b[0m\0",
     "stop": "To be or not to be",
 }
 
@@ -38,6 +39,7 @@ def ids(kernel, query, **options):
         ("config", "snake"),
         ("CAFE", "prose"),
         ("retried connection", "prose"),
+        ("segfault", "log"),
         ("to be", "stop"),
     ],
 )

@@ -22,6 +22,7 @@ _IS_HAN = re.compile(rf"[{_HAN}]").match
 _IS_HIRAGANA = re.compile(rf"[{_HIRAGANA}]").match
 _PART_BOUNDARY = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENT = re.compile("[\u0300-\u036f]")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LONGEST_TERM = 64
 
 _STOP_WORDS = """
@@ -65,7 +66,7 @@ def is_plain_word(spelling: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text))
+    return _WORD.findall(unicodedata.normalize("NFKC", _COLOUR.sub(" ", text)))
 
 
 @lru_cache(maxsize=1 << 17)
