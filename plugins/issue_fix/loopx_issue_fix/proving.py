@@ -27,6 +27,7 @@ from loopx_core import (
     State,
     Turn,
     WithdrawGate,
+    git,
     run,
     structure,
 )
@@ -86,7 +87,7 @@ def prove(kernel: Kernel, patch: Patch, check: str) -> None:
 
 @contextmanager
 def _trial(kernel: Kernel, tree: str, check: str, tests: Patch, rest: Patch) -> Iterator[str]:
-    """Yield a goal whose todos apply the two parts. It is archived afterwards."""
+    """Yield a goal whose todos apply the two parts. Afterwards it is archived, with no branch."""
     state, over = kernel.state(), list[Operation]()
     for goal in (f"prove-{tree[:8]}-{n}" for n in count(1)):
         if not state.find(Goal, goal):
@@ -108,6 +109,8 @@ def _trial(kernel: Kernel, tree: str, check: str, tests: Patch, rest: Patch) -> 
             yield goal
         finally:
             kernel.apply_transition(lambda now: _clear_away(now, goal))
+            branch = kernel.state().goal(goal).branch
+            git("update-ref", "-d", f"refs/heads/{branch}", cwd=checkout_of(kernel))
 
 
 def _clear_away(state: State, goal: str) -> list[Operation]:

@@ -118,6 +118,8 @@ def turn_starting(state: State, fix: Fix, todo: Todo) -> Iterator[Operation]:
 def work_problems(state: State, fix: Fix, work: WorkOffered) -> Iterator[str]:
     from .impact import is_test
 
+    if not state.settings(work.goal, work.todo).lands:
+        return
     paths = [file.path for file in work.files]
     if work.todo == fix.reproducing:
         globs = fix_settings(state, fix.goal).tests

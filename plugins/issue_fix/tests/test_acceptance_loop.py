@@ -183,6 +183,7 @@ def test_a_check_turns_away_what_fixes_nothing(shop, kernel, files, cause):
     [error] = AcceptanceLoop().validate_patch(diff(shop, files), check=CHECK).errors
     assert cause in str(error)
     assert {goal.state for goal in kernel.state().goals()} <= {"archived"}
+    assert shop.git("branch") == "* main"
 
 
 def test_a_check_that_is_red_already_proves_nothing(shop):

@@ -30,7 +30,7 @@ def test_past_fixes_join_the_brief_and_outcomes_feed_back(shop, kernel):
 
     fix("rollback", "again")
     assert "(not accepted)" in lessons(kernel)["fix again"].text
-    assert not any("(accepted)" in hit.text for hit in memory.recall(kernel, "average")[:1])
+    assert [hit.source for hit in memory.recall(kernel, "empty cart")].count("fix again") == 1
 
     other = report(shop, "# Login page renders upside down", "other.md")
     fix("start", other, *agent(shop, reproduce=GIVE_UP), code=3)
