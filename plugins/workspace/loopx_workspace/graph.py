@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from loopx_core import Todo
 
-WIDTH, HEIGHT = 204, 84
+WIDTH, HEIGHT = 200, 86
 _ACROSS, _DOWN = 52, 16
 
 

@@ -38,7 +38,9 @@ def serve(
     """
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         for number in (signal.SIGTERM, signal.SIGHUP):
-            stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+            if signal.getsignal(number) is signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
+                signal.signal(number, signal.default_int_handler)
+                stack.callback(signal.signal, number, signal.SIG_DFL)
         server = stack.enter_context(Server(kernel, host, port, allow_hosts))
         for fault in server.site.faults:
             warn(f"{fault.name}: {fault.summary}")

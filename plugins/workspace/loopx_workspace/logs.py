@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _SHOWN = 256 * 1024
+_LATEST_LINES = 4
 
 
 class Excerpt(NamedTuple):
@@ -24,4 +25,4 @@ def excerpt(path: Path, *, end: bool, size: int = _SHOWN) -> Excerpt | None:
 
 def last_activity(folder: Path) -> str:
     tail = excerpt(folder / "activity.log", end=True, size=2048)
-    return tail.text.strip().rpartition("\n")[2] if tail else ""
+    return "\n".join(tail.text.strip().split("\n")[-_LATEST_LINES:]) if tail else ""

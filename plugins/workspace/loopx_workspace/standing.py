@@ -43,6 +43,7 @@ def live_workers(kernel: Kernel) -> list[Worker]:
 def standing(state: State, goal: Goal, alive: Sequence[Worker]) -> Standing:
     packet, tally = should_run(state, goal.id), state.tally(goal.id)
     decision, reason, idle = packet["decision"], packet["reason"], False
+    spend = meters(state, goal)
     held = _held(state, goal) if tally.status[TodoStatus.CLAIMED] else None
     if packet["allowed"] and held:
         decision = Decision.BUSY
@@ -58,8 +59,8 @@ def standing(state: State, goal: Goal, alive: Sequence[Worker]) -> Standing:
         case Decision.ASK:
             label, tone = "Needs you", "warn"
         case Decision.BUDGET:
-            label, tone, short = "Budget spent", "bad", state.shortfall(goal.id)
-            reason = short.reason if short else reason
+            label, tone = "Budget spent", "bad"
+            reason = next((_used_up(meter) for meter in spend if meter.share >= 1), reason)
         case Decision.HALTED:
             label, tone = goal.state.capitalize(), ""
             reason = f"It is {goal.state}. {goal.reason}".strip()
@@ -68,7 +69,7 @@ def standing(state: State, goal: Goal, alive: Sequence[Worker]) -> Standing:
             reason = reason if packet["until"] else _after_finish(goal)
         case _:
             label, tone = "Waiting", "info"
-    return Standing(goal, tally, meters(state, goal), decision, label, tone, reason, idle)
+    return Standing(goal, tally, spend, decision, label, tone, reason, idle)
 
 
 def _held(state: State, goal: Goal) -> Todo | None:
@@ -81,9 +82,13 @@ def _serves(worker: Worker, project: str, goal: str) -> bool:
 
 
 def _after_finish(goal: Goal) -> str:
-    if goal.unmerged:
-        return f"Its work is on the branch `{goal.branch}`, and not merged yet."
-    return "Its work is in your checkout."
+    return "It is done, and waits to be merged." if goal.unmerged else "It is done."
+
+
+def _used_up(meter: Meter) -> str:
+    return (
+        f"It has spent its {meter.measure.title.lower().removesuffix('s')} budget of {meter.cap}."
+    )
 
 
 def shown_goals(state: State, limit: int, *, archived: bool = False) -> list[Goal]:

@@ -109,8 +109,8 @@ async def read_body(request: Request, limit: int) -> Body:
     if request.method != "POST":
         return _NO_BODY
     kind = request.headers.get("content-type", "").lower()
-    if not kind.startswith(("multipart/form-data", "application/x-www-form-urlencoded")):
-        return Body(raw=await request.body())
+    # `curl -d` calls JSON a form, so the bytes are kept too, unless they may hold files.
+    raw = b"" if kind.startswith("multipart/form-data") else await request.body()
     fields, uploads = [], []
     async with request.form(max_part_size=limit) as form:
         for name, value in form.multi_items():
@@ -118,4 +118,4 @@ async def read_body(request: Request, limit: int) -> Body:
                 fields.append((name, value.replace("\r\n", "\n")))
             elif value.filename:  # A file input that was left empty sends a part with no name.
                 uploads.append(Upload(name, value.filename, await value.read()))
-    return Body(ImmutableMultiDict(fields), tuple(uploads))
+    return Body(ImmutableMultiDict(fields), tuple(uploads), raw)

@@ -83,6 +83,7 @@ def morning(project, kernel, **options):
     kernel.register("scripted", Scripted(), "provider")
     project.commit({"refund.sh": "echo 1990\n", "tests/refund.sh": REFUND_TEST.format(1999)})
     other = TestProject(project.root.with_name("handbook"))
+    other.commit({"loopx.toml": 'project_id = "handbook"\n'})
     with other.kernel() as handbook:
         handbook.register("scripted", Scripted(), "provider")
         add(
@@ -118,7 +119,7 @@ def morning(project, kernel, **options):
     kernel.apply_transition(
         [
             SetGoalState("python", GoalState.PAUSED),
-            OpenGate("Should expired cards be moved too?", todo="t8"),
+            OpenGate("Should expired cards be moved too?", todo="t7"),
             OpenGate(
                 "Is this plan right?",
                 kind="plan",

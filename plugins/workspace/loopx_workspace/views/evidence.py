@@ -4,7 +4,7 @@ import json
 import sys
 from contextlib import suppress
 
-from loopx_core import Evidence, NotFound, State
+from loopx_core import Evidence, LoopXError, NotFound, State
 from loopx_workspace.pages import Pages
 from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Visit
@@ -16,6 +16,8 @@ _ROWS, _ANCESTORS, _CHARACTERS = 50, 12, 100_000
 
 def filters(visit: Visit) -> dict[str, str]:
     asked = {name: visit.query.get(name, "").strip() for name in ("kind", "goal", "subject")}
+    if not all(value.isprintable() for value in asked.values()):
+        raise LoopXError("A filter cannot hold control characters.")
     return {name: value for name, value in asked.items() if value}
 
 

@@ -76,7 +76,8 @@ def board(visit: Visit) -> object:
         Lane(title, _cards(state, goal, tally, statuses), sum(tally.status[s] for s in statuses))
         for title, statuses in COLUMNS.items()
     ]
-    return render_goal(visit, "board", lanes=lanes, sections=_sections(visit, goal))
+    agents = {turn.todo: turn.agent for turn in state.turns(goal.id, running=True, limit=_CARDS)}
+    return render_goal(visit, "board", lanes=lanes, agents=agents, sections=_sections(visit, goal))
 
 
 def _cards(state: State, goal: Goal, tally: Tally, statuses: tuple[TodoStatus, ...]) -> list[Todo]:

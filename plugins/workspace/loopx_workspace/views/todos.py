@@ -48,7 +48,7 @@ def show(visit: Visit) -> object:
 
 @pages.get(f"{GOAL}/todos", access=Access.VIEWER)
 def listing(visit: Visit) -> object:
-    goal, name = visit.params["goal"], visit.query.get("list", "Ready")
+    goal, name = visit.state.goal(visit.params["goal"]).id, visit.query.get("list", "Ready")
     if name not in _LISTS:
         raise NotFound(f"There is no list {name!r:.40}. There are: {', '.join(_LISTS)}.")
     limit, tally = visit.number("limit", _ROWS, _MOST_ROWS), visit.state.tally(goal)

@@ -1,0 +1,174 @@
+"""The workspace: each page on a long history against a short one, and how soon a commit shows.
+
+Both run against real `loopx serve` processes. Ten thousand real turns would take an hour, so one
+is run by the loop, and its row is copied.
+"""
+
+import json
+import shutil
+import statistics
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection, HTTPResponse
+from itertools import cycle, islice
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.harness import figure, medians, scratch_project
+from loopx_core import AddGoal, AddTodo, FinishTodo, Kernel, OpenGate, run
+
+GOAL = "/goals/big"
+PAGES = {
+    "home": None,
+    "project": "",
+    "board": GOAL,
+    "graph": f"{GOAL}/graph",
+    "timeline": f"{GOAL}/timeline",
+    "spend": f"{GOAL}/spend",
+    "settings": f"{GOAL}/settings",
+    "list of todos": f"{GOAL}/todos",
+    "todo": "/todos/t1",
+    "turn": "/turns/turn-1",
+    "gate": "/gates/g1",
+    "evidence": "/evidence",
+    "lineage": "/evidence/e150",
+    "health": "/health",
+}
+OPEN_PAGES, COMMITS = 100, 5
+
+
+class Served(NamedTuple):
+    kernel: Kernel
+    address: str
+    token: str
+    login: str
+
+    def path(self, page: str | None) -> str:
+        return "/" if page is None else f"/p/{self.kernel.project_id}{page}"
+
+    def connect(self) -> HTTPConnection:
+        return HTTPConnection(self.address, timeout=120)
+
+    def get(self, connection: HTTPConnection, path: str, **headers: str) -> HTTPResponse:
+        connection.request("GET", path, headers={"Authorization": f"Bearer {self.token}"} | headers)
+        response = connection.getresponse()
+        assert response.status == 200, (path, response.status)
+        return response
+
+    def read(self, path: str) -> bytes:
+        with closing(self.connect()) as connection:
+            return self.get(connection, path).read()
+
+
+@contextmanager
+def serving(todos: int, turns: int) -> Iterator[Served]:
+    with scratch_project() as project, project.kernel() as kernel:
+        settings = {"command": "echo done > work.txt", "check": "test -f work.txt"}
+        kernel.apply_transition(
+            [AddGoal("Grow", id="big", settings=settings), AddTodo("big", "Go")]
+        )
+        run(kernel, once=True)
+        _add_todos(kernel, todos)
+        _copy_turn(kernel, turns, done=todos // 5)
+        kernel.apply_transition(OpenGate("May it go on?", todo=f"t{todos}"))
+        server = project.start("serve", "--port", "0", "--json")
+        assert server.stdout
+        printed = json.loads("".join(iter(server.stdout.readline, "}\n")) + "}")
+        yield Served(kernel, urlsplit(printed["url"]).netloc, printed["token"], printed["login"])
+
+
+def _add_todos(kernel: Kernel, count: int) -> None:
+    """A fifth are done, and a fifth wait for the one before."""
+    for start in range(2, count + 1, 5000):
+        numbers = range(start, min(start + 5000, count + 1))
+        kernel.apply_transition(
+            AddTodo("big", f"Step {n}", id=f"t{n}", after=(f"t{n - 1}",) * (n % 5 == 4))
+            for n in numbers
+        )
+        kernel.apply_transition(FinishTodo(f"t{n}") for n in numbers if n % 5 == 1)
+
+
+def _copy_turn(kernel: Kernel, count: int, done: int) -> None:
+    with kernel.store.write(kernel.project_id) as writer:
+        real = writer.row(kernel.project_id, "turn", "turn-1")
+        assert real
+        copies = []
+        for number in range(2, count + 1):
+            id, todo, started = f"turn-{number}", f"t{number % done * 5 + 1}", real.rank - number
+            body = json.loads(real.body) | {"id": id, "todo": todo, "started_at": started}
+            links = (f"todo/{todo}",)
+            copies.append(real._replace(id=id, rank=started, body=json.dumps(body), links=links))
+        writer.put(kernel.project_id, copies)
+
+
+def compare_pages(small: Served, large: Served) -> None:
+    paths = {name: (small.path(page), large.path(page)) for name, page in PAGES.items()}
+    for name, (few, many) in (paths | {"metrics": ("/metrics", "/metrics")}).items():
+        short, long = medians(partial(small.read, few), partial(large.read, many), rounds=21)
+        label = f"Workspace, {name}: 100,000 todos and 10,000 turns against 100"
+        figure(label, long / short, at_most=2, note=f"{long * 1000:.1f} ms")
+
+
+def follow(served: Served, path: str, stream: HTTPResponse, title: bytes) -> float:
+    """Do as a page's script does until the page shows `title`, and give the time."""
+    with closing(served.connect()) as connection:
+        while True:
+            if (line := stream.readline()).startswith(b"data:"):
+                version = {"LoopX-Version": json.loads(line[5:])["version"]}
+                if title in served.get(connection, path, **version).read():
+                    return time.time()
+
+
+def time_commits(served: Served, page: Page, paths: list[str], name: str) -> None:
+    """One page is Chromium's. The others have a stream each, as if in browsers of their own."""
+    in_chromium, in_all = [], []
+    with ExitStack() as stack, ThreadPoolExecutor(len(paths)) as pool:
+        connections = [stack.enter_context(closing(served.connect())) for _ in paths]
+        streams = [served.get(connection, "/events") for connection in connections]
+        for round in range(COMMITS + 1):
+            # Each page's title counts the open gates, so any page shows this commit.
+            title = f"({len(served.kernel.state().gates()) + 1}) "
+            marked = f"<title>{title}".encode()
+            waits = [
+                pool.submit(follow, served, path, stream, marked)
+                for path, stream in zip(paths, streams, strict=True)
+            ]
+            page.evaluate(_WATCH, title)
+            time.sleep(0.5)
+            started = time.time()
+            served.kernel.apply_transition(OpenGate("And now?"))
+            seen = [page.evaluate("shown"), *(wait.result() for wait in waits)]
+            if round:  # The first also pays for each stream's opening event.
+                in_chromium.append(seen[0] - started)
+                in_all.append(max(seen) - started)
+    label = f"Workspace, a commit shows in the last of 100 open pages, {name}"
+    note = f"{statistics.median(in_chromium):.2f} s in Chromium"
+    figure(label, statistics.median(in_all), at_most=1, unit=" s", note=note)
+
+
+_WATCH = """title => {
+    window.shown = new Promise(resolve => document.addEventListener("loopx:updated", () => {
+        if (document.title.startsWith(title)) resolve(Date.now() / 1000);
+    }));
+}"""
+
+
+def main() -> None:
+    with serving(100, 100) as small, serving(100_000, 10_000) as large:
+        compare_pages(small, large)
+        with sync_playwright() as playwright:
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            page.goto(large.login)
+            kinds = list(islice(cycle(map(large.path, PAGES.values())), OPEN_PAGES - 1))
+            time_commits(large, page, kinds, f"of {len(PAGES)} kinds")
+            distinct = [f"{path}?copy={number}" for number, path in enumerate(kinds)]
+            time_commits(large, page, distinct, "all different")
+
+
+if __name__ == "__main__":
+    main()

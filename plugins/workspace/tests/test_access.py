@@ -1,0 +1,161 @@
+"""Who gets in, and what each role sees."""
+
+import re
+
+import pytest
+from loopx_workspace import Access, views
+from loopx_workspace.testing import Workspace
+from loopx_workspace.tokens import Tokens
+
+from loopx_core import (
+    AddTodo,
+    Manifest,
+    Metric,
+    Note,
+    OpenGate,
+    PutRecord,
+    Section,
+    Visibility,
+    hookimpl,
+    run,
+)
+
+ENDPOINTS = [endpoint for pages in views.ALL for endpoint in pages._endpoints]
+KEY = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+
+
+def paths(kernel, method, evidence="e2"):
+    """A real address for every route."""
+    ids = {"project": kernel.project_id, "goal": "ship", "todo": "t1", "gate": "g1"}
+    ids |= {"turn": "turn-1", "id": evidence, "action": "cancel", "number": "1"}
+    return {
+        re.sub(r"\{(\w+)\S*?\}", lambda found: ids[found[1]], endpoint.path): endpoint.access
+        for endpoint in ENDPOINTS
+        if endpoint.method == method
+    }
+
+
+@pytest.fixture
+def stranger(workspace):
+    client = workspace.client()
+    del client.headers["Authorization"]
+    return client
+
+
+def test_every_address_needs_a_token(kernel, workspace, stranger):
+    for path in [*paths(kernel, "GET"), "/events", "/static/workspace/app.js", "/nowhere"]:
+        assert stranger.get(path).status_code == 401, path
+    for path in paths(kernel, "POST"):
+        assert stranger.post(path, headers={"Origin": workspace.url("")}).status_code == 401, path
+    assert stranger.get("/", headers={"Authorization": "Bearer loopx_wrong"}).status_code == 401
+    assert stranger.get("/", params={"token": workspace.token()}).status_code == 401
+
+
+def test_only_the_owner_decides(kernel, workspace, goal, at):
+    api = f"/api/projects/{kernel.project_id}"
+    allowed = {
+        Access.VIEWER: {"/logout"},
+        Access.AGENT: {"/logout", f"{api}/todos", f"{api}/gates"},
+    }
+    for role, expected in allowed.items():
+        client = workspace.client(role)
+        assert {p for p in paths(kernel, "POST") if client.post(p).status_code != 403} == expected
+        for path in (f"{goal}/settings", f"{at}/health"):
+            assert client.get(path).status_code == 403
+
+
+def test_the_link_sets_a_cookie_that_only_our_own_pages_can_post_with(
+    kernel, workspace, stranger, goal
+):
+    login = stranger.get(workspace.login_link())
+    assert login.headers["location"] == "/"
+    assert re.search("HttpOnly.*SameSite=lax", login.headers["set-cookie"])
+    assert stranger.get("/").status_code == 200
+
+    def pause(**headers):
+        return stranger.post(f"{goal}/state", data={"state": "paused"}, headers=headers).status_code
+
+    assert [pause(), pause(Origin="null"), pause(Origin="http://127.0.0.1:1")] == [403] * 3
+    assert kernel.state().goal("ship").state == "active"
+    assert pause(Origin=workspace.url("")) == 303
+    stranger.post("/logout", headers={"Origin": workspace.url("")})
+    assert stranger.get("/").status_code == 401
+
+
+@pytest.mark.parametrize("host", ["other.example", "localhost.other.example", "localhost:1@x", ""])
+def test_another_host_name_is_refused(workspace, host):
+    response = workspace.client().get("/", headers={"Host": host})
+    assert response.status_code == 400
+    assert "--allow-host" in response.text
+
+
+def test_a_login_never_leads_to_another_site(workspace, stranger):
+    secret = workspace.token()
+    for target in ("//other.example", "/\\other.example", "https://other.example", "/\t/other"):
+        response = stranger.get("/login", params={"token": secret, "next": target})
+        assert response.headers["location"] == "/"
+
+
+def test_the_store_holds_no_secret_and_every_server_on_it_agrees(project, workspace, loopx_home):
+    secret = workspace.token()
+    stored = b"".join(path.read_bytes() for path in loopx_home.glob("store.db*"))
+    assert b"workspace/token/" in stored
+    assert secret.encode() not in stored
+    with project.kernel() as kernel, Workspace(kernel) as second:
+        client, headers = second.client(), {"Authorization": f"Bearer {secret}"}
+        assert client.get("/", headers=headers).status_code == 200
+        expired = Tokens(kernel).issue("old", Access.OWNER, seconds=-1)[1]
+        assert client.get("/", headers={"Authorization": f"Bearer {expired}"}).status_code == 401
+
+
+def test_revoking_a_token_ends_its_stream(kernel, workspace):
+    with workspace.client().stream("GET", "/events") as response:
+        events = (line for line in response.iter_lines() if line.startswith("data:"))
+        next(events)
+        Tokens(kernel).revoke("test")
+        kernel.apply_transition(OpenGate("Asked after the revoke?"))
+        assert "Asked after" not in "".join(events)
+
+
+class Diary:
+    manifest = Manifest(api_version=1)
+
+    @hookimpl
+    def project(self, surface, state):
+        text = " ".join(record.value for record in state.records())
+        return Section("Diary", text, metrics=(Metric("diary", 1, labels={"text": text}),))
+
+
+def test_a_viewer_sees_nothing_private_on_any_page(project, kernel, workspace, goal, at):
+    agent = project.agent('print("PRIVATE output"); write("a.txt", "PRIVATE diff")')
+    project.loopx("goal", "set", "ship", "--command", agent, "--check", f"true {KEY}")
+    run(kernel, once=True)
+    kernel.register("diary", Diary())
+    private = Visibility.PRIVATE
+    kernel.for_capability("diary").apply_transition(PutRecord("a", "PRIVATE", visibility=private))
+    note = kernel.record_evidence(Note("diary.x", "PRIVATE note", goal="ship", visibility=private))
+    child = kernel.record_evidence(Note("diary.y", "Open", lineage=(note.id,)))
+    kernel.apply_transition([AddTodo("ship", f"Use {KEY}"), OpenGate(f"{KEY}?", goal="ship")])
+
+    def everything(client):
+        addresses = [*paths(kernel, "GET", note.id), f"{at}/evidence/{child.id}"]
+        addresses += [f"{at}/turns/turn-1?show={file}" for file in ("output", "activity", "brief")]
+        responses = [client.get(address) for address in addresses]
+        assert max(response.status_code for response in responses) < 500
+        with client.stream("GET", "/events") as stream:
+            event = next(line for line in stream.iter_lines() if line.startswith("data:"))
+        return event + "".join(response.text for response in responses)
+
+    for_owner = everything(workspace.client())
+    for text in ("PRIVATE output", "PRIVATE diff", "PRIVATE note", "<p>PRIVATE</p>", KEY):
+        assert text in for_owner
+    for role in (Access.VIEWER, Access.AGENT):
+        assert re.findall(f".{{0,60}}(?:PRIVATE|{KEY})", everything(workspace.client(role))) == []
+
+
+def test_a_body_past_the_limit_is_refused(workspace, goal):
+    client = workspace.client()
+    declared = client.post(f"{goal}/steer", content=bytes(33 * 2**20))
+    assert (declared.status_code, declared.text) == (413, "A request can hold at most 32 MiB.\n")
+    chunked = client.post(f"{goal}/steer", content=(bytes(2**20) for _ in range(33)))
+    assert chunked.status_code == 413
