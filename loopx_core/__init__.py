@@ -111,7 +111,7 @@ from loopx_core.system.git import GitError, commit_at, git, git_bytes
 _LAZY = {
     "kernel.history": "verify",
     "loop.place": "spawn",
-    "cli.output": "ROWS all_option emit json_option open_kernel table wants_json warn",
+    "cli.output": "Group ROWS all_option emit json_option open_kernel table wants_json warn",
     "cli.progress": "run_with_progress",
     "cli.settings": "settings_options",
     "hookspecs": "hookimpl",
@@ -139,6 +139,7 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
+    from loopx_core.cli.output import Group
     from loopx_core.cli.output import (
         ROWS,
         all_option,
@@ -185,6 +186,7 @@ else:
 
 
 __all__ = [
+    "Group",
     "API_VERSION",
     "JSON",
     "ROWS",

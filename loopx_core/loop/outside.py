@@ -43,7 +43,9 @@ def submit(
     that `token` names is kept. With `charge` it counts against the budget and the stall rules.
     """
     if current_turn(kernel.home):
-        raise Forbidden("Inside a turn, finish by exiting. LoopX then runs the check.")
+        refusal = Forbidden("Inside a turn, finish by exiting. LoopX then runs the check.")
+        kernel.record_evidence(refusal.problems)
+        raise refusal
     found = kernel.state().todo(todo)
     context = Context(
         kernel, listener, in_place=not (kernel.root and (kernel.root / ".git").exists())

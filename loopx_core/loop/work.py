@@ -50,7 +50,7 @@ def with_tree(job: Job, work: Work, tree: str, text: str) -> Work:
     """The work after a turn that left `tree`."""
     vault = job.vault
     commit = work.base if tree == vault.tree(work.base) else vault.commit(tree, text, work.base)
-    return Work(work.base, commit, vault.with_markers(commit, work.conflicts))
+    return Work(work.base, commit, vault.with_markers(commit, work.conflicts), work.checkout)
 
 
 def on_head(job: Job, work: Work, text: str) -> Work:

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+EVERYDAY = coding_agents reward_memory plans workspace
+TOX = .tox/runner/bin/tox
+
+.PHONY: demo test bench
+
+demo: .venv/installed
+	.venv/bin/loopx demo
+
+# Arguments for pytest go in ARGS, as in: make test ARGS="tests/test_proof.py -x"
+test: $(TOX)
+	$(TOX) run -- $(ARGS)
+
+# One benchmark: make bench ARGS=core
+bench: $(TOX)
+	$(TOX) run -e bench,rivals -- $(ARGS)
+
+# One pip command for the core and the plugins, so that pip takes each of them from its path.
+.venv/installed: pyproject.toml $(EVERYDAY:%=plugins/%/pyproject.toml)
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet -e . $(EVERYDAY:%=-e plugins/%)
+	touch $@
+
+$(TOX):
+	$(PYTHON) -m venv .tox/runner
+	.tox/runner/bin/python -m pip install --quiet tox tox-uv
