@@ -23,8 +23,8 @@ class Meter:
         if amount is not None:
             self._own = (self._own or 0) + amount
 
-    def at_least(self, amount: float) -> None:
-        self._own = max(self._own or 0, amount)
+    def correct(self, amount: float) -> None:
+        self._own = amount
 
     def reach(self, total: float | None) -> None:
         if total is not None:
@@ -83,6 +83,7 @@ class Account:
             self.request.checkpoint(Receipt(usage=now[0], session=now[1]))
 
     def cut_short(self) -> None:
+        self.exact = False  # A request may have been under way.
         if self.request.stop.is_set():
             self.failure = Failure(FailureKind.INTERRUPTED, "The turn was interrupted.")
         else:

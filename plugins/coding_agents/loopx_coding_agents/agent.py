@@ -26,6 +26,7 @@ from loopx_core import (
 )
 
 _PROBE_SECONDS = 30
+_TRY_IT = "See that it starts in a terminal."
 
 
 @frozen
@@ -102,15 +103,20 @@ class Agent(ABC, Generic[T]):
         except NotInstalled as error:
             summary, _, advice = str(error).partition("\n")
             return HealthPacket(Health.FAILING, summary, advice)
+        return self.examine(command, options)
+
+    def examine(self, command: Sequence[str], options: T) -> HealthPacket:
         shown = shlex.join(command)
         try:
             version = probe(*command, "--version")
             advice = self.sign_in_advice(command, options)
-        except (OSError, subprocess.TimeoutExpired) as error:
+        except subprocess.TimeoutExpired:
+            return HealthPacket(Health.WARNING, f"{shown} is slow to answer.", _TRY_IT)
+        except OSError as error:
             return HealthPacket(Health.FAILING, f"{shown} does not run: {error}", self.install)
         if version.returncode:
             summary = f"{shown} does not tell its version: {cause(version.stderr)}"
-            return HealthPacket(Health.WARNING, summary, "See that it starts in a terminal.")
+            return HealthPacket(Health.WARNING, summary, _TRY_IT)
         figures = {"version": headline(version.stdout)}
         summary = f"{shown}, version {figures['version']}"
         if advice:

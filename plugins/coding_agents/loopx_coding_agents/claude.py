@@ -72,7 +72,8 @@ class _Stream:
     def __init__(self, account: Account) -> None:
         self._account = account
         self.started = self.finished = False
-        self._error = self._message = ""
+        self._error = ""
+        self._messages: set[str] = set()
         self._last_call = ("", "")
         self._reset_at: float | None = None
         self._reported = 0.0
@@ -92,7 +93,7 @@ class _Stream:
             case "assistant", _ if event["error"]:
                 self._error = event["error"].text
             case "assistant", _:
-                self._answer(event["message"])
+                self._answer(event["message"], of_subagent=bool(event["parent_tool_use_id"]))
             case "result", _:
                 self._count(event)
                 self._conclude(event)
@@ -109,20 +110,20 @@ class _Stream:
             raise _KeyRefused
         self._account.request.activity(f"Trying the model again after: {error}")
 
-    def _answer(self, message: Fields) -> None:
+    def _answer(self, message: Fields, *, of_subagent: bool) -> None:
         account = self._account
-        self.finished = account.exact = False  # A background task can start another round.
-        self._error = ""
+        account.exact, self._error = False, ""
+        self.finished &= of_subagent  # A background task can start another round.
         # Each block of a message is an event, with the usage as it was when the message began.
-        if message["id"].text != self._message:
-            self._message = message["id"].text
+        if message["id"].text not in self._messages:
+            self._messages.add(message["id"].text)
             account.tokens.add(message["usage"].total(*_MESSAGE_TOKENS))
         for block in message["content"]:
             if block["type"].text == "tool_use":
                 subject = next(filter(None, (block["input"][key].text for key in _SUBJECTS)), "")
                 self._last_call = block["id"].text, f"{block['name'].text} {subject}"
                 account.act(self._last_call[1])
-            else:
+            elif not of_subagent:
                 account.say(block["text"].text)
 
     def _count(self, result: Fields) -> None:
@@ -130,7 +131,7 @@ class _Stream:
         own, session = result["model_usage_since_last_result"], result["modelUsage"]
         if own:
             self._reported += _tokens(own)
-            account.tokens.at_least(self._reported)
+            account.tokens.correct(self._reported)
             account.cost.add(_cost(own))
         if _tokens(session):
             account.tokens.reach(_tokens(session))

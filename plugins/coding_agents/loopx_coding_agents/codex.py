@@ -4,7 +4,6 @@ import glob
 import os
 import re
 import time
-import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +20,8 @@ _FLAGS = (
     *("-c", "features.unbounded_connection_retries=false"),
 )
 _TOKENS = ("input_tokens", "output_tokens")  # Cached and reasoning tokens are parts of these.
+# A refused command makes no event, only this line on stderr.
+_REFUSAL = r"(?m)^\S+ ERROR codex_core::tools::router: [^`\n]*`(.*)` rejected: "
 _RESET = r"(?i)try again at (?:(\w{3} \d+)(?:st|nd|rd|th), (\d{4}) )?(\d+:\d\d [AP]M)"
 
 
@@ -48,8 +49,12 @@ class Codex(Agent[Options]):
             account.cut_short()
         elif not stream.finished:
             account.failure = ended_early("codex", ended.code, ended.tail, started=stream.started)
+        elif not stream.used_tools and (refusal := re.search(_REFUSAL, ended.tail)):
+            account.refused = _unwrapped(refusal[1])
 
     def sign_in_advice(self, command: Sequence[str], options: Options) -> str:
+        import tomllib
+
         # `login status` knows nothing of a key in the environment, or of another model provider.
         config = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
         with suppress(LoopXError, tomllib.TOMLDecodeError):
@@ -98,7 +103,7 @@ class _Rollout:
 class _Stream:
     def __init__(self, account: Account, rollout: _Rollout) -> None:
         self._account, self._rollout = account, rollout
-        self.started = self.finished = False
+        self.started = self.finished = self.used_tools = False
 
     def read(self, line: bytes) -> None:
         account, event = self._account, Fields.parse(line)
@@ -126,16 +131,13 @@ class _Stream:
 
     def _item(self, item: Fields, *, begins: bool) -> None:
         account = self._account
+        self.used_tools |= item["type"].text in ("command_execution", "file_change")
         match item["type"].text:
             case "agent_message" if not begins:
                 account.say(item["text"].text)
             case "command_execution" if begins:
                 account.act(_unwrapped(item["command"].text))
-            case "command_execution":
-                declined = item["status"].text == "declined"
-                account.refused = _unwrapped(item["command"].text) if declined else ""
             case "file_change" if not begins:
-                account.refused = ""
                 account.act("Edit " + ", ".join(change["path"].text for change in item["changes"]))
             case "mcp_tool_call" | "web_search" if begins:
                 account.act(item["tool"].text or "Search the web")
@@ -144,7 +146,7 @@ class _Stream:
         account, failure = self._account, classified(message)
         self.finished = True
         account.exact = self.count() or not account.worked
-        account.tokens.at_least(0)
+        account.tokens.add(0)
         if failure.kind is FailureKind.USAGE_LIMIT:
             failure = failure._replace(reset_at=_reset_time(message))
         account.failure = failure

@@ -80,7 +80,7 @@ def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, k
     assert "echo begun" not in last, "The second todo has a session of its own."
 
     [goal] = project.loopx("report", "--json").json["goals"]
-    spent = goal["spent"]
+    spent = goal["status"]["spent"]
     assert (spent["turns"], spent["tokens_exact"], spent["cost_exact"]) == (3, False, False)
     assert f"at least {spent['tokens']:,} tokens" in project.loopx("report").stdout
     if provider == "acp":

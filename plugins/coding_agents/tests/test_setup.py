@@ -32,6 +32,13 @@ def test_health_says_what_is_installed_and_what_is_wrong(real_agent, project, mo
     assert "codex login" in found["codex"]["advice"]
 
 
+def test_another_acp_agent_is_found_by_its_setting_and_not_started(real_agent, project):
+    project.commit({"loopx.toml": '[acp]\ncommand = "false --stdio"\n'})
+    project.loopx("goal", "add", "Anything", "--provider", "acp")
+    found = health(project)["acp"]
+    assert (found["status"], found["summary"]) == ("ok", "/usr/bin/false is installed.")
+
+
 def test_a_missing_program_costs_no_turn(real_agent, project, kernel):
     project.loopx("goal", "add", "Anything", "--provider", "codex")
     assert "`codex` is not installed" in project.loopx("run", code=1).stderr
@@ -49,7 +56,7 @@ def test_with_several_agents_installed_the_choices_are_named(real_agent, project
 def test_with_several_acp_agents_installed_the_choices_are_named(real_agent, project):
     Path(real_agent("opencode", [DONE]).path).with_name("gemini").symlink_to("/bin/false")
     project.loopx("goal", "add", "Anything")
-    assert '"opencode acp" or "gemini --acp"' in project.loopx("run", code=1).stderr
+    assert "'opencode acp' or 'gemini --acp'" in project.loopx("run", code=1).stderr
 
 
 @pytest.mark.parametrize(

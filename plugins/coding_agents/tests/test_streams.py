@@ -115,6 +115,17 @@ def test_what_is_not_understood_is_logged_and_does_no_harm(turns, printer, recor
     assert "from_the_future" in goal.file("output.log")
 
 
+def test_subagents_are_counted_once_and_do_not_give_the_summary(turns, printer):
+    def block(id, text, parent):
+        message = {"id": id, "content": [{"text": text}], "usage": {"input_tokens": 100}}
+        return {"type": "assistant", "message": message, "parent_tool_use_id": parent}
+
+    blocks = [block("a", "Mine.", None), block("b", "1", "x"), block("c", "2", "y")]
+    output = lines(*blocks, block("b", "3", "x"), {"type": "result"}, block("c", "4", "y"))
+    receipt = turns("claude", command=printer(output)).next()
+    assert (receipt.failure, receipt.summary, receipt.usage.tokens) == (None, "Mine.", 300)
+
+
 def test_a_stream_that_breaks_off_is_charged_as_a_lower_bound(turns, printer, recording):
     cut = recording("claude/shell_edit")[:-200]
     receipt = turns("claude", command=printer(cut, "echo 'Out of memory' >&2; exit 9")).next()

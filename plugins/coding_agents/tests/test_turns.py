@@ -105,6 +105,15 @@ def test_claude_stops_at_a_tool_that_the_owner_forbids(real_agent, turns):
     assert "touch a.txt" in receipt.detail
 
 
+def test_codex_stops_at_a_command_that_the_owner_forbids(real_agent, turns):
+    real_agent("codex", [{"shell": "touch a.txt"}, {"say": "I may not."}])
+    (rules := Path.home() / ".codex/rules").mkdir()
+    (rules / "own.rules").write_text('prefix_rule(pattern=["touch"], decision="forbidden")')
+    receipt = turns("codex").next()
+    assert receipt.failure is Kind.PERMISSION_DENIED
+    assert "touch a.txt" in receipt.detail
+
+
 def test_claude_writes_with_its_file_tool(real_agent, turns, kernel):
     write = {"tool": "Write", "input": {"file_path": "a.txt", "content": "a"}}
     real_agent("claude", [write, DONE])

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from loopx_coding_agents.account import Account
 from loopx_coding_agents.agent import Agent, NotInstalled, Options, own_folder
-from loopx_core import Duration, Manifest, Settings
+from loopx_core import Duration, Health, HealthPacket, Manifest, Settings
 
 _KNOWN = {"opencode": "acp", "gemini": "--acp"}
 _XDG = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
@@ -52,10 +52,14 @@ class ACP(Agent[ACPOptions]):
             case []:
                 raise NotInstalled(f"No known ACP agent is installed.\n{self.install}")
             case commands:
-                choices = " or ".join(f'"{command}"' for command in commands)
-                raise NotInstalled(
-                    f"Several ACP agents are installed.\nSet acp.command: {choices}."
-                )
+                advice = f"Set acp.command to {' or '.join(map(repr, commands))}."
+                raise NotInstalled(f"Several ACP agents are installed.\n{advice}")
+
+    def examine(self, command: Sequence[str], options: ACPOptions) -> HealthPacket:
+        if Path(command[0]).name in _KNOWN:
+            return super().examine(command, options)
+        # Nothing says what another agent would make of `--version`.
+        return HealthPacket(Health.OK, f"{command[0]} is installed.")
 
     def detect(self, settings: Settings) -> bool:
         return bool(_installed()) or super().detect(settings)
