@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from loopx_core import (
+    CancelTodo,
     ChangeRequested,
     EditTodo,
     Gate,
@@ -19,6 +20,7 @@ from loopx_core import (
     State,
     Surface,
     Todo,
+    TodoState,
     Turn,
     TurnFinished,
     TurnStarting,
@@ -98,7 +100,18 @@ def _gate_resolved(state: State, gate: Gate) -> Iterator[Operation]:
             yield from proposals.answered(gate)
 
 
+def _is_abandoned(state: State, todo: str) -> bool:
+    """Whether this is a review or a request for a todo that was cancelled, at any remove."""
+    reading, request = review.REVIEWS.get(state, todo), peers.REQUESTS.get(state, todo)
+    if not (waiter := reading.of if reading else request.waiter if request else ""):
+        return False
+    return state.todo(waiter).state is TodoState.CANCELLED or _is_abandoned(state, waiter)
+
+
 def _turn_starting(state: State, todo: Todo) -> Iterator[Operation]:
+    if _is_abandoned(state, todo.id):
+        yield CancelTodo(todo.id)
+        return
     reading, request = review.REVIEWS.get(state, todo.id), peers.request_for(state, todo.id)
     who = duties.wanted(state, todo)
     found: Member | Unavailable | None = None
@@ -125,6 +138,8 @@ def _turn_starting(state: State, todo: Todo) -> Iterator[Operation]:
 
 
 def _turn_finished(state: State, todo: Todo, turn: Turn) -> Iterator[Operation]:
+    if todo.claim and todo.claim.token != turn.token:
+        return  # It lost its claim, and somebody else speaks for the todo now.
     try:
         words, notices = words_of(turn), []
     except Refused as refusal:

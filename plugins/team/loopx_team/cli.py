@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from loopx_core import ROWS, emit, json_option, open_kernel, table, unstructure
+from loopx_core import ROWS, Group, emit, json_option, open_kernel, table, unstructure
 from loopx_team import changes
 from loopx_team.members import Member, out_of_budget, roster, spent
 from loopx_team.results import Results, results
@@ -53,7 +53,7 @@ def _save(
     return changes.save_member(open_kernel(), name, role, settings, new=new)
 
 
-@click.group()
+@click.group(cls=Group)
 def team() -> None:
     """Named agents that share the work, ask each other for help, and review it.
 

@@ -66,9 +66,10 @@ def wanted(state: State, todo: Todo) -> str:
 
 def worker(state: State, turn: Turn) -> str:
     """The member behind a turn, if any. Outside the loop that is whoever claimed in its name."""
-    if turn.provider:
-        return duty_of(state, turn.todo).member
-    return name if MEMBERS.get(state, name := handle(turn.agent)) else ""
+    name = handle(turn.agent)
+    if turn.provider:  # With no assignee a turn goes by its provider, which a member may be called.
+        return name if name in duty_of(state, turn.todo).authors else ""
+    return name if MEMBERS.get(state, name) else ""
 
 
 def running(state: State) -> Counter[str]:

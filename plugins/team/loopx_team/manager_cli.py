@@ -52,9 +52,7 @@ def ask(text: str | None, history: bool, everything: bool, key: str) -> None:
         raise click.UsageError("Give either a question in quotes, or --history.")
     kernel = open_kernel()
     if not kernel.state().head()[0]:
-        raise LoopXError(
-            "This folder has no goal and no team. For all your projects, see: loopx inbox"
-        )
+        raise LoopXError("This folder has no goal or team. For all projects, see: loopx inbox")
     if text is None:
         messages = conversation(kernel, limit=None if everything else ROWS)
         emit(messages, "\n\n".join(map(_exchange, messages)) or "You have asked nothing yet.")

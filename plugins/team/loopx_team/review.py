@@ -178,7 +178,7 @@ def as_reviewer(
     if words.verdict is None or name in review.authors or (todo.finished and not turn.proof):
         return
     if not todo.finished:
-        if todo.gates or todo.blocked_by or (todo.claim and todo.claim.token != turn.token):
+        if todo.gates or todo.blocked_by:
             return
         yield FinishTodo(todo.id, token=turn.token if todo.claim else "")
     findings = tuple(filter(None, map(str.strip, words.findings)))

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from loopx_core import CancelTodo, LoopXError, ResolveGate, claim_todo, should_run
+from loopx_core import AddTodo, CancelTodo, LoopXError, ResolveGate, claim_todo, should_run
 from loopx_core.testing import wait_until
 
 HELPS = 'write("helper.txt", str(attempt)); result(outcome="done", summary="Wrote the helper.")'
@@ -158,6 +158,19 @@ def test_the_asker_learns_that_the_owner_cancelled_its_request(crew):
 
     assert crew.run() == "done"
     assert "(Help number 0): cancelled." in crew.briefs("t1")[1]
+
+
+def test_requests_are_dropped_with_the_todo_that_made_them(crew):
+    crew.member("alice", asks("bob"))
+    crew.member("bob", asks("carol"))
+    crew.member("carol", HELPS)
+    crew.goal("alice")
+    crew.run(once=True)
+    crew.run(once=True)
+    crew.kernel.apply_transition([CancelTodo("t1"), AddTodo("g", "Other", assignee="carol")])
+
+    assert crew.run() == "done"
+    assert crew.turns() == ["alice:t1", "bob:t2", "carol:t4"]
 
 
 def test_a_circular_wait_and_a_chain_that_is_too_deep_are_refused(crew):

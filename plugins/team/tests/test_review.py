@@ -30,6 +30,15 @@ def test_a_reviewers_edits_are_not_kept_even_if_they_break_the_check(crew):
     assert crew.landed() == ["README.md", "code.py"]
 
 
+def test_a_reviewers_edits_stay_out_of_the_owners_checkout_too(crew):
+    crew.member("alice", WRITES)
+    crew.member("rita", f'write("code.py", "mine"); {APPROVES}')
+    crew.goal("alice", team_review="rita")
+
+    assert crew.run(in_place=True) == "done"
+    assert (crew.project.root / "code.py").read_text() == "version = 1\n"
+
+
 def test_findings_go_back_to_the_author(crew):
     crew.member("alice", WRITES)
     crew.member("rita", f'{OBJECTS} if "+version = 1" in read else {APPROVES}')

@@ -33,7 +33,7 @@ else:
     say("done", verdict="approve")
 """
 MANAGER = """
-wanted = ("alice asks bob", "asks for changes", "Goal sum is done")
+wanted = ("alice asks bob", "asks for changes to t1", "Goal sum is done")
 lines = [next(line for line in brief.splitlines() if part in line) for part in wanted]
 result(summary="It went well: " + " ".join(re.findall(r"\\[e\\d+\\]", " ".join(lines))))
 """
