@@ -11,6 +11,7 @@ from loopx_core import (
     ClaimTodo,
     Kernel,
     LoopXError,
+    Note,
     Operation,
     Outcome,
     Refused,
@@ -96,8 +97,9 @@ class Binding:
         """
         if not (todo := self.todo):
             return self.claim()
-        step = todo.progress.handoff.next  # What an earlier agent advised still stands.
-        self.report(TurnResult(outcome=Outcome.PROGRESS, summary=said, next=step))
+        if not self.kernel.state().barrier(todo):
+            step = todo.progress.handoff.next  # What an earlier agent advised still stands.
+            self.report(TurnResult(outcome=Outcome.PROGRESS, summary=said, next=step))
         self._release(todo)  # So that should-run decides afresh.
         with suppress(Refused):
             return self.claim(todo.id)
@@ -126,7 +128,14 @@ class Binding:
             return todos
 
     def _give_back(self, todo: Todo, result: TurnResult) -> None:
-        submit(self.kernel, todo.id, token=_token(todo), result=result)
+        # No turn can be recorded behind a gate that the owner opened meanwhile. The work is
+        # still in the checkout, and the notes are kept as evidence.
+        if self.kernel.state().barrier(todo):
+            self.kernel.record_evidence(
+                Note("session.handoff", result.summary, data=result, goal=todo.goal, todo=todo.id)
+            )
+        else:
+            submit(self.kernel, todo.id, token=_token(todo), result=result)
         self._release(todo)
 
     def _release(self, todo: Todo) -> None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from loopx_core import EditGoal, claim_todo, run
+from loopx_core import EditGoal, OpenGate, claim_todo, run
 from loopx_core.testing import wait_until
 
 pytestmark = pytest.mark.usefixtures("goal")
@@ -60,6 +60,14 @@ def test_a_silent_sessions_claim_returns_and_its_late_handoff_is_refused(project
     assert "holds no todo" in project.loopx("session", "handoff", "-m", "Late", code=1).stderr
     assert session("end")["released"] == []
     assert kernel.state().todo("a").claim.holder == "other"
+
+
+def test_a_todo_that_the_owner_has_put_behind_a_gate_can_still_be_given_back(kernel, session):
+    session("bind", "--as", "claude")
+    kernel.apply_transition(OpenGate("Wait for me", todo="a"))
+    session("handoff", "-m", "Half done")
+    assert kernel.state().todo("a").claim is None
+    assert kernel.state().evidence(kind="session.handoff")[0].summary == "Half done"
 
 
 def test_health_points_at_a_silent_session_that_has_work_in_hand(project, session):

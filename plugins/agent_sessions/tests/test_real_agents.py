@@ -65,6 +65,7 @@ def test_a_real_plan_is_begun_in_claude_and_finished_by_loopx_run(project, kerne
     project.loopx("goal", "merge")
     assert "Next: Finish the draft" in (project.root / "work" / second).read_text()
     assert project.git("status", "--porcelain") == ""
+    assert ".claude" not in project.git("ls-files")
     ticked = project.loopx("import", "tasks.md", "--write-back", "--json").json["ticked"]
     assert ticked == [first, second, *rest]
 

@@ -96,7 +96,7 @@ class Outline:
 def front_matter(text: str) -> re.Match[str] | None:
     """The YAML block that opens `text`. Two rules with checkboxes between them are not one."""
     match = _FRONT_MATTER.match(text)
-    return match if match and not re.search(r"^[-*+] \[[ xX]\] ", match[1], re.M) else None
+    return match if match and not re.search(r"[\r\n][-*+] \[[ xX]\] ", match[1]) else None
 
 
 def outline(text: str) -> Outline:

@@ -48,7 +48,9 @@ def _from_json(text: str, origin: str, tag: str | None) -> Plan:
         return beads.read(text)
     document = parse_json(text, origin)
     if isinstance(document, list):
-        return github.read(document)
+        first_entry = Fields(document[0] if document else {}, "entry 1")
+        is_bead = first_entry.get("number") is None and first_entry.get("issue_type") is not None
+        return beads.read_array(document) if is_bead else github.read(document)
     if isinstance(document, dict):
         fields = Fields(document, "the top level")
         if fields.get(*prd.STORIES) is not None:
@@ -62,8 +64,8 @@ def _from_json(text: str, origin: str, tag: str | None) -> Plan:
 
 def _is_backlog_task(text: str) -> bool:
     header = front_matter(text)
-    keys = re.findall(r"(?im)^(id|title|status):", header[1]) if header else ()
-    return len(set(keys)) == 3 and bool(re.search(r"(?im)^#+ acceptance criteria", text))
+    keys = re.findall(r"(?i)[\r\n](id|title|status):", header[1]) if header else ()
+    return len(set(keys)) == 3 and bool(re.search(r"(?i)[\r\n]#+ acceptance criteria", text))
 
 
 def _whole(plan: Plan, tag: str | None) -> Plan:

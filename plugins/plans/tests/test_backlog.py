@@ -90,6 +90,9 @@ def test_a_task_file_without_front_matter_is_not_passed_over(tmp_path, task):
         read_plan(tmp_path)
 
 
-def test_the_criteria_of_a_single_task_file_are_not_todos(task):
-    (item,) = read_plan(task(1, body="## Acceptance Criteria\n- [ ] One\n- [ ] Two")).items
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_the_criteria_of_a_single_task_file_are_not_todos(task, newline):
+    path = task(1, body="## Acceptance Criteria\n- [ ] One\n- [ ] Two")
+    path.write_text("\ufeff" + path.read_text(), newline=newline)
+    (item,) = read_plan(path).items
     assert (item.id, item.criteria) == ("BACK-1", ("One", "Two"))

@@ -40,6 +40,7 @@ def test_stories_are_ordered_by_priority_which_is_no_urgency():
         ({"id": {}, "title": "a"}, '"id" must be text, not an object'),
         ({"id": "A", "title": "a", "passes": "maybe"}, '"passes" must be true or false'),
         ({"id": "A", "title": "a", "priority": "soon"}, '"priority" must be'),
+        ({"id": "A", "title": "a", "priority": float("nan")}, '"priority" must be'),
         ("A", "story 1: expected an object"),
     ],
 )
@@ -111,7 +112,7 @@ def test_only_blocking_links_between_live_beads_are_dependencies():
 
 def test_one_bead_is_a_plan_and_a_broken_line_is_named():
     bead = lines({"id": "a", "title": "a", "status": "closed", "issue_type": "task"})
-    assert read(bead).format is Format.BEADS
+    assert read(bead).format is read(f"[{bead}]").format is Format.BEADS
     with pytest.raises(LoopXError, match="line 3"):
         read(bead + bead + '{"id": ')
 

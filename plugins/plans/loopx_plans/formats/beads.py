@@ -12,18 +12,22 @@ _BLOCKING = ("blocks", "conditional blocks", "waits for")
 
 
 def read(text: str) -> Plan:
-    return Plan(Format.BEADS, tuple(map(_item, _issues(text))))
-
-
-def _issues(text: str) -> Iterator[Fields]:
     # Not `splitlines`, which also splits at separators that JSON allows inside a string.
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line.strip():
-            where = f"line {number}"
-            issue = Fields(parse_json(line, where), where)
-            deleted = issue.text("status").lower() == "tombstone"
-            if not deleted and issue.text("_type").lower() != "memory":
-                yield issue
+    lines = ((f"line {n}", line) for n, line in enumerate(io.StringIO(text, newline=None), 1))
+    return _plan(Fields(parse_json(line, where), where) for where, line in lines if line.strip())
+
+
+def read_array(entries: list[object]) -> Plan:
+    """The same issues as one JSON array."""
+    return _plan(Fields(entry, f"entry {number}") for number, entry in enumerate(entries, 1))
+
+
+def _plan(issues: Iterator[Fields]) -> Plan:
+    return Plan(Format.BEADS, tuple(_item(issue) for issue in issues if _is_live(issue)))
+
+
+def _is_live(issue: Fields) -> bool:
+    return issue.text("status").lower() != "tombstone" and issue.text("_type").lower() != "memory"
 
 
 def _item(issue: Fields) -> Item:

@@ -1,11 +1,13 @@
 """Ralph's prd.json."""
 
 import math
+import re
 
 from ..fields import Fields
 from ..plan import Format, Item, Plan, Standing, paragraphs
 
 STORIES = ("userStories", "stories")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 
 
 def read(document: Fields) -> Plan:
@@ -25,10 +27,8 @@ def position(story: Fields) -> float:
     text = story.text("priority")
     if not text:
         return math.inf
-    try:
-        return float(text.upper().removeprefix("P"))
-    except ValueError:
-        return story.priority() or 0
+    number = text.upper().removeprefix("P")
+    return float(number) if _NUMBER.fullmatch(number) else story.priority() or 0
 
 
 def _item(story: Fields) -> Item:
