@@ -12,6 +12,7 @@ from loopx_core import (
     GateState,
     LoopXError,
     OpenGate,
+    StoreFault,
     did_you_mean,
     parse_json,
     redact,
@@ -50,26 +51,29 @@ class Bridge:
 
     def answer(self, packet: str) -> str:
         """Take one call from the running cell, and return what the SDK is to do."""
-        try:
-            reply = self._answer(packet) if not self.gate else None
-        except LoopXError as refusal:
-            reply = {"error": redact(str(refusal))}
+        if not self.gate:
+            try:
+                act = self._take(packet)
+            except LoopXError as refusal:
+                return json.dumps({"error": redact(str(refusal))})
+            self._journal.append(Entry(self._call.run, acts=(act,)))
+            if act.status is not ActStatus.WAITING:
+                return json.dumps(
+                    {"value" if act.status is ActStatus.DONE else "error": act.result}
+                )
+            self.gate = act.gate
         ended = f"[This call waits for the owner at gate {self.gate}. The cell and the run end.]"
-        return json.dumps({"end": ended} if self.gate else reply)
+        return json.dumps({"end": ended})
 
-    def _answer(self, text: str) -> Mapping[str, JSON]:
+    def _take(self, text: str) -> Act:
         key = self._next_key()
         if len(text) > _MAX_PACKET_CHARS:
             raise LoopXError("The call is over the limit of 1 MiB.")
         packet = structure(parse_json(text, "the call"), _Packet)
         action = self._allowed(packet.action)
-        act = Act(
-            key, action.name, action.signature.bind(packet.args, packet.kwargs), ActStatus.WAITING
-        )
-        act = self._hold(action, act) if action.needs_approval else self._perform(act)
-        self._journal.append(Entry(self._call.run, acts=(act,)))
-        self.gate = act.gate
-        return {"error" if act.status is ActStatus.REFUSED else "value": act.result}
+        arguments = action.signature.bind(packet.args, packet.kwargs)
+        act = Act(key, action.name, arguments, ActStatus.WAITING)
+        return self._hold(action, act) if action.needs_approval else self._perform(act)
 
     def _next_key(self) -> str:
         cell = self._journal.history.cells + 1
@@ -90,6 +94,8 @@ class Bridge:
             arguments = action.signature.convert(act.arguments)
             result = action.function(attrs.evolve(self._call, key=act.key), **arguments)
             value = json.loads(json.dumps(unstructure(result), allow_nan=False))
+        except StoreFault:  # No answer to the call: an approval must outlast it.
+            raise
         except LoopXError as refusal:
             return _refused(act, str(refusal))
         except Exception as fault:  # A plugin's fault must not cost the turn.

@@ -9,6 +9,7 @@ from loopx_core import (
     LoopXError,
     Outcome,
     Receipt,
+    StoreFault,
     TurnRequest,
     Usage,
     headline,
@@ -60,6 +61,8 @@ def take_turn(request: TurnRequest) -> Receipt:
                 steer=watcher.steering,
                 affords=_budget(request),
             )
+    except StoreFault:
+        raise
     except LoopXError as problem:
         return Receipt(failure=FailureKind.SETUP, detail=str(problem), usage=watcher.usage)
     _write_report(request, result)

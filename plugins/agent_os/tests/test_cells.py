@@ -15,7 +15,8 @@ from loopx_core.testing import wait_until
 
 def gone(pid):
     try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)  # Its first thread is a zombie before the others have ended.
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
     except psutil.NoSuchProcess:
         return True
 

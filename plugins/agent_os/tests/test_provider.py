@@ -21,11 +21,9 @@ def add_goal(kernel, **settings):
     kernel.apply_transition(AddGoal("Do it", id="g", settings={"provider": "agent-os", **settings}))
 
 
-@pytest.mark.parametrize("sandbox", [False, True])
 def test_a_failing_test_is_proven_through_a_compaction_an_approval_and_a_killed_kernel(
-    project, kernel, model, told, program, sandbox
+    project, kernel, model, told
 ):
-    flags = ["--sandbox"] if sandbox and program("bwrap") else []
     project.commit(BROKEN)
     model.steps += [
         Say(code="source = open('calc.py').read(); print('old ' * 2000)", prompt_tokens=7600),
@@ -41,7 +39,7 @@ def test_a_failing_test_is_proven_through_a_compaction_an_approval_and_a_killed_
         *("--provider", "agent-os", "--set", "agent-os.context_tokens=10000"),
         *("--set", "agent-os.approve=evidence.add"),
     )
-    project.loopx("run", *flags, code=3)
+    project.loopx("run", code=3)
     assert "A scripted summary." in told()
     assert "old old" not in told()
     assert "The kernel died" in told()
@@ -50,7 +48,7 @@ def test_a_failing_test_is_proven_through_a_compaction_an_approval_and_a_killed_
     assert kernel.state().evidence(kind="agent.note") == []
 
     project.loopx("gate", "approve", gate["id"])
-    project.loopx("run", *flags)
+    project.loopx("run")
     state = kernel.state()
     goal, (todo,) = state.goal(), state.todos()
     assert (goal.state, goal.proof, todo.proof) == ("done", "proven", "proven")
@@ -60,6 +58,21 @@ def test_a_failing_test_is_proven_through_a_compaction_an_approval_and_a_killed_
     assert [note.summary for note in state.evidence(kind="agent.note")] == ["add subtracts"]
     assert [path.read_text() for path in kernel.home.glob("agents/*/agent-os/runs")] == ["x"]
     assert sum("tools" not in request for request in model.requests) == 1
+
+
+def test_in_the_sandbox_a_cell_has_its_workdir_and_its_home_but_no_store(kernel, model, program):
+    program("bwrap")
+    add_goal(kernel, check="test -f made", sandbox=True)
+    cell = f"""\
+import os
+open('made', 'w'), open(loop.home / 'kept', 'w')
+loop.report('done', str(os.path.isfile({kernel.store.location!r})))
+"""
+    model.steps += [Say(code=cell)]
+    run(kernel)
+    (turn,) = kernel.state().turns()
+    assert (turn.summary, turn.proof) == ("False", "proven")
+    assert len(list(kernel.home.glob("agents/*/agent-os/kept"))) == 1
 
 
 def test_a_killed_loopx_takes_its_kernel_along_and_the_next_goes_on(project, kernel, model, told):

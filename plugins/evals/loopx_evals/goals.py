@@ -17,7 +17,6 @@ from loopx_core import (
     Turn,
     git,
     read_bytes,
-    run,
     structure,
 )
 
@@ -55,6 +54,8 @@ class ProviderSubject:
 
 def run_goal(case: Case, kernel: Kernel, settings: Mapping[str, JSON]) -> Trace:
     """Run a case as a goal, with its `owner` answering the gates, and say what happened."""
+    from loopx_core import run  # Listing the commands need not load the loop.
+
     turns = (_TURNS_WITH_A_CHECK if case.check else 1) + len(case.owner)
     layer = {"max_turns": turns, **settings, **case.settings}
     if case.check:

@@ -81,8 +81,8 @@ class Suite:
         if repeated := [id for id, count in Counter(c.id for c in cases).items() if count > 1]:
             raise LoopXError(f"{path}: more than one case has the id {repeated[0]!r}.")
         suite = structure(data, cls, origin=str(path))
-        if not _ID.fullmatch(suite.name):
-            raise LoopXError(f"{path}: name: use letters, digits, '-', '_' and '.'.")
+        if not suite.name.strip():
+            raise LoopXError(f"{path}: name: cannot be empty.")
         return attrs.evolve(suite, cases=cases)
 
     def only(self, ids: Sequence[str]) -> Self:
