@@ -73,8 +73,8 @@ class Agent(ABC, Generic[T]):
     def default_command(self) -> Sequence[str]:
         return [self.name]
 
-    def sign_in_advice(self, command: Sequence[str], options: T) -> str:
-        """What to do if the program seems to have no credentials. Calls no model."""
+    def trouble(self, command: Sequence[str]) -> str:
+        """What seems to be wrong, and on a second line what to do. Calls no model."""
         return ""
 
     def run(self, request: TurnRequest) -> Receipt:
@@ -103,13 +103,13 @@ class Agent(ABC, Generic[T]):
         except NotInstalled as error:
             summary, _, advice = str(error).partition("\n")
             return HealthPacket(Health.FAILING, summary, advice)
-        return self.examine(command, options)
+        return self.examine(command)
 
-    def examine(self, command: Sequence[str], options: T) -> HealthPacket:
+    def examine(self, command: Sequence[str]) -> HealthPacket:
         shown = shlex.join(command)
         try:
             version = probe(*command, "--version")
-            advice = self.sign_in_advice(command, options)
+            fault, _, advice = self.trouble(command).partition("\n")
         except subprocess.TimeoutExpired:
             return HealthPacket(Health.WARNING, f"{shown} is slow to answer.", _TRY_IT)
         except OSError as error:
@@ -119,8 +119,8 @@ class Agent(ABC, Generic[T]):
             return HealthPacket(Health.WARNING, summary, _TRY_IT)
         figures = {"version": headline(version.stdout)}
         summary = f"{shown}, version {figures['version']}"
-        if advice:
-            return HealthPacket(Health.WARNING, f"{summary}, is not signed in.", advice, figures)
+        if fault:
+            return HealthPacket(Health.WARNING, f"{summary}. {fault}", advice, figures)
         return HealthPacket(Health.OK, f"{summary}.", figures=figures)
 
     def _command(self, options: T) -> list[str]:

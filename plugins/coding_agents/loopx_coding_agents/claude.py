@@ -57,11 +57,12 @@ class Claude(Agent[Options]):
                 started = stream.started
                 account.failure = ended_early("claude", ended.code, ended.tail, started=started)
 
-    def sign_in_advice(self, command: Sequence[str], options: Options) -> str:
+    def trouble(self, command: Sequence[str]) -> str:
         # With the flag, a version that lacks the command refuses it and sends no prompt.
         status = Fields.parse(probe(*command, "auth", "status", "--json").stdout.encode())
-        signed_out = status["loggedIn"].value is False
-        return "Run `claude auth login`, or set ANTHROPIC_API_KEY." if signed_out else ""
+        if status["loggedIn"].value is False:
+            return "It is not signed in.\nRun `claude auth login`, or set ANTHROPIC_API_KEY."
+        return ""
 
 
 class _KeyRefused(Exception):

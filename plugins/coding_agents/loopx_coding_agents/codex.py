@@ -52,17 +52,20 @@ class Codex(Agent[Options]):
         elif not stream.used_tools and (refusal := re.search(_REFUSAL, ended.tail)):
             account.refused = _unwrapped(refusal[1])
 
-    def sign_in_advice(self, command: Sequence[str], options: Options) -> str:
+    def trouble(self, command: Sequence[str]) -> str:
         import tomllib
 
+        path = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
+        try:
+            config = tomllib.loads(read_text(path)) if path.exists() else {}
+        except (LoopXError, tomllib.TOMLDecodeError) as error:
+            return f"Its settings cannot be read: {error}\nMend {path}."
         # `login status` knows nothing of a key in the environment, or of another model provider.
-        config = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
-        with suppress(LoopXError, tomllib.TOMLDecodeError):
-            if tomllib.loads(read_text(config)).get("model_provider", "openai") != "openai":
-                return ""
-        if os.environ.get("CODEX_API_KEY") or not probe(*command, "login", "status").returncode:
+        if config.get("model_provider", "openai") != "openai" or os.environ.get("CODEX_API_KEY"):
             return ""
-        return "Run `codex login`, or set CODEX_API_KEY."
+        if probe(*command, "login", "status").returncode:
+            return "It is not signed in.\nRun `codex login`, or set CODEX_API_KEY."
+        return ""
 
 
 class _Rollout:

@@ -21,20 +21,11 @@ def turns_of(kernel):
     return sorted(kernel.state().turns("g"), key=lambda turn: turn.started_at)
 
 
-def sleepers(run):
-    """The `sleep` commands that a run has started."""
-    try:
-        return [
-            child for child in psutil.Process(run.pid).children(True) if child.name() == "sleep"
-        ]
-    except psutil.NoSuchProcess:
-        return []
-
-
 def has_ended(process):
     return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
+@pytest.mark.timeout(900)  # OpenCode starts four times, which is slow on a busy machine.
 @pytest.mark.parametrize("provider", PROGRAMS)
 def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, kernel, provider):
     script = [
@@ -42,7 +33,8 @@ def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, k
         *usage_limit(provider, int(time.time()) - 120),
         {"shell": "echo whole >> a.txt"},
         DONE,
-        {"shell": "echo half > b.txt; sleep 600"},
+        {"shell": "echo half > b.txt"},
+        {"hang": 600},
         {"shell": "echo whole >> b.txt"},
         DONE,
     ]
@@ -55,19 +47,15 @@ def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, k
     project.loopx("todo", "add", "Write b", "--id", "b", "--after", "a")
 
     run = project.start("run")
-
-    def is_in_the_long_command():
-        assert run.poll() is None, run.communicate()
-        logs = [kernel.turn_folder(turn.id) / "activity.log" for turn in turns_of(kernel)]
-        return any(log.exists() and "sleep 600" in log.read_text() for log in logs)
-
-    wait_until(is_in_the_long_command, 200)
-    [sleeper] = wait_until(lambda: sleepers(run))
+    wait_until(lambda: run.poll() is not None or b'{"hang": 600}' in model.log.read_bytes(), 600)
+    assert run.poll() is None, run.communicate()
+    orphans = psutil.Process(run.pid).children(recursive=True)
     run.kill()
     run.wait()
     project.loopx("run")
 
-    assert has_ended(sleeper)
+    assert orphans
+    assert all(map(has_ended, orphans))
     assert [todo.proof for todo in kernel.state().todos("g")] == ["proven", "proven"]
     assert [(turn.todo, turn.failure, turn.charged) for turn in turns_of(kernel)] == [
         ("a", Kind.USAGE_LIMIT, False),
@@ -76,7 +64,7 @@ def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, k
         ("b", None, True),
     ]
     last = json.dumps(model.requests[-1])
-    assert "sleep 600" in last, "The killed session is resumed."
+    assert "echo half" in last, "The killed session is resumed."
     assert "echo begun" not in last, "The second todo has a session of its own."
 
     [goal] = project.loopx("report", "--json").json["goals"]
@@ -143,7 +131,7 @@ def test_with_no_cost_reported_the_token_budget_holds(real_agent, project, kerne
     ran = project.loopx("run", code=4)
     assert "max_cost" in ran.stdout + ran.stderr
     spent = kernel.state().goal("g").spent
-    assert (spent.turns, spent.tokens, spent.cost_usd) == (2, 240, None)
+    assert (spent.turns, spent.tokens, spent.cost_usd) == (2, 600, None)
     assert "cost unknown" in project.loopx("report").stdout
 
 

@@ -32,6 +32,12 @@ def test_health_says_what_is_installed_and_what_is_wrong(real_agent, project, mo
     assert "codex login" in found["codex"]["advice"]
 
 
+def test_health_names_the_line_of_a_broken_codex_configuration(real_agent, project):
+    real_agent("codex", [DONE])
+    (Path.home() / ".codex/config.toml").write_text('model = "m"\nmodel_provider = own\n')
+    assert "line 2" in health(project)["codex"]["summary"]
+
+
 def test_another_acp_agent_is_found_by_its_setting_and_not_started(real_agent, project):
     project.commit({"loopx.toml": '[acp]\ncommand = "false --stdio"\n'})
     project.loopx("goal", "add", "Anything", "--provider", "acp")

@@ -55,9 +55,9 @@ class ACP(Agent[ACPOptions]):
                 advice = f"Set acp.command to {' or '.join(map(repr, commands))}."
                 raise NotInstalled(f"Several ACP agents are installed.\n{advice}")
 
-    def examine(self, command: Sequence[str], options: ACPOptions) -> HealthPacket:
+    def examine(self, command: Sequence[str]) -> HealthPacket:
         if Path(command[0]).name in _KNOWN:
-            return super().examine(command, options)
+            return super().examine(command)
         # Nothing says what another agent would make of `--version`.
         return HealthPacket(Health.OK, f"{command[0]} is installed.")
 
