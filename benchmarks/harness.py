@@ -1,6 +1,7 @@
 """What the benchmarks share. Each figure is a ratio of two things timed in the same run."""
 
 import os
+import sqlite3
 import statistics
 import subprocess
 import sys
@@ -68,3 +69,18 @@ def figure(
     if at_least is not None:
         target = f"{'met' if value >= at_least else 'MISSED'}: at least {at_least:g}{unit}"
     print(f"{name:<66}{value:>8.3g}{unit:<4}{target:<26}{note}".rstrip(), flush=True)
+
+
+def bare_transaction(path: Path) -> Callable[[], object]:
+    """An action that commits one row to SQLite, as durably as LoopX does."""
+    database = sqlite3.connect(path, isolation_level=None)
+    database.executescript(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE t (body)"
+    )
+
+    def commit() -> None:
+        database.execute("BEGIN IMMEDIATE")
+        database.execute("INSERT INTO t VALUES (?)", ["x" * 200])
+        database.execute("COMMIT")
+
+    return commit

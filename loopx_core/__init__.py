@@ -139,9 +139,9 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
-    from loopx_core.cli.output import Group
     from loopx_core.cli.output import (
         ROWS,
+        Group,
         all_option,
         emit,
         json_option,
@@ -186,7 +186,6 @@ else:
 
 
 __all__ = [
-    "Group",
     "API_VERSION",
     "JSON",
     "ROWS",
@@ -232,6 +231,7 @@ __all__ = [
     "GoalReport",
     "GoalState",
     "GoalStatus",
+    "Group",
     "HTTPReply",
     "HTTPUnreachable",
     "Handoff",

@@ -47,7 +47,8 @@ class Total(unittest.TestCase):
 _ANSWER = "No. The test is right: fix the code."
 _NEXT = """\
 Now with your own agent, in your own repository:
-  loopx goal add "Make the tests pass" --check "pytest -q" --command "my-agent" --run"""
+  loopx goal add "Make the tests pass" --check "pytest -q" --command "my-agent" --run
+For an agent that a plugin knows, give --provider NAME instead. See: loopx health"""
 
 
 @click.command()

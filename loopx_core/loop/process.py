@@ -167,7 +167,8 @@ def end_marked(mark: str, session: int | None = None) -> None:
     deadline, pause = time.monotonic() + _GRACE, 0.002
     asked: set[psutil.Process] = set()
     while alive := [p for p in _marked(mark, session) | asked if _is_alive(p)]:
-        for process in alive:
+        # Parents first: an agent that saw its command die would pay to ask its model why.
+        for process in sorted(alive, key=lambda process: (process.create_time(), process.pid)):
             with suppress(psutil.Error):
                 if time.monotonic() > deadline:
                     process.kill()

@@ -1,0 +1,26 @@
+"""`python -m benchmarks [--rivals] [NAME ...]` runs each benchmark in a process of its own.
+
+Those named `rivals_*` need other runtimes, and run only with `--rivals`. `soak` takes minutes,
+and runs only when it is named.
+"""
+
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+names = [argument for argument in sys.argv[1:] if argument != "--rivals"]
+found = sorted(
+    path.stem for path in Path(__file__).parent.glob("[a-z]*.py") if path.stem != "harness"
+)
+if unknown := set(names) - set(found):
+    sys.exit(f"There is no benchmark {min(unknown)}. There are: {', '.join(found)}")
+
+print(
+    f"Python {platform.python_version()}, {os.cpu_count()} cores, {platform.system()} {platform.machine()}"
+)
+for name in names or [name for name in found if name != "soak"]:
+    if name.startswith("rivals") == ("--rivals" in sys.argv):
+        print(f"\n# {name}", flush=True)
+        subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

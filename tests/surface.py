@@ -1,0 +1,118 @@
+"""The public surface, a line for each thing. `python -m tests.surface` adds what is new."""
+
+import enum
+import inspect
+import pkgutil
+from importlib import import_module, metadata
+from pathlib import Path
+
+import attrs
+import click
+
+import loopx_core as lx
+from loopx_core.cli import loopx
+
+LISTING = Path(__file__).with_name("surface.txt")
+_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+
+def _arguments(name, function):
+    """A caller relies on each argument's name, on its position, and on its being optional."""
+    parameters = [
+        p for p in inspect.signature(function).parameters.values() if p.name not in ("self", "cls")
+    ]
+    for position, parameter in enumerate(parameters):
+        where = f" at {position}" * (parameter.kind in _POSITIONAL)
+        yield f"{name}({parameter.name}{'?' * (parameter.default is not parameter.empty)}{where})"
+
+
+def _members(name, cls):
+    if issubclass(cls, enum.Enum):
+        yield from (f"{name}.{member.name} = {member.value}" for member in cls)
+        return
+    ours = [base for base in cls.__mro__ if base.__module__.startswith("loopx_")]
+    members = {key: value for base in ours for key, value in vars(base).items()}
+    for key in {*members, *(key for base in ours for key in vars(base).get("__annotations__", ()))}:
+        if not key.startswith("_"):
+            yield f"{name}.{key}"
+            if inspect.isfunction(members.get(key)) or isinstance(
+                members.get(key), classmethod | staticmethod
+            ):
+                yield from _arguments(f"{name}.{key}", getattr(cls, key))
+    made_by_us = attrs.has(cls) and any(field.name.startswith("_") for field in attrs.fields(cls))
+    if (
+        "__init__" in members
+        and not made_by_us
+        and cls.__name__ not in _NEVER_CONSTRUCTED
+        and not getattr(cls, "_is_protocol", False)
+    ):
+        yield from _arguments(name, cls)
+
+
+_NEVER_CONSTRUCTED = {"Applied", "Bookmarks", "Kernel", "Plugins", "State"}
+
+
+def _api(package):
+    found = pkgutil.walk_packages(import_module(package).__path__, f"{package}.")
+    for module_name in (
+        package,
+        *(info.name for info in found if not info.name.endswith("__main__")),
+    ):
+        module = import_module(module_name)
+        for key in getattr(module, "__all__", ()):
+            name, value = f"{module_name}.{key}", getattr(module, key)
+            yield name
+            if inspect.isclass(value):
+                yield from _members(name, value)
+            elif inspect.isfunction(value):
+                yield from _arguments(name, value)
+
+
+def commands(command=loopx, path="loopx"):
+    """Each command, with the words that call it."""
+    yield path, command
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from commands(command.get_command(context, name), f"{path} {name}")
+
+
+def _command_line():
+    for path, command in commands():
+        yield path
+        arguments = [p for p in command.params if isinstance(p, click.Argument)]
+        yield from (
+            f"{path} <argument {n}{'?' * (not p.required)}>" for n, p in enumerate(arguments)
+        )
+        yield from (
+            f"{path} {flag}"
+            for p in command.params
+            if p not in arguments
+            for flag in p.opts + p.secondary_opts
+        )
+
+
+def _plugins():
+    plugins = lx.Plugins()
+    for kind in ("capability", "provider", "sink", "task"):
+        for name in plugins.names(kind):
+            manifest = plugins.manifest(kind, name)
+            fields = attrs.fields_dict(manifest.settings) if manifest.settings else ()
+            yield from (f"setting {name.partition('.')[0]}.{key}" for key in fields)
+            yield from (f"preset {preset}" for preset in manifest.presets)
+
+
+def surface():
+    ours = [d for d in metadata.distributions() if d.name.replace("_", "-").startswith("loopx-")]
+    lines = {line for d in ours for line in _api(d.name.replace("-", "_"))}
+    lines |= {f"entry point {point.group} {point.name}" for d in ours for point in d.entry_points}
+    return lines | {*_command_line(), *_plugins(), *_routes()}
+
+
+def _routes():
+    return []
+
+
+if __name__ == "__main__":
+    pinned = LISTING.read_text().splitlines() if LISTING.exists() else []
+    LISTING.write_text("\n".join(sorted({*pinned, *surface()})) + "\n")

@@ -1,0 +1,131 @@
+"""The docs say what the product does: their examples run, and their tables are whole."""
+
+import configparser
+import os
+import plistlib
+import re
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import venv
+from pathlib import Path
+
+import attrs
+import pytest
+
+import loopx_core as lx
+from loopx_core import hookspecs
+from tests.conftest import BROKEN, TEST
+
+ROOT = Path(__file__).parents[1]
+DOCS = sorted(ROOT.glob("docs/*.md"))
+PARSERS = {
+    "toml": tomllib.loads,
+    "ini": configparser.RawConfigParser().read_string,
+    "xml": lambda text: plistlib.loads(text.encode()),
+}
+
+
+def examples(page):
+    return re.findall(r'(?ms)^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', page.read_text())
+
+
+@pytest.fixture
+def reader(project, monkeypatch):
+    """A project with a failing test, `my-agent`, and an environment that examples may install into."""
+    project.commit({"calc.py": BROKEN, "test_calc.py": TEST})
+    for name in ("user.name", "user.email"):
+        project.git("config", name, "owner@example.invalid")
+    folder = project.outside / "env"
+    venv.create(folder, symlinks=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    (packages / "loopx.pth").write_text(
+        f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
+    )
+    programs = {
+        "loopx": 'exec python -P -m loopx_core "$@"',
+        "my-agent": "printf 'def add(a, b):\\n    return a + b\\n' > calc.py; grep -q CHANGES && echo Fixed > CHANGES.md; true",
+    }
+    for name, text in programs.items():
+        (folder / "bin" / name).write_text(f"#!/bin/sh\n{text}\n")
+        (folder / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder / "bin"), prepend=os.pathsep)
+    # pip takes "0" to mean that this option is given.
+    for name, value in {
+        "PIP_NO_INDEX": "1",
+        "PIP_NO_BUILD_ISOLATION": "0",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    }.items():
+        monkeypatch.setenv(name, value)
+    return project
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in [ROOT / "README.md", *DOCS] if examples(page)],
+    ids=lambda page: page.name,
+)
+def test_the_examples_run(reader, page):
+    for language, title, text in examples(page):
+        if title:
+            reader.write({title: text})
+        elif language == "python":
+            subprocess.run([sys.executable, "-c", text], check=True)
+        elif language == "sh" and not text.startswith(("make", "pipx")):  # test_installs has those.
+            subprocess.run(["sh", "-e", "-c", text], check=True)
+        elif language in PARSERS:
+            PARSERS[language](text)
+
+
+def test_every_setting_is_described_with_its_default():
+    rows = dict(
+        re.findall(
+            r"(?m)^\| `([a-z_]+)` \| ?`?([^`|]*)`? \| .+ \|$",
+            (ROOT / "docs/settings.md").read_text(),
+        )
+    )
+    defaults = attrs.asdict(lx.Settings(), recurse=False)
+    del defaults["tables"]
+
+    assert rows == {
+        name: "" if value in ((), None) else str(value).lower() for name, value in defaults.items()
+    }
+
+
+def test_every_hook_and_observation_is_described():
+    text = (ROOT / "docs/plugins.md").read_text()
+    hooks = [name for name, spec in vars(hookspecs).items() if hasattr(spec, "loopx_spec")]
+    observations = [
+        cls.__name__ for cls in lx.Observation.__subclasses__() if cls.__name__ in lx.__all__
+    ]
+
+    assert hooks == re.findall(r"(?m)^\| `(\w+)\(", text)
+    assert [name for name in observations if f"| `{name}` |" not in text] == []
+
+
+def test_every_guarantee_names_tests_that_exist():
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/guarantees.md").read_text()))
+    files = [
+        *ROOT.glob("tests/*.py"),
+        *ROOT.glob("plugins/*/tests/*.py"),
+        *ROOT.glob("loopx_core/testing/*.py"),
+    ]
+
+    assert named
+    assert (
+        named - {name for file in files for name in re.findall(r"def (test_\w+)", file.read_text())}
+        == set()
+    )
+
+
+def test_every_link_leads_somewhere():
+    pages = [*DOCS, *ROOT.glob("*.md"), *ROOT.glob("plugins/*/README.md")]
+    prose = {page: re.sub(r"(?ms)^```.*?^```$|`[^`\n]*`", "", page.read_text()) for page in pages}
+    links = [
+        (page, link)
+        for page, text in prose.items()
+        for link in re.findall(r"\]\((?!http|#)([^)#]+)", text)
+    ]
+
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
