@@ -69,7 +69,7 @@ class Bridge:
         key = self._next_key()
         if len(text) > _MAX_PACKET_CHARS:
             raise LoopXError("The call is over the limit of 1 MiB.")
-        packet = structure(parse_json(text, "the call"), _Packet)
+        packet = structure(_finite(parse_json(text, "the call")), _Packet)
         action = self._allowed(packet.action)
         arguments = action.signature.bind(packet.args, packet.kwargs)
         act = Act(key, action.name, arguments, ActStatus.WAITING)
@@ -125,6 +125,15 @@ class Bridge:
             approved = gate.state is GateState.APPROVED
             act = self._perform(act) if approved else _refused(act, "It was not approved.")
             self._journal.append(Entry(self._call.run, (note(_outcome(gate, act)),), (act,)))
+
+
+def _finite(data: JSON) -> JSON:
+    """Python reads NaN and Infinity as JSON, but the store takes neither."""
+    try:
+        json.dumps(data, allow_nan=False)
+    except ValueError:
+        raise LoopXError("A call takes only finite numbers.") from None
+    return data
 
 
 def _refused(act: Act, cause: str) -> Act:

@@ -57,6 +57,7 @@ def test_the_bridge_allows_only_listed_actions_with_the_right_types(
         "loop.todos.add('Late', after=['t9'])": "t9",
         "for _ in range(201): loop.todos.list()": "at most 200 times",
         "input('\\x00loop:{')": "not valid JSON",
+        "input('\\x00loop:[NaN]')": "only finite numbers",
         "try: loop.nothing()\nexcept loop.ActionError: print('caught')": "caught",
     }
     cells = run_cells(open_session(echo, broken, "todos.*", max_steps=20), *expected)
