@@ -4,7 +4,7 @@ import time
 
 import click
 
-from loopx_core import Duration, emit, json_option, open_kernel, structure, table
+from loopx_core import Duration, Group, emit, json_option, open_kernel, structure, table
 from loopx_workspace.tokens import Access, Token, Tokens
 
 
@@ -45,7 +45,7 @@ def serve(
     )
 
 
-@click.group()
+@click.group(cls=Group)
 def token() -> None:
     """Let people and programs into the workspace.
 

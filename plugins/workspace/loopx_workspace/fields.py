@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args, get_origin
 
 import attrs
 
@@ -114,16 +114,16 @@ def _field(goal: Goal, name: str, label: str, hint: str, type_: Any, inherited: 
 
 
 def _shape(type_: Any) -> tuple[str, tuple[str, ...]]:
-    arguments = getattr(type_, "__args__", ())
+    arguments = get_args(type_)
     if type(None) in arguments:
-        return _shape(arguments[0])
+        return _shape(next(other for other in arguments if other is not type(None)))
     if type_ is bool:
         return "text", ("true", "false")
     if isinstance(type_, type) and issubclass(type_, Enum):
         return "text", tuple(str(member.value) for member in type_)
     if type_ in (str, int, float) or hasattr(type_, "parse"):
         return "text", ()
-    is_list = getattr(type_, "__origin__", None) in (tuple, list) and arguments[0] is str
+    is_list = get_origin(type_) in (tuple, list) and arguments[:1] == (str,)
     return "lines" if is_list else "json", ()
 
 

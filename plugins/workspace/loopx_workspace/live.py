@@ -68,7 +68,7 @@ class Changes:
         self._closed = True
         self._changed.set()
 
-    async def stream(self, is_welcome: Callable[[], object]) -> AsyncIterator[str]:
+    async def stream(self, is_welcome: Callable[[], bool]) -> AsyncIterator[str]:
         """The present version, then each new one, for as long as the listener `is_welcome`."""
         yield "retry: 1000\n\n"
         sent = None

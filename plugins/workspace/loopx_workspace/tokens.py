@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from enum import StrEnum
 
-from attrs import field, frozen
+from attrs import frozen
 
 from loopx_core import (
     Actor,
@@ -38,7 +38,7 @@ class Token:
 
     id: str
     name: str
-    role: Access = field(converter=Access)
+    role: Access
     created_at: float
     expires_at: float | None = None
     once: bool = False

@@ -83,7 +83,6 @@ def morning(project, kernel, **options):
     kernel.register("scripted", Scripted(), "provider")
     project.commit({"refund.sh": "echo 1990\n", "tests/refund.sh": REFUND_TEST.format(1999)})
     other = TestProject(project.root.with_name("handbook"))
-    other.commit({"loopx.toml": 'project_id = "handbook"\n'})
     with other.kernel() as handbook:
         handbook.register("scripted", Scripted(), "provider")
         add(

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from loopx_workspace import Access, views
+from loopx_workspace import Access
 from loopx_workspace.testing import Workspace
 from loopx_workspace.tokens import Tokens
 
@@ -19,20 +19,9 @@ from loopx_core import (
     hookimpl,
     run,
 )
+from plugins.workspace.tests.reading import paths
 
-ENDPOINTS = [endpoint for pages in views.ALL for endpoint in pages._endpoints]
 KEY = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
-
-
-def paths(kernel, method, evidence="e2"):
-    """A real address for every route."""
-    ids = {"project": kernel.project_id, "goal": "ship", "todo": "t1", "gate": "g1"}
-    ids |= {"turn": "turn-1", "id": evidence, "action": "cancel", "number": "1"}
-    return {
-        re.sub(r"\{(\w+)\S*?\}", lambda found: ids[found[1]], endpoint.path): endpoint.access
-        for endpoint in ENDPOINTS
-        if endpoint.method == method
-    }
 
 
 @pytest.fixture

@@ -9,9 +9,8 @@ from loopx_workspace import Access
 from prometheus_client.parser import text_string_to_metric_families
 
 from loopx_core import Configure, EditGoal, FinishTodo, OpenGate
+from plugins.workspace.tests.reading import ENDPOINTS, README, example
 from plugins.workspace.tests.scenes import Releases
-from plugins.workspace.tests.test_access import ENDPOINTS
-from plugins.workspace.tests.test_pages import README, example
 
 
 @pytest.fixture

@@ -1,22 +1,16 @@
 """The seam for other plugins' pages, tried with the README's own example, installed."""
 
-import re
+import subprocess
 import sys
-from pathlib import Path
 
+import httpx
 import pytest
 from loopx_workspace import Access, Pages
 from loopx_workspace.testing import Workspace
 from playwright.sync_api import expect
 
 from loopx_core import PutRecord, Visibility
-
-README = (Path(__file__).parents[1] / "README.md").read_text()
-
-
-def example(language, having):
-    blocks = re.findall(rf"```{language}\n(.*?)```", README, re.S)
-    return next(block for block in blocks if having in block)
+from plugins.workspace.tests.reading import example, words
 
 
 @pytest.fixture
@@ -107,3 +101,22 @@ def test_a_faulty_handler_is_logged_and_not_shown(kernel, caplog):
     assert response.status_code == 500
     assert "a secret" in caplog.text
     assert "a secret" not in response.text
+
+
+def test_pages_that_cannot_be_loaded_show_in_health(workspace, at):
+    health = words(workspace.client().get(f"{at}/health"))
+    assert "broken (pages) They cannot be loaded: ModuleNotFoundError" in health
+
+
+def test_a_command_opens_the_workspace_at_its_own_page(project, kernel):
+    script = "import loopx_core, loopx_workspace as w; w.serve(loopx_core.Kernel.open(), "
+    command = [sys.executable, "-c", script + "plugin='notes', port=0)"]
+    with subprocess.Popen(
+        command, cwd=project.outside, stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            link = next(line.strip() for line in server.stdout if "/login?" in line)
+            page = httpx.get(link, follow_redirects=True, trust_env=False, timeout=60)
+        finally:
+            server.terminate()
+    assert "No notes yet" in page.text

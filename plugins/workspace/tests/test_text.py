@@ -2,7 +2,6 @@
 
 import json
 import re
-from html.parser import HTMLParser
 
 import pytest
 from hypothesis import given
@@ -27,19 +26,9 @@ from loopx_core import (
     hookimpl,
     run,
 )
-from plugins.workspace.tests.test_access import paths
+from plugins.workspace.tests.reading import Elements, paths
 
 MARKUP = "\"'></script></textarea><wbr onload=x> `<wbr>` {{ 7 * 7 }} ![i](//other.example/i)"
-
-
-class Elements(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.found = []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.found.append((tag, dict(attributes)))
 
 
 class Echo:

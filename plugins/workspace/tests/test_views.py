@@ -25,18 +25,13 @@ from loopx_core import (
     claim_todo,
     run,
 )
+from plugins.workspace.tests.reading import Elements, words
 from plugins.workspace.tests.scenes import Releases
-from plugins.workspace.tests.test_text import Elements
 
 
 @pytest.fixture
 def client(workspace):
     return workspace.client()
-
-
-def words(response):
-    main = response.text.partition("<main")[2]
-    return " ".join(unescape(re.sub("<[^>]*>", " ", main)).split())
 
 
 def test_a_stale_gate_form_is_refused(kernel, client, at):
@@ -221,3 +216,11 @@ def test_the_graph_runs_left_to_right_and_no_boxes_overlap(dependencies):
     for one, other in combinations(drawn.nodes, 2):
         assert one.x != other.x or abs(one.y - other.y) > graph.HEIGHT
     assert all(0 <= node.y <= drawn.height - graph.HEIGHT + 1e-6 for node in drawn.nodes)
+
+
+def test_health_names_a_plugin_that_is_failing(kernel, client, at):
+    assert "All is well" in words(client.get(f"{at}/health"))
+    kernel.register("hollow", object())
+    health = words(client.get(f"{at}/health"))
+    assert "1 part needs attention hollow The capability hollow cannot be loaded" in health
+    assert "No run is going" in health

@@ -3,6 +3,9 @@
 /** Forms that someone has typed in. Their hidden fields too must stay as they were shown. */
 export const edited = new WeakSet();
 
+/** Attributes that tell what the reader has done, which the server cannot know. */
+const LOCAL = ["open", "aria-busy"];
+
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
@@ -22,7 +25,7 @@ function isAtEnd(element) {
 function copyAttributes(old, fresh) {
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (LOCAL.includes(name) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }

@@ -66,7 +66,8 @@ def _limit(visit: Visit) -> int:
 
 
 def _goal(visit: Visit) -> str | None:
-    return visit.state.goal(id).id if (id := visit.query.get("goal")) else None
+    named = visit.query.get("goal")
+    return visit.state.goal(named).id if named else None
 
 
 @pages.get("/api/projects", access=Access.VIEWER)

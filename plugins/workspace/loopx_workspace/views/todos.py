@@ -40,7 +40,7 @@ def show(visit: Visit) -> object:
         todo=todo,
         goal=state.goal(todo.goal),
         after=[state.todo(id) for id in todo.after[:_LINKED]],
-        before=state.dependents(todo.id)[:_LINKED],
+        before=state.dependents(todo.id, limit=_LINKED),
         gates=state.gates(todo=todo.id, newest=True, limit=_LINKED),
         entries=entries(visit, state.turns(todo=todo.id, limit=_TURNS)),
     )
