@@ -12,6 +12,7 @@ from loopx_core import (
     ROWS,
     Duration,
     ExitCode,
+    Group,
     Kernel,
     LoopXError,
     Outcome,
@@ -76,7 +77,7 @@ def _bound(id: str | None) -> Binding:
     return Binding(kernel, find(kernel.state(), id))
 
 
-@click.group(commands=[install, uninstall])
+@click.group(cls=Group, commands=[install, uninstall])
 def session() -> None:
     """Let an agent that LoopX did not start work on a goal.
 

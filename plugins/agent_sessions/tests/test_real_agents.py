@@ -22,13 +22,19 @@ def converse(*argv):
 
 
 @pytest.fixture
-def claude(project, real_agent):
+def claude(project, real_agent, monkeypatch):
     """Run Claude Code to the end of a script. Gives each request that its model saw, as text."""
 
     def play(*steps):
         agent = real_agent("claude", steps)
+        # A script cannot wait for a server that starts slowly on a busy machine, so Claude must.
+        for name in ("MCP_TIMEOUT", "MCP_CONNECT_TIMEOUT_MS", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS"):
+            monkeypatch.setenv(name, "120000")
         project.loopx("session", "install", "claude")
         converse(agent.path, "-p", "--permission-mode", "dontAsk", "--allowedTools", "Bash")
+        assert "mcp__loopx__done" in [
+            offered["name"] for offered in agent.model.requests[0]["tools"]
+        ]
         return [json.dumps(request["messages"]) for request in agent.model.requests]
 
     return play

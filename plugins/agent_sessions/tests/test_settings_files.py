@@ -100,7 +100,7 @@ def test_codex_keeps_other_settings_and_undoing_restores_every_byte(home, text):
     apply(codex.install(PROGRAM))
     now = tomllib.loads(config.read_text())
     assert now["mcp_servers"].pop("loopx")["command"] == str(PROGRAM)
-    assert now == {"mcp_servers": {}, "mcp_optional_startup_grace_ms": 20000} | tomllib.loads(text)
+    assert now == {"mcp_servers": {}, "mcp_optional_startup_grace_ms": 60000} | tomllib.loads(text)
     assert codex.install(PROGRAM) == []
     apply(codex.uninstall())
     assert config.read_bytes() == text.encode()

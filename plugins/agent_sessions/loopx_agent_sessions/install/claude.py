@@ -12,6 +12,12 @@ from .change import SERVER, Change, current, is_our_server, name_taken, server_a
 from .json_file import JSONFile
 
 _SETTINGS = ".claude/settings.local.json"
+# Without `alwaysLoad` the model sees only the tools' names, and must search for each first.
+_ENTRY: dict[str, object] = {
+    "type": "stdio",
+    "args": server_arguments("claude"),
+    "alwaysLoad": True,
+}
 _PERMISSION = f"mcp__{SERVER}"
 _HOOK_ARGUMENTS = " session hook"
 # Seconds. A stop may run the check, which has a timeout of its own.
@@ -24,7 +30,7 @@ def install(project: Path, program: Path) -> list[Change]:
     present = servers.table(*place[:-1]).get(SERVER)
     if present is not None and not is_our_server(present, "claude"):
         raise name_taken(servers.path)
-    entry = servers.table(*place) or {"type": "stdio", "args": server_arguments("claude")}
+    entry = servers.table(*place) or _ENTRY
     launch = shlex.join([str(program), *server_arguments("claude")])
     servers.put(place, entry | {"command": str(program)}, f"+ MCP server for {project}: {launch}")
 

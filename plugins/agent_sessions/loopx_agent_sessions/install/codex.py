@@ -24,7 +24,7 @@ _DEFAULTS = {
 # Otherwise Codex sends its first request before the MCP SDK has loaded, without the tools.
 # `required = true` would wait too, but would stop Codex from starting once LoopX is removed.
 _GRACE_KEY = "mcp_optional_startup_grace_ms"
-_GRACE = f"{_GRACE_KEY} = 20000  # added by `loopx session install codex`"
+_GRACE = f"{_GRACE_KEY} = 60000  # added by `loopx session install codex`"
 
 
 def install(program: Path) -> list[Change]:
