@@ -8,6 +8,7 @@ import click
 from loopx_core import (
     ROWS,
     Forbidden,
+    Group,
     Kernel,
     Role,
     all_option,
@@ -21,7 +22,7 @@ from . import journal, transcript
 from .messages import Message
 
 
-@click.group("agent-os")
+@click.group("agent-os", cls=Group)
 def command() -> None:
     """Read or erase the conversations of Agent OS.
 

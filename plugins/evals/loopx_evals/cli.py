@@ -12,6 +12,7 @@ from loopx_core import (
     ROWS,
     ExitCode,
     Forbidden,
+    Group,
     LoopXError,
     NotFound,
     PluginKind,
@@ -41,7 +42,7 @@ _tolerance_option = click.option(
 )
 
 
-@click.group("eval")
+@click.group("eval", cls=Group)
 def command() -> None:
     """Score an agent on a suite of cases, and hold it to a baseline.
 
