@@ -10,6 +10,7 @@ import click
 from loopx_core import (
     ROWS,
     Duration,
+    Group,
     Kernel,
     NotFound,
     Refused,
@@ -50,7 +51,7 @@ def _scope_options(command: F) -> F:
 _corpus_option = click.option("--corpus", help="The corpus, if several have a document of this id.")
 
 
-@click.group()
+@click.group(cls=Group)
 def memory() -> None:
     """Lessons, policies and documents that reach later briefs.
 
