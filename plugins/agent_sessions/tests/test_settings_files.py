@@ -44,7 +44,10 @@ def test_claude_keeps_other_settings_and_undoing_restores_every_byte(home):
 
     now = json.loads(local.read_text())
     assert now["hooks"]["Stop"][0] == own
-    assert now["hooks"]["Stop"][1]["hooks"][0]["command"] == "'/opt/my tools/loopx' session hook"
+    assert (
+        now["hooks"]["Stop"][1]["hooks"][0]["command"]
+        == "'/opt/my tools/loopx' session hook || exit 1"
+    )
     assert now["permissions"]["allow"] == ["Read", "mcp__loopx"]
     assert claude.install(home / "work", PROGRAM) == []
     apply(claude.uninstall(home / "work"))

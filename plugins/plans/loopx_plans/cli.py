@@ -59,7 +59,7 @@ def import_plan(
     Example:
       loopx import specs/001-albums/tasks.md --check "pytest -q"
     """
-    # A large plan makes many objects and no cycles. Searching them would take a tenth of the time.
+    # A large plan makes many objects and no cycles. Searching them for some only takes time.
     gc.disable()
     click.get_current_context().find_root().call_on_close(gc.enable)
     path = None if str(file) == "-" else file

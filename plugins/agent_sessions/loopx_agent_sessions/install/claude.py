@@ -19,7 +19,8 @@ _ENTRY: dict[str, object] = {
     "alwaysLoad": True,
 }
 _PERMISSION = f"mcp__{SERVER}"
-_HOOK_ARGUMENTS = " session hook"
+# Once this plugin is removed, `loopx` exits with 2, which Claude Code would take for "go on".
+_HOOK_ARGUMENTS = " session hook || exit 1"
 # Seconds. A stop may run the check, which has a timeout of its own.
 _HOOKS = {"SessionStart": 60, "Stop": 3600, "SessionEnd": 60}
 _EXCLUDE = f"# Added by `loopx session install claude`\n/{_SETTINGS}\n"
