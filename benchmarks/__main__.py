@@ -18,7 +18,8 @@ if unknown := set(names) - set(found):
     sys.exit(f"There is no benchmark {min(unknown)}. There are: {', '.join(found)}")
 
 print(
-    f"Python {platform.python_version()}, {os.cpu_count()} cores, {platform.system()} {platform.machine()}"
+    f"Python {platform.python_version()}, {os.cpu_count()} cores, "
+    f"{platform.system()} {platform.machine()}"
 )
 for name in names or [name for name in found if name != "soak"]:
     if name.startswith("rivals") == ("--rivals" in sys.argv):

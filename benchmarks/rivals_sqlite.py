@@ -1,4 +1,4 @@
-"""Durable steps per second beside DBOS and LangGraph, all on SQLite with WAL and synchronous=FULL."""
+"""Durable steps per second beside DBOS and LangGraph, on SQLite with WAL and synchronous=FULL."""
 
 import sqlite3
 from collections.abc import Callable

@@ -68,7 +68,7 @@ def faults(project: TestProject, kernel: Kernel, heads: list[tuple[int, str]]) -
 
 def main(kills: int) -> None:
     with scratch_project() as project, project.kernel() as kernel:
-        agent = f"echo $LOOPX_TURN >> {project.outside}/starts; echo $LOOPX_TURN > $LOOPX_TODO; sleep 0.1"
+        agent = f"echo $LOOPX_TURN | tee -a {project.outside}/starts > $LOOPX_TODO; sleep 0.1"
         kernel.apply_transition(
             AddGoal("g", settings={"command": agent, "check": "true", "max_turns": "none"})
         )
@@ -76,9 +76,8 @@ def main(kills: int) -> None:
         assert run(kernel, jobs=WORKERS)["decision"] == "done"
         turns = kernel.state().turns("g")
         cut = sum(turn.failure == "interrupted" for turn in turns)
-        print(
-            f"{kills} kills, {len(turns)} turns, {cut} of them cut off, {kernel.state().tally().done} todos"
-        )
+        done = kernel.state().tally().done
+        print(f"{kills} kills, {len(turns)} turns, {cut} of them cut off, {done} todos")
         found = faults(project, kernel, heads)
         for name, count in found.items():
             figure(name, count, at_most=0, unit="")

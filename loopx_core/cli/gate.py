@@ -3,6 +3,7 @@
 import click
 
 from loopx_core.cli.output import ROWS, Group, all_option, emit, json_option, open_kernel, table
+from loopx_core.kernel.decision import should_run
 from loopx_core.kernel.view import State
 from loopx_core.kernel.workers import is_served
 from loopx_core.state.chain import digest_of
@@ -128,7 +129,7 @@ def _answer_command(name: str, text: str) -> None:
         found = state.gate(id)
         effect = found.on_approve if name == "approve" else found.on_reject
         text = f"Gate {id} is {found.state}. {effect}"
-        if found.goal and not is_served(kernel):
+        if found.goal and should_run(state, found.goal)["allowed"] and not is_served(kernel):
             text += f"\nGo on: loopx run {found.goal}"
         emit(found, text)
 

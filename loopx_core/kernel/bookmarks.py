@@ -1,11 +1,16 @@
 """Cursors, heartbeats and leases: durable and shared, but not evidence."""
 
 import json
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from loopx_core.state.convert import JSON, encode, unstructure
 from loopx_core.state.rules.ledger import require_label
-from loopx_core.store.protocol import Row, RowQuery, Store
+from loopx_core.store.protocol import Row, RowQuery, Store, Writer
+from loopx_core.store.retry import patiently
 from loopx_core.store.rows import BOOKMARK
+
+T = TypeVar("T")
 
 
 class Bookmarks:
@@ -30,29 +35,49 @@ class Bookmarks:
         """Store a value. None removes it."""
         self.update({name: value})
 
-    def update(self, values: dict[str, JSON]) -> None:
+    def update(self, values: Mapping[str, JSON]) -> None:
         """Store several values in one transaction. None removes one."""
-        with self._store.write(self._chain) as writer:
-            writer.put(self._chain, [self._row(n, v) for n, v in values.items() if v is not None])
-            for name in (name for name, value in values.items() if value is None):
-                writer.delete(self._chain, BOOKMARK, self._id(name))
+        self._write(lambda writer: self._put(writer, values))
+
+    def replace(self, name: str, old: JSON, new: JSON) -> bool:
+        """Store `new` only if the value is still `old`. None stands for no value."""
+        return self._change(name, lambda value, _now: value in (old, new), lambda _now: new)
 
     def acquire(self, name: str, holder: str, seconds: float) -> bool:
         """Take or renew a lease by the store's clock. False while somebody else has it."""
-        with self._store.write(self._chain) as writer:
-            row, now = writer.row(self._chain, BOOKMARK, self._id(name)), writer.now()
-            lease = json.loads(row.body) if row else None
-            if lease and lease["holder"] != holder and lease["until"] > now:
-                return False
-            writer.put(self._chain, [self._row(name, {"holder": holder, "until": now + seconds})])
-            return True
+        return self._change(
+            name,
+            lambda lease, now: not lease or lease["holder"] == holder or lease["until"] <= now,
+            lambda now: {"holder": holder, "until": now + seconds},
+        )
 
     def release(self, name: str, holder: str) -> None:
         """End a lease, if `holder` still has it."""
-        with self._store.write(self._chain) as writer:
-            row = writer.row(self._chain, BOOKMARK, self._id(name))
-            if row and json.loads(row.body)["holder"] == holder:
-                writer.delete(self._chain, BOOKMARK, row.id)
+        self._change(name, lambda lease, _: lease and lease["holder"] == holder, lambda _: None)
+
+    def _change(
+        self, name: str, allowed: Callable[[JSON, float], bool], new: Callable[[float], JSON]
+    ) -> bool:
+        def change(writer: Writer) -> bool:
+            row, now = writer.row(self._chain, BOOKMARK, self._id(name)), writer.now()
+            if not allowed(json.loads(row.body) if row else None, now):
+                return False
+            self._put(writer, {name: new(now)})
+            return True
+
+        return self._write(change)
+
+    def _write(self, change: Callable[[Writer], T]) -> T:
+        def attempt() -> T:
+            with self._store.write(self._chain) as writer:
+                return change(writer)
+
+        return patiently(attempt)
+
+    def _put(self, writer: Writer, values: Mapping[str, JSON]) -> None:
+        writer.put(self._chain, [self._row(n, v) for n, v in values.items() if v is not None])
+        for name in (name for name, value in values.items() if value is None):
+            writer.delete(self._chain, BOOKMARK, self._id(name))
 
     def _id(self, name: str) -> str:
         return self._prefix + require_label(name, "A bookmark's name")

@@ -1,6 +1,5 @@
 """The road that every change takes: validate, transition, persist, in one transaction."""
 
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -17,14 +16,14 @@ from loopx_core.state.observations import ChangeRequested, GateResolved, Observa
 from loopx_core.state.operations import Configure, EditGoal, Note, Operation
 from loopx_core.state.rules import graph
 from loopx_core.state.values import Actor, Evidence, Gate, Goal, Role, Scope, Todo
-from loopx_core.store.protocol import EntryQuery, Reader, StoreFault, StoreUnavailable
+from loopx_core.store.protocol import EntryQuery, Reader, StoreFault
+from loopx_core.store.retry import patiently
 from loopx_core.system.faults import fault_point
 
 T = TypeVar("T")
 
 LOOP = Actor(Role.LOOP)
 _MAX_REACTIONS = 100_000
-_PATIENCE = 60.0
 
 
 @frozen
@@ -238,28 +237,26 @@ def transact(
     """
     chain = USER if scope == Scope.USER else site.project
     key = key and digest_of(key)
-    deadline, pause = time.monotonic() + _PATIENCE, 0.05
     result, entries = None, list[Entry]()
-    while True:
-        try:
-            with site.store.write(chain) as writer:
-                if entries and _has(writer, chain, entries[-1]):
-                    return result, Applied(chain, entries)
-                if key and (earlier := _written_with(writer, chain, key)):
-                    return None, Applied(chain, earlier, repeated=True)
-                fault_point("write.begun")
-                pipeline = Pipeline(site, Draft(site, writer, chain, actor, key))
-                result = body(pipeline)
-                pipeline.react()
-                pipeline.draft.flush()
-                entries = pipeline.draft.entries
-                fault_point("write.flushed")
-            fault_point("write.committed")
-            return result, Applied(chain, entries)
-        except StoreUnavailable:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(pause := min(pause * 2, 2))
+
+    def attempt() -> tuple[T | None, Applied]:
+        nonlocal result, entries
+        with site.store.write(chain) as writer:
+            if entries and _has(writer, chain, entries[-1]):
+                return result, Applied(chain, entries)
+            if key and (earlier := _written_with(writer, chain, key)):
+                return None, Applied(chain, earlier, repeated=True)
+            fault_point("write.begun")
+            pipeline = Pipeline(site, Draft(site, writer, chain, actor, key))
+            result = body(pipeline)
+            pipeline.react()
+            pipeline.draft.flush()
+            entries = pipeline.draft.entries
+            fault_point("write.flushed")
+        fault_point("write.committed")
+        return result, Applied(chain, entries)
+
+    return patiently(attempt)
 
 
 def _has(reader: Reader, chain: str, entry: Entry) -> bool:

@@ -61,11 +61,13 @@ def in_use(kernel: Kernel, kind: PluginKind) -> list[str]:
 def follow_switches(kernel: Kernel) -> None:
     """Start the cursor of each sink that is on at the present, and drop those of the others."""
     marks, wanted = kernel._core().bookmarks(), in_use(kernel, PluginKind.SINK)
-    cursors, head = marks.items("cursor/"), kernel.state().head()[0]
-    changes: dict[str, int | None] = dict.fromkeys(set(cursors) - {f"cursor/{n}" for n in wanted})
-    changes |= {f"cursor/{name}": head for name in wanted if f"cursor/{name}" not in cursors}
-    if changes:
-        marks.update(changes)
+    # Only those installed here: another machine may host a sink that this one lacks.
+    for name in kernel.plugins.names(PluginKind.SINK):
+        cursor = marks.get(f"cursor/{name}")
+        if (cursor is None) == (name in wanted):
+            marks.replace(
+                f"cursor/{name}", cursor, kernel.state().head()[0] if cursor is None else None
+            )
 
 
 def backlog(kernel: Kernel, name: str) -> Backlog:
@@ -90,5 +92,5 @@ def deliver_batch(kernel: Kernel, name: str) -> bool:
     if events := [e for e in state.evidence(since=cursor, before=end + 1) if wanted(e.goal)]:
         sink: Sink = kernel.plugins.load(PluginKind.SINK, name)
         sink.deliver(handle_for(kernel, name), events)
-    marks.set(f"cursor/{name}", end)
+    marks.replace(f"cursor/{name}", cursor, end)
     return True

@@ -12,9 +12,12 @@ from loopx_core.state.errors import LoopXError, Refused
 from loopx_core.state.redaction import secrets_in
 from loopx_core.state.settings import Layer, resolve
 from loopx_core.store.project_files import ProjectFiles
-from loopx_core.store.protocol import Store
+from loopx_core.store.protocol import Store, StoreFault
 from loopx_core.system.files import read_text
 from loopx_core.system.git import GitError, git
+
+WITHHELD = "withheld"
+"""What `LOOPX_STORE` is inside a turn when the store is not a local file."""
 
 
 def default_home() -> Path:
@@ -23,6 +26,8 @@ def default_home() -> Path:
 
 def open_store(url: str | None, home: Path, plugins: Plugins) -> Store:
     url = url or os.environ.get("LOOPX_STORE") or f"sqlite://{home}/store.db"
+    if url == WITHHELD:
+        raise StoreFault("The store is out of a turn's reach.")
     if not (scheme := re.match(r"(\w+)://", url)):
         raise LoopXError("LOOPX_STORE must be a URL, such as sqlite:///path/to/store.db.")
     store: Store = plugins.load(PluginKind.STORE, scheme[1].lower())(url)

@@ -14,9 +14,11 @@ from attrs import frozen
 
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.host import SWITCHED, PluginFault, PluginKind
+from loopx_core.kernel.site import WITHHELD
 from loopx_core.loop.process import MARK
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.settings import Settings
+from loopx_core.store.sqlite import SQLiteStore
 from loopx_core.system.git import REPOSITORY_VARIABLES
 
 _ISOLATION = ("--die-with-parent", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
@@ -34,6 +36,16 @@ def agent_environment(kernel: Kernel, settings: Settings) -> dict[str, str]:
     if not shutil.which("loopx"):  # An agent or a check may call it. Last, it shadows nothing.
         env["PATH"] = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
     return env
+
+
+def turn_variables(kernel: Kernel, turn: str) -> dict[str, str]:
+    """What makes `loopx` act as a turn's agent. The URL of a shared store is never among them."""
+    own = {"HOME": str(kernel.home), "PROJECT": kernel.project_id, "TURN": turn}
+    if not isinstance(kernel.store, SQLiteStore):
+        own["STORE"] = WITHHELD
+    elif kernel.store.path != kernel.home / "store.db":
+        own["STORE"] = f"sqlite://{kernel.store.path}"
+    return {f"LOOPX_{name}": value for name, value in own.items()}
 
 
 def _secrets(kernel: Kernel, settings: Settings) -> list[str]:
@@ -64,6 +76,7 @@ class Sandbox:
             raise LoopXError(f"The sandbox cannot be had: {fault}\nNothing was run without it.")
         database = Path(kernel.store.location)
         hidden = [kernel.home, *filter(Path.exists, database.parent.glob(f"{database.name}*"))]
+        hidden += filter(Path.exists, map(Path, getattr(kernel.store, "secret_files", ())))
         if kernel.root:
             hidden += kernel.root.glob(".loopx*")
         return cls(tuple(hidden), tuple(readable), writable)

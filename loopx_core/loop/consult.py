@@ -9,7 +9,7 @@ from pathlib import Path
 from loopx_core.kernel.handle import Kernel
 from loopx_core.loop.agent import call_provider
 from loopx_core.loop.claims import only_provider
-from loopx_core.loop.confinement import Sandbox, agent_environment
+from loopx_core.loop.confinement import Sandbox, agent_environment, turn_variables
 from loopx_core.loop.logs import Log
 from loopx_core.loop.place import Place
 from loopx_core.loop.process import MARK
@@ -43,14 +43,8 @@ def consult(
         folder, result = Path(scratch, "work"), Path(scratch, "exchange", "result.json")
         folder.mkdir()
         result.parent.mkdir()
-        own = {
-            "HOME": kernel.home,
-            "PROJECT": kernel.project_id,
-            "TURN": id,
-            "TODO": id,
-            "RESULT": result,
-        }
-        env = agent_environment(kernel, chosen) | {f"LOOPX_{k}": str(v) for k, v in own.items()}
+        env = agent_environment(kernel, chosen) | turn_variables(kernel, id)
+        env |= {"LOOPX_TODO": id, "LOOPX_RESULT": str(result)}
         readable = map(Path, chosen.sandbox_read)
         sandbox = (
             Sandbox.around(kernel, folder, result.parent, readable=readable)

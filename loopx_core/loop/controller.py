@@ -126,10 +126,10 @@ class _Controller:
     def _pass(self, pool: ThreadPoolExecutor, background: Background) -> float | None:
         """Look at everything once. Returns how long to sleep, or None when the run is over."""
         self._wake.clear()
-        self._reap()
         if self._stop.is_set():
             self._interrupt("The run was interrupted.")
         try:
+            self._reap()
             pauses = [self._drive(driver, pool) for driver in self._served()]
             for context in self._contexts.values():
                 background.host(context.kernel)

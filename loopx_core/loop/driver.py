@@ -56,14 +56,13 @@ class Driver:
             goal = state.goal(self.goal)
             if goal.state in (GoalState.STOPPED, GoalState.ARCHIVED):
                 job.interrupt(f"The goal was {goal.state}.")
-            if not job.turn or state.turn(job.turn.id).ended_at is not None:
+            if not job.turn:
                 continue
             if goal.interrupts != interrupts:
                 job.interrupt("The owner interrupted the turn to steer it.")
             claim, lease = state.todo(job.turn.todo).claim, job.settings.lease
             if claim is None or claim.token != job.turn.token:
-                if state.turn(job.turn.id).ended_at is None:
-                    job.interrupt("Its claim ended.")
+                job.interrupt("Its claim ended.")  # Harmless if it ended by being settled.
             elif not lease * 2 / 3 < claim.expires_at - state.now <= lease:
                 self._renew(ClaimTodo(job.turn.todo, claim.holder, lease, token=claim.token))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from loopx_core.loop import dependencies
-from loopx_core.loop.confinement import Sandbox, agent_environment
+from loopx_core.loop.confinement import Sandbox, agent_environment, turn_variables
 from loopx_core.loop.context import Context, Interrupted
 from loopx_core.loop.logs import Log
 from loopx_core.loop.place import Place
@@ -16,7 +16,6 @@ from loopx_core.loop.worktree import Worktree
 from loopx_core.state.chain import digest_of
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.values import Turn
-from loopx_core.store.sqlite import SQLiteStore
 from loopx_core.system.files import file_lock
 
 
@@ -128,12 +127,10 @@ class Job:
     @cached_property
     def _environment(self) -> dict[str, str]:
         """A check runs the agent's code, so `loopx` acts as an agent there too."""
-        kernel, turn = self.kernel, self.turn
-        own = {"HOME": str(kernel.home), "PROJECT": kernel.project_id, "GOAL": self.goal}
-        own |= {"TURN": turn.id, "TODO": turn.todo} if turn else {"TURN": "check"}
-        if isinstance(kernel.store, SQLiteStore) and kernel.store.path != kernel.home / "store.db":
-            own["STORE"] = f"sqlite://{kernel.store.path}"
-        return agent_environment(kernel, self.settings) | {f"LOOPX_{k}": v for k, v in own.items()}
+        turn = self.turn
+        own = {"LOOPX_GOAL": self.goal} | ({"LOOPX_TODO": turn.todo} if turn else {})
+        inside = turn_variables(self.kernel, turn.id if turn else "check")
+        return agent_environment(self.kernel, self.settings) | inside | own
 
     def snapshot_checkout(self, tracked: str, folder: Path | None = None) -> str:
         """The tree of the owner's folder. Files of the commit `tracked` count even if ignored."""

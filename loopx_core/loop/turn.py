@@ -39,6 +39,7 @@ def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | N
     turn = evolve(
         with_account(turn, account), commit=work.commit, charged=_is_charged(account, changed)
     )
+    job.vault.share(work.commit)
     _record(job, evolve(turn, charged=True))
     fault_point("turn.snapshotted")
 

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -27,6 +28,9 @@ _CONFIG = {
 _BY_PRODUCTS = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "node_modules/")
 _NEVER_WORK = (*_BY_PRODUCTS, "/.venv", "/.loopx/", "/.loopx-project/")
 _REMOTE_TIMEOUT = 600
+_RETRY_AFTER = (0.2, 1.0)
+_FETCHED = "refs/loopx/fetched"
+_MAX_PACKS = 30
 FETCH = (
     "fetch",
     "-q",
@@ -57,6 +61,7 @@ class Vault:
         self._kernel, self._root, self._remote = kernel, kernel.root, remote
         self.path = kernel.state().snapshots
         self._trees: dict[str, str] = {}
+        self._shared: set[str] = set()
         with file_lock(self.path.with_name("git.lock")):
             if not self.path.exists():
                 self._create()
@@ -91,14 +96,31 @@ class Vault:
         return git("--git-dir", self.path, *args, cwd=self.path, input=input, env=env)
 
     def has(self, commit: str) -> bool:
-        """Whether a commit is here, after asking the owner's repository and the remote for it."""
-        for source in dict.fromkeys(("", str(self._root or ""), self._remote)):
-            with suppress(GitError):
-                if source:
-                    fetch = (*FETCH, "--update-shallow", "--", source, commit)
-                    git("--git-dir", self.path, *fetch, cwd=self.path, timeout=_REMOTE_TIMEOUT)
-                return bool(self.tree(commit))
+        """Whether a commit is here, after asking the remote and the owner's repository for it.
+
+        A remote that cannot be reached may well have it, so that is an error and not a no.
+        """
+        sources = filter(None, (self._remote, self._root))
+        if self._holds(commit) or any(self._fetch(str(source), commit) for source in sources):
+            return True
+        if self._remote:
+            self._ask_remote("ls-remote", "--", self._remote, "HEAD")
         return False
+
+    def _holds(self, commit: str) -> bool:
+        with suppress(GitError):
+            return bool(self.tree(commit))
+        return False
+
+    def _fetch(self, source: str, commit: str) -> bool:
+        """A pack arrives whole or not at all. The ref spares the next fetch what came before."""
+        fetch = (*FETCH, "--update-shallow", "--", source, f"+{commit}:{_FETCHED}")
+        with file_lock(self.path.with_name("fetch.lock")), suppress(GitError):
+            self._transfer("-c", "fetch.unpackLimit=1", *fetch)
+            if len(list(self.path.glob("objects/pack/*.pack"))) > _MAX_PACKS:
+                # This form of repack keeps the objects that no ref leads to.
+                self.git("repack", "-q", "-d", "-n", "--geometric=2", "--no-write-bitmap-index")
+        return self._holds(commit)
 
     def need(self, commit: str) -> str:
         if not self.has(commit):
@@ -110,9 +132,25 @@ class Vault:
 
     def share(self, commit: str) -> None:
         """Put a commit where other machines can get it, before the store names it."""
-        if self._remote:
-            push = ("push", "-q", "--", self._remote, f"{commit}:refs/loopx/{commit}")
-            git("--git-dir", self.path, *push, cwd=self.path, timeout=_REMOTE_TIMEOUT)
+        if self._remote and commit not in self._shared:
+            refspec = f"{commit}:refs/loopx/{commit}"
+            self._ask_remote("push", "-q", "--no-follow-tags", "--", self._remote, refspec)
+            self._shared.add(commit)
+
+    def _ask_remote(self, *args: str) -> None:
+        """Networks hiccup, and of two workers that push the same commit one is refused at first."""
+        for pause in _RETRY_AFTER:
+            with suppress(GitError):
+                return self._transfer(*args)
+            time.sleep(pause)
+        try:
+            return self._transfer(*args)
+        except GitError as error:
+            message = f"The `remote` that the workers share cannot be used: {error}"
+            raise GitError(message, error.exit_code, error.stdout, error.stderr) from None
+
+    def _transfer(self, *args: str) -> None:
+        git("--git-dir", self.path, *args, cwd=self.path, timeout=_REMOTE_TIMEOUT)
 
     def tree(self, commit: str) -> str:
         if commit not in self._trees:

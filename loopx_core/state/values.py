@@ -335,7 +335,11 @@ class FileChange:
 
 @frozen(kw_only=True)
 class CheckRun:
-    """One answer of a check. `on` says which tree it ran on; no exit code means it timed out."""
+    """One answer of a check. With no exit code, it timed out.
+
+    `on` is "the work", "the old code", "the work with the old tests" or "the old code with the
+    new tests".
+    """
 
     command: str
     on: str

@@ -121,10 +121,15 @@ class Writer(Reader, Protocol):
 
 
 class Store(Protocol):
-    """Made as `cls(url)` from an entry point of `loopx.stores`. Threads share one instance."""
+    """Made as `cls(url)` from an entry point of `loopx.stores`. Threads share one instance.
+
+    It may have `secrets`, the names or globs of variables that no agent may see, and
+    `secret_files`, paths that the sandbox hides. The kernel tries a write again after
+    `StoreUnavailable`; a store tries its other reads again itself.
+    """
 
     location: str
-    """Where the store is, fit to show: never a password."""
+    """Which store this is, fit to show and to keep in the project's files: never a password."""
 
     def reader(self) -> Reader:
         """For this thread. Each call on it sees what is committed by then."""

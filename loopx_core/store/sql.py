@@ -8,7 +8,6 @@ from loopx_core.state.chain import Entry
 from loopx_core.store.protocol import EntryQuery, Row, RowQuery
 
 _ROW = "SELECT s.type, s.id, s.goal, s.state, s.rank, s.seq, s.body FROM"
-_LINKED = "links l CROSS JOIN subjects s WHERE (s.chain, s.type, s.id) = (l.chain, l.type, l.id)"
 _ENTRY = f"SELECT {', '.join(Entry._fields)} FROM journal"
 
 
@@ -18,6 +17,9 @@ class SQLReader(ABC):
     A store for another SQL database subclasses this, and gives its tables the columns of
     SQLite's schema.
     """
+
+    LINKED = "links l CROSS JOIN subjects s WHERE (s.chain, s.type, s.id) = (l.chain, l.type, l.id)"
+    """The join of links to rows, in a form that makes this database start from the links."""
 
     @abstractmethod
     def fetch(self, sql: str, values: Sequence[object]) -> list[Any]:
@@ -37,7 +39,8 @@ class SQLReader(ABC):
         return Row(*found[0]) if found else None
 
     def rows(self, chain: str, query: RowQuery) -> list[Row]:
-        source, table = ("subjects s WHERE", "s") if query.link is None else (f"{_LINKED} AND", "l")
+        linked = query.link is not None
+        source, table = (f"{self.LINKED} AND", "l") if linked else ("subjects s WHERE", "s")
         where, values = _conditions(
             (f"{table}.chain = ?", chain),
             (f"{table}.type = ?", query.type),
@@ -49,7 +52,8 @@ class SQLReader(ABC):
             ("s.id < ?", query.prefix + "\U0010ffff" if query.prefix else None),
             ("s.id > ?", query.after_id),
             ("s.id < ?", query.before_id),
-            ("s.seq > ?", query.since or None),
+            # An order by seq always has a condition on it, so that its index can be partial.
+            ("s.seq > ?", query.since or (-1 if query.order == "seq" else None)),
             ("s.rank > ?", query.above_rank),
         )
         direction = " DESC" * query.reverse

@@ -5,7 +5,7 @@ It needs hypothesis. `check_store(url, folder)` runs it, seeded, on any store.
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -49,15 +49,19 @@ class KernelMachine(RuleBasedStateMachine):
         self.todos = {"a": _Todo(), "b": _Todo(), "c": _Todo()}
         self.running: list[lx.Turn] = []
         self.turns, self.head, self.skew, self.budget = 0, "", 0.0, _BUDGET
-        reader = type(opened.store.reader())
-        real = reader.now
-        self._clock = mock.patch.object(reader, "now", lambda this: real(this) + self.skew)
-        self._clock.start()
+        with opened.store.write(site.project) as writer:
+            clocks = {cls: cls.now for cls in (type(writer), type(opened.store.reader()))}
+        self._patches = ExitStack()
+        for cls, real in clocks.items():
+            self._patches.enter_context(mock.patch.object(cls, "now", self._skewed(real)))
         todos = [lx.AddTodo("g", id, id=id) for id in self.todos]
         self.owner.apply_transition([lx.AddGoal("g", settings={"max_turns": _BUDGET}), *todos])
 
+    def _skewed(self, clock: Callable[[Any], float]) -> Callable[[Any], float]:
+        return lambda reader: clock(reader) + self.skew
+
     def teardown(self) -> None:
-        self._clock.stop()
+        self._patches.close()
         lx.verify(self.owner)
 
     def _try(self, allowed: bool, change: Callable[[], Any]) -> bool:

@@ -118,10 +118,11 @@ def _needs(status: Status) -> list[str]:
     if status.gates:
         first = status.gates[0].id
         lines.append(f"Look: loopx gate show {first}    Answer: loopx gate approve|reject {first}")
+    asking = {gate.goal for gate in status.gates}
     for goal in status.goals[:_SHOWN]:
         if goal.decision is Decision.BUDGET:
             lines.append(f"{goal.id}: {goal.reason}")
-        elif goal.state is GoalState.DONE and goal.unmerged:
+        elif goal.state is GoalState.DONE and goal.unmerged and goal.id not in asking:
             lines.append(f"{goal.id} is done ({goal.proof}). Take it: loopx goal merge {goal.id}")
     return lines
 
