@@ -1,5 +1,20 @@
+"""The entry point of `loopx`."""
+
+import gc
 import sys
 
-from loopx_core.cli import main
 
-sys.exit(main())
+def main() -> int | None:
+    # Imports make many objects and no garbage. Looking for some, then and again at the exit,
+    # would take a tenth of a short command's time.
+    gc.set_threshold(50_000)
+    from loopx_core import cli
+
+    try:
+        return cli.main()
+    finally:
+        gc.freeze()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -4,7 +4,6 @@ import io
 import os
 import sys
 from importlib import import_module
-from typing import Any
 
 import click
 
@@ -80,12 +79,13 @@ def loopx() -> None:
     """
 
 
-def main() -> Any:
+def main() -> int | None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        return loopx.main(prog_name="loopx", standalone_mode=False)
+        code: int | None = loopx.main(prog_name="loopx", standalone_mode=False)
+        return code
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return ExitCode.USAGE

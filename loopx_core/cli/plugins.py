@@ -7,9 +7,7 @@ import click
 from loopx_core.cli.output import Group, emit, json_option, open_kernel, table
 from loopx_core.kernel.decision import ExitCode
 from loopx_core.kernel.host import PluginFault, PluginKind
-from loopx_core.kernel.packets import Source
 from loopx_core.state.errors import NotFound, Refused, did_you_mean
-from loopx_core.state.operations import Configure, EditGoal
 from loopx_core.state.values import Scope
 
 _goal_option = click.option("--goal", metavar="GOAL", help="For this goal alone.")
@@ -107,6 +105,7 @@ def _switch_command(verb: str, on: bool) -> None:
     @json_option
     def command(name: str, goal: str | None, user: bool) -> None:
         from loopx_core.kernel.sinks import follow_switches
+        from loopx_core.state.operations import Configure, EditGoal
 
         kernel, family = open_kernel(), name.partition(".")[0]
         switch = {f"plugins.{family}": on}
@@ -141,6 +140,8 @@ def ingest(capability: str, file: Path, goal: str | None) -> None:
     Example:
       loopx ingest reward_memory notes.json
     """
+    from loopx_core.kernel.packets import Source
+
     kernel = open_kernel()
     result = kernel.ingest(
         capability, Source(file, str(file), goal and kernel.state().goal(goal).id)

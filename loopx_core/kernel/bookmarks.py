@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from loopx_core.state.convert import JSON, encode, unstructure
-from loopx_core.state.rules.ledger import require_label
+from loopx_core.state.errors import require_label
 from loopx_core.store.protocol import Row, RowQuery, Store, Writer
 from loopx_core.store.retry import patiently
 from loopx_core.store.rows import BOOKMARK

@@ -6,9 +6,9 @@ from enum import IntEnum, StrEnum
 from typing import TypedDict
 
 from loopx_core.kernel.view import State
-from loopx_core.state.rules.gates import STALL
 from loopx_core.state.settings import Settings
 from loopx_core.state.values import (
+    STALL,
     Blocks,
     Gate,
     GateState,

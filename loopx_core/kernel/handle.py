@@ -1,49 +1,34 @@
 """`Kernel`: a handle on one project, for one actor."""
 
+from __future__ import annotations
+
 import atexit
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self, TypeVar
-
-from attrs import evolve
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from loopx_core.kernel.bookmarks import Bookmarks
 from loopx_core.kernel.host import PluginKind, Plugins
-from loopx_core.kernel.packets import Section, Source, Surface
-from loopx_core.kernel.pipeline import (
-    LOOP,
-    Applied,
-    Ingested,
-    Pipeline,
-    Transition,
-    Vetoed,
-    blame,
-    problems,
-    transact,
-)
 from loopx_core.kernel.site import Site, default_home, find_root, open_store
 from loopx_core.kernel.summary import describe
 from loopx_core.kernel.view import State
 from loopx_core.state.chain import USER
-from loopx_core.state.convert import stored
-from loopx_core.state.errors import Forbidden, LoopXError, NotFound, Problem, Refused
-from loopx_core.state.observations import Observation
-from loopx_core.state.operations import Note, Operation
-from loopx_core.state.redaction import redact_data
-from loopx_core.state.rules.ledger import require_label
-from loopx_core.state.values import Actor, Evidence, Project, Role, Scope
+from loopx_core.state.errors import Forbidden, LoopXError, NotFound, Problem, require_label
+from loopx_core.state.values import LOOP, Actor, Evidence, Project, Role, Scope
 from loopx_core.store.protocol import Store, StoreFault
 
+# A command that only reads starts a fifth faster without the hooks, operations and rules.
+# So `requests` is imported by the methods that need it.
+if TYPE_CHECKING:
+    from loopx_core.kernel.packets import Section, Source, Surface
+    from loopx_core.kernel.pipeline import Applied, Pipeline
+    from loopx_core.kernel.requests import Change, Ingested
+    from loopx_core.state.observations import Observation
+    from loopx_core.state.operations import Note
+
 T = TypeVar("T")
-Change = (
-    Transition
-    | Observation
-    | Operation
-    | Iterable[Operation]
-    | Callable[[State], Iterable[Operation]]
-)
 
 
 class Kernel:
@@ -73,24 +58,24 @@ class Kernel:
             site.files.require_in(site.store.reader(), site.project, site.store.location)
         return cls(site, actor or Actor(Role.OWNER))
 
-    def acting_as(self, actor: Actor) -> "Kernel":
+    def acting_as(self, actor: Actor) -> Kernel:
         """A handle for another actor. An agent cannot become anything but an agent."""
         if self.actor.role is Role.AGENT and actor.role is not Role.AGENT:
             raise Forbidden("Inside a turn, LoopX acts as that turn's agent. Ask the owner.")
         require_label(str(actor), "An actor's name")
         return Kernel(self._site, actor, self.capability)
 
-    def for_capability(self, name: str) -> "Kernel":
+    def for_capability(self, name: str) -> Kernel:
         """A handle with the same actor that reads and writes this capability's records."""
         if "/" in require_label(name, "A capability's name"):
             raise LoopXError(f"A capability's name cannot hold a slash: {name!r}.")
         return Kernel(self._site, self.actor, name)
 
-    def _core(self) -> "Kernel":
+    def _core(self) -> Kernel:
         """The handle that the loop works through."""
         return Kernel(self._site, LOOP)
 
-    def for_project(self, id: str) -> "Kernel":
+    def for_project(self, id: str) -> Kernel:
         """A handle on any project in the store, with its settings files read afresh."""
         site = self._site
         if id != site.project and (
@@ -157,26 +142,15 @@ class Kernel:
 
     def ingest(self, capability: str, source: Source) -> Ingested:
         """Have a capability read input, and validate the result. Nothing is written."""
-        hooks = self.plugins.hooks(capability)
-        try:
-            observation = hooks.ingest(source, self._view(capability, source.goal))
-        except Exception as error:
-            found = tuple(blame(capability, error))
+        from loopx_core.kernel import requests
 
-            def refuse(state: State) -> Iterable[Operation]:
-                raise Vetoed(*found)
-
-            return Ingested(Transition(refuse, capability), found)
-        errors = self.for_capability(capability).validate(observation)
-        return Ingested(Transition(observation, capability, observation.scope), errors)
+        return requests.ingest(self, capability, source)
 
     def validate(self, observation: Observation) -> tuple[Problem, ...]:
         """What the enabled capabilities, and this handle's own, would object to just now."""
-        settings = self.state().settings(observation.goal)
-        names = set(self.plugins.enabled(PluginKind.CAPABILITY, settings))
-        names |= {self.capability}.intersection(self.plugins.names(PluginKind.CAPABILITY))
-        views = {n: self._view(n, observation.goal, observation.todo) for n in sorted(names)}
-        return tuple(problems(self.plugins, observation, views))
+        from loopx_core.kernel import requests
+
+        return requests.validate(self, observation)
 
     def apply_transition(
         self, change: Change, *, key: str = "", scope: Scope = Scope.PROJECT
@@ -187,40 +161,23 @@ class Kernel:
         state inside the transaction and returns operations. Raises `Refused` if a rule or a
         capability objects.
         """
-        transition = self._transition(change, scope)
-        try:
-            return self._transact(lambda pipeline: pipeline.run(transition), transition.scope, key)[
-                1
-            ]
-        except (Vetoed, Forbidden) as refusal:
-            self.record_evidence(refusal.problems, scope=transition.scope)
-            raise
+        from loopx_core.kernel import requests
 
-    def _transition(self, change: Change, scope: Scope) -> Transition:
-        if isinstance(change, Transition):
-            return change if change.capability else evolve(change, capability=self.capability)
-        if isinstance(change, Observation):
-            return Transition(change, self.capability, change.scope)
-        if isinstance(change, Operation):
-            return Transition((change,), self.capability, scope)
-        return Transition(change if callable(change) else tuple(change), self.capability, scope)
+        return requests.apply(self, change, key, scope)
 
     def record_evidence(
         self, evidence: Note | Sequence[Problem], *, key: str = "", scope: Scope = Scope.PROJECT
     ) -> Evidence:
         """Add a note, or problems as `change.refused`. No capability can veto this."""
-        if not isinstance(evidence, Note):
-            summary = "; ".join(map(str, evidence[:3]))[:1000]
-            evidence = Note("change.refused", summary, data=list(evidence[:1000]))
-        note = evidence
-        _, applied = self._transact(
-            lambda p: p.apply([note], self.actor, self.capability), scope, key
-        )
-        return applied.evidence[-1]
+        from loopx_core.kernel import requests
+
+        return requests.record(self, evidence, key, scope)
 
     def _transact(
         self, body: Callable[[Pipeline], T], scope: Scope = Scope.PROJECT, key: str = ""
     ) -> tuple[T | None, Applied]:
+        from loopx_core.kernel.pipeline import transact
+
         site = self._site
         result, applied = transact(
             site, self.actor, body, scope=scope, key=key and f"{self.capability}/{key}"
@@ -247,19 +204,9 @@ class Kernel:
         public: bool = False,
     ) -> list[Section]:
         """Every enabled capability's sections, redacted. One that fails says so in its place."""
-        sections = []
-        for name in self.plugins.enabled(PluginKind.CAPABILITY, self.state().settings(goal)):
-            try:
-                found = self.plugins.hooks(name).project(
-                    Surface(surface), self._view(name, goal, todo, public)
-                )
-                data = redact_data([stored.unstructure(s) for s in found], self._site.secrets)
-                sections += [stored.structure(s | {"capability": name}, Section) for s in data]
-            except Exception as error:
-                cause = redact_data(str(Refused(*blame(name, error))), self._site.secrets)
-                if surface != Surface.BRIEF:
-                    sections.append(Section(name, cause, capability=name))
-        return sections
+        from loopx_core.kernel import requests
+
+        return requests.project(self, surface, goal, todo, public)
 
     def _view(
         self,

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from loopx_core.kernel.discovery import EntryPoint, entry_points
-from loopx_core.kernel.packets import API_VERSION, Manifest
+from loopx_core.kernel.manifest import API_VERSION, Manifest
 from loopx_core.state.errors import LoopXError, NotFound, Refused, did_you_mean
 from loopx_core.state.settings import Layer, Settings, resolve
 from loopx_core.state.typed import structure

@@ -1,7 +1,7 @@
 """The road that every change takes: validate, transition, persist, in one transaction."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from attrs import frozen
 
@@ -15,14 +15,13 @@ from loopx_core.state.errors import LoopXError, Problem, Refused
 from loopx_core.state.observations import ChangeRequested, GateResolved, Observation
 from loopx_core.state.operations import Configure, EditGoal, Note, Operation
 from loopx_core.state.rules import graph
-from loopx_core.state.values import Actor, Evidence, Gate, Goal, Role, Scope, Todo
+from loopx_core.state.values import LOOP, Actor, Evidence, Gate, Goal, Role, Scope, Todo
 from loopx_core.store.protocol import EntryQuery, Reader, StoreFault
 from loopx_core.store.retry import patiently
 from loopx_core.system.faults import fault_point
 
 T = TypeVar("T")
 
-LOOP = Actor(Role.LOOP)
 _MAX_REACTIONS = 100_000
 
 
@@ -37,17 +36,6 @@ class Transition:
     change: Sequence[Operation] | Callable[[State], Iterable[Operation]] | Observation
     capability: str = ""
     scope: Scope = Scope.PROJECT
-
-
-class Ingested(NamedTuple):
-    """What `Kernel.ingest` found. Nothing has been written yet."""
-
-    transition: Transition
-    validation_errors: tuple[Problem, ...]
-
-    @property
-    def is_valid(self) -> bool:
-        return not self.validation_errors
 
 
 class Applied:

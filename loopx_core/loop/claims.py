@@ -5,7 +5,7 @@ from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.health import provider_health
 from loopx_core.kernel.host import PluginFault, PluginKind
 from loopx_core.kernel.packets import Health
-from loopx_core.kernel.pipeline import LOOP, Pipeline
+from loopx_core.kernel.pipeline import Pipeline
 from loopx_core.loop.context import Context
 from loopx_core.loop.job import Job
 from loopx_core.state.errors import LoopXError
@@ -13,7 +13,7 @@ from loopx_core.state.loop_operations import BeginTurn
 from loopx_core.state.observations import TurnStarting
 from loopx_core.state.operations import ClaimTodo, EditGoal
 from loopx_core.state.settings import Settings
-from loopx_core.state.values import Todo, Turn, Wait
+from loopx_core.state.values import LOOP, Todo, Turn, Wait
 from loopx_core.system.faults import fault_point
 
 

@@ -1,6 +1,6 @@
 """The provider that runs the owner's own command."""
 
-from loopx_core.kernel.packets import Manifest
+from loopx_core.kernel.manifest import Manifest
 from loopx_core.loop.provider import Receipt, TurnRequest
 from loopx_core.state.values import FailureKind
 

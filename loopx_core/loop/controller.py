@@ -90,7 +90,8 @@ class _Controller:
         self._beat_at = self._tidied_at = -float("inf")
 
     def serve(self) -> None:
-        threading.Thread(target=self._listen, name="store", daemon=True).start()
+        listening = threading.Thread(target=self._listen, name="store", daemon=True)
+        listening.start()
         try:
             with Background() as background, ThreadPoolExecutor(self._jobs) as pool:
                 try:
@@ -104,6 +105,7 @@ class _Controller:
                 workers.announce(self._kernel, worker_name(self._kernel), None)
         for context in self._contexts.values():
             tidy(context)
+        listening.join(1)
         if self._failure:
             raise self._failure
 
@@ -111,7 +113,7 @@ class _Controller:
         version = None
         while not self._over.is_set():
             try:
-                latest = self._kernel.wait_for_change(version, 0.3)
+                latest = self._kernel.wait_for_change(version, 0.1)
             except Exception:  # The controller meets the same fault, and deals with it.
                 self._over.wait(1)
                 continue

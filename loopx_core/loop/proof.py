@@ -146,6 +146,8 @@ class Judge:
     def _proof(self, passed: list[CheckRun], *, edited: bool) -> tuple[Proof, str]:
         if any(run.flaky for run in self._checker.runs):
             return Proof.CLAIMED, "The check failed and then passed on the same files: it is flaky."
+        if not (passed or self._job.settings.lands):
+            return Proof.CLAIMED, "Its result is a report, and no edit lands."
         if not passed:
             return Proof.CLAIMED, "No passing check covers it."
         if any(self.needs_the_work(run.command, edited=edited) for run in passed):

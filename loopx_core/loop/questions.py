@@ -3,8 +3,17 @@
 from loopx_core.loop.proof import TEST_EDITS, Weakening
 from loopx_core.state.chain import digest_of
 from loopx_core.state.operations import OpenGate
-from loopx_core.state.rules.gates import SETUP, STALL
-from loopx_core.state.values import Attachment, Blocks, Goal, Todo, TodoProposal, Turn, headline
+from loopx_core.state.values import (
+    SETUP,
+    STALL,
+    Attachment,
+    Blocks,
+    Goal,
+    Todo,
+    TodoProposal,
+    Turn,
+    headline,
+)
 
 
 def from_agent(todo: Todo, question: str) -> OpenGate:

@@ -12,11 +12,12 @@ from loopx_core.state.errors import Refused
 from loopx_core.state.loop_operations import EndTurn, Landing
 from loopx_core.state.observations import WorkOffered
 from loopx_core.state.operations import EditTodo, Note, OpenGate
-from loopx_core.state.rules.gates import REPLAN, SETUP
 from loopx_core.state.rules.todos import proposed
 from loopx_core.state.rules.turns import HeadMoved
 from loopx_core.state.settings import Settings
 from loopx_core.state.values import (
+    REPLAN,
+    SETUP,
     Actor,
     Blocks,
     FailureKind,

@@ -37,6 +37,13 @@ class Forbidden(Refused):
     """The actor may not do this. The attempt is kept as evidence."""
 
 
+def require_label(text: str, what: str) -> str:
+    """Keys and kinds go into indexes as they are, so they must be short and printable."""
+    if not isinstance(text, str) or not 0 < len(text) <= 500 or not text.isprintable():
+        raise Refused(f"{what} must be 1 to 500 printable characters, not {text!r:.80}.")
+    return text
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence naming the nearest choice, with a leading space; empty if none is near."""
     from difflib import get_close_matches

@@ -39,6 +39,9 @@ class Actor:
         return f"{self.role}:{self.name}" if self.name else str(self.role)
 
 
+LOOP = Actor(Role.LOOP)
+
+
 @frozen
 class Project:
     id: str
@@ -254,6 +257,14 @@ class Blocks(StrEnum):
     GOAL = "goal"
     FINISH = "finish"
     NOTHING = "nothing"
+
+
+STALL = "stall"
+"""The kind of gate that parks a todo. Rejecting it cancels the todo."""
+SETUP = "setup"
+"""The kind of gate that says why no turn can run. Rejecting it stops the goal."""
+REPLAN = "replan"
+"""The kind of gate whose todo comes after the todos that approving it adds."""
 
 
 @frozen

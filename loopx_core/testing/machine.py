@@ -11,8 +11,7 @@ from typing import Any
 from unittest import mock
 
 from attrs import define, evolve, field
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 import loopx_core as lx

@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from loopx_core.state.convert import unstructure
-from loopx_core.state.errors import Refused
+from loopx_core.state.errors import Refused, require_label
 from loopx_core.state.observations import GateResolved
 from loopx_core.state.operations import (
     CancelTodo,
@@ -18,18 +18,20 @@ from loopx_core.state.rules.ledger import (
     Ledger,
     Rules,
     not_for_agents,
-    require_label,
     require_new_id,
     require_text,
 )
-from loopx_core.state.values import Blocks, Gate, GateState, GoalState, Todo, headline
-
-STALL = "stall"
-"""The kind of gate that parks a todo. Rejecting it cancels the todo."""
-SETUP = "setup"
-"""The kind of gate that says why no turn can run. Rejecting it stops the goal."""
-REPLAN = "replan"
-"""The kind of gate whose todo comes after the todos that approving it adds."""
+from loopx_core.state.values import (
+    REPLAN,
+    SETUP,
+    STALL,
+    Blocks,
+    Gate,
+    GateState,
+    GoalState,
+    Todo,
+    headline,
+)
 
 
 def open_gate(ledger: Ledger, op: OpenGate) -> None:

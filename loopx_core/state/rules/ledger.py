@@ -77,13 +77,6 @@ def require_text(text: str, what: str) -> str:
     return text
 
 
-def require_label(text: str, what: str) -> str:
-    """Keys and kinds go into indexes as they are, so they must be short and printable."""
-    if not isinstance(text, str) or not 0 < len(text) <= 500 or not text.isprintable():
-        raise Refused(f"{what} must be 1 to 500 printable characters, not {text!r:.80}.")
-    return text
-
-
 def require_new_id(ledger: Ledger, kind: type[E], id: str) -> str:
     """Ids become branch and folder names, so they keep to what git allows in both."""
     noun = kind.__name__.lower()

@@ -1,9 +1,9 @@
 """Notes, capabilities' records, and erasure."""
 
 from loopx_core.state.convert import unstructure
-from loopx_core.state.errors import NotFound, Refused
+from loopx_core.state.errors import NotFound, Refused, require_label
 from loopx_core.state.operations import DeleteRecord, Erase, Note, PutRecord
-from loopx_core.state.rules.ledger import Ledger, Rules, not_for_agents, require_label
+from loopx_core.state.rules.ledger import Ledger, Rules, not_for_agents
 from loopx_core.state.values import Record, Role, Visibility
 
 # Sinks and pages act on these kinds, so a note must not be able to pose as one.

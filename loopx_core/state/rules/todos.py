@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from loopx_core.state.errors import Refused
+from loopx_core.state.errors import Refused, require_label
 from loopx_core.state.operations import (
     AddTodo,
     CancelTodo,
@@ -21,7 +21,6 @@ from loopx_core.state.rules.ledger import (
     Ledger,
     Rules,
     not_for_agents,
-    require_label,
     require_new_id,
     require_text,
 )

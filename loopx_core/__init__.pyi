@@ -1,0 +1,201 @@
+from loopx_core.cli.output import (
+    ROWS as ROWS,
+    Group as Group,
+    all_option as all_option,
+    emit as emit,
+    json_option as json_option,
+    open_kernel as open_kernel,
+    table as table,
+    wants_json as wants_json,
+    warn as warn,
+)
+from loopx_core.cli.progress import run_with_progress as run_with_progress
+from loopx_core.cli.settings import settings_options as settings_options
+from loopx_core.hookspecs import hookimpl as hookimpl
+from loopx_core.kernel.bookmarks import Bookmarks as Bookmarks
+from loopx_core.kernel.claiming import claim_todo as claim_todo
+from loopx_core.kernel.decision import (
+    Decision as Decision,
+    ExitCode as ExitCode,
+    QuotaDecisionPacket as QuotaDecisionPacket,
+    should_run as should_run,
+)
+from loopx_core.kernel.discovery import EntryPoint as EntryPoint
+from loopx_core.kernel.handle import Kernel as Kernel
+from loopx_core.kernel.health import health as health
+from loopx_core.kernel.history import verify as verify
+from loopx_core.kernel.host import (
+    PluginFault as PluginFault,
+    PluginInfo as PluginInfo,
+    PluginKind as PluginKind,
+    Plugins as Plugins,
+)
+from loopx_core.kernel.manifest import API_VERSION as API_VERSION, Manifest as Manifest
+from loopx_core.kernel.packets import (
+    Card as Card,
+    Column as Column,
+    Health as Health,
+    HealthPacket as HealthPacket,
+    Metric as Metric,
+    Section as Section,
+    Source as Source,
+    Surface as Surface,
+)
+from loopx_core.kernel.pipeline import Applied as Applied, Transition as Transition
+from loopx_core.kernel.requests import Ingested as Ingested
+from loopx_core.kernel.sinks import Sink as Sink, Task as Task
+from loopx_core.kernel.view import State as State, Tally as Tally
+from loopx_core.kernel.workers import Worker as Worker, workers as workers
+from loopx_core.loop.background import run_background as run_background
+from loopx_core.loop.brief import brief_for as brief_for
+from loopx_core.loop.confinement import Sandbox as Sandbox, agent_environment as agent_environment
+from loopx_core.loop.consult import consult as consult
+from loopx_core.loop.controller import run as run
+from loopx_core.loop.events import RunEvent as RunEvent, RunEventKind as RunEventKind
+from loopx_core.loop.merge import merge_goal as merge_goal
+from loopx_core.loop.outside import submit as submit
+from loopx_core.loop.place import spawn as spawn
+from loopx_core.loop.plan import (
+    PlannerAdapter as PlannerAdapter,
+    ProviderPlanner as ProviderPlanner,
+    propose_plan as propose_plan,
+)
+from loopx_core.loop.process import Exit as Exit
+from loopx_core.loop.provider import (
+    Provider as Provider,
+    Receipt as Receipt,
+    TurnRequest as TurnRequest,
+)
+from loopx_core.loop.result import TurnResult as TurnResult
+from loopx_core.state.chain import Entry as Entry, digest_of as digest_of
+from loopx_core.state.convert import JSON as JSON, unstructure as unstructure
+from loopx_core.state.errors import (
+    Forbidden as Forbidden,
+    LoopXError as LoopXError,
+    NotFound as NotFound,
+    Problem as Problem,
+    Refused as Refused,
+    did_you_mean as did_you_mean,
+)
+from loopx_core.state.observations import (
+    ChangeRequested as ChangeRequested,
+    GateResolved as GateResolved,
+    GoalDone as GoalDone,
+    Observation as Observation,
+    TurnFinished as TurnFinished,
+    TurnStarting as TurnStarting,
+    WorkOffered as WorkOffered,
+)
+from loopx_core.state.operations import (
+    AddGoal as AddGoal,
+    AddTodo as AddTodo,
+    CancelTodo as CancelTodo,
+    ClaimTodo as ClaimTodo,
+    Configure as Configure,
+    DeleteRecord as DeleteRecord,
+    EditGoal as EditGoal,
+    EditTodo as EditTodo,
+    Erase as Erase,
+    FinishTodo as FinishTodo,
+    Note as Note,
+    OpenGate as OpenGate,
+    Operation as Operation,
+    PostponeTodo as PostponeTodo,
+    PutRecord as PutRecord,
+    ReleaseTodo as ReleaseTodo,
+    ReopenTodo as ReopenTodo,
+    ResolveGate as ResolveGate,
+    SetGoalState as SetGoalState,
+    SteerGoal as SteerGoal,
+    WithdrawGate as WithdrawGate,
+)
+from loopx_core.state.quota import (
+    Shortfall as Shortfall,
+    Spend as Spend,
+    Usage as Usage,
+    shortfall as shortfall,
+)
+from loopx_core.state.redaction import (
+    Credential as Credential,
+    find_credentials as find_credentials,
+    redact as redact,
+    redact_data as redact_data,
+)
+from loopx_core.state.settings import Settings as Settings
+from loopx_core.state.typed import structure as structure
+from loopx_core.state.units import Budget as Budget, Duration as Duration
+from loopx_core.state.values import (
+    Actor as Actor,
+    Attachment as Attachment,
+    Blocks as Blocks,
+    CheckRun as CheckRun,
+    Claim as Claim,
+    Evidence as Evidence,
+    FailureKind as FailureKind,
+    FileChange as FileChange,
+    Gate as Gate,
+    GateState as GateState,
+    Goal as Goal,
+    GoalState as GoalState,
+    Handoff as Handoff,
+    Outcome as Outcome,
+    Progress as Progress,
+    Project as Project,
+    Proof as Proof,
+    Record as Record,
+    Role as Role,
+    Scope as Scope,
+    Session as Session,
+    Todo as Todo,
+    TodoProposal as TodoProposal,
+    TodoState as TodoState,
+    TodoStatus as TodoStatus,
+    Turn as Turn,
+    Verdict as Verdict,
+    Visibility as Visibility,
+    Wait as Wait,
+    headline as headline,
+)
+from loopx_core.store.protocol import (
+    EntryQuery as EntryQuery,
+    Reader as Reader,
+    Row as Row,
+    RowQuery as RowQuery,
+    Store as Store,
+    StoreFault as StoreFault,
+    StoreUnavailable as StoreUnavailable,
+    Writer as Writer,
+)
+from loopx_core.store.sql import SQLReader as SQLReader
+from loopx_core.system.faults import fault_point as fault_point
+from loopx_core.system.files import (
+    file_lock as file_lock,
+    parse_json as parse_json,
+    read_bytes as read_bytes,
+    read_text as read_text,
+    write_atomically as write_atomically,
+)
+from loopx_core.system.git import (
+    GitError as GitError,
+    commit_at as commit_at,
+    git as git,
+    git_bytes as git_bytes,
+)
+from loopx_core.system.http import (
+    HTTPReply as HTTPReply,
+    HTTPUnreachable as HTTPUnreachable,
+    http_request as http_request,
+)
+from loopx_core.views.report import (
+    GoalReport as GoalReport,
+    Report as Report,
+    TodoReport as TodoReport,
+    report as report,
+    report_text as report_text,
+)
+from loopx_core.views.status import (
+    GoalStatus as GoalStatus,
+    Status as Status,
+    status as status,
+    status_text as status_text,
+)
