@@ -1,0 +1,82 @@
+"""The URL and the password reach no agent, check, log, message or file."""
+
+import json
+
+import pytest
+
+from loopx_core import AddGoal, Kernel, LoopXError, run
+from plugins.postgres.tests.cluster import PASSWORD, free_port
+
+
+@pytest.mark.parametrize("in_url", [True, False])
+def test_a_run_leaves_no_trace_of_the_url(store_url, cluster, project, loopx_home, in_url):
+    env = {"DATABASE_URL": store_url, "DB_PW": PASSWORD, "KEPT": "for the agent"}
+    if not in_url:
+        env |= {"LOOPX_STORE": "postgres://owner@127.0.0.1", "PGPASSWORD": PASSWORD}
+        env |= {"PGPORT": str(cluster.port), "PGDATABASE": store_url.rpartition("/")[2]}
+    add = ("goal", "add", "Look around", "--command", "env | tee seen", "--check", "env")
+    ran = [project.loopx(*add, "--run", env=env)]
+    ran += [project.loopx(*args, env=env) for args in (["health"], ["export"], ["db", "status"])]
+
+    files = [*project.root.glob(".loopx/**/*"), *loopx_home.rglob("*")]
+    texts = [path.read_text(errors="replace") for path in files if path.is_file()]
+    everything = "\n".join([*texts, *(one.stdout + one.stderr for one in ran)])
+    assert "KEPT=for the agent" in project.git("show", "loopx/look-around:seen")
+    for secret in (PASSWORD, "owner@127", f":{cluster.port}/", "PGPORT", "PGDATABASE"):
+        assert secret not in everything
+
+
+def test_loopx_in_a_turn_refuses_and_opens_no_other_store(kernel, project, loopx_home):
+    kernel.apply_transition(AddGoal("g", settings={"command": "loopx status 2> said; true"}))
+    run(kernel)
+    assert "cannot reach LoopX's store" in project.git("show", "loopx/g:said")
+    assert not (loopx_home / "store.db").exists()
+
+
+def test_the_sandbox_hides_the_password_file(store_url, project, program, monkeypatch):
+    program("bwrap")
+    passwords = project.outside / "passwords"
+    passwords.write_text(f"*:*:*:owner:{PASSWORD}\n")
+    passwords.chmod(0o600)
+    monkeypatch.setenv("PGPASSFILE", str(passwords))
+    kernel = Kernel.open(store=store_url.replace(f":{PASSWORD}", ""))
+    command = f"(ls {project.outside}; cat {passwords}) > seen; true"
+    settings = {"command": command, "sandbox": True, "sandbox_read": [str(project.outside)]}
+    kernel.apply_transition(AddGoal("g", settings=settings))
+    run(kernel)
+    assert project.git("show", "loopx/g:seen") == "passwords"
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("postgresql://owner:hunter2@{server}/postgres", "password authentication failed for user"),
+        ("postgresql://owner:{password}@{server}/hunter2", "database does not exist"),
+        ("postgresql://owner:hunter2@127.0.0.1:{closed}/postgres", "Connection refused"),
+        ("postgresql://owner:a@hunter2@{server}/postgres", "write @ as %40"),
+        ("postgresql://owner:a/hunter2@{server}/postgres", "not a valid URL"),
+        ("postgresql://owner:hunter2%zz@{server}/postgres", "not a valid URL"),
+        ("postgresql://owner:hunter2@{server}/postgres?sslmod=require", "not a valid URL"),
+    ],
+)
+def test_a_bad_url_gets_its_cause_and_is_not_repeated(cluster, project, url, cause):
+    url = url.format(server=f"127.0.0.1:{cluster.port}", password=PASSWORD, closed=free_port())
+    with pytest.raises(LoopXError, match=cause) as refusal:
+        Kernel.open(store=url)
+    message = str(refusal.value)
+    assert message.count("\n") == 1
+    assert [word for word in ("hunter2", "127.0.0.1", "owner", PASSWORD) if word in message] == []
+
+
+@pytest.mark.parametrize("scheme", ["postgres", "PostgreSQL"])
+def test_the_usual_spellings_name_the_same_store(kernel, store_url, project, scheme):
+    kernel.apply_transition(AddGoal("g"))
+    spelled = store_url.replace("postgresql", scheme).replace("-", "%2D") + "\r\n"
+    with Kernel.open(store=spelled) as same:
+        assert same.state().goal().id == "g"
+    registry = json.loads((project.root / ".loopx/registry.json").read_text())
+    assert registry["store"] == kernel.store.location
+
+
+def test_db_says_when_no_database_is_named(project):
+    assert "does not name a PostgreSQL database" in project.loopx("db", "status", code=1).stderr
