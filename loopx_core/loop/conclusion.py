@@ -14,7 +14,7 @@ from loopx_core.loop.proof import DIFF_LIMIT, Finding, Judge
 from loopx_core.loop.result import Account
 from loopx_core.loop.settlement import Settlement
 from loopx_core.loop.vault import Change
-from loopx_core.loop.work import Work, message, on_head
+from loopx_core.loop.work import Work, message, on_head, share
 from loopx_core.state.chain import digest_of
 from loopx_core.state.observations import WorkOffered
 from loopx_core.state.rules.turns import HeadMoved
@@ -132,8 +132,7 @@ class Conclusion:
             turn = evolve(
                 turn, added=sum(f.added for f in files), removed=sum(f.removed for f in files)
             )
-            for commit in {work.commit, work.checkout} - {""}:
-                job.vault.share(commit)
+            share(job, work, landing=bool(finding and finding.proof))
             if finding and finding.proof:
                 offer = WorkOffered(
                     goal=turn.goal,

@@ -16,6 +16,7 @@ from loopx_core.loop.work import Work
 from loopx_core.loop.workdir import Workdir
 from loopx_core.state.rules.turns import AlreadySettled
 from loopx_core.state.values import FailureKind, Turn
+from loopx_core.system.git import GitError
 
 _DIED = "LoopX was cut off during this turn. The work so far is kept."
 
@@ -33,16 +34,29 @@ def recover_abandoned(context: Context, goal: str, ours: set[str]) -> None:
                     recover(job, turn.id, _DIED)
         elif _has_lapsed(context, turn):
             with Job(context, goal) as job, suppress(AlreadySettled):
-                job.assign(turn)
-                detail = f"The worker on {turn.machine} fell silent."
-                receipt = Receipt(failure=FailureKind.INTERRUPTED, detail=detail, usage=turn.usage)
-                Conclusion(
-                    job,
-                    _ended(turn, kernel.state().now, job),
-                    Account(receipt),
-                    None,
-                    changed=False,
-                ).reach()
+                _write_off(job, turn)
+
+
+def _write_off(job: Job, turn: Turn) -> None:
+    """Settle another machine's turn. Its work is taken over if it got as far as the remote."""
+    job.assign(turn)
+    todo, work = job.kernel.state().todo(turn.todo), None
+    receipt = Receipt(
+        outcome=turn.outcome,
+        failure=FailureKind.INTERRUPTED,
+        detail=f"The worker on {turn.machine} fell silent.",
+        summary=turn.summary,
+        usage=turn.usage,
+        data=turn.data,
+    )
+    with suppress(GitError):
+        if turn.commit and not job.in_place and job.vault.has(turn.commit):
+            conflicts = job.vault.with_markers(turn.commit, todo.progress.conflicts)
+            work = Work(turn.base, turn.commit, conflicts)
+    claim = todo.claim if todo.claim and todo.claim.token == turn.token else None
+    renewed_at = claim.expires_at - job.settings.lease if claim else 0
+    turn = evolve(turn, ended_at=max(turn.started_at, renewed_at))
+    Conclusion(job, turn, Account(receipt), work, changed=False).reach()
 
 
 def _has_lapsed(context: Context, turn: Turn) -> bool:

@@ -8,7 +8,7 @@ from loopx_core.loop.brief import REPORTING, Brief
 from loopx_core.loop.conclusion import Conclusion, with_account
 from loopx_core.loop.job import Job
 from loopx_core.loop.provider import Receipt
-from loopx_core.loop.result import Account, account_for
+from loopx_core.loop.result import Account, TurnResult, account_for
 from loopx_core.loop.work import Work
 from loopx_core.state.loop_operations import UpdateTurn
 from loopx_core.state.values import CheckRun, FailureKind, Outcome, Todo, Turn, Wait
@@ -39,7 +39,7 @@ def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | N
     turn = evolve(
         with_account(turn, account), commit=work.commit, charged=_is_charged(account, changed)
     )
-    job.vault.share(work.commit)
+    works.share(job, work)
     _record(job, evolve(turn, charged=True))
     fault_point("turn.snapshotted")
 
@@ -70,13 +70,20 @@ def snapshot(job: Job, todo: Todo, start: Work, summary: str) -> Work:
 def _with_implied_claim(
     job: Job, todo: Todo, account: Account, work: Work, changed: bool
 ) -> Account:
-    """A clean exit claims "done" for a change: this turn's, or one that was cut off unjudged."""
+    """A clean exit claims "done" for a change: this turn's, or one that was cut off unjudged.
+
+    Where edits do not land, the result is the work.
+    """
     if account.receipt.outcome or account.receipt.failure:
         return account
     last = todo.progress.last_turn and job.kernel.state().turn(todo.progress.last_turn)
     unjudged = last and last.failure and not work.is_empty
-    if changed or unjudged or (todo.progress.conflicts and not work.conflicts):
+    resolved = todo.progress.conflicts and not work.conflicts
+    reported = not job.settings.lands and account.result != TurnResult()
+    if changed or unjudged or resolved or reported:
         return evolve(account, receipt=evolve(account.receipt, outcome=Outcome.DONE))
+    if account.result.todos:
+        return evolve(account, receipt=evolve(account.receipt, outcome=Outcome.REPLAN))
     return account
 
 

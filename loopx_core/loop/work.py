@@ -5,6 +5,7 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from loopx_core.loop.job import Job
+from loopx_core.state.errors import LoopXError
 from loopx_core.state.values import Todo, headline
 
 
@@ -75,3 +76,14 @@ def in_checkout(job: Job, text: str, folder: Path | None = None) -> Work:
     base = job.vault.need(goal.checkout or goal.base)
     work = with_tree(job, Work(base, base), job.snapshot_checkout(base, folder), text)
     return evolve(work, checkout=work.commit)
+
+
+def share(job: Job, work: Work, *, landing: bool = False) -> None:
+    """Let other machines have the work. Only work that is `landing` must wait for the remote."""
+    try:
+        for commit in {work.commit, work.checkout} - {""}:
+            job.vault.share(commit)
+    except LoopXError as error:
+        if landing:
+            raise
+        job.context.notice(job.goal, f"The work is safe on this machine, and only here. {error}")
