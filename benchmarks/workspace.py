@@ -31,12 +31,12 @@ PAGES = {
     "timeline": f"{GOAL}/timeline",
     "spend": f"{GOAL}/spend",
     "settings": f"{GOAL}/settings",
-    "list of todos": f"{GOAL}/todos",
+    "todo list": f"{GOAL}/todos",
     "todo": "/todos/t1",
     "turn": "/turns/turn-1",
     "gate": "/gates/g1",
     "evidence": "/evidence",
-    "lineage": "/evidence/e150",
+    "lineage": "/evidence/e100",
     "health": "/health",
 }
 OPEN_PAGES, COMMITS = 100, 5
@@ -110,7 +110,7 @@ def compare_pages(small: Served, large: Served) -> None:
     paths = {name: (small.path(page), large.path(page)) for name, page in PAGES.items()}
     for name, (few, many) in (paths | {"metrics": ("/metrics", "/metrics")}).items():
         short, long = medians(partial(small.read, few), partial(large.read, many), rounds=21)
-        label = f"Workspace, {name}: 100,000 todos and 10,000 turns against 100"
+        label = f"Workspace {name}: 100,000 todos, 10,000 turns against 100"
         figure(label, long / short, at_most=2, note=f"{long * 1000:.1f} ms")
 
 
@@ -146,7 +146,7 @@ def time_commits(served: Served, page: Page, paths: list[str], name: str) -> Non
             if round:  # The first also pays for each stream's opening event.
                 in_chromium.append(seen[0] - started)
                 in_all.append(max(seen) - started)
-    label = f"Workspace, a commit shows in the last of 100 open pages, {name}"
+    label = f"Workspace: a commit is in all 100 open pages, {name}"
     note = f"{statistics.median(in_chromium):.2f} s in Chromium"
     figure(label, statistics.median(in_all), at_most=1, unit=" s", note=note)
 

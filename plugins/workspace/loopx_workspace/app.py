@@ -43,7 +43,7 @@ def application(site: Site, hosts: Collection[str]) -> ASGIApp:
 
 def _routes(site: Site) -> Iterator[BaseRoute]:
     async def events(request: Request) -> Response:
-        stream = site.changes.stream(lambda: site.tokens.find(request.state.secret) is not None)
+        stream = site.changes.stream(request.state.token, request.state.secret)
         headers = {"x-accel-buffering": "no"}
         return StreamingResponse(stream, media_type="text/event-stream", headers=headers)
 

@@ -1,5 +1,6 @@
 """The door. No request reaches a page without a known Host, our own Origin and a live token."""
 
+import asyncio
 from collections.abc import Collection
 
 from starlette.concurrency import run_in_threadpool
@@ -32,6 +33,8 @@ class Guard:
     def __init__(self, app: ASGIApp, site: Site, hosts: Collection[str]) -> None:
         self._app, self._site = app, site
         self._hosts = {*LOOPBACK, *(host.lower() for host in hosts)}
+        # Unchecked, a burst of requests starts dozens of threads, each with a store connection.
+        self._turnstile = asyncio.Semaphore(2)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
@@ -46,7 +49,9 @@ class Guard:
             await send(message)
 
         try:
-            answer = self._screen(request) or await run_in_threadpool(self._admit, request)
+            if not (answer := self._screen(request)):
+                async with self._turnstile:
+                    answer = await run_in_threadpool(self._admit, request)
         except StoreFault as fault:
             answer = _refusal(request, 503, str(fault))
         await (answer or self._app)(scope, receive, send_with_headers)

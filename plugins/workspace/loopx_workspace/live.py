@@ -12,10 +12,13 @@ from starlette.responses import Response
 
 from loopx_core import GateState, Kernel, LoopXError, headline
 from loopx_workspace.paths import project_path
+from loopx_workspace.tokens import Token, Tokens
 
 _HEARTBEAT = 15.0
 _GATES_ANNOUNCED = 20
 _PAGES_KEPT = 200
+# More threads would only fight over the interpreter. One would let a slow page hold up all.
+_DRAWN_AT_ONCE = 2
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +26,13 @@ log = logging.getLogger(__name__)
 class Changes:
     """`version` differs once anything was committed. Only `watch` runs off the event loop."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: Kernel, tokens: Tokens) -> None:
+        self._kernel, self._tokens = kernel, tokens
         self.version = kernel.wait_for_change(None, 0)
-        self._event = self._describe(self.version)
+        self._event, self._welcome = self._describe(self.version), frozenset[Token]()
         self._changed = asyncio.Event()
         self._drawn: dict[Hashable, asyncio.Future[Response]] = {}
+        self._drawing = asyncio.Semaphore(_DRAWN_AT_ONCE)
         self._closed = False
 
     def watch(self, loop: asyncio.AbstractEventLoop, stop: threading.Event) -> None:
@@ -36,7 +40,8 @@ class Changes:
         while not stop.is_set():
             try:
                 if (latest := self._kernel.wait_for_change(seen, 0.2)) != seen:
-                    loop.call_soon_threadsafe(self._publish, latest, self._describe(latest))
+                    event, welcome = self._describe(latest), frozenset(self._tokens.live())
+                    loop.call_soon_threadsafe(self._publish, latest, event, welcome)
                     seen = latest
             except LoopXError as error:
                 log.warning("Live updates wait for the store: %s", error)
@@ -58,8 +63,8 @@ class Changes:
         ]
         return f"data: {json.dumps({'version': str(version), 'gates': gates})}\n\n"
 
-    def _publish(self, version: int, event: str) -> None:
-        self.version, self._event, self._drawn = version, event, {}
+    def _publish(self, version: int, event: str, welcome: frozenset[Token]) -> None:
+        self.version, self._event, self._welcome, self._drawn = version, event, welcome, {}
         self._changed.set()
         self._changed = asyncio.Event()
 
@@ -68,20 +73,29 @@ class Changes:
         self._closed = True
         self._changed.set()
 
-    async def stream(self, is_welcome: Callable[[], bool]) -> AsyncIterator[str]:
-        """The present version, then each new one, for as long as the listener `is_welcome`."""
+    async def stream(self, token: Token, secret: str) -> AsyncIterator[str]:
+        """The present version, then each new one, for as long as the token works."""
         yield "retry: 1000\n\n"
         sent = None
-        while not self._closed and await run_in_threadpool(is_welcome):
+        while not self._closed:
             changed, news, sent = self._changed, self._event is not sent, self._event
+            # The tokens are read once for each event, and not by each of a hundred streams.
+            vouched = news and token in self._welcome
+            if not (vouched or await run_in_threadpool(self._tokens.find, secret)):
+                return
             yield sent if news else ": still here\n\n"
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), _HEARTBEAT)
 
     async def draw_once(self, key: Hashable, draw: Callable[[], Awaitable[Response]]) -> Response:
         """A commit makes every open copy of a page ask for itself. They share one drawing."""
+
+        async def in_turn() -> Response:
+            async with self._drawing:
+                return await draw()
+
         if key not in self._drawn:
             if len(self._drawn) >= _PAGES_KEPT:
-                return await draw()
-            self._drawn[key] = asyncio.ensure_future(draw())
+                return await in_turn()
+            self._drawn[key] = asyncio.ensure_future(in_turn())
         return await asyncio.shield(self._drawn[key])

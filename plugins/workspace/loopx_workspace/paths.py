@@ -1,12 +1,15 @@
 """Where things are on the server."""
 
+from collections.abc import Mapping
+from functools import lru_cache
 from urllib.parse import quote, urlencode
 
 OWN = "workspace"
 """The name under which the workspace's own templates and static files go."""
 
 
-def project_path(project: str, *parts: str, **query: object) -> str:
+@lru_cache(maxsize=4096)
+def project_path(project: str, *parts: str, **query: str | int | None) -> str:
     """`project_path(id, "goals", "fix")` is that goal's page."""
     return with_query("/".join(("/p", project, *(quote(part, safe="") for part in parts))), query)
 
@@ -16,7 +19,7 @@ def plugin_path(project: str, plugin: str, path: str = "/") -> str:
     return f"/p/{project}/x/{plugin}{path.rstrip('/')}"
 
 
-def with_query(path: str, query: dict[str, object]) -> str:
+def with_query(path: str, query: Mapping[str, object]) -> str:
     given = {name: value for name, value in query.items() if value not in (None, "")}
     return f"{path}?{urlencode(given)}" if given else path
 

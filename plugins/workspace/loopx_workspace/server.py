@@ -36,7 +36,6 @@ class Server:
             log_config=None,
             lifespan="off",
             ws="none",
-            http="h11",
             server_header=False,
             timeout_graceful_shutdown=5,
         )
@@ -48,7 +47,7 @@ class Server:
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
 
     def login_link(self, secret: str, page: str = "/") -> str:
-        query: dict[str, object] = {"token": secret, "next": None if page == "/" else page}
+        query = {"token": secret, "next": None if page == "/" else page}
         return with_query(f"{self.url}/login", query)
 
     async def _serve(self) -> None:

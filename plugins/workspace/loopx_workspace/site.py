@@ -30,7 +30,7 @@ class Site:
 
     def __init__(self, kernel: Kernel, pages: Mapping[str, Pages]) -> None:
         self.kernel, self.tokens = kernel, Tokens(kernel)
-        self.changes = Changes(kernel)
+        self.changes = Changes(kernel, self.tokens)
         self.plugins: dict[str, Pages] = {}
         self.faults: list[HealthPacket] = []
         self.folders = {paths.OWN: Path(__file__).parent}

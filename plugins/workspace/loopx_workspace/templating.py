@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Mapping
-from datetime import datetime
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined
@@ -55,13 +54,12 @@ def embed(name: str) -> Markup:
 def ago(moment: float) -> Markup:
     seconds = time.time() - moment
     words = next((f"{seconds // size:.0f} {n} ago" for size, n in _UNITS if seconds >= size), None)
-    iso = datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
-    element = Markup('<time datetime="{}" title="{}">{}</time>')
-    return element.format(iso, date(moment), words or "just now")
+    iso = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+    return Markup(f'<time datetime="{iso}" title="{date(moment)}">{words or "just now"}</time>')
 
 
 def date(moment: float) -> str:
-    return f"{datetime.fromtimestamp(moment).astimezone():%-d %b %Y, %H:%M %Z}"
+    return time.strftime("%-d %b %Y, %H:%M %Z", time.localtime(moment))
 
 
 def plural(number: int, noun: str, nouns: str = "") -> str:

@@ -4,8 +4,7 @@ import json
 import re
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from loopx_workspace import markdown
 from loopx_workspace.diffs import parse_diff
 from prometheus_client.parser import text_string_to_metric_families

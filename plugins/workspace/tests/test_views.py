@@ -7,8 +7,7 @@ from itertools import combinations
 
 import pytest
 from attrs import field, frozen
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from loopx_workspace import graph
 from loopx_workspace.spending import meters, plot
 from loopx_workspace.views import goals

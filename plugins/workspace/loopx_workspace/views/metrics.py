@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from prometheus_client import Metric as Family
-from prometheus_client import generate_latest
+from prometheus_client import Metric as Family, generate_latest
 from starlette.responses import Response
 
 from loopx_core import (
