@@ -21,7 +21,8 @@ _SESSION = """
     SET enable_hashjoin = off; SET enable_mergejoin = off; SET max_parallel_workers_per_gather = 0;
     SET lock_timeout = '120s'; SET tcp_user_timeout = '30s';
     SELECT set_config('idle_in_transaction_session_timeout', '10s', false)
-    WHERE current_setting('idle_in_transaction_session_timeout')::interval NOT BETWEEN '1s' AND '10s';
+    WHERE current_setting('idle_in_transaction_session_timeout')::interval
+        NOT BETWEEN '1s' AND '10s';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
 """

@@ -93,8 +93,9 @@ def test_reads_and_writes_go_on_after_their_connections_are_ended(kernel, store_
     assert notes(kernel) == ["before", "after 0 goals"]
 
 
-def test_an_outage_that_lasts_is_reported(wired, wire, store_url, monkeypatch):
+def test_an_outage_that_lasts_is_reported(wire, store_url, project, monkeypatch):
     monkeypatch.setattr(pool, "PATIENCE", 0.1)
+    wired = Kernel.open(store=wire.before(store_url))
     wire.server_close()
     cut_every_connection(store_url)
     with pytest.raises(StoreUnavailable, match="Cannot connect to PostgreSQL: Connection refused"):

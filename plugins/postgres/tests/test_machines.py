@@ -168,7 +168,8 @@ def test_snapshots_survive_when_fetched_packs_are_merged(fleet, monkeypatch):
         run(kernels[number % 2], once=True)
 
     last = kernels[1].state()
-    assert len(list(last.snapshots.glob("objects/pack/*.pack"))) == 1
+    own = last.turns(todo="t2")[0].commit
+    assert not (last.snapshots / "objects" / own[:2] / own[2:]).exists()
     for turn in last.turns():
         assert f"{turn.todo}.txt" in git("--git-dir", last.snapshots, "ls-tree", turn.commit)
 
