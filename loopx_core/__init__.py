@@ -7,7 +7,9 @@ has the same names for type checkers.
 from importlib import import_module
 
 _EXPORTS = {
-    "cli.output": ("Group ROWS all_option emit json_option open_kernel table wants_json warn"),
+    "cli.output": (
+        "Group ROWS all_option emit json_option open_kernel printable table wants_json warn"
+    ),
     "cli.progress": ("run_with_progress"),
     "cli.settings": ("settings_options"),
     "hookspecs": ("hookimpl"),

@@ -5,6 +5,7 @@ from loopx_core.cli.output import (
     emit as emit,
     json_option as json_option,
     open_kernel as open_kernel,
+    printable as printable,
     table as table,
     wants_json as wants_json,
     warn as warn,

@@ -33,6 +33,8 @@ class Hooks:
         return observation
 
     def validate(self, observation: Observation, state: State) -> list[Problem]:
+        if "validate" not in self.implemented:
+            return []
         found = self._call.validate(observation=observation, state=state) or ()
         return [
             Problem(p.message, p.where, self._name)
@@ -42,6 +44,8 @@ class Hooks:
         ]
 
     def transition(self, observation: Observation, state: State) -> list[Operation]:
+        if "transition" not in self.implemented:
+            return []
         found = self._call.transition(observation=observation, state=state) or ()
         return [found] if isinstance(found, Operation) else list(found)
 

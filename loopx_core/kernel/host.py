@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from loopx_core.kernel.discovery import EntryPoint, entry_points
 from loopx_core.kernel.manifest import API_VERSION, Manifest
+from loopx_core.state.convert import JSON
 from loopx_core.state.errors import LoopXError, NotFound, Refused, did_you_mean
 from loopx_core.state.settings import Layer, Settings, resolve
 from loopx_core.state.typed import structure
@@ -62,6 +63,8 @@ class Plugins:
         self._loaded: dict[tuple[PluginKind, str], Any] = {}
         self._registered: dict[tuple[PluginKind, str], Any] = {}
         self._hooks: dict[str, Hooks] = {}
+        self._names: dict[str, list[str]] = {}
+        self._on: dict[tuple[object, ...], list[str]] = {}
 
     @cached_property
     def _points(self) -> dict[str, dict[str, EntryPoint]]:
@@ -79,22 +82,39 @@ class Plugins:
         self._registered[PluginKind(kind), name] = plugin
         self._loaded.pop((PluginKind(kind), name), None)
         self._hooks.pop(name, None)
+        self._names.clear()
+        self._on.clear()
 
     def names(self, kind: str) -> list[str]:
-        registered = (name for of, name in self._registered if of == kind)
-        return sorted({*self._points.get(PluginKind(kind).group, ()), *registered})
+        if kind not in self._names:
+            registered = (name for of, name in self._registered if of == kind)
+            self._names[kind] = sorted({*self._points.get(PluginKind(kind).group, ()), *registered})
+        return list(self._names[kind])
 
     def is_enabled(self, name: str, settings: Settings) -> bool:
-        family = _family(name)
-        switch = settings.tables.get("plugins", {}).get(family)
+        return self._is_on(name, settings.tables.get("plugins", {}).get(_family(name)))
+
+    def _is_on(self, name: str, switch: JSON) -> bool:
         if switch is not None:
             return switch if isinstance(switch, bool) else structure(switch, bool, typed_in=True)
         registered = any(name == other for _, other in self._registered)
-        return registered or family in self._points.get("loopx.defaults", ())
+        return registered or _family(name) in self._points.get("loopx.defaults", ())
 
     def enabled(self, kind: str, settings: Settings) -> list[str]:
         """The names that are on, in the order in which their hooks run."""
         return [name for name in self.names(kind) if self.is_enabled(name, settings)]
+
+    def _capabilities_on(self, layers: Iterable[Layer]) -> list[str]:
+        """Like `enabled`, for every write: it spares resolving all the other settings."""
+        key = tuple(
+            item for layer in layers for item in layer.items() if item[0].startswith("plugins.")
+        )
+        if key not in self._on:
+            switches, names = dict(key), self.names(PluginKind.CAPABILITY)
+            self._on[key] = [
+                n for n in names if self._is_on(n, switches.get(f"plugins.{_family(n)}"))
+            ]
+        return self._on[key]
 
     def list_all(self, settings: Settings) -> list[PluginInfo]:
         """Everything installed or registered. Imports none of it."""
@@ -144,7 +164,8 @@ class Plugins:
         return plugin
 
     def hooks(self, capability: str) -> "Hooks":
-        self.load(PluginKind.CAPABILITY, capability)
+        if capability not in self._hooks:
+            self.load(PluginKind.CAPABILITY, capability)
         return self._hooks[capability]
 
     def manifest(self, kind: str, name: str) -> Manifest:

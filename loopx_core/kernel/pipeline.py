@@ -138,7 +138,7 @@ class Pipeline:
             known = (
                 goal if goal and self.draft.chain != USER and self.draft.find(Goal, goal) else None
             )
-            names.update(self._plugins.enabled(PluginKind.CAPABILITY, self.draft.settings(known)))
+            names.update(self._plugins._capabilities_on(self.draft.layers(known)))
         return sorted(names)
 
     def _goals(self, operations: Sequence[Operation]) -> set[str | None]:
@@ -169,7 +169,8 @@ class Pipeline:
                 operations = hooks.transition(
                     observation, self.draft.view(name, self._asker, observation)
                 )
-                self.apply(operations, Actor(Role.CAPABILITY, name), name)
+                if operations:
+                    self.apply(operations, Actor(Role.CAPABILITY, name), name)
             except Exception as error:
                 self.draft.actor, self.draft.capability = self._asker, ""
                 raise Vetoed(*blame(name, error)) from error

@@ -11,6 +11,7 @@ from loopx_core.state.convert import JSON
 from loopx_core.state.errors import LoopXError, Refused
 from loopx_core.state.redaction import secrets_in
 from loopx_core.state.settings import Layer, resolve
+from loopx_core.state.typed import structure
 from loopx_core.store.project_files import ProjectFiles
 from loopx_core.store.protocol import Store, StoreFault
 from loopx_core.system.files import read_text
@@ -60,7 +61,8 @@ def read_layer(path: Path) -> Layer:
             if (spelled := _spelled(dotted)) in layer:
                 raise Refused(f"{path} sets {spelled} twice.")
             layer[spelled] = item
-    resolve([layer], str(path))
+    switches = resolve([layer], str(path)).tables.get("plugins", {})
+    structure(switches, dict[str, bool], origin=f"{path}: plugins", typed_in=True)
     return layer
 
 
