@@ -91,9 +91,9 @@ def _used_up(meter: Meter) -> str:
     )
 
 
-def shown_goals(state: State, limit: int, *, archived: bool = False) -> list[Goal]:
-    """The newest goals of each state, those that are under way first."""
-    states = [s for s in GoalState if (s is GoalState.ARCHIVED) == archived]
+def shown_goals(state: State, limit: int) -> list[Goal]:
+    """The newest goals of each state but archived, those that are under way first."""
+    states = (s for s in GoalState if s is not GoalState.ARCHIVED)
     return [goal for s in states for goal in state.goals(s, limit=limit, newest=True)]
 
 
