@@ -1,0 +1,63 @@
+"""The hooks. Every write in the project imports this, so the rest loads when it is needed."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from loopx_core import (
+    API_VERSION,
+    Health,
+    HealthPacket,
+    Manifest,
+    Observation,
+    Operation,
+    Refused,
+    Source,
+    State,
+    hookimpl,
+    read_bytes,
+)
+
+from .settings import LearningSettings
+
+
+class Learning:
+    manifest = Manifest(
+        api_version=API_VERSION,
+        summary="Learning rooms: six agents who work with a learner",
+        settings=LearningSettings,
+    )
+
+    @hookimpl
+    def ingest(self, source: Source) -> Observation:
+        from .study.reading import read
+
+        if not isinstance(source.data, Path):
+            raise Refused("A source is a file of Markdown, text or PDF.")
+        return read(source.data.name, read_bytes(source.data))
+
+    @hookimpl
+    def transition(self, observation: Observation, state: State) -> Iterable[Operation]:
+        if not type(observation).__module__.startswith(f"{__package__}."):
+            return ()
+        from .study import plans, reading, sources
+
+        if isinstance(observation, reading.SourceRead):
+            return list(sources.operations(observation, state))
+        assert isinstance(observation, plans.StepsPlanned)
+        return list(plans.operations(observation, state))
+
+    @hookimpl
+    def health(self, state: State) -> HealthPacket:
+        from .rooms import presence, queue, quota
+        from .roster import roster
+
+        waiting = sum(len(each.replies) for each in queue.QUEUES.all(state))
+        figures, outlook = {"replies_waiting": waiting}, presence.outlook(state)
+        if faults := [tutor.fault for tutor in roster(state.root).values() if tutor.fault]:
+            return HealthPacket(Health.FAILING, faults[0], "Mend the file, or delete it.", figures)
+        if waiting and (short := quota.short(state)):
+            return HealthPacket(Health.WARNING, short.reason, "Raise it in loopx.toml.", figures)
+        if waiting and not outlook.worker:
+            advice = outlook.no_model or "Start one: loopx learn"
+            return HealthPacket(Health.WARNING, "Replies wait for a worker.", advice, figures)
+        return HealthPacket(Health.OK, f"Replies have spent {quota.spent(state)}.", "", figures)

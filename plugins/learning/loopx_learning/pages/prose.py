@@ -1,0 +1,85 @@
+"""Markdown with maths. TeX becomes MathML here, so the browser loads nothing for it."""
+
+import html
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from xml.etree.ElementTree import tostring
+
+from latex2mathml.converter import convert_to_element
+from loopx_workspace import markdown
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from markupsafe import Markup
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+_MAX_TEX = 2000
+_BRACKETED = re.compile(rf"\\\((.{{1,{_MAX_TEX}}}?)\\\)|\\\[(.{{1,{_MAX_TEX}}}?)\\\]", re.DOTALL)
+# A macro can expand without end.
+_DEFINITION = re.compile(r"\\(?:[egx]?def|let|(?:re)?new\w+|providecommand|Declare\w+)(?![a-zA-Z])")
+# TeX can also ask for links, styles, colours and sizes, with which text could hide or cover other.
+_ATTRIBUTES = frozenset(
+    {"display", "displaystyle", "mathvariant", "accent", "accentunder", "notation", "columnalign"}
+    | {"fence", "form", "stretchy", "largeop", "movablelimits", "separator"}
+)
+_LENGTHS = frozenset({"width", "lspace", "rspace", "linethickness", "minsize", "maxsize"})
+_SMALL = re.compile(r"[0-4](?:\.\d+)?(?:em|ex|px|pt)?")
+
+
+@lru_cache(maxsize=256)
+def prose(text: str) -> Markup:
+    """Cached, because a page that shows a reply being written is drawn twice a second."""
+    return markdown(text, _maths)
+
+
+def code(python: str) -> Markup:
+    fence = "`" * (3 + max(map(len, re.findall("`+", python)), default=0))
+    return prose(f"{fence}python\n{python}\n{fence}")
+
+
+def _maths(parser: MarkdownIt) -> None:
+    dollarmath_plugin(
+        parser, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True
+    )
+    parser.inline.ruler.before("escape", "math_brackets", _brackets)
+    for kind in ("math_inline", "math_inline_double", "math_block"):
+        parser.add_render_rule(kind, _formula)
+
+
+def _brackets(state: StateInline, silent: bool) -> bool:
+    r"""Many models write \( and \[ whatever they are told."""
+    if not (found := _BRACKETED.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        token = state.push("math_inline" if found[1] else "math_inline_double", "math", 0)
+        token.content = found[1] or found[2]
+    state.pos = found.end()
+    return True
+
+
+def _formula(_renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
+    tex, inline = tokens[index].content.strip(), tokens[index].type == "math_inline"
+    return _mathml(tex, "inline" if inline else "block") or str(
+        Markup("<code>{}</code>").format(tex)
+    )
+
+
+def _mathml(tex: str, display: str) -> str:
+    """Empty for TeX that cannot be set."""
+    if len(tex) > _MAX_TEX or _DEFINITION.search(tex):
+        return ""
+    try:
+        # The converter knows this layout only by its other name.
+        root = convert_to_element(tex.replace("{aligned}", "{align*}"), display=display)
+        for element in root.iter():
+            # The library's own serialiser leaves text unescaped, and it writes entities as text.
+            element.text = html.unescape(element.text or "")
+            element.attrib = {
+                name: value
+                for name, value in element.attrib.items()
+                if name in _ATTRIBUTES or (name in _LENGTHS and _SMALL.fullmatch(value))
+            }
+        return tostring(root, encoding="unicode", method="html")
+    except Exception:  # Its errors have no common base.
+        return ""

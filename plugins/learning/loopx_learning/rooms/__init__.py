@@ -1,0 +1,1 @@
+"""Conversation: places, messages, and the queue of replies."""

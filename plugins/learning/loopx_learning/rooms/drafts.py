@@ -1,0 +1,96 @@
+"""A reply while it is written. Pages show it, and after a crash the next worker goes on from it."""
+
+import time
+
+import attrs
+from loopx_agent_os import Cell, CellStarted, Event, Retry, Text
+
+from loopx_core import Kernel, Spend, State, Usage
+
+from ..shelf import stored
+from .messages import RanCell, keep_plot
+from .queue import Reply
+
+_PAUSE = 0.25
+_MAX_PLOT_BYTES = 4 * 1024 * 1024
+
+
+@attrs.define
+class Draft:
+    """`said` holds the text of finished steps, and `saying` that of the latest."""
+
+    reply: str
+    said: list[str] = attrs.Factory(list)
+    saying: str = ""
+    cells: list[RanCell] = attrs.Factory(list)
+    working: bool = False
+    heard: int = 0
+    used: Spend = Spend()
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(filter(None, map(str.strip, [*self.said, self.saying])))
+
+
+def draft_of(state: State, place: str, reply: Reply) -> Draft:
+    kept = state.bookmark(f"draft/{place}")
+    return stored.structure(kept, Draft) if kept and kept["reply"] == reply.id else Draft(reply.id)
+
+
+class Scribe:
+    """Turns a run's events into its draft. A draft is a bookmark, so it adds no evidence."""
+
+    def __init__(self, kernel: Kernel, place: str, reply: Reply, shows_code: bool) -> None:
+        self._kernel, self._name, self._shows_code = kernel, f"draft/{place}", shows_code
+        self.draft = draft_of(kernel.state(), place, reply)
+        self.draft.saying, self.draft.working = "", False
+        if reply.crashes:  # What the dead worker's last request used is not known.
+            self.draft.used = self.draft.used.plus(Usage(), turns=0, seconds=0)
+        self._earlier, self._step_ended = self.draft.used, False
+        self._saved, self._saved_at = stored.unstructure(Draft(reply.id)), 0.0
+
+    def listen(self, event: Event) -> None:
+        draft = self.draft
+        match event:
+            case Text(text):
+                if self._step_ended:
+                    self._next_step()
+                draft.saying += text
+            case Retry():
+                draft.saying = ""
+            case Usage():
+                draft.used, self._step_ended = self._earlier.plus(event, turns=0, seconds=0), True
+                self.save()
+            case CellStarted():
+                self._next_step()
+                draft.working = True
+                self.save()
+            case Cell():
+                draft.cells += self._shown(event)
+                draft.working = False
+                self.save()
+
+    def save_soon(self) -> None:
+        if time.monotonic() > self._saved_at + _PAUSE:
+            self.save()
+
+    def save(self) -> None:
+        if (value := stored.unstructure(self.draft)) != self._saved:
+            self._kernel.bookmarks().set(self._name, value)
+            self._saved, self._saved_at = value, time.monotonic()
+
+    def discard(self) -> None:
+        self._kernel.bookmarks().set(self._name, None)
+
+    def _next_step(self) -> None:
+        self.draft.said.append(self.draft.saying)
+        self.draft.saying, self._step_ended = "", False
+
+    def _shown(self, cell: Cell) -> list[RanCell]:
+        """A tutor's code holds the answers to its exercises, so only its plots are shown."""
+        small = [png for png in cell.plots if len(png) <= _MAX_PLOT_BYTES]
+        plots = tuple(keep_plot(self._kernel, png) for png in small)
+        dropped = "\n[A plot of more than 4 MiB was not kept.]" * (len(small) < len(cell.plots))
+        if self._shows_code:
+            return [RanCell(cell.code, cell.output + dropped, cell.status.value, plots)]
+        return [RanCell(output=dropped.strip(), plots=plots)] if cell.plots else []

@@ -1,0 +1,68 @@
+"""The agents: a TOML file each. The project's files replace ours, or add to them."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import attrs
+
+from loopx_core import LoopXError, NotFound, did_you_mean, read_text, structure
+
+FOLDER = "learning-agents"
+LEARNER = "learner"
+_OURS = Path(__file__).with_name("agents")
+_SIX = ("nova", "sage", "milo", "trace", "scout", "forge")
+_NAME = re.compile(r"[a-z][a-z0-9]{0,19}")
+
+
+@attrs.frozen(kw_only=True)
+class Profile:
+    """What an agent's file holds."""
+
+    role: str
+    instructions: str
+    actions: tuple[str, ...] = ()
+    shows_code: bool = False
+
+
+@attrs.frozen
+class Tutor:
+    """An agent. A file that cannot be read gives one with a `fault`, and spoils no other."""
+
+    name: str
+    file: Path
+    profile: Profile = Profile(role="", instructions="")
+    fault: str = ""
+
+    @property
+    def edited(self) -> bool:
+        return self.file.parent != _OURS
+
+
+def roster(root: Path | None) -> dict[str, Tutor]:
+    files = {name: _OURS / f"{name}.toml" for name in _SIX}
+    own = sorted((root / FOLDER).glob("[!.]*.[tT][oO][mM][lL]")) if root else []
+    files |= {file.stem.lower(): file for file in own}
+    return {name: _read(name, file) for name, file in files.items()}
+
+
+def tutor(root: Path | None, name: str) -> Tutor:
+    """The agent that `name` means, as in `Sage` or `@sage`."""
+    tutors, name = roster(root), name.strip().removeprefix("@").lower()
+    if name not in tutors:
+        hint = did_you_mean(name, tutors) or " See: loopx learn agents"
+        raise NotFound(f"There is no agent {name!r:.40}.{hint}")
+    return tutors[name]
+
+
+def _read(name: str, file: Path) -> Tutor:
+    if not _NAME.fullmatch(name) or name == LEARNER:
+        fault = f"{file}: name the file with up to 20 letters and digits, and not {LEARNER!r}."
+        return Tutor(name, file, fault=fault)
+    try:
+        fields = tomllib.loads(read_text(file))
+        return Tutor(name, file, structure(fields, Profile, origin=str(file)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return Tutor(name, file, fault=f"{file}: not valid TOML: {error}.")
+    except LoopXError as error:
+        return Tutor(name, file, fault=str(error))

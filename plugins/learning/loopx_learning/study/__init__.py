@@ -1,0 +1,1 @@
+"""The learning services: plans, exercises, mistakes, cards, sources and notes."""

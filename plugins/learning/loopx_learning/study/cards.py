@@ -1,0 +1,94 @@
+"""Flashcards, scheduled by FSRS."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import attrs
+import fsrs
+
+from loopx_core import DeleteRecord, Kernel, Operation, Refused, State, digest_of
+
+from ..settings import settings_of
+from ..shelf import Shelf, written_text
+from . import mastery
+
+RATINGS = {rating.name.lower(): rating for rating in fsrs.Rating}
+_RESULTS = {"again": 0.0, "hard": 0.5, "good": 1.0, "easy": 1.0}
+
+
+@attrs.frozen
+class Memory:
+    """What FSRS knows of a card, in fields of our own so that its format can change."""
+
+    phase: int
+    step: int | None
+    stability: float | None
+    difficulty: float | None
+    reviewed_at: float
+
+
+@attrs.frozen(kw_only=True)
+class Flashcard:
+    id: str
+    topic: str
+    front: str
+    back: str
+    due: float
+    reviews: int = 0
+    memory: Memory | None = None
+
+
+CARDS = Shelf("card", Flashcard)
+
+
+def due_now(state: State, topic: str, front: str, back: str) -> Operation:
+    """A card is known by its two sides. One that exists keeps what FSRS has learnt of it."""
+    id = digest_of(f"{front}\0{back}")[:16]
+    card = Flashcard(id=id, topic=topic, front=front, back=back, due=state.now)
+    return CARDS.put(attrs.evolve(CARDS.find(state, id) or card, due=state.now), id)
+
+
+def add(kernel: Kernel, topic: str, front: str, back: str, key: str = "") -> Flashcard:
+    topic = mastery.topic_name(topic)
+    front, back = written_text(front, "The front", 4000), written_text(back, "The back", 4000)
+    return CARDS.change(kernel, lambda state: [due_now(state, topic, front, back)], key)
+
+
+def remove(kernel: Kernel, id: str) -> None:
+    kernel.apply_transition(DeleteRecord(CARDS.key(id)))
+
+
+def by_due(state: State) -> list[Flashcard]:
+    return sorted(CARDS.all(state), key=lambda card: card.due)
+
+
+def review(kernel: Kernel, id: str, rating: str, reviews: int) -> Flashcard:
+    """`reviews` is the count that the learner saw, so that two tabs cannot rate one showing."""
+    if rating not in RATINGS:
+        raise Refused(f"A rating is one of {', '.join(RATINGS)}, not {rating!r:.40}.")
+
+    def change(state: State) -> Iterator[Operation]:
+        card = CARDS.get(state, id)
+        if card.reviews != reviews:
+            raise Refused("That card has been reviewed already.")
+        yield CARDS.put(reviewed(state, card, rating), id)
+        yield from mastery.observe(state, card.topic, _RESULTS[rating])
+
+    return CARDS.change(kernel, change)
+
+
+def reviewed(state: State, card: Flashcard, rating: str) -> Flashcard:
+    """The card after that rating, now. With no fuzz, the page can say what each rating will do."""
+    scheduler = fsrs.Scheduler(desired_retention=settings_of(state).retention, enable_fuzzing=False)
+    before = fsrs.Card(card_id=1, due=_moment(card.due))
+    if known := card.memory:
+        before.state, before.step = fsrs.State(known.phase), known.step
+        before.stability, before.difficulty = known.stability, known.difficulty
+        before.last_review = _moment(known.reviewed_at)
+    after, _ = scheduler.review_card(before, RATINGS[rating], _moment(state.now))
+    memory = Memory(after.state.value, after.step, after.stability, after.difficulty, state.now)
+    return attrs.evolve(card, due=after.due.timestamp(), reviews=card.reviews + 1, memory=memory)
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,92 @@
+"""The canvas: notes that the learner and the agents share. An edit names the version it follows."""
+
+from collections.abc import Iterator
+
+import attrs
+
+from loopx_core import Kernel, NotFound, Operation, Refused, State
+
+from ..settings import NAME
+from ..shelf import Shelf, written_text
+
+MAX_CHARS = 50_000
+_VERSIONS_SHOWN = 50
+
+
+@attrs.frozen(kw_only=True)
+class CanvasNote:
+    """`author` wrote this version."""
+
+    number: int
+    version: int
+    title: str
+    text: str
+    author: str
+    at: float
+    removed: bool = False
+
+
+NOTES = Shelf("note", CanvasNote)
+
+
+def canvas(state: State) -> list[CanvasNote]:
+    return sorted((note for note in NOTES.all(state) if not note.removed), key=lambda n: -n.at)
+
+
+def write(
+    kernel: Kernel,
+    author: str,
+    title: str,
+    text: str,
+    *,
+    number: int = 0,
+    version: int = 0,
+    key: str = "",
+) -> CanvasNote:
+    """Add a note or, with `number`, replace the `version` of it that the author read."""
+    title = " ".join(written_text(title, "The title", 120).split())
+    text = written_text(text, "The note", MAX_CHARS, optional=True)
+
+    def change(state: State) -> Iterator[Operation]:
+        note = CanvasNote(
+            number=number or NOTES.last_number(state) + 1,
+            version=_unchanged(state, number, version).version + 1 if number else 1,
+            title=title,
+            text=text,
+            author=author,
+            at=state.now,
+        )
+        yield NOTES.put(note, note.number)
+
+    return NOTES.change(kernel, change, key)
+
+
+def remove(kernel: Kernel, author: str, number: int, version: int) -> None:
+    """Take a note off the canvas. That is a version too, and the next edit brings it back."""
+
+    def change(state: State) -> Iterator[Operation]:
+        note = _unchanged(state, number, version)
+        gone = attrs.evolve(note, version=version + 1, author=author, at=state.now, removed=True)
+        yield NOTES.put(gone, number)
+
+    kernel.apply_transition(change)
+
+
+def versions(state: State, number: int) -> list[CanvasNote]:
+    """The latest versions, newest first."""
+    subject = f"record:{NAME}/{NOTES.key(number)}"
+    puts = state.evidence(subject=subject, newest=True, limit=_VERSIONS_SHOWN)
+    found = [NOTES.read(e.data["value"]) for e in puts if e.kind == "record.put" and not e.erased]
+    if not found:
+        raise NotFound(f"There is no note {number}.")
+    return found
+
+
+def _unchanged(state: State, number: int, version: int) -> CanvasNote:
+    note = NOTES.get(state, number)
+    if note.version != version:
+        raise Refused(
+            f"This note is now at version {note.version}, by {note.author.title()}, and your edit "
+            f"follows version {version}. Nothing was saved. Read the new version, and merge."
+        )
+    return note

@@ -1,0 +1,138 @@
+"""The learner's sources, and citations that LoopX has checked against them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+import attrs
+
+from loopx_core import DeleteRecord, Kernel, NotFound, Operation, Problem, Refused, State, digest_of
+
+from ..shelf import Shelf
+from . import reading
+from .reading import SourceRead
+
+_LEAST_QUOTE = 10
+_PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---")
+
+
+@attrs.frozen(kw_only=True)
+class Document:
+    id: str
+    name: str
+    at: float
+    passages: int
+    blank_pages: int = 0
+
+    @property
+    def receipt(self) -> str:
+        blank = f" Pages with no text to search: {self.blank_pages}." * bool(self.blank_pages)
+        return f"{self.name}: {self.passages:,} passage{'s' * (self.passages != 1)}.{blank}"
+
+
+@attrs.frozen
+class Passage:
+    """Its id is its source's, a dot, and its number."""
+
+    id: str
+    source: str
+    where: str
+    text: str
+
+
+@attrs.frozen
+class Citation:
+    """`quote` is in the passage's own spelling."""
+
+    passage: str
+    source: str
+    where: str
+    quote: str
+
+
+SOURCES = Shelf("source", Document)
+PASSAGES = Shelf("passage", Passage)
+
+
+def add_all(kernel: Kernel, files: Iterable[tuple[str, bytes]]) -> list[Document]:
+    """Read every file before any is stored. A refusal names each one that cannot be read."""
+    readings, problems = [], list[Problem]()
+    for name, data in files:
+        try:
+            readings.append(reading.read(name, data))
+        except Refused as refusal:
+            problems += refusal.problems
+    if problems:
+        raise Refused(*problems, *["So none of the files was added."] * bool(readings))
+    for read in readings:
+        kernel.apply_transition(read)
+    return [SOURCES.get(kernel.state(), _id(read)) for read in readings]
+
+
+def operations(read: SourceRead, state: State) -> Iterator[Operation]:
+    """A source is known by its text, so adding it again changes nothing."""
+    if SOURCES.find(state, id := _id(read)):
+        return
+    count, blank = len(read.excerpts), read.blank_pages
+    document = Document(id=id, name=read.name, at=state.now, passages=count, blank_pages=blank)
+    yield SOURCES.put(document, id)
+    for number, each in enumerate(read.excerpts, 1):
+        yield PASSAGES.put(Passage(f"{id}.{number}", read.name, each.where, each.text), id, number)
+
+
+def remove(kernel: Kernel, id: str) -> None:
+    """Erase its text. What messages have quoted of it stays in them."""
+
+    def change(state: State) -> Iterator[Operation]:
+        for number in range(1, SOURCES.get(state, id).passages + 1):
+            yield DeleteRecord(PASSAGES.key(id, number), erase=True)
+        yield DeleteRecord(SOURCES.key(id), erase=True)
+
+    kernel.apply_transition(change)
+
+
+def around(state: State, id: str, reach: int) -> list[Passage]:
+    """A passage, with up to `reach` on each side of it."""
+    passage(state, id)
+    source, _, number = id.partition(".")
+    near = range(max(int(number) - reach, 1), int(number) + reach + 1)
+    return list(filter(None, (PASSAGES.find(state, source, each) for each in near)))
+
+
+def passage(state: State, id: str) -> Passage:
+    parts = re.fullmatch(r"(\w+)\.([1-9][0-9]{0,8})", id)
+    if found := parts and PASSAGES.find(state, parts[1], int(parts[2])):
+        return found
+    raise NotFound(f"There is no passage {id!r:.60}. Its source may have been removed.")
+
+
+def cite(state: State, id: str, quote: str) -> Citation:
+    found = passage(state, id)
+    if len(quote.strip()) < _LEAST_QUOTE:
+        raise Refused(f"Quote at least {_LEAST_QUOTE} characters of the passage.")
+    if not (span := locate(quote, found.text)):
+        raise Refused(f"Passage {id} does not say that. Quote its words exactly, with no gaps.")
+    return Citation(id, found.source, found.where, found.text[span])
+
+
+def locate(quote: str, text: str) -> slice | None:
+    """Where a quote stands, whatever its case, spacing, ligatures and style of punctuation."""
+    wanted, whole = _letters(quote[: 4 * len(text) + 1]), _letters(text)
+    start = "".join(c for c, _ in whole).find("".join(c for c, _ in wanted))
+    if start < 0 or not wanted:
+        return None
+    return slice(whole[start][1], whole[start + len(wanted) - 1][1] + 1)
+
+
+def _letters(text: str) -> list[tuple[str, int]]:
+    """Each character as it is compared, with its position."""
+    return [
+        (letter, index)
+        for index, typed in enumerate(text.translate(_PUNCTUATION))
+        for letter in unicodedata.normalize("NFD", typed.casefold())
+        if not letter.isspace()
+    ]
+
+
+def _id(read: SourceRead) -> str:
+    return "s" + digest_of("\0".join(each.text for each in read.excerpts))[:11]

@@ -1,0 +1,138 @@
+"""A place, in a terminal."""
+
+import sys
+import time
+from contextlib import suppress
+
+import click
+
+from loopx_core import ExitCode, Kernel, LoopXError, NotFound, emit, printable, wants_json, warn
+
+from .rooms import messages, queue, quota
+from .rooms.drafts import draft_of
+from .rooms.messages import MESSAGES, Message
+from .rooms.places import Place
+from .roster import LEARNER
+from .study import exercises
+from .study.exercises import EXERCISES, Exercise
+
+_TICK = 0.1
+_RECENT = 300
+
+
+class Chat:
+    """It reads replies from the store, so it does not matter which worker writes them."""
+
+    def __init__(self, kernel: Kernel, place: Place) -> None:
+        self._kernel, self._place = kernel, place
+        self._printed = ""
+        """The part of the reply being written that is on the screen."""
+
+    def converse(self) -> ExitCode:
+        prompt = "you> " if sys.stdin.isatty() and not wants_json() else ""
+        if prompt:
+            with suppress(ImportError):
+                import readline  # noqa: F401  It gives input() a history and line editing.
+            warn(f"{self._place.title}. Ctrl-C stops a reply, and Ctrl-D leaves.")
+        code = ExitCode.DONE
+        with suppress(EOFError, KeyboardInterrupt):
+            while True:
+                if line := input(prompt).strip():
+                    try:
+                        code = self.take(line)
+                    except LoopXError as error:
+                        warn(str(error))
+                        code = ExitCode.ERROR
+        return code
+
+    def take(self, line: str) -> ExitCode:
+        """Act on one line of the learner's."""
+        word, _, rest = line.strip().partition(" ")
+        if word.lower() in ("/answer", "/hint", "/solution"):
+            said = self._practise(word.lower(), rest)
+            emit({"text": said}, said)
+            return ExitCode.DONE
+        return self._follow(queue.post(self._kernel, self._place, line).number)
+
+    def _practise(self, word: str, given: str) -> str:
+        latest = EXERCISES.latest(self._kernel.state(), limit=_RECENT)
+        number = next((e.number for e in latest if e.place == self._place.id and not e.closed), 0)
+        if not number:
+            raise NotFound("No exercise is open here. Ask for one.")
+        if word == "/hint":
+            return exercises.hint(self._kernel, number)
+        if word == "/solution":
+            return exercises.reveal(self._kernel, number)
+        exercise = exercises.answer(self._kernel, number, given)
+        if exercise.solved:
+            return f"Right. {exercise.explanation}".strip()
+        return "Not yet. A flashcard is due. Try again, or take a /hint."
+
+    def _follow(self, seen: int) -> ExitCode:
+        """Print replies until none is owed."""
+        kernel, place, got = self._kernel, self._place, list[Message]()
+        while True:
+            try:
+                state = kernel.state()
+                owed = queue.queue_of(state, place.id).replies
+                while message := MESSAGES.find(state, place.id, seen + 1):
+                    seen, got = message.number, [*got, message]
+                    self._finish(message)
+                short = None if not owed or owed[0].started_at else quota.short(state)
+                if short or not owed:
+                    break
+                draft = draft_of(state, place.id, owed[0])
+                if queue.queue_of(state, place.id).replies[:1] == owed[:1]:
+                    self._stream(owed[0].agent, draft.text)
+                time.sleep(_TICK)
+            except KeyboardInterrupt:
+                if not self._stop():
+                    raise
+        kernel.apply_transition(lambda state: messages.mark_read(state, place.id, LEARNER, seen))
+        emit(got, "")
+        if short:
+            warn(f"{short.reason} The reply stays queued. Raise it in loopx.toml, or wait.")
+            return ExitCode.BUDGET_SPENT
+        return ExitCode.ERROR if any(message.trouble for message in got) else ExitCode.DONE
+
+    def _stop(self) -> bool:
+        """Stop what is owed here. False if that had been asked already."""
+        owed = queue.queue_of(self._kernel.state(), self._place.id).replies
+        running = [reply for reply in owed if not reply.stopped]
+        for reply in reversed(running):
+            queue.stop(self._kernel, self._place, reply.id)
+        return bool(running)
+
+    def _stream(self, author: str, text: str, *, whole: bool = False) -> None:
+        shown = printable(f"{author.title()}: {text}")
+        if wants_json() or not (whole or (text and sys.stdout.isatty())):
+            return
+        if not shown.startswith(self._printed):  # The model began again.
+            click.echo()
+            self._printed = ""
+        click.echo(shown.removeprefix(self._printed), nl=whole)
+        self._printed = "" if whole else shown
+
+    def _finish(self, message: Message) -> None:
+        self._stream(message.author, message.text, whole=True)
+        state, lines = self._kernel.state(), list[str]()
+        for cell in message.cells:
+            lines += [f">>> {line}" for line in cell.code.splitlines()] + cell.output.splitlines()
+            lines += ["(To see the plot: loopx learn)"] * bool(cell.plots)
+        for number, cited in enumerate(message.citations, 1):
+            quote = " ".join(cited.quote.split())
+            lines.append(f'[{number}] {cited.source}, {cited.where}: "{quote}"')
+        for number in message.exercises:
+            lines += _exercise(EXERCISES.get(state, number))
+        if message.handoff:
+            lines.append(f"Over to {message.handoff.agent.title()}. {message.handoff.note}")
+        if not wants_json():
+            emit(None, "\n".join(f"  {line}" for line in filter(None, [*lines, message.trouble])))
+
+
+def _exercise(exercise: Exercise) -> list[str]:
+    return [
+        f"Exercise {exercise.number}: {exercise.question}",
+        *(f"- {choice}" for choice in exercise.choices),
+        "Type /answer TEXT, or /hint.",
+    ]

@@ -1,0 +1,102 @@
+"""The pages, over HTTP."""
+
+import re
+
+import pytest
+from loopx_learning.pages.prose import code, prose
+from loopx_learning.rooms.worker import Worker
+from loopx_learning.study import cards, exercises, notes, plans, sources
+from loopx_workspace import Access
+
+from loopx_core import LoopXError, Sandbox
+
+from .test_study import exercise
+
+HOSTILE = '<img src=x onerror=alert(1)>"'
+JSON = {"Accept": "application/json"}
+
+
+def test_with_no_key_the_page_says_what_to_set(workspace, at):
+    assert "Set DEEPSEEK_API_KEY" in workspace.client().get(at()).text
+
+
+def test_the_page_says_when_there_is_no_worker_or_no_sandbox(
+    workspace, at, kernel, model, monkeypatch
+):
+    def unavailable(kernel):
+        raise LoopXError("It needs bubblewrap.")
+
+    client = workspace.client()
+    assert "No worker is running" in client.get(at()).text
+    monkeypatch.setattr(Sandbox, "around", unavailable)
+    with Worker(kernel):
+        assert re.search("no sandbox.*It needs bubblewrap", client.get(at()).text)
+
+
+def test_what_anyone_wrote_stays_text_and_only_the_owner_sees_it(workspace, at, learning, room):
+    room.post(HOSTILE)
+    notes.write(learning, "sage", HOSTILE, HOSTILE)
+    cards.add(learning, HOSTILE, HOSTILE, HOSTILE)
+    plans.propose(learning, plans.StepsPlanned(objective=HOSTILE, steps=(HOSTILE,)))
+    exercises.add(learning, exercise("text", "a", topic=HOSTILE, question=HOSTILE))
+    exercises.answer(learning, 1, HOSTILE)
+    (source,) = sources.add_all(learning, [(f"{HOSTILE}.md", f"# {HOSTILE}".encode())])
+    owner, viewer = workspace.client(), workspace.client(Access.VIEWER)
+    paths = ["/", "/canvas", "/notes/1", "/cards", "/progress", "/sources", "/sources?q=img"]
+    for path in [*paths, f"/passages/{source.id}.1", "/rooms/study-room?thread=1"]:
+        shown = owner.get(at(path)).text
+        assert ("&lt;img src=x" in shown, "<img src=x" in shown) == (True, False), path
+        assert viewer.get(at(path)).status_code == 403
+    public = learning.state(public=True).evidence()
+    assert {e.kind for e in public if "onerror" in str(e)} <= {
+        "goal.added",
+        "goal.paused",
+        "todo.added",
+    }
+
+
+@pytest.mark.parametrize("text", ["$x^2$", r"\(x^2\)", "$$x^2$$", "So\n\\[\nx^2\n\\]"])
+def test_maths_becomes_mathml(text):
+    assert "<msup><mi>x</mi><mn>2</mn></msup>" in prose(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"$\text{<img src=x onerror=alert(1)>}$",
+        r"$\text{&lt;img src=x&gt;}$",
+        r"$\href{javascript:alert(1)}{x} \style{position:fixed}{y} \class{card}{z}$",
+        r"$\frac{<img src=x>$ $\def\a{\a\a}\a$ $" + "{" * 900 + "$",
+    ],
+)
+def test_maths_brings_no_markup_of_its_own(text):
+    assert not re.search(r"<img|<\w+[^<>]* (href|style|class)=", prose(text))
+
+
+def test_prices_and_code_are_not_maths():
+    assert "<math" not in prose("From $5 to $10, or `$x$`.")
+    assert code("s = '''\n```\n# Title\n'''").count("<pre") == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/rooms/nowhere", 404),
+        ("/rooms/lab?thread=9", 404),
+        ("/rooms/lab?before=x", 400),
+        ("/notes/9", 404),
+        ("/passages/s1.x", 404),
+        ("/plots/none", 404),
+        ("/agents", 200),
+    ],
+)
+def test_a_bad_address_gets_a_plain_answer(workspace, at, path, status):
+    assert workspace.client().get(at(path)).status_code == status
+
+
+def test_a_bad_upload_and_an_absent_agent_are_named(workspace, at):
+    client = workspace.client()
+    refused = client.post(at("/sources"), files={"file": ("book.pdf", b"junk")}, headers=JSON)
+    assert refused.json()["error"].startswith("book.pdf was refused")
+    sent = client.post(at("/rooms/lab/send"), data={"text": "@milo help"}, headers=JSON)
+    assert sent.json()["notice"] == "Not here, so not asked: Milo."
