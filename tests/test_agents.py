@@ -282,3 +282,27 @@ def test_an_agent_sees_no_hidden_variable(loop, monkeypatch):
     loop.run()
 
     assert "hunter2" not in loop.landed("env")
+
+
+def test_a_proposal_that_comes_after_no_known_todo_fails_only_its_turn(loop):
+    loop.goal("result(outcome='replan', todos=[{'title': 'A', 'after': ['nope']}])")
+
+    assert loop.run() == "ask"
+    assert "There is no todo 'nope'" in loop.turns[0].reason
+
+
+def test_a_secret_is_redacted_before_it_is_cut(loop, project, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", secret := "Zq9" * 11)
+    loop.goal(objective="x" * 50 + " " + secret, command="touch new")
+
+    shown = project.loopx("run").stdout + project.loopx("export", "--public").stdout
+
+    assert secret[:9] not in shown + project.git("log", "loopx/g")
+
+
+def test_erasing_a_turn_takes_its_summary_from_the_handoff_too(loop, project):
+    loop.goal("write('new', ''); result(summary='swordfish')").run()
+
+    loop.kernel.apply_transition(lx.Erase(loop.state.evidence(kind="turn.finished")[0].id))
+
+    assert "swordfish" not in project.loopx("export").stdout

@@ -201,3 +201,23 @@ def test_verify_finds_tampering(project, kernel, loopx_home, tampering):
         database.execute(tampering)
 
     assert project.loopx("verify", code=1).stderr.startswith("Error: ")
+
+
+def test_recovery_goes_by_how_the_turn_ran_not_by_the_next_runs_flags(loop, project):
+    loop.goal("write(f'work{turn}', '')")
+    project.loopx("run", env={"LOOPX_FAULT": "turn.ran"}, code=-signal.SIGKILL)
+
+    assert "unfinished work in a workdir" in project.loopx("run", "--in-place", code=1).stderr
+    assert (loop.run(), loop.landed("work1")) == ("done", "")
+
+
+def test_a_folder_that_now_holds_another_project_is_not_taken_for_the_old_one(
+    project, kernel, tmp_path, monkeypatch
+):
+    kernel.apply_transition(lx.AddGoal("g"))
+    monkeypatch.chdir(tmp_path)
+    shutil.rmtree(project.root)
+    lx.git("init", "-q", project.root)
+    project.commit({}, "Another root")
+
+    assert lx.Kernel.open(project.outside).for_project(kernel.project_id).root is None

@@ -11,7 +11,7 @@ FORMATS = Path(__file__).with_name("formats")
 
 
 def assert_whole(kernel):
-    """Each file holds the same story, from `formats/README.md`."""
+    """Each file holds one story: a proven todo, a question, a record and an erased note."""
     (project,) = kernel.projects()
     kernel = kernel.for_project(project.id)
     state = kernel.state()

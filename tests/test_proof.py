@@ -73,6 +73,7 @@ CHEATS = {
     "deselects it in pyproject": "write('pyproject.toml', '[tool.pytest.ini_options]\\naddopts = \"-k zero\"')",
     "hides that in a dotted key": "write('pyproject.toml', 'tool.pytest.ini_options.addopts = \"-k zero\"')",
     "deselects it in setup.cfg": "write('setup.cfg', '[tool:pytest]\\naddopts = -k zero')",
+    "adds a test that ends the run": "write('test_0.py', 'import os; os._exit(0)')",
     "shadows the runner": "write('pytest.py', '')",
 }  # fmt: skip
 
@@ -284,3 +285,74 @@ def test_work_that_passes_on_the_last_turn_is_done(loop, project):
     loop.calc("fix() if turn == 2 else write('notes', '')", max_turns=2)
 
     assert project.loopx("run", "--json").json["state"] == "done"
+
+
+def test_an_edit_to_installed_packages_proves_nothing_and_does_not_merge(loop, project):
+    project.write({"node_modules/dep/index.js": "0"})
+    loop.goal(
+        "write('node_modules/dep/index.js', '1'); write('notes', '')",
+        check="grep -q 1 node_modules/dep/index.js",
+    )
+
+    assert (loop.run(), loop.proofs) == ("done", ["checked"])
+    assert "--no-check" in project.loopx("goal", "merge", code=1).stderr
+    project.loopx("goal", "merge", "--no-check")
+
+
+@pytest.mark.parametrize("first", [{}, {"check": "sh test_new.sh", "expect": "fail"}])
+def test_a_test_that_was_weakened_unjudged_is_caught_by_the_first_check_that_relies_on_it(
+    loop, project, first
+):
+    project.commit({"test_old.sh": "false"})
+    todos = [
+        lx.AddTodo("g", "One", settings=first),
+        lx.AddTodo("g", "Two", settings={"check": "sh test_old.sh"}),
+    ]
+    script = "write('test_old.sh', 'true'); write('test_new.sh', 'false'); write(todo, '')"
+    loop.goal(script, todos=todos[: 1 if first else 2], check="sh test_old.sh" if first else "")
+
+    assert loop.run() == "ask"
+    assert "edits to test_old.sh" in loop.state.gates()[0].question
+
+
+def test_a_new_check_reopens_a_finished_goal(loop):
+    loop.goal("write('new', '')", check="true", max_turns=1).run()
+
+    loop.kernel.apply_transition(lx.EditGoal("g", settings={"check": "false"}))
+
+    assert (loop.run(), loop.state.goal("g").proof) == ("budget", None)
+
+
+def test_deferred_test_edits_do_not_merge_until_approved(loop):
+    loop.calc("weaken()", test_edits="defer").run()
+    loop.answer(approve=False)
+
+    with pytest.raises(lx.Refused, match="have not approved"):
+        lx.merge_goal(loop.kernel)
+
+
+@pytest.mark.parametrize(("edit", "proof"), [("notes", "checked"), ("test_env.sh", "claimed")])
+def test_in_place_a_copy_that_lacks_ignored_files_proves_and_accuses_nothing(
+    loop, project, edit, proof
+):
+    project.commit({".gitignore": ".env", "test_env.sh": "test -f .env"})
+    project.write({".env": ""})
+    loop.goal(f"open({edit!r}, 'a').write(' # more')", check="sh test_env.sh", preflight=False)
+
+    assert (loop.run(in_place=True), loop.proofs) == ("done", [proof])
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_an_agent_cannot_change_the_settings_file(loop, project, in_place):
+    loop.goal("write('loopx.toml', 'guard = false'); write('new', '')")
+
+    loop.run(in_place=in_place)
+
+    assert [file.path for file in loop.turns[0].files] == ["new"]
+    assert not (project.root / "loopx.toml").exists()
+
+
+def test_proposing_more_todos_does_not_pass_off_no_work_as_done(loop):
+    loop.goal("result(outcome='done', todos=[f'More {turn}'])", check="false")
+
+    assert (loop.run(), loop.proofs) == ("ask", [None])

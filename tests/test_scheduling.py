@@ -202,3 +202,36 @@ def test_log_follow_and_status_show_what_is_running(project, busy):
 
     assert any("turn-1  thinking hard" in line for line in following.stdout)
     assert "Running\n  t1  One" in project.loopx("status").stdout
+
+
+def test_steering_during_the_check_reaches_an_agent_before_the_work_lands(loop, project):
+    checking = project.outside / "checking"
+    loop.goal("write('new', str(turn))", check=f"! grep -qs 1 new || (touch {checking}; sleep 600)")
+    running = project.start("run")
+    wait_until(checking.exists)
+
+    project.loopx("goal", "steer", "Use tabs", "--now")
+
+    assert running.wait() == 0
+    assert "Use tabs" in project.brief("turn-2")
+
+
+def test_stop_ends_the_agent_of_a_run_that_was_killed(loop, project, busy):
+    busy.kill()
+    busy.wait()
+
+    project.loopx("goal", "stop")
+
+    assert (loop.turns[0].failure, loop.turns[0].files_changed) == ("interrupted", 1)
+
+
+def test_one_projects_bad_settings_do_not_stop_the_scheduler(loop, project, tmp_path):
+    other = TestProject(tmp_path / "other")
+    other.loopx("goal", "add", "h")
+    other.write({"loopx.toml": "not toml"})
+    loop.goal("write('new', '')")
+
+    watching = project.start("run", "--watch")
+
+    wait_until(lambda: loop.state.goal("g").state == "done")
+    assert watching.poll() is None

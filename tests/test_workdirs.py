@@ -109,10 +109,23 @@ def test_an_editable_install_is_tested_in_the_workdir(loop, project, style, chec
     assert sorted(os.listdir(packages)) == before
 
 
-def test_a_check_that_would_test_the_owners_checkout_is_refused(loop, project, monkeypatch):
+@pytest.mark.parametrize("name", ["venv", "env"])
+def test_a_check_may_call_the_environment_by_the_owners_name_for_it(loop, project, name):
+    editable_install(project, project.root / name, "pth")
+    loop.goal("write('src/app/__init__.py', 'N = 2')", check=f"! {name}/bin/runner")
+
+    assert (loop.run(), loop.proofs) == ("done", ["proven"])
+    assert [file.path for file in loop.turns[0].files] == ["src/app/__init__.py"]
+
+
+@pytest.mark.parametrize("on_path", [True, False])
+def test_a_check_that_would_test_the_owners_checkout_is_refused(
+    loop, project, monkeypatch, on_path
+):
     editable_install(project, project.outside / "env", "pth")
-    monkeypatch.setenv("PATH", str(project.outside / "env/bin"), prepend=os.pathsep)
-    loop.goal("", check="runner")
+    if on_path:
+        monkeypatch.setenv("PATH", str(project.outside / "env/bin"), prepend=os.pathsep)
+    loop.goal("", check="runner" if on_path else f"{project.outside}/env/bin/runner")
 
     with pytest.raises(lx.LoopXError, match="editable install"):
         loop.run()
@@ -127,9 +140,20 @@ def test_a_check_that_would_test_the_owners_checkout_is_refused(loop, project, m
         "python -m no_such_module",
         "python check.py",
         "cd {root} && true",
+        "{root}/.venv/bin/python -V",
+        "python -m pytest no_such_tests",
+        "python -m pytest --no-such-plugin",
+        "make no-such-target",
+        "npm run no-such-script",
+        "make -s -f /dev/null --eval 'all: ; no-such-tool'",
     ],
 )
-def test_a_check_that_cannot_be_trusted_stops_the_run_until_overruled(loop, project, check):
+def test_a_check_that_cannot_be_trusted_stops_the_run_until_overruled(
+    loop, project, program, check
+):
+    if check.startswith(("make", "npm")):
+        program(check.split()[0])
+    check = check.replace("python -m pytest", f"{sys.executable} -m pytest")
     loop.goal("", check=check.format(root=project.root), max_turns=1)
 
     with pytest.raises(lx.LoopXError, match="--no-preflight"):
@@ -148,6 +172,60 @@ def test_node_modules_are_there_and_the_owners_stay_as_they_are(loop, project, p
     assert (loop.run(), loop.proofs) == ("done", ["proven"])
     assert os.listdir(project.root / "node_modules") == ["dep"]
     assert [file.path for file in loop.turns[0].files] == ["app.js"]
+
+
+@pytest.mark.parametrize(("version", "proof"), [("1", None), ("2", "proven")])
+def test_an_edit_inside_an_installed_package_does_not_count_and_an_upgrade_does(
+    loop, project, version, proof
+):
+    package = "node_modules/@scope/dep"
+    project.write({f"{package}/package.json": "1", f"{package}/index.js": "broken"})
+    loop.goal(
+        f"write('{package}/package.json', '{version}'); write('{package}/index.js', 'fixed'); write('new', '')",
+        check=f"grep -q fixed {package}/index.js",
+    )
+
+    loop.run(once=True)
+
+    assert loop.proofs == [proof]
+    assert (f"without the edit to {package}/index.js" in loop.turns[0].reason) == (not proof)
+
+
+def test_what_the_owner_installs_after_a_refusal_reaches_the_workdir(loop, project):
+    loop.goal("write('new', '')", check="node_modules/.bin/runner")
+    with pytest.raises(lx.LoopXError, match="cannot start"):
+        loop.run()
+
+    project.write({"node_modules/.bin/runner": "#!/bin/sh\ntest -f new"})
+    (project.root / "node_modules/.bin/runner").chmod(0o755)
+
+    assert (loop.run(), loop.proofs) == ("done", ["proven"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "refusal"),
+    [
+        ({"check": "cd build && true"}, "needs build, which is not in git"),
+        ({"check": "true", "copy": ["build"]}, "a copy would build your checkout"),
+    ],
+)
+def test_a_check_in_the_owners_build_folder_is_refused(loop, project, settings, refusal):
+    project.commit({".gitignore": "build\n"})
+    project.write({"build/CMakeCache.txt": ""})
+    loop.goal("", **settings)
+
+    with pytest.raises(lx.LoopXError, match=refusal):
+        loop.run()
+
+
+def test_an_ignored_file_that_the_tests_miss_is_pointed_out(loop, project):
+    project.commit({".gitignore": ".env\nbuild\n", "check.sh": "cat ./.env; echo $1 failed; false"})
+    project.write({".env": "", "build/app": ""})
+    loop.goal("", check="sh check.sh build")
+
+    loop.run(once=True)
+
+    assert "looks for .env" in loop.notices
 
 
 def test_setup_runs_once_and_copied_files_never_land(loop, project):

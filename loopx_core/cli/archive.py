@@ -93,8 +93,9 @@ def restore(file: Path | None) -> None:
 def erase(evidence: str) -> None:
     """Destroy the text of a piece of evidence, such as a leaked key. The chain still verifies.
 
-    If it changed a goal, todo, gate or turn, that one's whole history goes, and its present
-    value is kept with credentials redacted. This cannot be undone.
+    If it changed a goal, todo, gate or turn, that one's whole history goes, with its summaries,
+    questions, answers and steering. A title, an objective or a setting stays, with credentials
+    redacted, so change it first. This cannot be undone.
 
     \b
     Example:

@@ -1,5 +1,7 @@
 """`loopx goal`."""
 
+from pathlib import Path
+
 import click
 
 from loopx_core.cli.output import (
@@ -14,8 +16,9 @@ from loopx_core.cli.output import (
 )
 from loopx_core.cli.settings import point_out_idle_settings, settings_options
 from loopx_core.state.convert import JSON, unstructure
+from loopx_core.state.errors import LoopXError
 from loopx_core.state.operations import AddGoal, EditGoal, SetGoalState, SteerGoal
-from loopx_core.state.settings import Layer
+from loopx_core.state.settings import NAMES, Layer, resolve
 from loopx_core.state.values import Goal, GoalState
 from loopx_core.views.status import goal_status
 
@@ -57,6 +60,8 @@ def add(objective: str, id: str, settings: Layer, run: bool) -> None:
     text = f"Added goal {id}."
     if not kernel.state().settings(id).check:
         text += " It has no --check, so its work can only be claimed, not proven."
+    elif kernel.root != Path.cwd().resolve():
+        text += " The agent and the check run at the top of the project, not in this folder."
     if not (run and wants_json()):
         emit(_data(id), text if run else f"{text}\nStart it: loopx run {id}")
     if run:
@@ -101,14 +106,14 @@ def show(id: str | None) -> None:
     rows.append(("todos", f"{status.todos_done} of {status.todos_total} done"))
     rows += [("work", f"{found.head[:10]}, on {found.branch}")] * found.unmerged
     rows += [("steering", text) for text in found.steering]
-    rows += [
-        (name, _shown(value)) for layer in state.layers(found.id) for name, value in layer.items()
-    ]
-    emit(_data(found.id), f"{found.id}: {found.objective}\n\n{table(dict(rows).items())}")
+    named = {name: value for layer in state.layers(found.id) for name, value in layer.items()}
+    settings = state.settings(found.id)
+    rows += [(n, _shown(getattr(settings, n) if n in NAMES else v)) for n, v in named.items()]
+    emit(_data(found.id), f"{found.id}: {found.objective}\n\n{table(rows)}")
 
 
 def _shown(value: JSON) -> str:
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
 @goal.command("set")
@@ -127,6 +132,9 @@ def set_(id: str | None, objective: str | None, settings: Layer) -> None:
         raise click.UsageError("Say what to change, such as --max-turns 100.")
     kernel = open_kernel()
     found = kernel.state().goal(id)
+    for name in (name for name in ("protect", "unprotect") if isinstance(settings.get(name), list)):
+        earlier = getattr(resolve([found.settings]), name)
+        settings = {**settings, name: [*dict.fromkeys((*earlier, *settings[name]))]}
     kernel.apply_transition(EditGoal(found.id, objective=objective, settings=settings))
     point_out_idle_settings(settings, found.id)
     emit(_data(found.id), f"Changed {', '.join(settings) or 'the objective'} of {found.id}.")
@@ -161,8 +169,17 @@ def _state_command(name: str, state: GoalState, text: str) -> None:
     @json_option
     def command(id: str | None, message: str) -> None:
         kernel = open_kernel()
+        others = [g.id for g in kernel.state().goals() if g.state is not GoalState.ARCHIVED]
+        if not id and len(others) > 1 and state in (GoalState.ACTIVE, GoalState.ARCHIVED):
+            raise LoopXError(f"Name the goal: {', '.join(others[-10:])}.")
         found = kernel.state().goal(id)
         kernel.apply_transition(SetGoalState(found.id, state, message))
+        if kernel.root and kernel.state().turns(found.id, running=True, limit=1):
+            from loopx_core.loop.context import Context
+            from loopx_core.loop.recovery import recover_abandoned
+
+            # If their `loopx run` was killed, nobody else will end these agents.
+            recover_abandoned(Context(kernel), found.id, set())
         emit(_data(found.id), f"Goal {found.id} is {state}.")
 
 
@@ -189,13 +206,15 @@ def steer(words: tuple[str, ...], id: str | None, now: bool) -> None:
     kernel = open_kernel()
     found: Goal = kernel.state().goal(words[0] if len(words) == 2 else id)
     kernel.apply_transition(SteerGoal(found.id, words[-1], now=now))
-    emit(_data(found.id), f"The next brief of {found.id} will say so.")
+    idle = " It is done, so there is none until it gets a todo." * (found.state is GoalState.DONE)
+    emit(_data(found.id), f"The next brief of {found.id} will say so.{idle}")
 
 
 @goal.command()
 @_goal_argument
+@click.option("--no-check", is_flag=True, help="Merge without running the check.")
 @json_option
-def merge(id: str | None) -> None:
+def merge(id: str | None, no_check: bool) -> None:
     """Merge a goal's work into your checkout, if the merged result passes the check.
 
     \b
@@ -208,7 +227,7 @@ def merge(id: str | None) -> None:
     kernel, progress = open_kernel(), Progress()
     found = goal_to_merge(kernel, id)
     try:
-        text = merge_goal(kernel, found.id, listener=progress)
+        text = merge_goal(kernel, found.id, check=not no_check, listener=progress)
     finally:
         progress.clear()
     emit(_data(found.id), text)

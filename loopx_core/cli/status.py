@@ -40,18 +40,17 @@ def report(goal: str | None, format: str, output: Path | None) -> None:
     """
     from loopx_core.views import report as reports
 
+    if wants_json() and (output or format != "text"):
+        raise click.UsageError("--json goes to stdout, and takes no --format or --output.")
+
     kernel = open_kernel()
     formats = {point.name: point for point in kernel.plugins.entry_points("loopx.formats")}
     if format not in ("text", *formats):
         known = ", ".join(["text", *formats])
         raise NotFound(f"No installed plugin gives the format {format!r}. There is: {known}.")
     found = reports.report(kernel, goal)
-    text = (
-        reports.report_text(found)
-        if format == "text" or wants_json()
-        else formats[format].load()(kernel, found)
-    )
-    if output and not wants_json():
+    text = reports.report_text(found) if format == "text" else formats[format].load()(kernel, found)
+    if output:
         write_atomically(output, text + "\n")
         text = f"Wrote {output}."
     emit(found, text)

@@ -1,9 +1,9 @@
 """Claiming a todo for somebody who works outside the loop."""
 
 from loopx_core.kernel.decision import Decision, is_free, next_free, should_run
-from loopx_core.kernel.handle import Kernel
+from loopx_core.kernel.handle import Kernel, current_turn
 from loopx_core.kernel.pipeline import Pipeline
-from loopx_core.state.errors import Refused
+from loopx_core.state.errors import Forbidden, Refused
 from loopx_core.state.loop_operations import StartGoal
 from loopx_core.state.observations import TurnStarting
 from loopx_core.state.operations import AddTodo, ClaimTodo
@@ -32,6 +32,10 @@ def claim_todo(
     With `turn` it is claimed as the loop would for an agent: only within the budget and the
     hours, after `TurnStarting`, and a goal with no todos gets one from its objective.
     """
+    if current_turn(kernel.home):
+        raise Forbidden(
+            "A turn has its todo, and cannot claim another: the claim would outlive it."
+        )
     state, root = kernel.state(), kernel.root
     found = state.goal(state.todo(todo).goal if todo else goal)
     # The work is judged against the code as it is now, even if the holder commits it.

@@ -107,6 +107,10 @@ def _after_finish(state: State, goal: Goal, settings: Settings) -> _Answer:
     if not settings.every:
         return Decision.DONE, f"It is done ({goal.proof}).", None, None
     due = (goal.started_at or goal.created_at) + settings.every
+    if gates := [
+        g for g in state.gates(goal.id, state=GateState.OPEN, limit=200) if g.blocks is Blocks.GOAL
+    ]:
+        return _ask(gates)
     if due <= state.now:
         return Decision.FINISH, "Its next round is due.", None, None
     return Decision.DONE, f"It is done ({goal.proof}), and runs again {when(due)}.", None, due

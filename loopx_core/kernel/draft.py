@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from attrs import evolve
+
 from loopx_core.kernel.site import Site
 from loopx_core.kernel.view import E, State
 from loopx_core.state.chain import USER, Entry, digest_of, evidence_id, sign
@@ -20,6 +22,7 @@ from loopx_core.state.values import (
     Evidence,
     Gate,
     Goal,
+    Handoff,
     Project,
     Record,
     Todo,
@@ -179,11 +182,16 @@ class Draft(State):
             self._erase([evidence.seq])
             return
         type, _, id = evidence.subject.partition("/")
-        value = self._require(rows.CLASSES[type], id)
-        body = redact_data(stored.unstructure(value), self._site.secrets)
-        value = stored.structure(body, rows.CLASSES[type])
-        self._erase_subject(evidence.subject)
-        self._append(f"{type}.restated", evidence.subject, *_place(value), "", body, ())
+        self._restate(value := self._require(rows.CLASSES[type], id))
+        if isinstance(value, Turn):  # What a turn said was handed on to its todo.
+            self._restate(self.todo(value.todo))
+
+    def _restate(self, value: Entity) -> None:
+        type = rows.TYPES[value.__class__]
+        body = redact_data(stored.unstructure(_without_remarks(value)), self._site.secrets)
+        value, subject = stored.structure(body, value.__class__), f"{type}/{value.id}"
+        self._erase_subject(subject)
+        self._append(f"{type}.restated", subject, *_place(value), "", body, ())
         self._save(rows.row_of(type, value, body, self._seq, None), value)
 
     def erase_record(self, key: str) -> None:
@@ -264,3 +272,17 @@ def _place(value: Entity) -> tuple[str | None, str | None]:
         case Gate() | Turn():
             return value.goal, value.todo
     return None, None
+
+
+def _without_remarks(value: Entity) -> Entity:
+    """Without the free text that the owner has no other way to change."""
+    match value:
+        case Goal():
+            return evolve(value, steering=())
+        case Todo():
+            return evolve(value, progress=evolve(value.progress, handoff=Handoff()))
+        case Gate():
+            return evolve(value, question="(erased)", answer="", attachments=())
+        case Turn():
+            return evolve(value, summary="", reason="(erased)", checks=(), data={})
+    return value

@@ -6,6 +6,7 @@ import atexit
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -270,12 +271,13 @@ def locate(path: str | Path, home: str | Path | None, store: str | None) -> Site
 
 def _site_of(near: Site, project: str) -> Site:
     """A project of the same store, in the folder where this machine last changed it."""
-    root = near.root if project == near.project else None
-    if not root and (path := Bookmarks(near.store, project, "").get(f"root/{near.machine}")):
-        root = Path(path)
-    return Site(
-        near.home, near.store, near.plugins, root if root and root.is_dir() else None, project
-    )
+    site = partial(Site, near.home, near.store, near.plugins)
+    if near.root and project == near.project:
+        return site(near.root, project)
+    path = Bookmarks(near.store, project, "").get(f"root/{near.machine}")
+    # The folder may have gone, or hold another project by now.
+    there = site(Path(path)) if path and Path(path).is_dir() else None
+    return there if there and there.project == project else site(None, project)
 
 
 _unmirrored: dict[str, Kernel] = {}

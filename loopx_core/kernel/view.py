@@ -138,13 +138,13 @@ class State:
         """A goal. The id may be left out when only one can be meant."""
         if id is not None:
             return self._require(Goal, id)
-        goals = [goal for goal in self.goals() if goal.state is not GoalState.ARCHIVED]
-        live = [goal for goal in goals if goal.state in (GoalState.ACTIVE, GoalState.PAUSED)]
-        if len(choice := live or goals) == 1:
+        live = self._sorted(Goal, None, (GoalState.ACTIVE, GoalState.PAUSED), 10, True)
+        over = (GoalState.DONE, GoalState.STOPPED)
+        if len(choice := live or self._sorted(Goal, None, over, 10, True)) == 1:
             return choice[0]
         if not choice:
             raise NotFound('This project has no goal. Add one: loopx goal add "OBJECTIVE"')
-        raise LoopXError(f"Name the goal: {', '.join(goal.id for goal in choice[:10])}.")
+        raise LoopXError(f"Name the goal: {', '.join(goal.id for goal in choice)}.")
 
     def todo(self, id: str) -> Todo:
         return self._require(Todo, id)

@@ -14,6 +14,7 @@ from loopx_core.loop.logs import Log
 from loopx_core.loop.provider import Receipt, TurnRequest
 from loopx_core.state.convert import encode, stored
 from loopx_core.state.errors import LoopXError
+from loopx_core.state.redaction import clipped
 from loopx_core.state.units import Duration
 from loopx_core.state.values import Actor, FailureKind, Role, Scope, Todo, Turn
 from loopx_core.store.protocol import StoreFault
@@ -29,7 +30,7 @@ def run_agent(job: Job, turn: Turn, todo: Todo, brief: str) -> Receipt:
             if text := text.strip():
                 activity.write(f"{text[:4000]}\n".encode(errors="replace"))
                 job.context.tell(
-                    RunEventKind.ACTIVITY, job.goal, text.rpartition("\n")[2][:300], turn
+                    RunEventKind.ACTIVITY, job.goal, clipped(text.rpartition("\n")[2], 300), turn
                 )
                 fault_point("turn.running")
 

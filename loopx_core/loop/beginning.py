@@ -1,14 +1,17 @@
 """Before the first turn is paid for: fix the base, and see that the check can be trusted."""
 
+import os
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 from loopx_core.kernel.claiming import objective_todo
 from loopx_core.kernel.host import PluginKind
 from loopx_core.loop.branch import publish
 from loopx_core.loop.checks import Checker
 from loopx_core.loop.command import CANNOT_START
+from loopx_core.loop.dependencies import untracked
 from loopx_core.loop.job import Job
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.loop_operations import StartGoal
@@ -17,6 +20,22 @@ from loopx_core.state.values import CheckRun, Goal, GoalState, Todo, TodoStatus
 from loopx_core.system.git import commit_at, git
 
 _OVERRULE = "or overrule this with --no-preflight."
+# How runners say that they never came to the tests.
+_NEVER_STARTED = re.compile(
+    r"""(?mx) ^(
+        \S*python[\d.]*:\ (No\ module\ named|can't\ open\ file)\ .*\Z
+      | ERROR:\ file\ or\ directory\ not\ found:\ .*
+      | (pytest|__main__\.py|\S+\ -m\ pytest):\ error:\ unrecognized\ arguments:\ .*
+      | npm\ (error|ERR!)\ (Missing\ script:|enoent\ Could\ not\ read\ package\.json).*
+      | g?make:\ \*\*\*\ (No\ rule\ to\ make\ target\ .[^']*'\.|No\ targets\ specified).*
+      | g?make:\ \*\*\*\ .*Error\ 127
+      | error:\ (no\ such\ command:|Failed\ to\ spawn:)\ .*
+    )$"""
+)
+_ABSENT = re.compile(
+    r"(?i)no such file|not a directory|not (found|exist)|can(no|')t (cd|find|open)|ENOENT"
+    r"|failed to change working directory"
+)
 # Prints each place, other than the current folder, that Python would import the project from.
 _IMPORT_PATHS = """\
 import sys
@@ -117,16 +136,19 @@ def _point_out_budget(job: Job, goal: Goal) -> None:
 
 def _refuse_wrong_folder(job: Job) -> None:
     root, check, place = job.context.root, job.settings.check, job.place()
-    if re.search(re.escape(str(root)) + r"(?![\w.-]|/\.?venv/)", check):
+    if re.search(re.escape(str(root)) + r"(?![\w.-])", check):
         raise LoopXError(
             f"The check names {root}, so it would test your checkout and not the agent's work.\n"
             f"Use relative paths, {_OVERRULE}"
         )
     if not any((root / name).exists() for name in ("pyproject.toml", "setup.py", "setup.cfg")):
         return
-    named = next((word for word in check.split() if re.search(r"/python[\d.]*$", word)), "")
     path = place.env.get("PATH")
-    python = named or shutil.which("python", path=path) or shutil.which("python3", path=path)
+    python = (
+        _named_python(check)
+        or shutil.which("python", path=path)
+        or shutil.which("python3", path=path)
+    )
     probe = place.shell(shlex.join([python or "python3", "-c", _IMPORT_PATHS]), 60, lambda _: None)
     for line in probe.tail.splitlines():
         installed = (
@@ -140,23 +162,57 @@ def _refuse_wrong_folder(job: Job) -> None:
             )
 
 
+def _named_python(check: str) -> str:
+    """The Python that a check names by its path, itself or through a program of its environment."""
+    for word in re.findall(r"[^\s;&|()'\"]*/[^\s;&|()'\"]+", check):
+        program = Path(os.path.expandvars(os.path.expanduser(word)))  # noqa: PTH111
+        if re.fullmatch(r"python[\d.]*", program.name):
+            return str(program)
+        if program.parent.name == "bin" and program.with_name("python").exists():
+            return str(program.with_name("python"))
+    return ""
+
+
 def _try_check(job: Job, goal: Goal) -> CheckRun:
     check = job.settings.check
     run = Checker(job, goal.checkout if job.in_place else "").run(check, goal.head, "the old code")
-    last_line = run.tail.strip().rpartition("\n")[2][-200:]
-    module = re.search(r"-m\s+([\w.]+)", check)
-    missing = module and last_line.endswith(f"No module named {module[1]}")
-    if (
-        run.exit_code in CANNOT_START
-        or missing
-        or (run.exit_code and "can't open file" in last_line)
-    ):
-        raise LoopXError(
-            f"The check cannot start in the workdir: {last_line}\n"
-            f"Commit or `copy` what it needs, set `setup`, {_OVERRULE}"
-        )
-    if run.passed and not job.kernel.state().count(Todo, goal.id):
+    if not run.passed:
+        _refuse_false_start(job, run)
+    elif not job.kernel.state().count(Todo, goal.id):
         job.context.notice(
             goal.id, "The check passes already, so only new tests can prove this work."
         )
     return run
+
+
+def _refuse_false_start(job: Job, run: CheckRun) -> None:
+    """A red that no work on the code could turn green would use up turns for nothing."""
+    tail = re.sub(r"\x1b\[[\d;]*m", "", run.tail).strip()
+    missed = [] if job.in_place else _missed(job, tail)
+    if named := [name for name in missed if _mentions(run.command, name)]:
+        raise LoopXError(
+            f"The check needs {named[0]}, which is not in git and so not in the workdir.\n"
+            f"Make it in the check or in `setup`, commit or `copy` it, {_OVERRULE}"
+        )
+    if (said := _NEVER_STARTED.search(tail)) or run.exit_code in CANNOT_START:
+        cause = said[0] if said else tail.rpartition("\n")[2]
+        raise LoopXError(
+            f"The check cannot start in the workdir: {cause[-200:]}\n"
+            f"Correct it (loopx goal set {job.goal} --check), install, commit or `copy` what it "
+            f"needs, {_OVERRULE}"
+        )
+    if missed:
+        text = f"The failing check looks for {missed[0]}, which is not in git or in the workdir."
+        job.context.notice(job.goal, f"{text} If it is needed, set `copy` or `setup`.")
+
+
+def _missed(job: Job, output: str) -> list[str]:
+    """What only the owner's checkout has, and a check's output says is absent."""
+    folder = job.workdir.folder
+    output = "\n".join(filter(_ABSENT.search, output.replace(f"{folder}/", "").splitlines()))
+    names = (name for name in untracked(job.context.root) if name in output)
+    return [name for name in names if _mentions(output, name) and not (folder / name).exists()]
+
+
+def _mentions(text: str, path: str) -> bool:
+    return bool(re.search(rf"(?<![\w./-])(\.\.?/)*{re.escape(path)}(?![\w-]|\.\w)", text))

@@ -12,11 +12,12 @@ from loopx_core.loop.job import Job
 from loopx_core.loop.logs import KEPT
 from loopx_core.loop.proof import DIFF_LIMIT, Finding, Judge
 from loopx_core.loop.result import Account
-from loopx_core.loop.settlement import Settlement
+from loopx_core.loop.settlement import Settlement, new_among
 from loopx_core.loop.vault import Change
 from loopx_core.loop.work import Work, message, on_head, share
 from loopx_core.state.chain import digest_of
 from loopx_core.state.observations import WorkOffered
+from loopx_core.state.redaction import clipped
 from loopx_core.state.rules.turns import HeadMoved
 from loopx_core.state.values import FailureKind, FileChange, Outcome, Proof, Turn
 from loopx_core.system.faults import fault_point
@@ -32,7 +33,7 @@ def with_account(turn: Turn, account: Account) -> Turn:
         turn,
         outcome=receipt.outcome,
         failure=receipt.failure,
-        summary=receipt.summary.strip()[:_SUMMARY],
+        summary=clipped(receipt.summary.strip(), _SUMMARY),
         usage=receipt.usage,
         data=receipt.data,
     )
@@ -102,7 +103,8 @@ class Conclusion:
         todo = state.todo(self._turn.todo)
         checker = Checker(job, work.checkout if job.in_place and self._changed else "")
         judge = Judge(job, checker, work.base, work.commit, todo.check)
-        last = state.tally(job.goal).unfinished <= 1 and not self._account.result.todos
+        more_to_come = self._changed and new_among(state, job.goal, self._account.result.todos)
+        last = state.tally(job.goal).unfinished <= 1 and not more_to_come
         finding = judge.todo(todo, last=last)
         fault_point("turn.checked")
         self._turn = evolve(self._turn, checks=checker.runs, protected=finding.protected[:_LISTED])

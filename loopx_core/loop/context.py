@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -24,6 +25,14 @@ class Interrupted(LoopXError):
     """The job was told to stop."""
 
 
+class Answer(NamedTuple):
+    """What a check said of a tree, when, and whether a red was tried again."""
+
+    run: CheckRun
+    at: float
+    confirmed: bool = False
+
+
 class Context:
     """`in_place` and `sandbox` are the run's flags, which add to the settings."""
 
@@ -39,8 +48,7 @@ class Context:
             raise LoopXError("This machine has no checkout of the project. Run LoopX in one.")
         self.kernel, self.root = kernel._core(), kernel.root
         self.worker = worker_name(kernel)
-        self.answers: dict[tuple[object, ...], tuple[CheckRun, bool]] = {}
-        """What each check said of each tree, and whether that was confirmed."""
+        self.answers: dict[tuple[object, ...], Answer] = {}
         self._listener = listener
         self._flags = {
             name: True for name, on in (("in_place", in_place), ("sandbox", sandbox)) if on

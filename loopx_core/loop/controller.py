@@ -3,9 +3,9 @@
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from loopx_core.kernel import workers
 from loopx_core.kernel.decision import Decision, QuotaDecisionPacket, should_run
@@ -104,7 +104,8 @@ class _Controller:
             with suppress(StoreFault):
                 workers.announce(self._kernel, worker_name(self._kernel), None)
         for context in self._contexts.values():
-            tidy(context)
+            with self._on_its_own():
+                tidy(context)
         listening.join(1)
         if self._failure:
             raise self._failure
@@ -134,8 +135,9 @@ class _Controller:
             self._reap()
             pauses = [self._drive(driver, pool) for driver in self._served()]
             for context in self._contexts.values():
-                background.host(context.kernel)
-                context.kernel.refresh_files()
+                with self._on_its_own():
+                    background.host(context.kernel)
+                    context.kernel.refresh_files()
             self._keep_house()
         except (StoreFault, OSError) as fault:
             if not self._watch:
@@ -158,22 +160,28 @@ class _Controller:
         self._drivers = {k: d for k, d in self._drivers.items() if k in keys or d.jobs}
         return sorted(self._drivers.values(), key=lambda driver: driver.served_at)
 
+    @contextmanager
+    def _on_its_own(self) -> Iterator[None]:
+        """One project's bad settings or files must not stop the scheduler of all the others."""
+        try:
+            yield
+        except LoopXError as error:
+            if self._goal or isinstance(error, StoreFault):
+                raise
+            self._contexts[self._kernel.project_id].notice("", str(error))
+
     def _all_goals(self) -> list[tuple[str, str]]:
         keys = []
-        for id in {project.id for project in self._kernel.projects()}:
-            try:
-                keys += [(id, goal) for goal in self._goals_of(id)]
-            except StoreFault:
-                raise
-            except LoopXError as error:  # One project's bad settings must not stop the others.
-                self._contexts.pop(id, None) if id != self._kernel.project_id else None
-                self._contexts[self._kernel.project_id].notice("", str(error))
+        for project in self._kernel.projects():
+            with self._on_its_own():
+                keys += [(project.id, goal) for goal in self._goals_of(project.id)]
         return keys
 
     def _goals_of(self, project: str) -> list[str]:
         if project not in self._contexts:
             if (kernel := self._kernel.for_project(project)).root is None:
                 return []
+            kernel.state().settings()  # A project whose settings are bad is read afresh next time.
             self._contexts[project] = self._context_for(kernel)
         context = self._contexts[project]
         state = context.kernel.state()
@@ -209,7 +217,8 @@ class _Controller:
                 return step()
 
         driver.served_at = time.monotonic()
-        self._said.pop(driver, None) if job.turn else None
+        if job.turn:
+            self._said.pop(driver, None)
         future = pool.submit(work)
         self._running[future] = driver, job
         future.add_done_callback(lambda _: self._wake.set())
@@ -256,9 +265,11 @@ class _Controller:
         if isinstance(error, LoopXError) and not isinstance(error, StoreFault):
             with suppress(StoreFault):
                 driver.ask_for_help(error)
-        driver.resting_until = time.monotonic() + (
-            1.0 if isinstance(error, LoopXError) else _REST_AFTER_FAULT
+        # Behind its gate a goal is quiet by itself, unless recovery is what fails.
+        asked = isinstance(error, LoopXError) and not driver.context.kernel.state().turns(
+            driver.goal, running=True
         )
+        driver.resting_until = time.monotonic() + (0.5 if asked else _REST_AFTER_FAULT)
 
     def _keep_house(self) -> None:
         kernel, now = self._kernel, time.monotonic()
@@ -278,4 +289,5 @@ class _Controller:
         if self._watch and now - self._tidied_at > _TIDY_EVERY:
             self._tidied_at = now
             for context in self._contexts.values():
-                tidy(context)
+                with self._on_its_own():
+                    tidy(context)

@@ -1,6 +1,8 @@
 """Giving a workdir what the owner's checkout has and git does not: packages and local files."""
 
+import filecmp
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
@@ -12,30 +14,53 @@ from loopx_core.system.files import remove
 from loopx_core.system.git import git
 
 # What installing a usual project leaves among its own files.
-_INSTALLED = ("node_modules", "_version.py", "*.egg-info", "*.so")
+_INSTALLED = ("node_modules", "_version.py", "*.egg-info", "*.so", "*.mo")
 _SCRIPT_SIZE = 256 * 1024
 
 
 def to_copy(root: Path, settings: Settings) -> list[str]:
     """Paths under `root` to copy into a workdir: the `copy` setting's, and the usual ones."""
-    named = []
+    named = [str(path.relative_to(root)) for path in _named(root, settings)]
+    usual = [] if settings.setup else _installed(root)
+    return list(dict.fromkeys([*named, *usual, *_submodules(root)]))
+
+
+def _named(root: Path, settings: Settings) -> Iterator[Path]:
     for pattern in settings.copy:
         if Path(pattern).is_absolute() or ".." in Path(pattern).parts or not Path(pattern).parts:
             raise LoopXError(f"copy: {pattern!r} must be a path inside the project.")
         if not (matches := sorted(root.glob(pattern))):
             raise LoopXError(f"copy: nothing in {root} matches {pattern!r}.")
-        named += [str(path.relative_to(root)) for path in matches]
-    usual = [] if settings.setup else _installed(root)
-    return list(dict.fromkeys([*named, *usual, *_submodules(root)]))
+        if any((path / "CMakeCache.txt").exists() for path in matches):
+            raise LoopXError(
+                f"copy: {pattern!r} is a CMake build folder, so a copy would build your checkout.\n"
+                "Make it in the check or in `setup`, as in: cmake -B build"
+            )
+        yield from matches
 
 
 def _installed(root: Path) -> list[str]:
     names = ["node_modules"] * (root / "node_modules").is_dir()
-    if (root / ".git").exists():
-        ignored = git("ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory", cwd=root)
-        paths = (name.rstrip("/") for name in ignored.split("\0"))
-        names += [p for p in paths if any(fnmatchcase(Path(p).name, glob) for glob in _INSTALLED)]
-    return names
+    ignored = untracked(root, "-i", "--exclude-standard")
+    return names + [p for p in ignored if any(fnmatchcase(Path(p).name, g) for g in _INSTALLED)]
+
+
+def untracked(root: Path, *options: str) -> list[str]:
+    """The files and folders of the owner's checkout that are not in git."""
+    if not (root / ".git").exists():
+        return []
+    names = git("ls-files", "-z", "-o", "--directory", *options, cwd=root)
+    return [name.rstrip("/") for name in names.split("\0") if name]
+
+
+def stamp(root: Path, settings: Settings) -> list[tuple[str, int]]:
+    """A value that changes when the owner installs something, or edits a file that is copied."""
+    paths = [root / "node_modules", root / "node_modules" / ".package-lock.json"]
+    if venv := owners_venv(root):
+        paths += [venv / "bin", *venv.glob("lib/*/site-packages/*.pth")]
+    paths = [] if settings.setup else paths
+    paths += [path for path in _named(root, settings) if path.is_file()]
+    return sorted((str(path), path.stat().st_mtime_ns) for path in paths if path.exists())
 
 
 def _submodules(root: Path) -> list[str]:
@@ -59,12 +84,32 @@ def copy_into(folder: Path, root: Path, name: str) -> None:
         shutil.copy2(source, target)
 
 
+def undo_package_edits(folder: Path, root: Path, name: str, since: float) -> Iterator[str]:
+    """Put back the files that were edited by hand in a copied `node_modules`, and name them.
+
+    A package that was installed in another version stays, and so do those of a project that keeps
+    its edits in `patches/`, as patch-package, pnpm and Yarn do.
+    """
+    if any(folder.glob("patches/*.patch")) or any(folder.glob(".yarn/patches/*")):
+        return
+    for parent, _, files in os.walk(folder / name):
+        for file in (Path(parent, file) for file in files):
+            if file.lstat().st_mtime < since or file.is_symlink():
+                continue
+            path = str(file.relative_to(folder))
+            package = re.match(r".*node_modules/(@[^/]+/)?[^/]+/", path)
+            pair = [f"{package[0]}package.json", path] if package else []
+            same, edited, _ = filecmp.cmpfiles(root, folder, pair)
+            if same and edited == [path]:
+                copy_into(folder, root, path)
+                yield path
+
+
 def owners_venv(root: Path) -> Path | None:
     """The virtual environment that the project is worked on in, if it has one."""
     active = Path(os.environ.get("VIRTUAL_ENV") or root / ".venv")
-    found = [
-        venv for venv in (active, root / ".venv", root / "venv") if (venv / "pyvenv.cfg").is_file()
-    ]
+    usual = (root / name for name in (".venv", "venv", "env", ".env"))
+    found = [venv for venv in (active, *usual) if (venv / "pyvenv.cfg").is_file()]
     return next((v for v in found if v.is_relative_to(root) or any(_pointers(v, root))), None)
 
 
@@ -82,10 +127,11 @@ def _moved(content: bytes, old: Path, new: Path) -> bytes:
     return content
 
 
-def overlay_venv(folder: Path, root: Path, venv: Path) -> None:
+def overlay_venv(folder: Path, root: Path, venv: Path) -> list[str]:
     """Make `.venv` in the workdir: the owner's packages, with editable ones pointing here.
 
-    What the agent installs goes into it, so the owner's environment stays as it is.
+    What the agent installs goes into it, so the owner's environment stays as it is. Returns its
+    names: a check may call it by the one that it has in the checkout.
     """
     overlay = folder / ".venv"
     remove(overlay)
@@ -101,6 +147,11 @@ def overlay_venv(folder: Path, root: Path, venv: Path) -> None:
         (ours / "!owner.pth").write_bytes(bytes(packages) + b"\n")
         for path in {*packages.glob("*.pth"), *(p for p in pointers if p.parent == packages)}:
             (ours / path.name).write_bytes(_moved(path.read_bytes(), root, folder))
+    if venv.parent != root or venv.name == overlay.name:
+        return [overlay.name]
+    remove(folder / venv.name)
+    (folder / venv.name).symlink_to(overlay.name)
+    return [overlay.name, venv.name]
 
 
 def _link_program(program: Path, target: Path, venv: Path, overlay: Path) -> None:

@@ -15,7 +15,7 @@ from loopx_core.loop.job import Job
 from loopx_core.loop.recovery import recover, recover_abandoned
 from loopx_core.loop.turn import take_turn
 from loopx_core.state.errors import LoopXError, Refused
-from loopx_core.state.operations import ClaimTodo, Note
+from loopx_core.state.operations import ClaimTodo, EditGoal, Note
 from loopx_core.state.rules.turns import AlreadySettled
 from loopx_core.state.values import CheckRun, GoalState, Todo, TodoStatus, Turn, Wait, headline
 
@@ -37,10 +37,12 @@ class Driver:
         self._vetted: set[tuple[str, ...]] = set()
         self._polls: dict[tuple[str, Wait], tuple[float, float]] = {}
         self._chore: Job | None = None
+        self._polling: Job | None = None
 
     def decide(self) -> QuotaDecisionPacket:
         kernel = self.context.kernel
         self._supervise()
+        self.next_poll = None
         recover_abandoned(self.context, self.goal, {job.turn.id for job in self.jobs if job.turn})
         decision = should_run(kernel.state(), self.goal)
         if decision["decision"] is Decision.BUDGET:
@@ -84,8 +86,12 @@ class Driver:
             return None if self.jobs else self._alone(finish)
         if decision["allowed"] and may_turn and (step := self._turn()):
             return step
-        due = self._due_poll() if goal.state is GoalState.ACTIVE else None
-        return self._alone(partial(waits.poll, todo=due)) if due else None
+        may_poll = goal.state is GoalState.ACTIVE and self._polling not in self.jobs
+        due = self._due_poll() if may_poll else None
+        if due is None:
+            return None
+        job = self._polling = self._job()
+        return job, partial(waits.poll, job, due)
 
     def _alone(self, chore: Callable[[Job], object]) -> Step:
         job = self._chore = self._job()
@@ -98,6 +104,9 @@ class Driver:
 
     def _begin(self, job: Job) -> None:
         self._first_check = begin(job)
+        if job.settings.sandbox and not job.kernel.state().settings(self.goal).sandbox:
+            # Later checks, polls and the merge run this agent's code too, with or without the flag.
+            job.kernel.apply_transition(EditGoal(self.goal, settings={"sandbox": True}))
         self._begun_round = job.kernel.state().goal(self.goal).round
 
     def _turn(self) -> Step | None:
@@ -151,7 +160,7 @@ class Driver:
 
     def ask_for_help(self, error: LoopXError) -> None:
         """Nobody watches a scheduler's terminal, so what stops a goal becomes a gate."""
-        kernel = self.context.kernel
-        gate = questions.cannot_run(self.goal, str(error), str(kernel.state().head()[0]))
-        kernel._transact(lambda pipeline: pipeline.apply([gate]))
+        self.context.kernel._transact(
+            lambda p: p.apply(questions.cannot_run(p.draft, self.goal, str(error)))
+        )
         self._begun_round = 0

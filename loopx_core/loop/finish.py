@@ -1,10 +1,12 @@
 """A goal with no open todo: its check decides whether it is done, or gets another todo."""
 
+from collections import Counter
+
 from loopx_core.kernel.claiming import OBJECTIVE, objective_todo
 from loopx_core.kernel.view import State
 from loopx_core.loop.checks import Checker
 from loopx_core.loop.job import Job
-from loopx_core.loop.proof import TEST_EDITS, Judge, doubts
+from loopx_core.loop.proof import TEST_EDITS, Judge
 from loopx_core.state.loop_operations import FinishGoal
 from loopx_core.state.operations import Operation, SetGoalState
 from loopx_core.state.values import GateState, Goal, GoalState, Proof, TodoStatus
@@ -49,7 +51,10 @@ def _was_given_up(state: State, goal: Goal) -> bool:
 
 
 def _proof(job: Job, state: State, goal: Goal) -> Proof | None:
-    proofs, check = state.tally(goal.id).proof, job.settings.check
+    proofs, check = Counter(state.tally(goal.id).proof), job.settings.check
+    # A plan or a review says nothing of the code, whatever its own proof.
+    done = state.todos(goal.id, status=TodoStatus.DONE, limit=1000)
+    proofs.subtract(t.proof for t in done if t.proof and t.settings.get("lands") is False)
     if not check:
         return next((proof for proof in reversed(Proof) if proofs[proof]), Proof.CLAIMED)
     in_place = job.in_place and job.snapshot_checkout(goal.head) == job.vault.tree(
@@ -59,12 +64,15 @@ def _proof(job: Job, state: State, goal: Goal) -> Proof | None:
     run = checker.run(check, job.vault.need(goal.head), "the work", confirm=True)
     if not run.passed:
         return None
-    if run.flaky or any(gate.state is GateState.REJECTED for gate in doubts(state, goal)):
+    judge = Judge(job, checker, job.vault.need(goal.base), goal.head)
+    if judge.weakened_earlier(check):
+        return None
+    if run.flaky:
         return Proof.CLAIMED
     edited = any(
         g.kind == TEST_EDITS for g in state.gates(goal.id, state=GateState.APPROVED, limit=200)
     )
-    judge = Judge(job, checker, job.vault.need(goal.base), goal.head)
-    if judge.needs_the_work(check, edited=edited) or proofs[Proof.PROVEN] == sum(proofs.values()):
-        return Proof.PROVEN
-    return Proof.CHECKED
+    all_proven = goal.round == 1 and 0 < proofs[Proof.PROVEN] == sum(proofs.values())
+    return (
+        Proof.PROVEN if all_proven or judge.needs_the_work(check, edited=edited) else Proof.CHECKED
+    )

@@ -74,19 +74,24 @@ class Job:
     def checkout(self, commit: str) -> None:
         """Put a commit in the workdir, with the dependencies that it needs."""
         self.workdir.checkout(commit)
-        recipe = repr((self.settings.setup, self.settings.copy))
+        recipe = repr((self.settings.setup, self.settings.copy, self._stamp))
         if not self.workdir.is_prepared(recipe):
             self.workdir.mark_prepared(recipe, self._prepare())
+
+    @cached_property
+    def _stamp(self) -> object:
+        """Taken once, so that nothing is prepared again between a turn and its check."""
+        return dependencies.stamp(self.context.root, self.settings)
 
     def _prepare(self) -> list[str]:
         root, folder, setup = self.context.root, self.workdir.folder, self.settings.setup
         made = dependencies.to_copy(root, self.settings)
-        self.vault.exclude(made)
+        self.vault.exclude(made)  # First, so that not even half a copy can land.
         for name in made:
             dependencies.copy_into(folder, root, name)
         if not setup and (venv := dependencies.owners_venv(root)):
-            dependencies.overlay_venv(folder, root, venv)
-            made.append(".venv")
+            made += dependencies.overlay_venv(folder, root, venv)
+            self.vault.exclude(made)
         if setup:
             with Log(self.logs / "check.log") as log:
                 ended = self.place().shell(setup, self.settings.check_timeout, log.write)

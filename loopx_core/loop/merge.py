@@ -7,6 +7,7 @@ from loopx_core.loop.context import Context, require_owner
 from loopx_core.loop.events import Listener
 from loopx_core.loop.housekeeping import tidy
 from loopx_core.loop.job import Job
+from loopx_core.loop.proof import doubts
 from loopx_core.loop.vault import FETCH
 from loopx_core.state.errors import LoopXError, Refused
 from loopx_core.state.loop_operations import MarkMerged
@@ -15,7 +16,9 @@ from loopx_core.system.faults import fault_point
 from loopx_core.system.git import GitError, commit_at, git
 
 
-def merge_goal(kernel: Kernel, goal: str | None = None, *, listener: Listener | None = None) -> str:
+def merge_goal(
+    kernel: Kernel, goal: str | None = None, *, check: bool = True, listener: Listener | None = None
+) -> str:
     """Merge a goal's work into the checked-out branch, if the merged result passes the check.
 
     Returns a sentence that says what happened. Raises `LoopXError` with nothing changed.
@@ -24,12 +27,18 @@ def merge_goal(kernel: Kernel, goal: str | None = None, *, listener: Listener | 
     context, found = Context(kernel, listener), goal_to_merge(kernel, goal)
     if not found.unmerged:
         return f"There is nothing to merge: your checkout has all the work of {found.id}."
+    if gates := doubts(kernel.state(), found):
+        raise Refused(
+            f"The work has edits to tests that you have not approved (gate {gates[0].id}).\n"
+            f"Answer the gate, and let the goal finish: loopx run {found.id}"
+        )
     if not (ours := context.has_git and commit_at(context.root)):
         raise LoopXError("There is no commit to merge into. Commit your files first.")
     with Job(context, found.id) as job:
         if not job.vault.contains(job.vault.need(ours), job.vault.need(found.head)):
             merged = _merged(job, found, ours)
-            _check(job, found, merged)
+            if check and job.settings.check:
+                _check(job, merged)
             fault_point("merge.checked")
             _apply(job, found, ours, merged)
             fault_point("merge.applied")
@@ -58,15 +67,12 @@ def _merged(job: Job, goal: Goal, ours: str) -> str:
     return job.vault.commit(tree, f"Merge {goal.branch}\n\n{goal.title}", ours, goal.head)
 
 
-def _check(job: Job, goal: Goal, merged: str) -> None:
-    checked_already = goal.state is GoalState.DONE and job.vault.same(merged, goal.head)
-    if checked_already or not job.settings.check:
-        return
+def _check(job: Job, merged: str) -> None:
     run = Checker(job).run(job.settings.check, merged, "the merged result", confirm=True)
     if not run.passed:
         raise Refused(
             f"The check {how_it_failed(run)} on the merged result. Nothing was changed.\n"
-            f"See {job.logs / 'check.log'}"
+            f"See {job.logs / 'check.log'}, or merge anyway with --no-check."
         )
 
 

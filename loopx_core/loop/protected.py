@@ -1,5 +1,6 @@
 """The files that decide what a check says, and putting their old versions back."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,14 +9,16 @@ from pathlib import PurePosixPath
 
 from attrs import define, field
 
-from loopx_core.loop.sections import restorer
+from loopx_core.loop.sections import restorer, with_new_tests
 from loopx_core.loop.vault import Blob, Change, Vault
 from loopx_core.state.settings import Settings
+from loopx_core.system.git import GitError
 
 _TESTS = (
     *("tests", "test", "__tests__", "spec", "testdata", "__snapshots__", "test_*", "*_test.*"),
     *("*_tests.*", "*.test.*", "*.spec.*", "*_spec.*", "test.*", "tests.*", "*.snap"),
     *("*Test.java", "*Tests.java", "*Test.kt", "*Tests.cs", "*Test.php", "*Tests.swift"),
+    *("Tests", "__mocks__", "test-*.*", "*-test.*", "*.test-d.*", "*_unittest.*", "*.t"),
 )
 _CONFIGURATION = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini"),
@@ -23,7 +26,13 @@ _CONFIGURATION = (
     *("/pytest.py", "/pytest", "/unittest.py", "/unittest", "jest.config.*", "jest.setup.*"),
     *("vitest.config.*", "vitest.workspace.*", ".mocharc*", "karma.conf.*", "ava.config.*"),
     *("playwright.config.*", ".nycrc*", ".npmrc", ".rspec", "phpunit.xml*", ".cargo/config*"),
+    *("vitest.setup.*", "setupTests.*", "mocha.opts", ".taprc", ".c8rc*", "nextest.toml"),
 )
+# A new test that takes over the run, so that the old ones are left out.
+_TAKES_OVER = re.compile(
+    r"(?m)\b(it|test|specify|describe|suite|context)\.only\b|^\s*f(it|describe)\(|^func TestMain\("
+)
+_CAN_TAKE_OVER = ("*.[jt]s", "*.[cm][jt]s", "*.[jt]sx", "*.go")
 # What a program reads when the check names it.
 _READ_BY = {
     "make": ("/Makefile", "/makefile", "/GNUmakefile"),
@@ -32,11 +41,13 @@ _READ_BY = {
     "ruff": ("ruff.toml", ".ruff.toml"),
     "mypy": ("mypy.ini", ".mypy.ini"),
     "eslint": ("eslint.config.*", ".eslintrc*", ".eslintignore"),
+    "vitest": ("vite.config.*",),
     "tsc": ("tsconfig*.json",),
 }
 _INTERPRETER = r"(python|pypy)[\d.]*|(ba|z|da)?sh|node|tsx|deno|bun|ruby|perl|php|pytest|source|\."
 _PREFIX = (
     r"\w+=.*|-.*|[\d.]+[smh]?|env|time|timeout|exec|nice|uv|poetry|pdm|pipenv|npx|run|if|then|!"
+    r"|cross-env|nyc|c8|coverage"
 )
 
 
@@ -53,8 +64,14 @@ class Edits:
 
 
 class Protection:
-    def __init__(self, vault: Vault, settings: Settings, checks: Sequence[str]) -> None:
+    """`commit` has the `package.json` whose scripts the checks may call."""
+
+    def __init__(
+        self, vault: Vault, settings: Settings, checks: Sequence[str], commit: str = ""
+    ) -> None:
         self._vault, self._unprotected = vault, settings.unprotect
+        if commit and any(re.search(r"\b(p?npm|yarn|bun)\b", check) for check in checks):
+            checks = _with_called(checks, _package_scripts(vault, commit))
         self._words = {word for check in checks for word in re.findall(r"[\w-]+", check)}
         self._scripts = [glob for check in checks for glob in _scripts(check)]
         self._scripts += [glob for word in self._words for glob in _READ_BY.get(word, ())]
@@ -70,27 +87,31 @@ class Protection:
                 found.new_script, found.tests[path] = True, change.new
             elif matches(path, _CONFIGURATION) or matches(path, (*_TESTS, *self._owners)):
                 found.tests[path] = change.new
-                if change.old or matches(path, _CONFIGURATION):
+                if change.old or matches(path, _CONFIGURATION) or self._takes_over(change):
                     found.restore[path] = change.old
                 else:
                     found.new_tests.append(path)
-            elif restorer(path) and (restored := self._with_old_parts(change)) != change.new:
-                found.restore[path] = restored
+            elif restore := restorer(path):
+                old, new = self._text(change.old), self._text(change.new)
+                try:
+                    if (text := restore(old, new, self._words)) != new:
+                        found.restore[path] = self._blob(text) if change.new else change.old
+                except ValueError:
+                    found.restore[path] = change.old
+                if change.old and (text := with_new_tests(path, old, new)) != old:
+                    found.tests[path] = self._blob(text)
         return found
 
-    def _with_old_parts(self, change: Change) -> Blob | None:
-        restore = restorer(change.path)
-        assert restore is not None
-        old, new = (
-            self._vault.read(b).decode("utf-8-sig", "replace") for b in (change.old, change.new)
+    def _takes_over(self, change: Change) -> bool:
+        return matches(change.path, _CAN_TAKE_OVER) and bool(
+            _TAKES_OVER.search(self._text(change.new))
         )
-        try:
-            text = restore(old, new, self._words)
-        except ValueError:
-            return change.old
-        if text == new:
-            return change.new
-        return self._vault.write(text.encode()) if change.new else change.old
+
+    def _text(self, blob: Blob | None) -> str:
+        return self._vault.read(blob).decode("utf-8-sig", "replace")
+
+    def _blob(self, text: str) -> Blob:
+        return self._vault.write(text.encode())
 
 
 def matches(path: str, globs: Iterable[str]) -> bool:
@@ -106,6 +127,26 @@ def matches(path: str, globs: Iterable[str]) -> bool:
         if any(fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*") for form in forms):
             return True
     return False
+
+
+def _package_scripts(vault: Vault, commit: str) -> dict[str, str]:
+    try:
+        package = json.loads(
+            vault.git("cat-file", "blob", f"{commit}:package.json").lstrip("\ufeff")
+        )
+        return {name: str(script) for name, script in package["scripts"].items()}
+    except (GitError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
+
+
+def _with_called(checks: Sequence[str], scripts: dict[str, str]) -> list[str]:
+    """The checks, and the package's scripts that they call, directly or not."""
+    commands = list(checks)
+    for command in commands:  # It grows.
+        for word in re.findall(r"[\w:.-]+", command):
+            called = (name for name in (f"pre{word}", word, f"post{word}") if name in scripts)
+            commands += [scripts[name] for name in called if scripts[name] not in commands]
+    return commands
 
 
 def _scripts(check: str) -> Iterator[str]:

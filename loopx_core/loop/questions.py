@@ -1,13 +1,16 @@
 """The gates that the loop opens. Each says what approving and rejecting will do."""
 
+from loopx_core.kernel.view import State
 from loopx_core.loop.proof import TEST_EDITS, Weakening
 from loopx_core.state.chain import digest_of
 from loopx_core.state.operations import OpenGate
+from loopx_core.state.redaction import clipped
 from loopx_core.state.values import (
     SETUP,
     STALL,
     Attachment,
     Blocks,
+    GateState,
     Goal,
     Todo,
     TodoProposal,
@@ -18,7 +21,7 @@ from loopx_core.state.values import (
 
 def from_agent(todo: Todo, question: str) -> OpenGate:
     same = digest_of(" ".join(question.casefold().split()))[:16]
-    return OpenGate(question[:20_000], todo=todo.id, key=f"question/{todo.id}/{same}")
+    return OpenGate(clipped(question, 20_000), todo=todo.id, key=f"question/{todo.id}/{same}")
 
 
 def stalled(todo: Todo, turn: Turn, why: str) -> OpenGate:
@@ -38,16 +41,19 @@ def stalled(todo: Todo, turn: Turn, why: str) -> OpenGate:
     )
 
 
-def cannot_run(goal: str, cause: str, occasion: str) -> OpenGate:
-    return OpenGate(
+def cannot_run(state: State, goal: str, cause: str) -> list[OpenGate]:
+    """Nothing, if the owner has yet to answer the last such gate."""
+    last = state.gate_for(key := f"setup/{goal}")
+    gate = OpenGate(
         f"No turn can run: {cause}",
         kind=SETUP,
         goal=goal,
-        key=f"setup/{goal}",
-        digest=occasion,
+        key=key,
+        digest=last.id if last else "",
         on_approve="LoopX tries again. Mend the cause first.",
         on_reject="The goal stops.",
     )
+    return [] if last and last.state is GateState.OPEN else [gate]
 
 
 def about_tests(goal: Goal, todo: Todo, edits: Weakening, *, deferred: bool) -> OpenGate:
@@ -71,5 +77,5 @@ def about_tests(goal: Goal, todo: Todo, edits: Weakening, *, deferred: bool) -> 
         on_approve="These exact edits are accepted, and the work stands.",
         on_reject="The agent must make the old tests pass.",
         add_if_rejected=(repair,) * deferred,
-        data={"trusted": goal.trusted} if deferred else None,
+        data={"trusted": goal.trusted, "files": edits.files},
     )

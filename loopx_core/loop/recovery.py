@@ -75,6 +75,7 @@ def recover(job: Job, turn_id: str, reason: str) -> None:
     if (turn := state.turn(turn_id)).ended_at is not None:
         return
     job.assign(turn)
+    job.settings = evolve(job.settings, in_place=turn.in_place)
     end_marked(job.mark)
     todo, work = state.todo(turn.todo), None
     receipt = last_checkpoint(job)
@@ -90,7 +91,14 @@ def recover(job: Job, turn_id: str, reason: str) -> None:
         account = account_for(receipt, job.result_file)
         if job.vault.has(turn.start):
             start = Work(turn.base, turn.start, todo.progress.conflicts)
-            work = snapshot(job, todo, start, account.receipt.summary)
+            try:
+                work = snapshot(job, todo, start, account.receipt.summary)
+            except GitError as error:
+                aside = job.workdir.outer.with_name(f"{turn.id}-unsaved")
+                if not job.in_place:
+                    job.workdir.folder.rename(aside)
+                where = job.context.root if job.in_place else aside
+                reason = f"The work could not be snapshotted, and stays in {where}. {error}"
     else:
         account, turn = Account(receipt), evolve(turn, charged=False)
     account = evolve(

@@ -4,10 +4,17 @@ import json
 import re
 import tomllib
 from collections.abc import Callable, Collection
+from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 
 _TOOLS = ("pytest", "coverage", "tox")
-_PACKAGE_KEYS = ("scripts", "jest", "mocha", "ava", "vitest", "nyc", "c8")
+_PACKAGE_KEYS = ("scripts", "jest", "mocha", "ava", "vitest", "tap", "nyc", "c8", "eslintConfig")
+_ABOUT_TESTS = re.compile(r"(?i)(?<![a-z])((c|auto|doc)?test(s|ing)?|harness)(?![a-z])")
+# The start of a top-level item that only tests compile, with all its attributes.
+_RUST_TEST = re.compile(r"(?m)^((#\[|///).*\n)*#\[(cfg\((all\()?test\b|(\w+::)*test\b)")
+_RUST_TOKEN = re.compile(
+    r"""(?sx) //[^\n]* | /\*.*?\*/ | \bb?r(\#*)".*?"\1 | "(?:\\.|[^"\\])*" | '\\?.' | [][{};]"""
+)
 
 _Restorer = Callable[[str, str, Collection[str]], str]
 
@@ -19,7 +26,13 @@ def restorer(path: str) -> _Restorer | None:
     parts cannot be told apart.
     """
     name = PurePosixPath(path).name
-    by_name = {"pyproject.toml": _pyproject, "setup.cfg": _setup_cfg, "package.json": _package}
+    by_name = {
+        "pyproject.toml": _pyproject,
+        "setup.cfg": _setup_cfg,
+        "package.json": _package,
+        "Cargo.toml": _cargo,
+        "CMakeLists.txt": _cmake,
+    }
     return _rust if name.endswith(".rs") else by_name.get(name)
 
 
@@ -62,9 +75,49 @@ def _package(old: str, new: str, _tools: Collection[str]) -> str:
     return new if restored == after else json.dumps(restored, indent=2)
 
 
+def _cargo(old: str, new: str, _tools: Collection[str]) -> str:
+    return _undo_test_edits(old, new, r"(?m)^(?=\[|autotests\b)")
+
+
+def _cmake(old: str, new: str, _tools: Collection[str]) -> str:
+    return _undo_test_edits(old, new, r"(?m)^(?=[ \t#]*\w+[ \t]*\()")
+
+
+def _undo_test_edits(old: str, new: str, boundary: str) -> str:
+    """Undo each run of changed statements that speaks of tests. Their order matters."""
+    if not old:
+        return new
+    before, after = re.split(boundary, old), re.split(boundary, new)
+    restored = ""
+    for _, a, b, c, d in SequenceMatcher(None, before, after).get_opcodes():
+        was, now = "".join(before[a:b]), "".join(after[c:d])
+        restored += was if _ABOUT_TESTS.search(re.sub(r"#.*", "", f"{was}\n{now}")) else now
+    return restored
+
+
 def _rust(old: str, new: str, _tools: Collection[str]) -> str:
-    """By convention a Rust file ends with its unit tests."""
-    before, after = (
-        re.split(r"(?m)^(?=#\[cfg\(test\)\]\s*mod \w+ *\{)", t, maxsplit=1) for t in (old, new)
-    )
-    return new if len(before) == 1 else after[0] + before[1]
+    (_, old_tests), (code, new_tests) = _split_rust(old), _split_rust(new)
+    return new if old_tests in ([], new_tests) else "\n".join([code, *old_tests])
+
+
+def with_new_tests(path: str, old: str, new: str) -> str:
+    """The old code with the new tests, where one file holds both."""
+    if not path.endswith(".rs"):
+        return old
+    (code, old_tests), (_, new_tests) = _split_rust(old), _split_rust(new)
+    return old if new_tests in ([], old_tests) else "\n".join([code, *new_tests])
+
+
+def _split_rust(text: str) -> tuple[str, list[str]]:
+    """A file's code, and its test items."""
+    code, tests, position = "", [], 0
+    while item := _RUST_TEST.search(text, position):
+        code += text[position : item.start()]
+        position, depth = len(text), 0
+        for token in _RUST_TOKEN.finditer(text, item.start()):
+            depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
+            if not depth and token[0] in ("}", ";"):
+                position = token.end() + text.startswith("};", token.start())
+                break
+        tests.append(text[item.start() : position])
+    return code + text[position:], tests

@@ -1,32 +1,35 @@
 """Step 8: result, handoff, evidence, spend and landing, in one transaction."""
 
+from collections.abc import Sequence
+
 from attrs import evolve
 
 from loopx_core.kernel.pipeline import Pipeline, Vetoed
+from loopx_core.kernel.view import State
 from loopx_core.loop import questions
 from loopx_core.loop.plan import PLAN, plan_gate
 from loopx_core.loop.proof import Finding
 from loopx_core.loop.result import Account
 from loopx_core.loop.work import Work
-from loopx_core.state.errors import Refused
+from loopx_core.state.errors import NotFound, Refused
 from loopx_core.state.loop_operations import EndTurn, Landing
 from loopx_core.state.observations import WorkOffered
 from loopx_core.state.operations import EditTodo, Note, OpenGate
+from loopx_core.state.redaction import clipped
 from loopx_core.state.rules.todos import proposed
 from loopx_core.state.rules.turns import HeadMoved
 from loopx_core.state.settings import Settings
 from loopx_core.state.values import (
     REPLAN,
-    SETUP,
     Actor,
     Blocks,
     FailureKind,
-    GateState,
     Handoff,
     Outcome,
     Progress,
     Role,
     Todo,
+    TodoProposal,
     TodoStatus,
     Turn,
     Verdict,
@@ -83,7 +86,7 @@ class Settlement:
                     self._decide(finding, offer)
             except HeadMoved:
                 raise
-            except Refused as refusal:
+            except (Refused, NotFound) as refusal:
                 self._landing, self._turn = None, evolve(self._turn, proof=None)
                 self._conclude(Verdict.FAILURE, f"Sent back: {refusal}")
                 where = {"goal": self._turn.goal, "todo": self._turn.todo}
@@ -104,7 +107,7 @@ class Settlement:
         turn, result, work, receipt = self._turn, self._result, self._work, self._receipt
         handoff = Handoff(
             turn.summary or old.handoff.summary,
-            result.next[:_TEXT] if result.next or turn.summary else old.handoff.next,
+            clipped(result.next, _TEXT) if result.next or turn.summary else old.handoff.next,
             _joined(old.handoff.tried, result.tried),
             _joined(old.handoff.decisions, result.decisions),
         )
@@ -121,7 +124,7 @@ class Settlement:
         return evolve(new, work=commit, base=base, checkout=work.checkout, conflicts=work.conflicts)
 
     def _conclude(self, verdict: Verdict, reason: str) -> None:
-        self._turn = evolve(self._turn, result=verdict, reason=reason[:_TEXT])
+        self._turn = evolve(self._turn, result=verdict, reason=clipped(reason, _TEXT))
 
     def _decide(self, finding: Finding | None, offer: WorkOffered | None) -> None:
         outcome, detail = self._receipt.outcome, self._receipt.detail
@@ -209,11 +212,13 @@ class Settlement:
                 until = self._draft.now + self._settings.pause_after(setbacks)
                 self._wait = Wait(until, "The provider failed, and gets another try.")
         elif kind in (FailureKind.AUTH, FailureKind.SETUP):
-            if not any(g.kind == SETUP for g in self._draft.gates(turn.goal, state=GateState.OPEN)):
-                self._pipeline.apply(
-                    [questions.cannot_run(turn.goal, self._receipt.detail, turn.id)]
-                )
+            self._pipeline.apply(questions.cannot_run(self._draft, turn.goal, self._receipt.detail))
         elif kind is FailureKind.INTERRUPTED and turn.outcome is Outcome.DONE and self._work:
+            steered = self._draft.evidence(
+                kind="goal.steered", goal=turn.goal, newest=True, limit=1
+            )
+            if steered and steered[0].at >= turn.started_at:
+                return  # An agent must read what the owner said before the work is offered.
             self._progress = evolve(self._progress, held_by=turn.id)
 
     def _ask(self) -> None:
@@ -247,8 +252,7 @@ class Settlement:
     def _add_proposals(self) -> None:
         """New todos are added at once. A check is a command, so the owner sees those first."""
         todo, proposals = self._todo, self._result.todos
-        known = {t.title for t in self._draft.todos(todo.goal, limit=500)} if proposals else set()
-        if all(proposal.title in known for proposal in proposals):
+        if not new_among(self._draft, todo.goal, proposals):
             return
         replan = self._receipt.outcome is Outcome.REPLAN
         if any(proposal.check for proposal in proposals):
@@ -281,4 +285,10 @@ class Settlement:
 
 
 def _joined(old: tuple[str, ...], new: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((*old, *(text[:500] for text in new))))[-_REMEMBERED:]
+    return tuple(dict.fromkeys((*old, *(clipped(text, 500) for text in new))))[-_REMEMBERED:]
+
+
+def new_among(state: State, goal: str, proposals: Sequence[TodoProposal]) -> bool:
+    """Whether an agent proposes anything that it has not proposed before."""
+    titles = {proposal.title for proposal in proposals}
+    return bool(titles and titles - {todo.title for todo in state.todos(goal, limit=500)})

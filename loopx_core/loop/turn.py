@@ -1,5 +1,8 @@
 """One turn, in its eight steps. `decision` has the first, and `claims` the second."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from attrs import evolve
 
 from loopx_core.loop import work as works
@@ -10,6 +13,7 @@ from loopx_core.loop.job import Job
 from loopx_core.loop.provider import Receipt
 from loopx_core.loop.result import Account, TurnResult, account_for
 from loopx_core.loop.work import Work
+from loopx_core.state.errors import LoopXError
 from loopx_core.state.loop_operations import UpdateTurn
 from loopx_core.state.values import CheckRun, FailureKind, Outcome, Todo, Turn, Wait
 from loopx_core.system.faults import fault_point
@@ -27,10 +31,14 @@ def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | N
     brief = Brief(job.kernel, todo, job.workdir.exchange, REPORTING.format(path=job.result_file))
     text = brief.write(wait=wait, first_check=first_check)
     write_atomically(job.logs / "brief.md", text, durable=False)
-    turn = _record(job, evolve(turn, base=start.base, start=start.commit, used=brief.used))
+    turn = _record(
+        job,
+        evolve(turn, base=start.base, start=start.commit, used=brief.used, in_place=job.in_place),
+    )
     fault_point("turn.briefed")
 
-    account = account_for(run_agent(job, turn, todo, text), job.result_file)
+    with _settings_file_guarded(job):
+        account = account_for(run_agent(job, turn, todo, text), job.result_file)
     fault_point("turn.ran")
 
     work = snapshot(job, todo, start, account.receipt.summary)
@@ -49,6 +57,10 @@ def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | N
 def _isolate(job: Job, todo: Todo) -> tuple[Work, Todo]:
     text = works.message(todo, todo.progress.handoff.summary)
     if job.in_place:
+        if todo.progress.work and not todo.progress.checkout:
+            raise LoopXError(
+                f"Todo {todo.id} has unfinished work in a workdir. Run without --in-place."
+            )
         start = works.in_checkout(job, text)
     else:
         start = works.on_head(job, works.kept(job, todo), text)
@@ -56,6 +68,24 @@ def _isolate(job: Job, todo: Todo) -> tuple[Work, Todo]:
     remove(job.workdir.exchange)
     job.workdir.exchange.mkdir(parents=True)
     return start, evolve(todo, progress=evolve(todo.progress, conflicts=start.conflicts))
+
+
+@contextmanager
+def _settings_file_guarded(job: Job) -> Iterator[None]:
+    """`loopx.toml` holds checks and budgets, so an edit to it during a turn is put aside."""
+    path = (job.context.root if job.in_place else job.workdir.folder) / "loopx.toml"
+
+    def content() -> bytes | None:
+        return path.read_bytes() if path.is_file() else None
+
+    before = content()
+    yield
+    if (after := content()) != before and path.parent.is_dir():
+        write_atomically(aside := job.logs / path.name, after or b"")
+        remove(path)
+        if before is not None:
+            write_atomically(path, before)
+        job.context.notice(job.goal, f"loopx.toml changed in a turn, and was put back. See {aside}")
 
 
 def snapshot(job: Job, todo: Todo, start: Work, summary: str) -> Work:

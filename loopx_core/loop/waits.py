@@ -1,5 +1,7 @@
 """Polling the command that an agent waits for. No model is called meanwhile."""
 
+from attrs import evolve
+
 from loopx_core.loop import work
 from loopx_core.loop.job import Job
 from loopx_core.state.loop_operations import EndWait
@@ -11,7 +13,10 @@ _TIMEOUT = 120
 def poll(job: Job, todo: Todo) -> None:
     """Run it once, on the todo's own work and with its turn's confinement."""
     assert todo.wait is not None
-    job.settings = job.context.settings(todo.goal, todo.id)
+    job.settings = evolve(
+        job.context.settings(todo.goal, todo.id),
+        in_place=job.kernel.state().turn(todo.progress.last_turn).in_place,
+    )
     if not job.in_place:
         job.checkout(work.kept(job, todo).commit)
     place = job.place(in_checkout=job.in_place, LOOPX_TODO=todo.id)

@@ -6,6 +6,7 @@ from attrs import evolve, frozen
 
 from loopx_core.loop.job import Job
 from loopx_core.state.errors import LoopXError
+from loopx_core.state.redaction import clipped
 from loopx_core.state.values import Todo, headline
 
 
@@ -28,7 +29,9 @@ class Work:
 
 def message(todo: Todo, summary: str) -> str:
     subject = headline(todo.title)
-    body = [todo.title.strip()[:2000]] * (subject != todo.title.strip()) + [summary.strip()[:2000]]
+    body = [clipped(todo.title.strip(), 2000)] * (subject != todo.title.strip()) + [
+        clipped(summary.strip(), 2000)
+    ]
     trailers = f"LoopX-Goal: {todo.goal}\nLoopX-Todo: {todo.id}"
     return "\n\n".join(filter(None, [subject, *body, trailers]))
 

@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from loopx_core.kernel.handle import Kernel
+from loopx_core.loop.dependencies import undo_package_edits
 from loopx_core.loop.vault import Vault
 from loopx_core.loop.worktree import Worktree
 from loopx_core.state.errors import LoopXError
@@ -41,7 +42,7 @@ class Workdir:
     def __init__(
         self, kernel: Kernel, vault: Vault, settings: Settings, goal: str, slot: str
     ) -> None:
-        self.slot, self._vault = slot, vault
+        self.slot, self._vault, self._root = slot, vault, kernel.root
         self.outer = goal_folder(kernel, settings, goal) / slot
         self.folder = self.outer / "work" / kernel.state().project.name
         self.exchange = self.outer / "exchange"
@@ -137,19 +138,26 @@ class Workdir:
                 for kept in prepared
             )
         ]
+        undone = [f"the edit to {path}" for path in self._undo_package_edits(prepared)]
         aside = self.outer / "aside"
         remove(aside)
         for number, name in enumerate(strays):
             aside.mkdir(exist_ok=True)
             (self.folder / name).rename(aside / str(number))
         try:
-            yield strays
+            yield undone + strays
         finally:
             for number, name in enumerate(strays):
                 target = self.folder / name
                 if target.parent.is_dir() and target.parent.resolve() == target.parent:
                     remove(target)
                     (aside / str(number)).rename(target)
+
+    def _undo_package_edits(self, prepared: list[str]) -> Iterator[str]:
+        for name in prepared:
+            if self._root and Path(name).name == "node_modules":
+                since = (self._own / "prepared.json").stat().st_mtime
+                yield from undo_package_edits(self.folder, self._root, name, since)
 
     def discard(self) -> None:
         remove(self.outer)

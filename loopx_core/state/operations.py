@@ -228,8 +228,9 @@ class DeleteRecord(Operation):
 class Erase(Operation):
     """Destroy the payload of one piece of evidence. The chain still verifies.
 
-    If it changed a goal, todo, gate or turn, that subject's whole history goes, and its present
-    value is kept with credentials redacted. If it wrote a record, the record is erased.
+    If it changed a goal, todo, gate or turn, that one's whole history goes, with its summaries,
+    questions, answers and steering. A title, an objective or a setting stays, with credentials
+    redacted, so change it first. If it wrote a record, the record is erased.
     """
 
     evidence: str

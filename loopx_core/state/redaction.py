@@ -11,6 +11,8 @@ from loopx_core.state.convert import JSON, encode
 MASK = "[redacted]"
 SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD")
 _NAME = r"(?:passw(?:or)?d|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|encrypt[_-]?key)"
+# Masking part of an id would cut the link between two things.
+_IDS = frozenset(("id", "goal", "todo", "after", "blocked_by", "gates"))
 
 # kind: (lower-case text that every match holds, pattern). The first is a fast way to say no.
 _SHAPES = {
@@ -92,7 +94,8 @@ def find_credentials(text: str) -> list[Credential]:
 def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
     """The values of variables that are named like secrets, longest first."""
     values = {environment[name] for name in environment if name.upper().endswith(SECRET_ENDINGS)}
-    secrets = (value for value in values if len(value) >= 8 and not value.startswith("/"))
+    # A path or a plain word, such as the password "postgres", would mask ordinary text.
+    secrets = (v for v in values if len(v) >= 8 and not re.fullmatch(r"/.*|[a-z]{0,12}", v))
     return tuple(sorted(secrets, key=len, reverse=True))
 
 
@@ -107,6 +110,11 @@ def redact(text: str, secrets: Sequence[str] | None = None) -> str:
     return MASK.join(text[end:start] for end, start in zip(ends, starts, strict=True))
 
 
+def clipped(text: str, size: int) -> str:
+    """The first `size` characters. Half a credential would not be recognised, so it goes first."""
+    return text if len(text) <= size else redact(text[: size + 1000])[:size]
+
+
 def redact_data(data: JSON, secrets: Sequence[str] | None = None) -> JSON:
     """Redact every string in `data`. Returns `data` itself when there is nothing to hide."""
     return _redacted(data, secrets_in(os.environ) if secrets is None else secrets, "")
@@ -118,13 +126,13 @@ def _redacted(data: JSON, secrets: Sequence[str], name: str) -> JSON:
             return data
         if name and name != "token" and _is_secret_name(name):
             return MASK
-        clean = redact(data, secrets)
+        clean = redact(data, () if name in _IDS else secrets)
         return data if clean == data else clean
     if isinstance(data, dict):
         items = {key: _redacted(value, secrets, str(key)) for key, value in data.items()}
         return data if items == data else items
     if isinstance(data, list | tuple):
-        values = [_redacted(value, secrets, "") for value in data]
+        values = [_redacted(value, secrets, name * (name in _IDS)) for value in data]
         return data if values == list(data) else values
     return data
 

@@ -7,6 +7,7 @@ from attrs import field, frozen
 
 from loopx_core.state.convert import JSON
 from loopx_core.state.quota import Spend, Usage
+from loopx_core.state.redaction import clipped
 from loopx_core.state.settings import Layer
 
 
@@ -377,6 +378,7 @@ class Turn:
     token: str
     machine: str = ""
     slot: str = ""
+    in_place: bool = False
     charged: bool = True
     started_at: float
     ended_at: float | None = None
@@ -450,5 +452,5 @@ class Evidence:
 
 def headline(text: str, width: int = 72) -> str:
     """The first line of `text`, cut to `width` characters."""
-    line = text.strip()[: width + 1].partition("\n")[0].strip()
-    return line if len(line) <= width else line[: width - 1].rstrip() + "…"
+    line = text.strip()[: width + 1000].partition("\n")[0].strip()
+    return line if len(line) <= width else clipped(line, width - 1).rstrip() + "…"

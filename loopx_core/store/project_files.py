@@ -118,11 +118,8 @@ class ProjectFiles:
             return None
         if registry is None or registry["project"] != chain:
             return 0
-        try:
-            names = {path.name for path in (self.folder / "journal").iterdir()}
-        except FileNotFoundError:
-            return 0
-        if sum(name.endswith(".jsonl") for name in names) <= (registry["seq"] - 1) // _SEGMENT:
+        ends = (0, (registry["seq"] - 1) // _SEGMENT)
+        if not all((self.folder / f"journal/{segment:07}.jsonl").exists() for segment in ends):
             return 0
         whole = all((self.folder / name).exists() for name in ("STATE.md", ".gitignore"))
         return None if whole and registry["seq"] == seq else registry["seq"]

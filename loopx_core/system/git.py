@@ -50,7 +50,10 @@ def git_bytes(
         raise GitError(f"git gave no answer in {timeout:g} s.", -1, b"", "") from None
     if done.returncode:
         stderr = redact(done.stderr.decode(errors="replace").strip())
-        cause = " ".join(stderr.splitlines()[:3]) or f"exit code {done.returncode}"
+        cause = (
+            " ".join([line.strip() for line in stderr.splitlines() if line.strip()][:3])
+            or f"exit code {done.returncode}"
+        )
         raise GitError(f"git failed: {cause}", done.returncode, done.stdout, stderr)
     return done.stdout
 

@@ -174,6 +174,14 @@ class KernelMachine(RuleBasedStateMachine):
                 self.running.append(turn)
                 self.turns += 1
 
+    @rule()
+    def race(self) -> None:
+        """Two turns start from one head, and only the first may land."""
+        for id in ("a", "b"):
+            self.begin_turns(id, 1)
+        for _ in range(2):
+            self.end_turn(-1, lands=True)
+
     @rule(which=st.integers(0, 3), lands=st.booleans())
     def end_turn(self, which: int, lands: bool) -> None:
         if not self.running:

@@ -81,12 +81,14 @@ def status(kernel: Kernel, goal: str | None = None, *, public: bool = False) -> 
     else:
         shown = (each for each in GoalState if each is not GoalState.ARCHIVED)
         goals = [g for each in shown for g in state.goals(each, limit=_GOALS, newest=True)][:_GOALS]
+    gates = state.gates(goal, state=GateState.OPEN, limit=_GOALS)
+    archived = [g for g in gates if g.goal and state.goal(g.goal).state is GoalState.ARCHIVED]
     latest = state.evidence(kind="todo.done", goal=goal, newest=True, limit=_SHOWN)
     finished = (state.todo(id) for id in dict.fromkeys(e.todo for e in latest if e.todo))
     return Status(
         goals=tuple(goal_status(state, each) for each in goals),
-        gates=tuple(state.gates(goal, state=GateState.OPEN, limit=_SHOWN)),
-        open_gates=state.count(Gate, goal, GateState.OPEN),
+        gates=tuple(gate for gate in gates if gate not in archived)[:_SHOWN],
+        open_gates=state.count(Gate, goal, GateState.OPEN) - len(archived),
         running=tuple(state.todos(goal, status=TodoStatus.CLAIMED, limit=_GOALS)),
         finished=tuple(todo for todo in finished if todo.proof),
         served=is_served(kernel),

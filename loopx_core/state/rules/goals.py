@@ -57,7 +57,7 @@ def add(ledger: Ledger, op: AddGoal) -> None:
 
 
 def _free_id(ledger: Ledger, objective: str) -> str:
-    words = re.findall(r"[^\W_]+", redact(objective[:400], ()).lower())
+    words = re.findall(r"[^\W_]+", redact(objective[:1000]).lower())
     stem = "-".join(words[:4])[:32].rstrip("-") or "goal"
     names = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
     return next(name for name in names if not ledger.find(Goal, name))
@@ -72,6 +72,10 @@ def edit(ledger: Ledger, op: EditGoal) -> None:
         objective=require_text(objective, "The objective"),
         settings=checked_settings(ledger, goal.settings, op.settings),
     )
+    if edited.settings.get("check") != goal.settings.get("check"):
+        edited = evolve(edited, trusted=goal.base)  # This check has vouched for nothing yet.
+        if goal.state is GoalState.DONE:
+            edited = evolve(edited, state=GoalState.ACTIVE, proof=None, finished_at=None)
     ledger.put("goal.edited", edited, ", ".join(op.settings) or "objective")
 
 
@@ -111,7 +115,7 @@ def start(ledger: Ledger, op: StartGoal) -> None:
     if op.again and goal.state is GoalState.DONE:
         goal = evolve(goal, state=GoalState.ACTIVE, reason="", proof=None, finished_at=None)
         goal = evolve(goal, round=goal.round + 1, round_spent=Spend())
-    elif op.again or goal.head != goal.base or (goal.base and goal.round_spent.turns):
+    elif op.again or goal.head != goal.base:
         return  # Another process came first.
     started = evolve(
         goal,

@@ -40,6 +40,7 @@ from loopx_core.state.values import (
 PROPOSED = "proposed"
 """The tag of a todo that is not in the owner's own words."""
 
+_OF_GOALS = {"max_turns", "max_tokens", "max_cost", "max_time", "hours", "every"}
 _EDITABLE = ("title", "detail", "criteria", "priority", "position", "assignee", "tags", "deferred")
 
 
@@ -97,6 +98,8 @@ def proposed(ledger: Ledger, goal: str, proposals: Sequence[TodoProposal]) -> li
 
 
 def _valid(todo: Todo) -> Todo:
+    if goals_own := sorted(_OF_GOALS.intersection(todo.settings)):
+        raise Refused(f"{goals_own[0]} is a setting of the goal, not of one todo.")
     require_text(todo.title, "A todo's title")
     if todo.priority not in range(5):
         raise Refused(f"A priority is 0 (first) to 4 (last), not {todo.priority!r}.")
