@@ -111,7 +111,9 @@ class _Sync:
         except LarkError as error:
             if error.transient:
                 raise
-            advice = "Open the board's Kanban view and group it by Status: Lark would not let LoopX."
+            advice = (
+                "Open the board's Kanban view and group it by Status: Lark would not let LoopX."
+            )
             self._kernel.record_evidence(Note(NOTICE, advice), key=f"group/{table.id}/{view}")
             return advice
         return ""

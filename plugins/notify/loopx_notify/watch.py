@@ -43,7 +43,9 @@ def _note_failures(kernel: Kernel, goal: str | None) -> None:
         last = marks.get(f"told/{name}") or 0
         if abs(now - last) >= _QUIET:
             packet = failing[name]
-            text = f"{name} is failing: {headline(packet.summary, 300)} {headline(packet.advice, 200)}"
+            text = (
+                f"{name} is failing: {headline(packet.summary, 300)} {headline(packet.advice, 200)}"
+            )
             note = Note(FAILING, text.strip(), goal=goal)
             kernel.record_evidence(note, key=f"failing/{name}/{last}/{now // _QUIET}")
             told.append(name)
