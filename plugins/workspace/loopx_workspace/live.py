@@ -81,7 +81,7 @@ class Changes:
             changed, news, sent = self._changed, self._event is not sent, self._event
             # The tokens are read once for each event, and not by each of a hundred streams.
             vouched = news and token in self._welcome
-            if not (vouched or await run_in_threadpool(self._tokens.find, secret)):
+            if not vouched and await run_in_threadpool(self._tokens.find, secret) is None:
                 return
             yield sent if news else ": still here\n\n"
             with suppress(TimeoutError):
