@@ -174,7 +174,7 @@ def test_node_modules_are_there_and_the_owners_stay_as_they_are(loop, project, p
     assert [file.path for file in loop.turns[0].files] == ["app.js"]
 
 
-@pytest.mark.parametrize(("version", "proof"), [("1", None), ("2", "proven")])
+@pytest.mark.parametrize(("version", "proof"), [("1", None), ("2", "checked")])
 def test_an_edit_inside_an_installed_package_does_not_count_and_an_upgrade_does(
     loop, project, version, proof
 ):
