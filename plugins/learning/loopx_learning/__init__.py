@@ -1,3 +1,3 @@
-"""Learning rooms. The interface is `loopx learn`, its pages and its actions; no module is public."""
+"""Learning rooms. The interface is `loopx learn`, its pages and its actions, and no module."""
 
 __all__: list[str] = []

@@ -65,7 +65,7 @@ class Shelf(Generic[T]):
         return PutRecord(self.key(*parts), stored.unstructure(value), visibility=Visibility.PRIVATE)
 
     def change(self, kernel: Kernel, change: Change, key: str = "") -> T:
-        """Apply `change`, and return what it put on this shelf, now or when `key` was first used."""
+        """Apply `change`. Returns what it put on this shelf, now or when `key` was first used."""
         return self._written(kernel.apply_transition(change, key=key))[0]
 
     def read(self, value: JSON) -> T:

@@ -78,7 +78,7 @@ def test_a_learner_studies_a_source_and_experiments(project, kernel, model, page
     tab(page, "Rooms")
     page.get_by_role("link", name="Lab", exact=True).click()
     send(page, "Plot Snell's law for glass.")
-    expect(page.locator("#m2 .output")).to_contain_text("At most 41.8 degrees")
+    expect(page.locator("#m2 .output")).to_have_text("At most 41.8 degrees")
     plot = page.locator("#m2").get_by_alt_text("Plot 1, drawn by Forge")
     expect(plot).to_be_visible()
     wait_until(lambda: plot.evaluate("image => image.naturalWidth") > 300)

@@ -42,7 +42,7 @@ def test_what_anyone_wrote_stays_text_and_only_the_owner_sees_it(workspace, at, 
     exercises.answer(learning, 1, HOSTILE)
     (source,) = sources.add_all(learning, [(f"{HOSTILE}.md", f"# {HOSTILE}".encode())])
     owner, viewer = workspace.client(), workspace.client(Access.VIEWER)
-    paths = ["/", "/canvas", "/notes/1", "/cards", "/progress", "/sources", "/sources?q=img"]
+    paths = ["/", "/canvas", "/notes/1?from=1", "/cards", "/progress", "/sources", "/sources?q=img"]
     for path in [*paths, f"/passages/{source.id}.1", "/rooms/study-room?thread=1"]:
         shown = owner.get(at(path)).text
         assert ("&lt;img src=x" in shown, "<img src=x" in shown) == (True, False), path

@@ -95,10 +95,11 @@ def test_an_agent_has_only_the_actions_in_its_file(project, enter, model, worker
 
 def test_cells_cannot_read_the_store_or_another_places_files(enter, model, worker, kernel, program):
     program("bwrap")
-    look = f"import glob; print(glob.glob('{kernel.home}/**/*.[dt][bx]*', recursive=True))"
-    model.steps += [Say(code=f"open('secret.txt', 'w').close(); {look}"), Say("Kept.")]
+    files = f"pathlib.Path('{kernel.home}').rglob('*')"
+    look = f"import pathlib; print([p.name for p in {files} if p.is_file() and p.stat().st_size])"
+    model.steps += [Say(code=f"open('secret.txt', 'w').write('x'); {look}"), Say("Kept.")]
     model.steps += [Say(code=look), Say("Nothing.")]
-    assert "secret.txt" in enter("forge").ask("Keep this.")[0].cells[0].output
+    assert enter("forge").ask("Keep this.")[0].cells[0].output == "['secret.txt']"
     assert enter("lab").ask("What do you have?")[0].cells[0].output == "[]"
 
 

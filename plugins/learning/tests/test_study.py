@@ -97,7 +97,8 @@ plan = loop.learn.plan.add('Learn optics', ['Rays', 'Lenses'])
 loop.learn.plan.extend(plan['id'], ['Waves'])
 note = loop.learn.notes.read(loop.learn.notes.add('Aims', 'Pass.'))
 loop.learn.notes.edit(note['number'], note['version'], 'Aims', 'Pass well.')
-print(loop.learn.progress(), loop.learn.cards.due(), loop.learn.notes.list(), loop.learn.plan.list())
+print(loop.learn.progress(), loop.learn.cards.due(), loop.learn.notes.list())
+print(loop.learn.plan.list(), loop.learn.sources.list(), loop.learn.mistakes.list())
 loop.learn.handoff('trace', '')"""
     diagnose = """
 loop.learn.mistakes.diagnose(loop.learn.mistakes.add('Optics', 'n?', 'v/c', 'A slip'), 'Inverted')

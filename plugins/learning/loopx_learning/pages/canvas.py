@@ -21,7 +21,9 @@ def show(visit: Visit) -> object:
 def show_note(visit: Visit) -> object:
     """`from` is the version that the editor was opened on, so the page can show what came since."""
     versions = notes.versions(visit.state, whole(visit.params["note"]))
-    wanted = whole(visit.query.get("from"))
+    if not (wanted := whole(visit.query.get("from"))):
+        pinned = {"from": versions[0].version}
+        return visit.redirect(visit.url(f"/notes/{versions[0].number}", **pinned))
     opened = next((each for each in versions if each.version == wanted), versions[0])
     return render(
         visit,

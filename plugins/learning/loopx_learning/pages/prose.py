@@ -15,7 +15,10 @@ from markupsafe import Markup
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 _MAX_TEX = 2000
-_BRACKETED = re.compile(rf"\\\((.{{1,{_MAX_TEX}}}?)\\\)|\\\[(.{{1,{_MAX_TEX}}}?)\\\]", re.DOTALL)
+_TEX = rf"(?:[^$`\\]|\\.){{1,{_MAX_TEX}}}?"
+# Many models write \( and \[ whatever they are told. As in pandoc, "$5 to $10" is no formula.
+_INLINE = re.compile(rf"\\\(({_TEX})\\\)|\$(?=\S)({_TEX})(?<=\S)\$(?!\d)", re.DOTALL)
+_DISPLAYED = re.compile(rf"\\\[({_TEX})\\\]|\$\$({_TEX})\$\$", re.DOTALL)
 # A macro can expand without end.
 _DEFINITION = re.compile(r"\\(?:[egx]?def|let|(?:re)?new\w+|providecommand|Declare\w+)(?![a-zA-Z])")
 # TeX can also ask for links, styles, colours and sizes, with which text could hide or cover other.
@@ -39,23 +42,20 @@ def code(python: str) -> Markup:
 
 
 def _maths(parser: MarkdownIt) -> None:
-    dollarmath_plugin(
-        parser, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True
-    )
-    parser.inline.ruler.before("escape", "math_brackets", _brackets)
-    for kind in ("math_inline", "math_inline_double", "math_block"):
+    dollarmath_plugin(parser, allow_labels=False)
+    parser.inline.ruler.at("math_inline", _within_text)  # The plugin's own runs into code spans.
+    for kind in ("math_inline", "math_block"):
         parser.add_render_rule(kind, _formula)
 
 
-def _brackets(state: StateInline, silent: bool) -> bool:
-    r"""Many models write \( and \[ whatever they are told."""
-    if not (found := _BRACKETED.match(state.src, state.pos, state.posMax)):
-        return False
-    if not silent:
-        token = state.push("math_inline" if found[1] else "math_inline_double", "math", 0)
-        token.content = found[1] or found[2]
-    state.pos = found.end()
-    return True
+def _within_text(state: StateInline, silent: bool) -> bool:
+    for kind, pattern in (("math_block", _DISPLAYED), ("math_inline", _INLINE)):
+        if found := pattern.match(state.src, state.pos, state.posMax):
+            if not silent:
+                state.push(kind, "math", 0).content = found[1] or found[2]
+            state.pos = found.end()
+            return True
+    return False
 
 
 def _formula(_renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
@@ -80,6 +80,8 @@ def _mathml(tex: str, display: str) -> str:
                 for name, value in element.attrib.items()
                 if name in _ATTRIBUTES or (name in _LENGTHS and _SMALL.fullmatch(value))
             }
+            if element.tag == "mi" and len(element.text) > 1:  # Such as sin, which needs room.
+                element.set("data-name", "")
         return tostring(root, encoding="unicode", method="html")
     except Exception:  # Its errors have no common base.
         return ""

@@ -1,5 +1,6 @@
 """A reply while it is written. Pages show it, and after a crash the next worker goes on from it."""
 
+import re
 import time
 
 import attrs
@@ -12,6 +13,7 @@ from .messages import RanCell, keep_plot
 from .queue import Reply
 
 _PAUSE = 0.25
+_PLOT_MARK = re.compile(r"^\[plot \d+ captured\]$\n?", re.MULTILINE)  # It is meant for the model.
 _MAX_PLOT_BYTES = 4 * 1024 * 1024
 
 
@@ -46,7 +48,8 @@ class Scribe:
         self.draft.saying, self.draft.working = "", False
         if reply.crashes:  # What the dead worker's last request used is not known.
             self.draft.used = self.draft.used.plus(Usage(), turns=0, seconds=0)
-        self._earlier, self._step_ended = self.draft.used, False
+        self._earlier, self._started_at = self.draft.used, time.monotonic()
+        self._step_ended = False
         self._saved, self._saved_at = stored.unstructure(Draft(reply.id)), 0.0
 
     def listen(self, event: Event) -> None:
@@ -59,7 +62,8 @@ class Scribe:
             case Retry():
                 draft.saying = ""
             case Usage():
-                draft.used, self._step_ended = self._earlier.plus(event, turns=0, seconds=0), True
+                seconds, self._step_ended = time.monotonic() - self._started_at, True
+                draft.used = self._earlier.plus(event, turns=0, seconds=seconds)
                 self.save()
             case CellStarted():
                 self._next_step()
@@ -92,5 +96,12 @@ class Scribe:
         plots = tuple(keep_plot(self._kernel, png) for png in small)
         dropped = "\n[A plot of more than 4 MiB was not kept.]" * (len(small) < len(cell.plots))
         if self._shows_code:
-            return [RanCell(cell.code, cell.output + dropped, cell.status.value, plots)]
+            return [
+                RanCell(
+                    cell.code,
+                    _PLOT_MARK.sub("", cell.output).rstrip() + dropped,
+                    cell.status.value,
+                    plots,
+                )
+            ]
         return [RanCell(output=dropped.strip(), plots=plots)] if cell.plots else []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from loopx_agent_os import Agent, AgentSession, Endpoint
+from loopx_agent_os import Agent, AgentSession, AgentSettings, Endpoint
 
 from loopx_core import Actor, Kernel, LoopXError, Role, Sandbox
 
@@ -18,7 +18,7 @@ _MAX_IDLE = 6
 
 
 class _Idle(NamedTuple):
-    agent: Agent
+    made_of: tuple[Agent, AgentSettings]
     session: AgentSession
     since: float
 
@@ -48,7 +48,8 @@ class Sessions:
             raise LoopXError(tutor.fault)
         id = f"{name}-{place.id}"
         agent = Agent(id, briefing.instructions(tutor, place, tutors), tutor.profile.actions)
-        if (idle := self._idle.pop(id, None)) and idle.agent == agent:
+        made_of = agent, kernel.state().settings().table("agent-os", AgentSettings)
+        if (idle := self._idle.pop(id, None)) and idle.made_of == made_of:
             session = idle.session
         else:
             if idle:
@@ -60,7 +61,7 @@ class Sessions:
         try:
             yield session
         finally:
-            self._idle[id] = _Idle(agent, session, time.monotonic())
+            self._idle[id] = _Idle(made_of, session, time.monotonic())
 
     def close(self, *, keep_recent: bool = False) -> None:
         """End the kernels that are not in use."""

@@ -13,7 +13,7 @@ from loopx_core import Kernel, file_lock
 
 from ..settings import NAME, settings_of
 from . import claims, presence
-from .queue import QUEUES
+from .queue import QUEUES, queue_of
 from .replying import Replying
 from .sessions import Sessions
 
@@ -46,7 +46,6 @@ class Worker:
     def __exit__(self, *exception: object) -> None:
         self._leaving.set()
         self._thread.join()
-        self._sessions.close()
         if not self._only:
             presence.withdraw(self._kernel)
 
@@ -70,25 +69,27 @@ class Worker:
                     version = self._kernel.wait_for_change(version, _TICK)
                 except Exception as fault:
                     self._survive(fault)
+        self._sessions.close()
 
     def _waiting(self) -> list[str]:
         queues = QUEUES.all(self._kernel.state())
         return [q.place for q in queues if q.replies and self._only in ("", q.place)]
 
     def _serve(self, place: str) -> None:
-        """A file lock picks one process here, and frees at once if it dies. A lease picks a machine."""
+        """A file lock, which a crash frees at once, picks one process. A lease picks a machine."""
         try:
             kernel = self._kernel.for_project(self._kernel.project_id)  # Its settings read afresh.
             lock = kernel.state().data_dir / kernel.project_id / f"{place}.lock"
             with file_lock(lock, wait=False) as ours:
-                if ours and claims.next_reply(kernel.state(), place):
-                    self._reply(kernel, place)
-                else:
-                    self._leaving.wait(1)
+                if ours and claims.next_reply(kernel.state(), place) and self._reply(kernel, place):
+                    return
+            if queue_of(kernel.state(), place).replies:  # For quota, or for another worker.
+                self._leaving.wait(1)
         except Exception as fault:
             self._survive(fault)
 
-    def _reply(self, kernel: Kernel, place: str) -> None:
+    def _reply(self, kernel: Kernel, place: str) -> bool:
+        """False if another machine has the place."""
         marks, lease, renew_at = kernel.bookmarks(), f"lease/{place}", 0.0
 
         def carry_on() -> bool:
@@ -100,9 +101,11 @@ class Worker:
             return not self._leaving.is_set()
 
         try:
+            if not carry_on():
+                return False
             with suppress(claims.ClaimLost):
-                if carry_on():
-                    Replying(kernel, place, self._sessions, carry_on).go()
+                Replying(kernel, place, self._sessions, carry_on).go()
+            return True
         finally:
             marks.release(lease, kernel.machine)
 

@@ -22,7 +22,7 @@ class Form(StrEnum):
 
 
 def plain(text: str) -> str:
-    """Without what cannot be wrong: spacing, a final full stop, and the style of a dash or quote."""
+    """Without what cannot be wrong: spacing, a final full stop, the style of a dash or quote."""
     text = unicodedata.normalize("NFC", text).replace("−", "-").replace("’", "'")
     return " ".join(text.split()).removesuffix(".")
 
