@@ -1,20 +1,38 @@
 """The PostgreSQL store, on a throw-away cluster that flushes each commit to disk."""
 
 import itertools
+import math
 import multiprocessing
 import statistics
+import threading
 import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from multiprocessing.synchronize import Barrier
 from pathlib import Path
 
 import psycopg
 
-from benchmarks.harness import figure, medians, scratch_project
-from loopx_core import AddGoal, AddTodo, EditTodo, FinishTodo, Kernel, Todo, claim_todo
-from loopx_core.testing import TestProject
+from benchmarks.harness import figure, medians, scratch_project, timed
+from loopx_core import (
+    AddGoal,
+    AddTodo,
+    Blocks,
+    EditTodo,
+    FinishTodo,
+    Kernel,
+    Note,
+    OpenGate,
+    Todo,
+    claim_todo,
+    run,
+    workers,
+)
+from loopx_core.testing import TestProject, wait_until
 from plugins.postgres.tests.cluster import Cluster, bootstrap, running_cluster, sql
+from plugins.postgres.tests.wire import Wire
 
-WORKERS = 4
 # Through the kernel, a million todos would take minutes to add. These are copies of t1's row.
 _COPIES = """
     INSERT INTO loopx.subjects
@@ -81,39 +99,85 @@ def _finish(kernel: Kernel, todo: Todo | None) -> None:
     kernel.apply_transition(FinishTodo(todo.id, token=todo.claim.token))
 
 
-def _work(root: Path, url: str, together: Barrier) -> None:
+@contextmanager
+def four_processes(work: Callable[..., None], *args: object) -> Iterator[Barrier]:
+    """Each runs `work(together, *args)`. They and the block meet at the barrier `together`."""
+    spawn = multiprocessing.get_context("spawn")
+    together = spawn.Barrier(5, timeout=600)
+    processes = [spawn.Process(target=_or_abort, args=(work, together, *args)) for _ in range(4)]
+    for process in processes:
+        process.start()
+    try:
+        yield together
+    finally:
+        for process in processes:
+            process.kill()
+            process.join()
+
+
+def _or_abort(work: Callable[..., None], together: Barrier, *args: object) -> None:
+    try:
+        work(together, *args)
+    except BaseException:
+        together.abort()
+        raise
+
+
+def _work(together: Barrier, root: Path, url: str) -> None:
     kernel, name = Kernel.open(root, store=url), multiprocessing.current_process().name
     together.wait()
     while todo := claim_todo(kernel, name, goal="g"):
         _finish(kernel, todo)
     together.wait()
-    kernel.close()
 
 
 def claim_and_finish_rate(url: str, count: int) -> float:
     """Todos a second that four processes claim and finish, one at a time each, in one project."""
-    kernel, spawn = with_todos(url, count), multiprocessing.get_context("spawn")
-    together = spawn.Barrier(WORKERS + 1, timeout=600)
-    workers = [spawn.Process(target=_work, args=(kernel.root, url, together)) for _ in range(WORKERS)]
-    for worker in workers:
-        worker.start()
-    together.wait()
-    started = time.perf_counter()
-    together.wait()
-    seconds = time.perf_counter() - started
-    for worker in workers:
-        worker.join()
+    kernel = with_todos(url, count)
+    with four_processes(_work, kernel.root, url) as together:
+        together.wait()
+        seconds = timed(together.wait)
     assert kernel.state().tally("g").done == count
     return count / seconds
 
 
+def wake_up(url: str, port: int) -> float:
+    """The seconds of reads that one change costs in a waiting worker: their number times one."""
+    kernel, stop, changes = with_todos(url, 30), threading.Event(), 10
+    kernel.apply_transition(OpenGate("Go on?", goal="g", blocks=Blocks.GOAL))
+    with Wire(port) as wire, ThreadPoolExecutor(1) as threads:
+        assert kernel.root is not None
+        threads.submit(run, Kernel.open(kernel.root, store=wire.before(url)), watch=True, stop=stop)
+        wait_until(lambda: workers(kernel))
+        time.sleep(1)
+        before = wire.requests
+        for _ in range(changes):
+            kernel.record_evidence(Note("bench.note", "A change"))
+            time.sleep(0.3)
+        reads = (wire.requests - before) / changes
+        stop.set()
+    reader = kernel.store.reader()
+    [read] = medians(lambda: reader.row(kernel.project_id, "todo", "t1"), rounds=500)
+    figure(
+        "R, the reads that a change sets off in a worker",
+        reads * read * 1e3,
+        unit="ms",
+        note=f"{reads:.0f} reads",
+    )
+    return reads * read
+
+
 def capacity(cluster: Cluster) -> None:
-    """The plugin's README has the formula."""
+    """The plugin's README explains the formulas."""
     writes = 2 * claim_and_finish_rate(cluster.database(), 1000)
-    figure("Writes to one project, from four processes", writes, unit="/s")
+    figure("W, writes to one project from four processes", writes, unit="/s")
+    reads = wake_up(cluster.database(), cluster.port)
     for minutes in (1, 10):
-        agents = 6 * writes / (4 / minutes + 7)
-        figure(f"Agents that use a tenth of that, with turns of {minutes} min", agents, unit="")
+        by_writes = 6 * writes / (4 / minutes + 7)
+        by_reads = math.sqrt(60 * 8 / (reads * (4 / minutes + 1)))
+        name = f"Agents on one database, with --jobs 8 and turns of {minutes} min"
+        note = f"by writes {by_writes:.0f}, by wake-ups {by_reads:.0f}"
+        figure(name, min(by_writes, by_reads), unit="", note=note)
 
 
 def main() -> None:

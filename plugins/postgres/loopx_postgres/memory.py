@@ -1,7 +1,11 @@
-"""What a connection's writes have read and written, to spare the next ones a round trip."""
+"""What a connection's writes have read and written, to spare the next ones round trips.
+
+Every round trip of a write is made under the project's lock, so each holds up all its workers.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from loopx_core import Row
 
@@ -11,13 +15,32 @@ _LIMIT = 2_000_000
 _OVERHEAD = 200
 
 
-class Known:
-    """Part of one chain at one revision: single rows, and the counts of each type by goal."""
+class Version(NamedTuple):
+    """The journal names what changed between two seqs. `revision` counts all other changes."""
 
-    def __init__(self, revision: int | None) -> None:
-        self.revision, self._size = revision, 0
+    chain: str
+    revision: int
+    seq: int
+
+
+class Memory:
+    """Single rows of one chain, and the counts of each type by goal, as they are at `version`."""
+
+    def __init__(self) -> None:
+        self.version: Version | None = None
         self.rows: dict[tuple[str, str], Row | None] = {}
         self.counts: defaultdict[str, dict[str | None, Counts]] = defaultdict(dict)
+        self._size = 0
+
+    def move_to(self, new: Version, subjects: Sequence[str] = ()) -> None:
+        """Drop what has changed. `subjects` are those of the entries that followed `version`."""
+        old, self.version = self.version, new
+        if not old or old._replace(seq=old.seq + len(subjects)) != new:
+            self.forget()
+        for subject in subjects:
+            type, _, id = subject.partition("/")
+            self.rows.pop((type, id), None)
+            self.counts.pop(type, None)
 
     def learn(self, type: str, id: str, row: Row | None) -> None:
         self.rows[type, id] = row
@@ -40,16 +63,3 @@ class Known:
         self._size += size + _OVERHEAD
         if self._size > _LIMIT:
             self.forget()
-
-
-class Memory:
-    """It is used only under a chain's lock, and only while nobody else has written since."""
-
-    def __init__(self) -> None:
-        self._chains: dict[str, Known] = {}
-
-    def at(self, revisions: Mapping[str, int]) -> dict[str, Known]:
-        """What still holds for these chains. All else is dropped."""
-        held = {c: k for c, k in self._chains.items() if k.revision == revisions.get(c, -1)}
-        self._chains = {c: held.get(c) or Known(revision) for c, revision in revisions.items()}
-        return self._chains

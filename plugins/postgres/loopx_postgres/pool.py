@@ -26,6 +26,7 @@ class Line:
 
     connection: Connection
     memory: Memory = field(factory=Memory)
+    user_memory: Memory = field(factory=Memory)
 
 
 class Pool:

@@ -15,13 +15,13 @@ MIGRATIONS = [
 ]
 """Entry N takes the schema from format N to N + 1. Released ones never change."""
 
-_STATEMENT = r"(?m)^(CREATE|DROP) (?:UNIQUE )?(TABLE|INDEX|FUNCTION) (\w+)"
+_STATEMENT = r"(?m)^(CREATE|DROP) (?:UNIQUE )?(TABLE|INDEX|PROCEDURE) (\w+)"
 _OBJECTS = """
     WITH ours AS (SELECT oid FROM pg_namespace WHERE nspname = 'loopx')
     SELECT CASE relkind WHEN 'i' THEN 'index ' ELSE 'table ' END || relname
     FROM pg_class c LEFT JOIN pg_index ON indexrelid = c.oid
     WHERE relnamespace = (TABLE ours) AND indisprimary IS NOT TRUE AND indisvalid IS NOT FALSE
-    UNION ALL SELECT 'function ' || proname FROM pg_proc WHERE pronamespace = (TABLE ours)
+    UNION ALL SELECT 'procedure ' || proname FROM pg_proc WHERE pronamespace = (TABLE ours)
 """
 _OLDEST_SERVER = 13
 

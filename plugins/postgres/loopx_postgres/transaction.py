@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from loopx_core import Entry, EntryQuery, Row, RowQuery, StoreFault
 from loopx_postgres import schema
-from loopx_postgres.memory import Counts, Known
+from loopx_postgres.memory import Counts, Memory, Version
 from loopx_postgres.pool import Line
 from loopx_postgres.reader import Queries
 
@@ -21,6 +21,7 @@ _BATCH_BYTES = 2_000_000
 _OVERHEAD = 300
 _SAVEPOINT = b"SAVEPOINT step"
 _JOURNAL = ""
+_USER = "user"
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
@@ -30,21 +31,26 @@ class Transaction(Queries):
     def __init__(self, line: Line, chain: str) -> None:
         self._connection, self._chain = line.connection, chain
         self._name = self._connection.quoted(chain)
-        version, self._now, self._revision, seq, signature, user_revision = self._connection.run(
-            b"BEGIN; SELECT * FROM take_chain(%s)" % self._name
+        self._own, since = line.memory, line.memory.version.seq if line.memory.version else 0
+        format, self._now, revision, seq, signature, subjects, *user = self._connection.run(
+            b"BEGIN; CALL take_chain(%s, %d)" % (self._name, since)
         )
-        schema.Schema(schema.condition_of(version), version).require_ready()
+        schema.Schema(schema.condition_of(format), format).require_ready()
         self._connection.keep_alive()
-        self._first_head = self._head = (seq, signature)
-        self._known = line.memory.at({"user": user_revision, chain: self._revision})
-        self._own = self._known[chain]
-        self._own.revision = None  # Unless this commits, what it remembers is void.
+        self._start = Version(chain, revision or 0, seq or 0)
+        self._head = self._start.seq, signature or ""
+        # Nearly every write reads the user's settings too.
+        self._memories = {_USER: line.user_memory, chain: self._own}
+        line.user_memory.move_to(Version(_USER, user[0] or 0, user[1] or 0))
+        self._own.move_to(self._start, subjects or ())
+        self._own.version = None  # Unless this commits, what it remembers is void.
+        self._unnamed: set[str] = set()
         self._rows: dict[tuple[str, str], Row] = {}
         self._links: dict[tuple[str, str], Sequence[str]] = {}
         self._entries: list[Entry] = []
         self._script: list[bytes] = []
         self._unsent: set[str] = set()
-        self._size, self._changed = 0, False
+        self._size = 0
         self._fault: StoreFault | None = None
 
     def now(self) -> float:
@@ -55,7 +61,7 @@ class Transaction(Queries):
         return self._head if chain == self._chain else super().head(chain)
 
     def row(self, chain: str, type: str, id: str) -> Row | None:
-        known = self._known.get(chain) or Known(None)
+        known = self._memories.get(chain) or Memory()
         if (type, id) in known.rows:
             return known.rows[type, id]
         self._catch_up(type)
@@ -63,15 +69,20 @@ class Transaction(Queries):
         return row
 
     def rows(self, chain: str, query: RowQuery) -> list[Row]:
-        self._catch_up(query.type)
-        found = super().rows(chain, query)
-        if known := self._known.get(chain):
+        by_link_alone = query.link and query == RowQuery(query.type, "id", link=query.link)
+        if by_link_alone and chain == self._chain and not (self._links or self._script):
+            # The same rows match either way, so held changes need not be sent first.
+            found = [self._rows.get(row[:2], row) for row in super().rows(chain, query)]
+        else:
+            self._catch_up(query.type)
+            found = super().rows(chain, query)
+        if known := self._memories.get(chain):
             for row in found:
                 known.learn(row.type, row.id, row)
         return found
 
     def counts(self, chain: str, type: str, goal: str | None = None) -> Counts:
-        known = self._known.get(chain) or Known(None)
+        known = self._memories.get(chain) or Memory()
         if goal in known.counts[type]:
             return list(known.counts[type][goal])
         self._catch_up(type)
@@ -98,20 +109,19 @@ class Transaction(Queries):
             self._rows[row.type, row.id] = plain = Row(*row[:-1])
             if row.links is not None:
                 self._links[row.type, row.id] = row.links
-            self._own.change(row.type, row.id, plain)
-            self._hold(row.type, len(row.body))
+            self._change(row.type, row.id, plain)
 
     def append(self, chain: str, entries: Sequence[Entry]) -> None:
         for entry in entries:
             self._entries.append(entry)
             self._head = entry.seq, entry.signature
+            self._unnamed.discard(entry.subject)
             self._hold(_JOURNAL, len(entry.payload or "") + len(entry.redacted or ""))
 
     def delete(self, chain: str, type: str, id: str) -> None:
         self._write_out()
         self._call(b"delete_row", type, id)
-        self._own.change(type, id, None)
-        self._hold(type, 0)
+        self._change(type, id, None)
 
     def erase(self, chain: str, seqs: Sequence[int]) -> None:
         self._write_out()
@@ -122,11 +132,12 @@ class Transaction(Queries):
     def savepoint(self) -> Iterator[None]:
         self._write_out()
         self._script.append(_SAVEPOINT)
-        head = self._head
+        head, unnamed = self._head, set(self._unnamed)
         try:
             yield
         except BaseException:
             self._rows, self._links, self._entries, self._head = {}, {}, [], head
+            self._unnamed = unnamed
             self._own.forget()
             self.send(b"ROLLBACK TO step; RELEASE step")
             raise
@@ -136,16 +147,22 @@ class Transaction(Queries):
             self._script.append(b"RELEASE step")
 
     def commit(self) -> None:
-        if self._changed:
-            self._write_out()
-            seq, signature = self._head
-            self._call(b"move_head", str(seq), signature, str(self._head != self._first_head))
+        (seq, signature), start = self._head, self._start
+        end = Version(self._chain, start.revision + bool(self._unnamed), seq)
+        self._write_out()
+        if end != start:
+            self._call(b"move_head", str(end.revision), str(seq), signature, str(seq > start.seq))
         self.send(b"COMMIT")
-        self._own.revision = self._revision + self._changed
+        self._own.version = end
+
+    def _change(self, type: str, id: str, row: Row | None) -> None:
+        self._own.change(type, id, row)
+        self._unnamed.add(f"{type}/{id}")
+        self._hold(type, len(row.body) if row else 0)
 
     def _hold(self, type: str, size: int) -> None:
         self._unsent.add(type)
-        self._size, self._changed = self._size + size + _OVERHEAD, True
+        self._size += size + _OVERHEAD
         if self._size > _BATCH_BYTES:
             self.send()
 
@@ -163,9 +180,9 @@ class Transaction(Queries):
             self._call(b"append_entries", _encode(self._entries))
         self._rows, self._links, self._entries = {}, {}, []
 
-    def _call(self, function: bytes, *arguments: str) -> None:
+    def _call(self, procedure: bytes, *arguments: str) -> None:
         literals = b", ".join(map(self._connection.quoted, arguments))
-        self._script.append(b"SELECT %s(%s, %s)" % (function, self._name, literals))
+        self._script.append(b"CALL %s(%s, %s)" % (procedure, self._name, literals))
 
     def send(self, *last: bytes) -> None:
         self._write_out()

@@ -14,6 +14,7 @@ from loopx_postgres import listener, pool
 from loopx_core import (
     AddGoal,
     AddTodo,
+    EditGoal,
     Kernel,
     LoopXError,
     Note,
@@ -132,7 +133,11 @@ def test_a_write_sees_what_another_process_changed_since_the_last(kernel, projec
     kernel.apply_transition(look)
     other.bookmarks().set("b", 1)
     kernel.apply_transition(look)
-    assert seen == [(0, "g", None), (1, "g", None), (1, "g", 1)]
+    other.apply_transition([*(AddTodo("g", "b") for _ in range(150)), EditGoal("g", objective="h")])
+    kernel.apply_transition(look)
+    other.apply_transition(EditGoal("g", objective="i"))
+    kernel.apply_transition(look)
+    assert seen == [(0, "g", None), (1, "g", None), (1, "g", 1), (151, "h", 1), (151, "i", 1)]
 
 
 def test_a_writer_that_freezes_loses_the_project_and_tries_again(kernel, store_url):

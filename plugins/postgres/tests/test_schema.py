@@ -47,7 +47,7 @@ FRESH = "DROP SCHEMA loopx CASCADE; CREATE SCHEMA loopx;"
     [
         ("DROP TABLE loopx.links", "incomplete: it lacks table links"),
         ("DROP INDEX loopx.journal_key", "incomplete: it lacks index journal_key"),
-        ("DROP FUNCTION loopx.put_rows", "incomplete: it lacks function put_rows"),
+        ("DROP PROCEDURE loopx.put_rows", "incomplete: it lacks procedure put_rows"),
         ("DROP TABLE loopx.format", "incomplete: it lacks table format"),
         ("DELETE FROM loopx.format", "incomplete: it lacks its format number"),
         (f"{FRESH} CREATE TABLE loopx.runs ()", "another program's: it has table runs"),

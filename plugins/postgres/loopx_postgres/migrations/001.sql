@@ -11,7 +11,7 @@ CREATE TABLE format (
 );
 INSERT INTO format VALUES ('loopx-core', 0);
 
--- A chain's head. `revision` counts all writes, those that add no entry too.
+-- A chain's head. `revision` counts the writes that changed a row which none of their entries names.
 CREATE TABLE chains (
     chain text COLLATE "C" PRIMARY KEY,
     revision bigint NOT NULL,
@@ -77,21 +77,29 @@ CREATE TABLE counts (
     PRIMARY KEY (type, chain, goal, state)
 );
 
--- Wait to be the chain's only writer, and return all that a write starts from.
-CREATE FUNCTION take_chain(
-    _chain text, OUT _format integer, OUT _now double precision, OUT _revision bigint,
-    OUT _seq bigint, OUT _signature text, OUT _user_revision bigint
+-- These are procedures because a CALL needs no plan, and each runs under a project's lock.
+
+-- Wait to be the chain's only writer, and return all that a write starts from. `_subjects` are
+-- those of the first entries after `_since`.
+CREATE PROCEDURE take_chain(
+    _chain text, _since bigint, INOUT _format integer = NULL, INOUT _now double precision = NULL,
+    INOUT _revision bigint = NULL, INOUT _seq bigint = NULL, INOUT _signature text = NULL,
+    INOUT _subjects text[] = NULL, INOUT _user_revision bigint = NULL, INOUT _user_seq bigint = NULL
 ) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock(hashtextextended('loopx/' || _chain, 0));
-    SELECT f.version, date_part('epoch', clock_timestamp()), coalesce(c.revision, 0),
-           coalesce(c.seq, 0), coalesce(c.signature, ''), coalesce(u.revision, 0)
-    INTO _format, _now, _revision, _seq, _signature, _user_revision
-    FROM format f LEFT JOIN chains c ON c.chain = _chain LEFT JOIN chains u ON u.chain = 'user';
+    SELECT version INTO _format FROM format;
+    SELECT revision, seq, signature INTO _revision, _seq, _signature FROM chains WHERE chain = _chain;
+    SELECT revision, seq INTO _user_revision, _user_seq FROM chains WHERE chain = 'user';
+    IF _seq > _since THEN
+        SELECT array_agg(subject) INTO _subjects FROM journal
+        WHERE chain = _chain AND seq > _since AND seq <= _since + 100;
+    END IF;
+    _now := date_part('epoch', clock_timestamp());
 END $$;
 
 -- Rows and entries come as JSON arrays of their fields, in the order of `Row` and `Entry`.
-CREATE FUNCTION put_rows(_chain text, _rows jsonb) RETURNS void LANGUAGE plpgsql AS $$
+CREATE PROCEDURE put_rows(_chain text, _rows jsonb) LANGUAGE plpgsql AS $$
 BEGIN
     WITH given AS (
         SELECT r->>0 AS type, r->>1 AS id, r->>2 AS goal, r->>3 AS state,
@@ -116,7 +124,7 @@ BEGIN
 END $$;
 
 -- Each item is [type, id, links].
-CREATE FUNCTION put_links(_chain text, _items jsonb) RETURNS void LANGUAGE plpgsql AS $$
+CREATE PROCEDURE put_links(_chain text, _items jsonb) LANGUAGE plpgsql AS $$
 DECLARE
     _item jsonb;
 BEGIN
@@ -127,7 +135,7 @@ BEGIN
     END LOOP;
 END $$;
 
-CREATE FUNCTION delete_row(_chain text, _type text, _id text) RETURNS void LANGUAGE plpgsql AS $$
+CREATE PROCEDURE delete_row(_chain text, _type text, _id text) LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM links WHERE (chain, type, id) = (_chain, _type, _id);
     WITH gone AS (
@@ -137,7 +145,7 @@ BEGIN
     WHERE (c.type, c.chain, c.goal, c.state) = (_type, _chain, gone.goal, gone.state);
 END $$;
 
-CREATE FUNCTION append_entries(_chain text, _entries jsonb) RETURNS void LANGUAGE plpgsql AS $$
+CREATE PROCEDURE append_entries(_chain text, _entries jsonb) LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO journal
     SELECT _chain, (e->0)::bigint, (e->1)::bigint, (e->2)::bigint, e->>3, e->>4, e->>5, e->>6,
@@ -145,19 +153,19 @@ BEGIN
     FROM jsonb_array_elements(_entries) e;
 END $$;
 
-CREATE FUNCTION erase_entries(_chain text, _seqs jsonb) RETURNS void LANGUAGE plpgsql AS $$
+CREATE PROCEDURE erase_entries(_chain text, _seqs jsonb) LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE journal SET payload = NULL, redacted = NULL
     WHERE chain = _chain AND seq = ANY (ARRAY(SELECT jsonb_array_elements(_seqs)::bigint));
 END $$;
 
 -- The last step of a write. Listeners hear of it at the commit.
-CREATE FUNCTION move_head(_chain text, _seq bigint, _signature text, _grown boolean)
-RETURNS void LANGUAGE plpgsql AS $$
+CREATE PROCEDURE move_head(_chain text, _revision bigint, _seq bigint, _signature text, _grown bool)
+LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO chains VALUES (_chain, 1, _seq, _signature) ON CONFLICT (chain)
-    DO UPDATE SET (revision, seq, signature) = (chains.revision + 1, _seq, _signature);
+    INSERT INTO chains VALUES (_chain, _revision, _seq, _signature) ON CONFLICT (chain)
+    DO UPDATE SET (revision, seq, signature) = (_revision, _seq, _signature);
     IF _grown THEN
-        PERFORM pg_notify('loopx', '');
+        NOTIFY loopx;
     END IF;
 END $$;
