@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import closing
 from itertools import count
+from statistics import median
 from unittest import mock
 from uuid import uuid4
 
@@ -77,7 +78,7 @@ def dead_service() -> None:
         connect(kernel, lark, BASE)
         lark.down = True
         numbers, spans = count(), {True: [], False: []}
-        for on in [True, False] * 3:
+        for on in [True, False] * 5:
             goal = f"goal{next(numbers)}"
             added = AddGoal(goal, id=goal, settings={"command": "echo $LOOPX_TURN > turn"})
             todos = [AddTodo(goal, f"Todo {n}") for n in range(TURNS)]
@@ -87,7 +88,7 @@ def dead_service() -> None:
             started = time.time()
             run(kernel, goal)
             spans[on].append(kernel.state().goal(goal).finished_at - started)
-        ratio = sorted(spans[True])[1] / sorted(spans[False])[1]
+        ratio = median(spans[True]) / median(spans[False])
         figure("lark: time to finish a goal, Lark down / Lark off", ratio)
 
 

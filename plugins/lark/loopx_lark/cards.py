@@ -73,6 +73,7 @@ def _form(project: Project, gate: Gate) -> JSON:
     elements = [
         {"tag": "input", "name": ANSWER_FIELD, "width": "fill", "placeholder": hint},
         {"tag": "column_set", "columns": buttons},
+        _paragraph("The buttons work while this runs: loopx run --watch"),
     ]
     return {"tag": "form", "name": "gate", "elements": elements}
 

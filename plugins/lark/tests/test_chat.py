@@ -37,6 +37,7 @@ def test_a_gate_is_one_card_that_says_what_each_answer_does(kernel, lark):
     assert (card.to, card.title) == (CHAT, "project: gate g1 needs you")
     assert card.text == (
         "Ship it?\n--- The change ---\n-a < b\n+a <= b\nApprove: It ships.\nReject: It stays."
+        "\nThe buttons work while this runs: loopx run --watch"
     )
     assert list(card.buttons) == ["Approve", "Reject"]
 

@@ -78,7 +78,7 @@ def title(state: State, about: str) -> str:
 
 def grouped(state: State, found: Sequence[Notice]) -> Message:
     """One message. Its title counts everything, and no topic is crowded out of its body."""
-    topics, paragraphs = Counter[str](), []
+    topics, paragraphs = Counter[str](), list[str]()
     for notice in found:
         topics[notice.topic] += 1
         if topics[notice.topic] == 1 or len(paragraphs) < _SHOWN:
