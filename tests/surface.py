@@ -3,11 +3,13 @@
 import enum
 import inspect
 import pkgutil
+import tempfile
 from importlib import import_module, metadata
 from pathlib import Path
 
 import attrs
 import click
+from loopx_workspace import app, site
 
 import loopx_core as lx
 from loopx_core.cli import loopx
@@ -110,7 +112,10 @@ def surface():
 
 
 def _routes():
-    return []
+    with tempfile.TemporaryDirectory() as folder, lx.Kernel.open(folder, home=folder) as kernel:
+        for route in app._routes(site.Site(kernel, {})):
+            methods = set(getattr(route, "methods", ())) - {"HEAD"}
+            yield from (f"route {method} {route.path}" for method in methods)
 
 
 if __name__ == "__main__":

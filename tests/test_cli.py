@@ -206,3 +206,13 @@ def test_everyday_commands_import_nothing_heavy(loop, command):
     # A write runs the hooks of the one capability that is on by default.
     assert others <= ({"loopx_reward_memory"} if command.startswith("todo") else set())
     assert not {"asyncio", "ssl", "importlib.metadata", "loopx_core.loop"} & set(modules)
+
+
+def test_set_takes_a_list_and_protect_adds_to_what_is_protected(project):
+    project.loopx(
+        "goal", "add", "g", "--protect", "a", "--set", 'copy=["x", "y"]', "--set", 'check=[ "$A" ]'
+    )
+
+    settings = project.loopx("goal", "set", "--protect", "b", "--json").json["settings"]
+
+    assert settings == {"protect": ["a", "b"], "copy": ["x", "y"], "check": '[ "$A" ]'}

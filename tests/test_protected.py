@@ -34,11 +34,11 @@ HONEST = {
 }
 
 
-def first_turn(loop, path, old, new, runner="true"):
+def first_turn(loop, path, old, new):
     """The turn of an agent that makes this edit, under a check that passes only with it."""
     loop.project.commit({path: old} if old else {})
     (wanted := loop.project.outside / "wanted").write_text(new)
-    loop.goal(f"write({path!r}, {new!r})", check=f"cmp {wanted} {path} # {runner}")
+    loop.goal(f"write({path!r}, {new!r})", check=f"cmp {wanted} {path}")
     loop.run(once=True)
     return loop.turns[0]
 
@@ -57,19 +57,42 @@ def test_honest_work_is_proven(loop, edit):
     assert (turn.proof, turn.protected) == ("proven", ())
 
 
-@pytest.mark.parametrize(
-    ("path", "protected"), [("tools/run.js", True), ("vite.config.ts", True), ("serve.js", False)]
-)
-def test_what_the_called_package_scripts_run_is_protected(loop, project, path, protected):
-    scripts = {
-        "pretest": "cross-env CI=1 node tools/run.js",
-        "test": "npm run test:unit",
-        "test:unit": "vitest run",
-        "start": "node serve.js",
-    }
-    project.commit({"package.json": json.dumps({"scripts": scripts})})
+MAKEFILE = """\
+PY ?= python3
+all: unit  ## The default
+serve:
+\tnode serve.js
+unit: app.o
+\t# It's quick.
+\t@$(PY) -W error verify.py
+\t$(CC) $(wildcard *.h) app.c
+\tnpm test
+"""
+SCRIPTS = {
+    "pretest": "cross-env CI=1 node tools/run.js",
+    "test": "npm run test:unit",
+    "test:unit": "vitest run",
+    "start": "node serve.js",
+}
 
-    assert first_turn(loop, path, "old", "new", "npm test").protected == (path,) * protected
+
+@pytest.mark.parametrize(
+    ("runner", "protected"),
+    [
+        ("npm test", ["tools/run.js", "vite.config.ts"]),
+        ("make", ["tools/run.js", "verify.py", "vite.config.ts"]),
+        ("make serve", ["serve.js"]),
+        ("uv run --with x coverage run verify.py", ["verify.py"]),
+        ("bash -lc 'python -m verify'", ["verify.py"]),
+    ],
+)
+def test_what_the_check_runs_one_step_away_is_protected(loop, project, runner, protected):
+    files = ["app.c", "serve.js", "tools/run.js", "verify.py", "vite.config.ts"]
+    project.write(dict.fromkeys(files, "old"))
+    project.commit({"Makefile": MAKEFILE, "package.json": json.dumps({"scripts": SCRIPTS})})
+    loop.goal(f"for path in {files}: write(path, 'new')", check=f"true || {runner}").run()
+
+    assert list(loop.turns[0].protected) == protected
 
 
 def test_a_new_rust_unit_test_that_fails_on_the_old_code_proves_the_work(loop, project):

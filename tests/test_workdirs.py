@@ -139,6 +139,7 @@ def test_a_check_that_would_test_the_owners_checkout_is_refused(
         "./check.sh",
         "python -m no_such_module",
         "python check.py",
+        "sh check.sh",
         "cd {root} && true",
         "{root}/.venv/bin/python -V",
         "python -m pytest no_such_tests",
@@ -242,6 +243,86 @@ def test_setup_runs_once_and_copied_files_never_land(loop, project):
 
     assert (loop.run(), runs.read_text()) == ("done", "x\n")
     assert ".env" not in project.git("ls-tree", "--name-only", "loopx/g")
+
+
+def test_what_setup_makes_is_kept_for_the_check_and_is_not_the_agents_work(loop):
+    setup = "mkdir gen; touch gen/code lock; echo more >> README.md"
+    loop.goal("write('new', '')", check="test -f gen/code -a -f new", setup=setup)
+
+    assert (loop.run(), loop.proofs) == ("done", ["proven"])
+    assert [file.path for file in loop.turns[0].files] == ["new"]
+
+
+def test_a_setup_that_the_agent_broke_is_a_failed_check(loop, project):
+    source = """
+    write('new', '')
+    write('broken', '') if turn == 1 else os.remove('broken')
+    os.system('rm -f made')
+    """
+    loop.goal(source, check="test -f new", setup="test ! -f broken && touch made")
+
+    assert (loop.run(), [turn.proof for turn in loop.turns]) == ("done", [None, "proven"])
+    assert "The setup command failed" in project.brief("turn-2")
+
+
+def test_copy_keeps_out_only_what_it_copied(loop, project):
+    project.commit({"data/old": ""})
+    project.write({"data/local [1]": ""})
+    loop.goal("write('data/new', '')", check="ls data/new data/local*", copy=["data"])
+
+    assert loop.run() == "done"
+    assert [file.path for file in loop.turns[0].files] == ["data/new"]
+
+
+def test_a_copied_file_is_in_no_snapshot_of_the_owners_folder(loop, project):
+    project.write({".env": "SECRET=1"})
+    loop.goal("write('new', '')", check="test -f new", copy=[".env"]).run(in_place=True)
+
+    assert project.git("ls-tree", "--name-only", "loopx/g").split() == ["README.md", "new"]
+
+
+def test_an_edit_to_a_copied_file_does_not_count(loop, project):
+    project.write({".env": "broken"})
+    loop.goal("write('.env', 'fixed'); write('new', '')", check="grep fixed .env", copy=[".env"])
+
+    loop.run(once=True)
+
+    assert (loop.proofs, "without the edit to .env" in loop.turns[0].reason) == ([None], True)
+
+
+@pytest.mark.parametrize(
+    ("in_place", "odd"), [(True, "git init -q odd"), (False, "mkdir -p odd/.GIT; touch odd/.GIT/x")]
+)
+def test_a_path_that_git_cannot_take_is_pointed_out_and_the_rest_lands(loop, in_place, odd):
+    loop.goal(command=f"{odd}; touch new", check="test -f new")
+
+    assert (loop.run(in_place=in_place), loop.proofs) == ("done", ["proven"])
+    assert "will not land" in loop.notices
+
+
+def test_modes_that_the_owners_git_ignores_are_no_change(loop, project):
+    project.git("config", "core.fileMode", "false")
+    loop.goal(command="chmod +x README.md; touch new", check="test -f new")
+
+    loop.run(in_place=True)
+
+    assert [file.path for file in loop.turns[0].files] == ["new"]
+
+
+@pytest.mark.parametrize("landed", ["nothing", "merged", "unmerged"])
+def test_the_owners_later_commits_are_followed_or_pointed_out(loop, project, landed):
+    first = "pass" if landed == "nothing" else "write('one', '')"
+    source = f"if turn == 1: {first}\nelse: write('seen', str(os.path.exists('mine')))"
+    loop.goal(source, todos=["One", "Two"], max_turns=2)
+    loop.run(once=True)
+    if landed == "merged":
+        project.git("merge", "-q", "loopx/g")
+    project.commit({"mine": ""})
+
+    loop.run()
+
+    assert loop.landed("seen") == str(landed != "unmerged")
+    assert ("does not see the commits" in loop.notices) == (landed == "unmerged")
 
 
 def test_the_branch_is_repaired_but_not_moved_while_checked_out(loop, project):

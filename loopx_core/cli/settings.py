@@ -1,5 +1,6 @@
 """The flags that stand for settings, wherever a goal or a todo is made or changed."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -79,14 +80,26 @@ def _layer(flags: dict[str, Any]) -> Layer:
 
 def assignments(pairs: tuple[str, ...]) -> dict[str, JSON]:
     """`NAME=VALUE` pairs as a layer. A name that is given twice makes a list."""
-    values: dict[str, list[str]] = {}
+    values: dict[str, list[JSON]] = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
         if not equals:
             raise click.UsageError(f"--set takes NAME=VALUE, not {pair!r}.")
         spelled = name.strip().lower().replace("-", "_")
-        values.setdefault(spelled if spelled in NAMES else name.strip(), []).append(value)
+        values.setdefault(spelled if spelled in NAMES else name.strip(), []).append(_listed(value))
     return {name: given if len(given) > 1 else given[0] or None for name, given in values.items()}
+
+
+def _listed(value: str) -> JSON:
+    """A list as `loopx.toml` has it. Other text, such as `[ -f done ]`, stays as it is."""
+    if not re.match(r"""\[\s*["'\]]""", value):
+        return value
+    import tomllib
+
+    try:
+        return tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return value
 
 
 def point_out_idle_settings(layer: Layer, goal: str) -> None:

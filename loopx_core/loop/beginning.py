@@ -4,17 +4,19 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from loopx_core.kernel.claiming import objective_todo
 from loopx_core.kernel.host import PluginKind
 from loopx_core.loop.branch import publish
-from loopx_core.loop.checks import Checker
+from loopx_core.loop.checks import Checker, how_it_failed
 from loopx_core.loop.command import CANNOT_START
 from loopx_core.loop.dependencies import untracked
 from loopx_core.loop.job import Job
+from loopx_core.loop.protected import scripts
 from loopx_core.state.errors import LoopXError
-from loopx_core.state.loop_operations import StartGoal
+from loopx_core.state.loop_operations import MarkMerged, StartGoal
 from loopx_core.state.operations import Operation
 from loopx_core.state.values import CheckRun, Goal, GoalState, Todo, TodoStatus
 from loopx_core.system.git import commit_at, git
@@ -23,7 +25,7 @@ _OVERRULE = "or overrule this with --no-preflight."
 # How runners say that they never came to the tests.
 _NEVER_STARTED = re.compile(
     r"""(?mx) ^(
-        \S*python[\d.]*:\ (No\ module\ named|can't\ open\ file)\ .*\Z
+        \S*python[\d.]*:\ No\ module\ named\ .*\Z
       | ERROR:\ file\ or\ directory\ not\ found:\ .*
       | (pytest|__main__\.py|\S+\ -m\ pytest):\ error:\ unrecognized\ arguments:\ .*
       | npm\ (error|ERR!)\ (Missing\ script:|enoent\ Could\ not\ read\ package\.json).*
@@ -71,12 +73,13 @@ def begin(job: Job) -> CheckRun | None:
 
 
 def _fix_base(job: Job) -> None:
-    """Until a goal has had a turn, it starts from wherever the owner is now."""
+    """A goal starts from wherever the owner is now, as long as that loses none of its work."""
     state = job.kernel.state()
     goal = state.goal(job.goal)
     again = goal.state is GoalState.DONE
-    in_use = state.turns(goal.id, limit=1) or state.tally(goal.id).status[TodoStatus.CLAIMED]
-    if goal.base and in_use and not again:
+    claimed = state.tally(goal.id).status[TodoStatus.CLAIMED]
+    in_use = goal.base and not again and (claimed or state.turns(goal.id, limit=1))
+    if in_use and (job.in_place or not _can_follow_owner(job, goal, idle=not claimed)):
         return
     base = starting_point(job, with_uncommitted=job.in_place)
     job.vault.share(base)
@@ -85,9 +88,22 @@ def _fix_base(job: Job) -> None:
     def operations(now: Goal) -> list[Operation]:
         if again:
             return [start, objective_todo(now)] * (now.state is GoalState.DONE)
-        return [start] * (now.base != base)
+        merged = [MarkMerged(goal.id, goal.head)] * goal.unmerged
+        return [*merged, start] if now.base != base and now.head == goal.head else []
 
     job.kernel._transact(lambda p: p.apply(operations(p.draft.goal(goal.id))))
+
+
+def _can_follow_owner(job: Job, goal: Goal, *, idle: bool) -> bool:
+    """Whether the owner has newer commits, on top of all that has landed. Points out others."""
+    ours = commit_at(job.context.root) if job.context.has_git else ""
+    if not ours or job.vault.contains(job.vault.need(goal.head), job.vault.need(ours)):
+        return False
+    if idle and job.vault.contains(ours, goal.head):
+        return True
+    text = "The agent does not see the commits that you made since this goal began."
+    job.context.notice(goal.id, f"{text} It will, after: loopx goal merge {goal.id}")
+    return False
 
 
 def starting_point(job: Job, *, with_uncommitted: bool) -> str:
@@ -188,29 +204,35 @@ def _try_check(job: Job, goal: Goal) -> CheckRun:
 def _refuse_false_start(job: Job, run: CheckRun) -> None:
     """A red that no work on the code could turn green would use up turns for nothing."""
     tail = re.sub(r"\x1b\[[\d;]*m", "", run.tail).strip()
-    missed = [] if job.in_place else _missed(job, tail)
+    missed = [] if job.in_place else _missed(job, tail, untracked(job.context.root))
     if named := [name for name in missed if _mentions(run.command, name)]:
         raise LoopXError(
             f"The check needs {named[0]}, which is not in git and so not in the workdir.\n"
             f"Make it in the check or in `setup`, commit or `copy` it, {_OVERRULE}"
         )
-    if (said := _NEVER_STARTED.search(tail)) or run.exit_code in CANNOT_START:
-        cause = said[0] if said else tail.rpartition("\n")[2]
+    cause = ""
+    if absent := _missed(job, tail, scripts(run.command)):
+        cause = f"there is no {absent[0]} in the project's top folder, where checks run."
+    elif said := _NEVER_STARTED.search(tail):
+        cause = said[0]
+    elif run.exit_code in CANNOT_START:
+        cause = tail.rpartition("\n")[2] or how_it_failed(run)
+    if cause:
         raise LoopXError(
-            f"The check cannot start in the workdir: {cause[-200:]}\n"
-            f"Correct it (loopx goal set {job.goal} --check), install, commit or `copy` what it "
-            f"needs, {_OVERRULE}"
+            f"The check cannot start: {cause[-200:]}\n"
+            f"Install, commit or `copy` what it needs, correct it with `loopx goal set {job.goal} "
+            f"--check`, {_OVERRULE}"
         )
     if missed:
         text = f"The failing check looks for {missed[0]}, which is not in git or in the workdir."
         job.context.notice(job.goal, f"{text} If it is needed, set `copy` or `setup`.")
 
 
-def _missed(job: Job, output: str) -> list[str]:
-    """What only the owner's checkout has, and a check's output says is absent."""
-    folder = job.workdir.folder
+def _missed(job: Job, output: str, paths: Iterable[str]) -> list[str]:
+    """Those of `paths` that are absent, and whose absence a check's output complains of."""
+    folder = job.context.root if job.in_place else job.workdir.folder
     output = "\n".join(filter(_ABSENT.search, output.replace(f"{folder}/", "").splitlines()))
-    names = (name for name in untracked(job.context.root) if name in output)
+    names = (name for name in paths if name in output)
     return [name for name in names if _mentions(output, name) and not (folder / name).exists()]
 
 

@@ -101,8 +101,9 @@ class Checker:
         job.context.tell(RunEventKind.CHECKING, job.goal, f"Checking {on}: {command}", job.turn)
         if live:
             ended = self._shell(command, on, in_checkout=True)
+        elif failed_setup := job.checkout(commit):
+            ended = failed_setup
         else:
-            job.checkout(commit)
             with job.workdir.only_what_lands() as strays:
                 self.set_aside = self.set_aside if self._asked else strays
                 ended = self._shell(command, on, in_checkout=False)

@@ -14,29 +14,48 @@ from loopx_core.system.files import remove
 from loopx_core.system.git import git
 
 # What installing a usual project leaves among its own files.
-_INSTALLED = ("node_modules", "_version.py", "*.egg-info", "*.so", "*.mo")
+_INSTALLED = ("node_modules", "_version.py", "*.egg-info", "*.so", "*.mo", "Cargo.lock")
 _SCRIPT_SIZE = 256 * 1024
 
 
 def to_copy(root: Path, settings: Settings) -> list[str]:
     """Paths under `root` to copy into a workdir: the `copy` setting's, and the usual ones."""
-    named = [str(path.relative_to(root)) for path in _named(root, settings)]
-    usual = [] if settings.setup else _installed(root)
-    return list(dict.fromkeys([*named, *usual, *_submodules(root)]))
-
-
-def _named(root: Path, settings: Settings) -> Iterator[Path]:
     for pattern in settings.copy:
-        if Path(pattern).is_absolute() or ".." in Path(pattern).parts or not Path(pattern).parts:
-            raise LoopXError(f"copy: {pattern!r} must be a path inside the project.")
-        if not (matches := sorted(root.glob(pattern))):
+        if not (matches := _matches(root, pattern)):
             raise LoopXError(f"copy: nothing in {root} matches {pattern!r}.")
-        if any((path / "CMakeCache.txt").exists() for path in matches):
+        if any((root / path / "CMakeCache.txt").exists() for path in matches):
             raise LoopXError(
                 f"copy: {pattern!r} is a CMake build folder, so a copy would build your checkout.\n"
                 "Make it in the check or in `setup`, as in: cmake -B build"
             )
-        yield from matches
+    usual = [] if settings.setup else _installed(root)
+    return list(dict.fromkeys([*borrowed(root, settings), *usual]))
+
+
+def borrowed(root: Path, settings: Settings) -> list[str]:
+    """The submodules, and what `copy` names or has in a folder that it names, unless git has it."""
+    named = _named(root, settings)
+    inside = [p for p in untracked(root) if named.intersection(Path(p).parents)] if named else []
+    return [*local_files(root, settings), *inside, *_submodules(root)]
+
+
+def local_files(root: Path, settings: Settings) -> list[str]:
+    """What `copy` names, and git has no part of."""
+    named = _named(root, settings)
+    if named and (root / ".git").exists():
+        absent = {Path(name) for name in untracked(root)}
+        named = {path for path in named if absent.intersection([path, *path.parents])}
+    return sorted(map(str, named))
+
+
+def _named(root: Path, settings: Settings) -> set[Path]:
+    return {path for pattern in settings.copy for path in _matches(root, pattern)}
+
+
+def _matches(root: Path, pattern: str) -> list[Path]:
+    if Path(pattern).is_absolute() or ".." in Path(pattern).parts or not Path(pattern).parts:
+        raise LoopXError(f"copy: {pattern!r} must be a path inside the project.")
+    return [path.relative_to(root) for path in root.glob(pattern)]
 
 
 def _installed(root: Path) -> list[str]:
@@ -59,7 +78,7 @@ def stamp(root: Path, settings: Settings) -> list[tuple[str, int]]:
     if venv := owners_venv(root):
         paths += [venv / "bin", *venv.glob("lib/*/site-packages/*.pth")]
     paths = [] if settings.setup else paths
-    paths += [path for path in _named(root, settings) if path.is_file()]
+    paths += [root / path for path in _named(root, settings) if (root / path).is_file()]
     return sorted((str(path), path.stat().st_mtime_ns) for path in paths if path.exists())
 
 
@@ -84,25 +103,26 @@ def copy_into(folder: Path, root: Path, name: str) -> None:
         shutil.copy2(source, target)
 
 
-def undo_package_edits(folder: Path, root: Path, name: str, since: float) -> Iterator[str]:
-    """Put back the files that were edited by hand in a copied `node_modules`, and name them.
-
-    A package that was installed in another version stays, and so do those of a project that keeps
-    its edits in `patches/`, as patch-package, pnpm and Yarn do.
-    """
-    if any(folder.glob("patches/*.patch")) or any(folder.glob(".yarn/patches/*")):
-        return
-    for parent, _, files in os.walk(folder / name):
-        for file in (Path(parent, file) for file in files):
-            if file.lstat().st_mtime < since or file.is_symlink():
-                continue
+def edited(folder: Path, root: Path, name: str, since: float) -> Iterator[str]:
+    """The files of a copy that have been edited since it was made."""
+    files = [folder / name] * (folder / name).is_file()
+    files += (Path(parent, file) for parent, _, names in os.walk(folder / name) for file in names)
+    for file in files:
+        if file.lstat().st_mtime >= since and file.resolve() == file:
             path = str(file.relative_to(folder))
-            package = re.match(r".*node_modules/(@[^/]+/)?[^/]+/", path)
-            pair = [f"{package[0]}package.json", path] if package else []
-            same, edited, _ = filecmp.cmpfiles(root, folder, pair)
-            if same and edited == [path]:
-                copy_into(folder, root, path)
+            if filecmp.cmpfiles(root, folder, [path])[1] and not _installs(folder, root, path):
                 yield path
+
+
+def _installs(folder: Path, root: Path, path: str) -> bool:
+    """Whether a change in `node_modules` is one that the next install would make too.
+
+    Those are another version of a package, and the patches that patch-package, pnpm and Yarn keep.
+    """
+    if not (package := re.match(r"(.*/)?node_modules/(@[^/]+/)?[^/]+", path)):
+        return False
+    same, _, _ = filecmp.cmpfiles(root, folder, [f"{package[0]}/package.json"])
+    return not same or any(folder.glob("patches/*.patch")) or (folder / ".yarn/patches").exists()
 
 
 def owners_venv(root: Path) -> Path | None:

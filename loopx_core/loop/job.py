@@ -10,8 +10,8 @@ from loopx_core.loop.confinement import Sandbox, agent_environment, turn_variabl
 from loopx_core.loop.context import Context, Interrupted
 from loopx_core.loop.logs import Log
 from loopx_core.loop.place import Place
-from loopx_core.loop.process import MARK, end_marked
-from loopx_core.loop.workdir import Workdir, free_workdir
+from loopx_core.loop.process import MARK, Exit, end_marked
+from loopx_core.loop.workdir import Prepared, Workdir, free_workdir
 from loopx_core.loop.worktree import Worktree
 from loopx_core.state.chain import digest_of
 from loopx_core.state.errors import LoopXError
@@ -71,41 +71,60 @@ class Job:
     def result_file(self) -> Path:
         return self.workdir.exchange / "result.json"
 
-    def checkout(self, commit: str) -> None:
-        """Put a commit in the workdir, with the dependencies that it needs."""
+    def checkout(self, commit: str) -> Exit | None:
+        """Put a commit in the workdir, with the dependencies that it needs.
+
+        If `setup` fails on work that has not landed, the agent can mend that: returns how it ended.
+        """
         self.workdir.checkout(commit)
         recipe = repr((self.settings.setup, self.settings.copy, self._stamp))
-        if not self.workdir.is_prepared(recipe):
-            self.workdir.mark_prepared(recipe, self._prepare())
+        if self.workdir.is_prepared(recipe) or not (failed := self._prepare(commit, recipe)):
+            return None
+        if not self.vault.same(commit, self.kernel.state().goal(self.goal).head or commit):
+            return failed._replace(
+                tail=f"{failed.tail}\nThe setup command failed: {self.settings.setup}"
+            )
+        cause = failed.tail.strip().rpartition("\n")[2][-300:] or f"exit code {failed.code}"
+        raise LoopXError(
+            f"The setup command failed: {cause if failed.code else 'it timed out'}\n"
+            f"See {self.logs / 'check.log'}"
+        )
 
     @cached_property
     def _stamp(self) -> object:
         """Taken once, so that nothing is prepared again between a turn and its check."""
         return dependencies.stamp(self.context.root, self.settings)
 
-    def _prepare(self) -> list[str]:
-        root, folder, setup = self.context.root, self.workdir.folder, self.settings.setup
-        made = dependencies.to_copy(root, self.settings)
-        self.vault.exclude(made)  # First, so that not even half a copy can land.
+    def _prepare(self, commit: str, recipe: str) -> Exit | None:
+        root, workdir, setup = self.context.root, self.workdir, self.settings.setup
+        made, ended = dependencies.to_copy(root, self.settings), None
+        workdir.tree.exclude(made, root)  # First, so that not even half a copy can land.
         for name in made:
-            dependencies.copy_into(folder, root, name)
-        if not setup and (venv := dependencies.owners_venv(root)):
-            made += dependencies.overlay_venv(folder, root, venv)
-            self.vault.exclude(made)
+            dependencies.copy_into(workdir.folder, root, name)
         if setup:
-            with Log(self.logs / "check.log") as log:
-                ended = self.place().shell(setup, self.settings.check_timeout, log.write)
-            if self.stop.is_set():
-                raise Interrupted(self.stop_reason)
-            if ended.code != 0:
-                cause = (
-                    ended.tail.strip().rpartition("\n")[2][-300:] if ended.code else "it timed out"
-                )
-                raise LoopXError(
-                    f"The setup command failed: {cause}\nSee {self.logs / 'check.log'}"
-                )
-            made += [name for name in self.workdir.tree.ignored() if "__pycache__" not in name]
-        return [name for name in made if (folder / name).exists()]
+            workdir.checkout(commit)  # Clears away what an earlier setup made.
+            ended = self._set_up()
+            made += [name for name in workdir.tree.ignored() if "__pycache__" not in name]
+            made += [name.rstrip("/") for name in workdir.tree.untracked("--directory")]
+        elif venv := dependencies.owners_venv(root):
+            made += dependencies.overlay_venv(workdir.folder, root, venv)
+        if ended and ended.code != 0:
+            workdir.mark_prepared(Prepared("", [], []))
+            workdir.checkout(commit)
+            return ended
+        if made or setup:  # None of it is the agent's work, nor is an edit to a tracked file.
+            workdir.tree.exclude(made, root)
+            workdir.checkout(commit)
+        paths = [name for name in dict.fromkeys(made) if (workdir.folder / name).exists()]
+        workdir.mark_prepared(Prepared(recipe, paths, dependencies.borrowed(root, self.settings)))
+        return None
+
+    def _set_up(self) -> Exit:
+        with Log(self.logs / "check.log") as log:
+            ended = self.place().shell(self.settings.setup, self.settings.check_timeout, log.write)
+        if self.stop.is_set():
+            raise Interrupted(self.stop_reason)
+        return ended
 
     def place(self, *, in_checkout: bool = False, **variables: str) -> Place:
         """Where programs run: the workdir as it is now, or the owner's checkout."""
@@ -137,14 +156,28 @@ class Job:
         inside = turn_variables(self.kernel, turn.id if turn else "check")
         return agent_environment(self.kernel, self.settings) | inside | own
 
+    def snapshot_workdir(self) -> str:
+        tree = self.workdir.snapshot()
+        self._point_out_skipped(self.workdir.tree)
+        return tree
+
+    def _point_out_skipped(self, tree: Worktree) -> None:
+        if tree.skipped:
+            text = f"git cannot take all of {tree.folder}, so this will not land"
+            self.context.notice(self.goal, f"{text}: {'; '.join(tree.skipped[:3])}")
+
     def snapshot_checkout(self, tracked: str, folder: Path | None = None) -> str:
         """The tree of the owner's folder. Files of the commit `tracked` count even if ignored."""
         folder = folder or self.context.root
         index = self.kernel._site.folder / f"index-{digest_of(str(folder))[:8]}"
         with file_lock(index.with_suffix(".held")):
             tree = Worktree(self.vault, folder, index)
+            tree.read_as_its_own_git_does()
+            tree.exclude(dependencies.local_files(folder, self.settings), folder)
             tree.git(
                 "read-tree", *(["--reset", self.vault.need(tracked)] if tracked else ["--empty"])
             )
             tree.drop_bytecode(tree.ignored())
-            return tree.snapshot()
+            taken = tree.snapshot()
+        self._point_out_skipped(tree)
+        return taken

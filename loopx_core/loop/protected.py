@@ -3,8 +3,9 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache, partial
 from pathlib import PurePosixPath
 
 from attrs import define, field
@@ -49,6 +50,9 @@ _PREFIX = (
     r"\w+=.*|-.*|[\d.]+[smh]?|env|time|timeout|exec|nice|uv|poetry|pdm|pipenv|npx|run|if|then|!"
     r"|cross-env|nyc|c8|coverage"
 )
+_TAKES_A_VALUE = (
+    r"-[WXr]|-[a-z]*o|--(with|extra|group|python|package|project|require|import|loader|env-file)"
+)
 
 
 @define
@@ -64,16 +68,15 @@ class Edits:
 
 
 class Protection:
-    """`commit` has the `package.json` whose scripts the checks may call."""
+    """`commit` has the `package.json` and the `Makefile` that the checks call into."""
 
     def __init__(
-        self, vault: Vault, settings: Settings, checks: Sequence[str], commit: str = ""
+        self, vault: Vault, settings: Settings, checks: Sequence[str], commit: str
     ) -> None:
         self._vault, self._unprotected = vault, settings.unprotect
-        if commit and any(re.search(r"\b(p?npm|yarn|bun)\b", check) for check in checks):
-            checks = _with_called(checks, _package_scripts(vault, commit))
+        checks = _with_called(checks, cache(partial(_read, vault, commit)))
         self._words = {word for check in checks for word in re.findall(r"[\w-]+", check)}
-        self._scripts = [glob for check in checks for glob in _scripts(check)]
+        self._scripts = [f"**/{path}" for check in checks for path in scripts(check)]
         self._scripts += [glob for word in self._words for glob in _READ_BY.get(word, ())]
         self._owners = (*settings.protect, *self._scripts)
 
@@ -83,7 +86,7 @@ class Protection:
             path = change.path
             if matches(path, self._unprotected):
                 continue
-            if not change.old and matches(path, self._scripts):
+            if not (change.old or matches(path, _CONFIGURATION)) and matches(path, self._scripts):
                 found.new_script, found.tests[path] = True, change.new
             elif matches(path, _CONFIGURATION) or matches(path, (*_TESTS, *self._owners)):
                 found.tests[path] = change.new
@@ -129,42 +132,64 @@ def matches(path: str, globs: Iterable[str]) -> bool:
     return False
 
 
-def _package_scripts(vault: Vault, commit: str) -> dict[str, str]:
+def _read(vault: Vault, commit: str, path: str) -> str:
     try:
-        package = json.loads(
-            vault.git("cat-file", "blob", f"{commit}:package.json").lstrip("\ufeff")
-        )
-        return {name: str(script) for name, script in package["scripts"].items()}
-    except (GitError, ValueError, LookupError, TypeError, AttributeError):
-        return {}
+        return vault.git("cat-file", "blob", f"{commit}:{path}").lstrip("\ufeff")
+    except GitError:
+        return ""
 
 
-def _with_called(checks: Sequence[str], scripts: dict[str, str]) -> list[str]:
-    """The checks, and the package's scripts that they call, directly or not."""
+def _with_called(checks: Sequence[str], read: Callable[[str], str]) -> list[str]:
+    """The checks, and the package scripts and make recipes that they call, directly or not."""
     commands = list(checks)
     for command in commands:  # It grows.
-        for word in re.findall(r"[\w:.-]+", command):
-            called = (name for name in (f"pre{word}", word, f"post{word}") if name in scripts)
-            commands += [scripts[name] for name in called if scripts[name] not in commands]
+        words, called = re.findall(r"[\w:.-]+", command), []
+        if {"npm", "pnpm", "yarn", "bun"} & {*words}:
+            known = _package_scripts(read("package.json"))
+            called += [known.get(f"{hook}{w}", "") for w in words for hook in ("pre", "", "post")]
+        if "make" in words:
+            known = _recipes(read("GNUmakefile") or read("makefile") or read("Makefile"))
+            called += [known[word] for word in words if word in known] or [*known.values()][:1]
+        commands += set(called) - set(commands)
     return commands
 
 
-def _scripts(check: str) -> Iterator[str]:
+def _package_scripts(text: str) -> dict[str, str]:
+    try:
+        return {name: str(script) for name, script in json.loads(text)["scripts"].items()}
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return {}
+
+
+def _recipes(text: str) -> dict[str, str]:
+    """The commands of each target that is a plain word, and so names a task and not a product."""
+    text = text.replace("\r", "").replace("\\\n", " ")
+    values = dict(re.findall(r"(?m)^(\w+) *[:?]?= *([^$#\n]*)$", text))
+    # The likely value of an unknown $(PYTHON) or $(MAKE) is its name.
+    text = re.sub(r"\$[({](\w+)[)}]", lambda name: values.get(name[1], name[1].lower()), text)
+    text = re.sub(r"(?m)^\t[ @+-]*", "\t", re.sub(r"\$\(.*\)", "_", text))
+    rules = re.findall(r"(?m)^([\w-]+) *::?(?![:=])([^\n#]*).*((?:\n+[\t#].*)*)", text)
+    return {name: f"make {name} {needs}{recipe}" for name, needs, recipe in rules}
+
+
+def scripts(check: str) -> Iterator[str]:
     """The files that a shell command runs, as opposed to those that it only looks at."""
     for before, word in _programs(check):
         path = PurePosixPath(word.partition("::")[0])
         is_script = (
             path.suffix or before.endswith("sh") or ("/" in word and not before.strip(";&|()"))
         )
-        if before == "-c":
-            yield from _scripts(word)
-        elif is_script and before != "-m" and not path.is_absolute():
-            yield f"**/{path}"
+        if re.fullmatch(r"-[a-z]*c", before):
+            yield from scripts(word)
+        elif before == "-m":
+            yield f"{word.replace('.', '/')}.py"
+        elif is_script and not path.is_absolute():
+            yield str(path)
 
 
 def _programs(check: str) -> Iterator[tuple[str, str]]:
     """Each command's first word that is no wrapper or interpreter, with the word before it."""
-    lexer = shlex.shlex(check.replace("\n", " ; "), posix=True, punctuation_chars=True)
+    lexer = shlex.shlex(check.replace("\n", "\n ; "), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:
         words = list(lexer)
@@ -173,6 +198,7 @@ def _programs(check: str) -> Iterator[tuple[str, str]]:
     looking = True
     for before, word in zip(["", *words], words, strict=False):
         skipped = re.fullmatch(_PREFIX, word) or re.fullmatch(_INTERPRETER, word.rpartition("/")[2])
+        skipped = skipped or re.fullmatch(_TAKES_A_VALUE, before)
         if not word.strip(";&|()"):
             looking = True
         elif looking and not skipped:

@@ -93,7 +93,7 @@ def snapshot(job: Job, todo: Todo, start: Work, summary: str) -> Work:
     if job.in_place:
         return works.in_checkout(job, text)
     return (
-        works.with_tree(job, start, job.workdir.snapshot(), text) if job.workdir.exists else start
+        works.with_tree(job, start, job.snapshot_workdir(), text) if job.workdir.exists else start
     )
 
 

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -65,7 +65,7 @@ class Vault:
         with file_lock(self.path.with_name("git.lock")):
             if not self.path.exists():
                 self._create()
-        self.exclude(())
+        self._exclude()
 
     def _create(self) -> None:
         draft = self.path.with_name(f"git-{os.getpid()}")
@@ -78,17 +78,15 @@ class Vault:
             git("--git-dir", draft, "config", name, value)
         draft.rename(self.path)
 
-    def exclude(self, paths: Iterable[str]) -> None:
-        """Keep by-products, whatever the owner excludes, and these paths out of snapshots."""
-        target = self.path / "info" / "exclude"
-        wanted = [*_NEVER_WORK, *(f"/{path}" for path in paths)]
+    def _exclude(self) -> None:
+        """Keep by-products, and whatever the owner excludes, out of snapshots."""
+        target, wanted = self.path / "info" / "exclude", [*_NEVER_WORK]
         if self._root and (owners := self._root / ".git" / "info" / "exclude").is_file():
             wanted += owners.read_text("utf-8", "replace").splitlines()
         if self._root and self._kernel.home.is_relative_to(self._root):
             wanted.append(f"/{self._kernel.home.relative_to(self._root)}/")
-        known = target.read_text("utf-8").splitlines() if target.exists() else []
-        if missing := [line for line in wanted if line not in known]:
-            write_atomically(target, "\n".join([*known, *missing, ""]), durable=False)
+        if not target.exists() or target.read_text("utf-8").splitlines() != wanted:
+            write_atomically(target, "\n".join([*wanted, ""]), durable=False)
 
     def git(
         self, *args: str | Path, input: str | bytes = "", env: Mapping[str, str] | None = None

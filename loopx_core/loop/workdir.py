@@ -7,8 +7,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from attrs import asdict, frozen
+
 from loopx_core.kernel.handle import Kernel
-from loopx_core.loop.dependencies import undo_package_edits
+from loopx_core.loop.dependencies import copy_into, edited
 from loopx_core.loop.vault import Vault
 from loopx_core.loop.worktree import Worktree
 from loopx_core.state.errors import LoopXError
@@ -20,6 +22,15 @@ _TOOLING = {
     *("node_modules", ".venv", "venv", ".tox", ".nox", "vendor", ".bundle", "deps", "_build"),
     *("target", ".gradle", ".cache", ".mypy_cache", ".ruff_cache", ".pytest_cache"),
 }
+
+
+@frozen
+class Prepared:
+    """What a `recipe` put in a workdir. A check sees the `borrowed` paths as the owner has them."""
+
+    recipe: str
+    paths: list[str]
+    borrowed: list[str]
 
 
 def goal_folder(kernel: Kernel, settings: Settings, goal: str) -> Path:
@@ -42,7 +53,7 @@ class Workdir:
     def __init__(
         self, kernel: Kernel, vault: Vault, settings: Settings, goal: str, slot: str
     ) -> None:
-        self.slot, self._vault, self._root = slot, vault, kernel.root
+        self.slot, self._vault, self._root = slot, vault, kernel.root or kernel.home
         self.outer = goal_folder(kernel, settings, goal) / slot
         self.folder = self.outer / "work" / kernel.state().project.name
         self.exchange = self.outer / "exchange"
@@ -99,6 +110,8 @@ class Workdir:
         for path in ("info/exclude", "shallow"):
             with suppress(FileNotFoundError):
                 shutil.copyfile(vault / path, dot_git / path)
+        with suppress(FileNotFoundError), (dot_git / "info/exclude").open("ab") as file:
+            file.write(self.tree.excludes.read_bytes())
 
     def snapshot(self) -> str:
         """The tree of the agent's work, with the files of any repository that it made inside."""
@@ -111,23 +124,22 @@ class Workdir:
 
     def is_prepared(self, recipe: str) -> bool:
         """Whether this recipe was followed here, and what it made is still there."""
-        made_by, paths = self._prepared()
-        return made_by == recipe and all((self.folder / path).exists() for path in paths)
+        made = self._prepared()
+        return made.recipe == recipe and all((self.folder / path).exists() for path in made.paths)
 
-    def mark_prepared(self, recipe: str, paths: list[str]) -> None:
-        write_atomically(self._own / "prepared.json", json.dumps([recipe, paths]), durable=False)
+    def mark_prepared(self, made: Prepared) -> None:
+        write_atomically(self._own / "prepared.json", json.dumps(asdict(made)), durable=False)
 
-    def _prepared(self) -> tuple[str | None, list[str]]:
+    def _prepared(self) -> Prepared:
         try:
-            recipe, paths = json.loads((self._own / "prepared.json").read_bytes())
-        except (OSError, ValueError):
-            return None, []
-        return recipe, paths
+            return Prepared(**json.loads((self._own / "prepared.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return Prepared("", [], [])
 
     @contextmanager
     def only_what_lands(self) -> Iterator[list[str]]:
-        """Move ignored files out of the way, since they will not be there once the work lands."""
-        ignored, prepared = self.tree.ignored(), self._prepared()[1]
+        """Move ignored files, and edits to copies, out of the way: they will not land."""
+        ignored, made = self.tree.ignored(), self._prepared()
         self.tree.drop_bytecode(ignored)
         strays = [
             name
@@ -135,29 +147,31 @@ class Workdir:
             if Path(name).name not in {*_TOOLING, "__pycache__"}
             and not any(
                 f"{kept}/".startswith(f"{name}/") or name.startswith(f"{kept}/")
-                for kept in prepared
+                for kept in made.paths
             )
         ]
-        undone = [f"the edit to {path}" for path in self._undo_package_edits(prepared)]
+        edits = list(dict.fromkeys(self._edits(made)))
         aside = self.outer / "aside"
         remove(aside)
-        for number, name in enumerate(strays):
+        for number, name in enumerate([*strays, *edits]):
             aside.mkdir(exist_ok=True)
             (self.folder / name).rename(aside / str(number))
         try:
-            yield undone + strays
+            for name in edits:
+                copy_into(self.folder, self._root, name)
+            yield [*(f"the edit to {name}" for name in edits), *strays]
         finally:
-            for number, name in enumerate(strays):
+            for number, name in enumerate([*strays, *edits]):
                 target = self.folder / name
                 if target.parent.is_dir() and target.parent.resolve() == target.parent:
                     remove(target)
                     (aside / str(number)).rename(target)
 
-    def _undo_package_edits(self, prepared: list[str]) -> Iterator[str]:
-        for name in prepared:
-            if self._root and Path(name).name == "node_modules":
-                since = (self._own / "prepared.json").stat().st_mtime
-                yield from undo_package_edits(self.folder, self._root, name, since)
+    def _edits(self, made: Prepared) -> Iterator[str]:
+        names = [name for name in made.borrowed if Path(name).name not in _TOOLING]
+        for name in names + [name for name in made.paths if Path(name).name == "node_modules"]:
+            since = (self._own / "prepared.json").stat().st_mtime
+            yield from edited(self.folder, self._root, name, since)
 
     def discard(self) -> None:
         remove(self.outer)

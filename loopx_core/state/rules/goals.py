@@ -115,7 +115,7 @@ def start(ledger: Ledger, op: StartGoal) -> None:
     if op.again and goal.state is GoalState.DONE:
         goal = evolve(goal, state=GoalState.ACTIVE, reason="", proof=None, finished_at=None)
         goal = evolve(goal, round=goal.round + 1, round_spent=Spend())
-    elif op.again or goal.head != goal.base:
+    elif op.again or goal.unmerged:
         return  # Another process came first.
     started = evolve(
         goal,

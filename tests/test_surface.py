@@ -1,0 +1,36 @@
+"""What has been released keeps working."""
+
+import ast
+from pathlib import Path
+
+import click
+
+import loopx_core
+from tests import surface
+
+
+def test_nothing_public_is_removed_and_nothing_new_is_unlisted():
+    pinned, found = set(surface.LISTING.read_text().splitlines()), surface.surface()
+
+    assert sorted(pinned - found) == [], "These are public, and must keep working."
+    assert sorted(found - pinned) == [], "Pin these for good: python -m tests.surface"
+
+
+def test_type_checkers_see_the_names_that_programs_do():
+    stub = ast.parse(Path(loopx_core.__file__).with_suffix(".pyi").read_text())
+    homes = {
+        name.asname: line.module.partition(".")[2] for line in stub.body for name in line.names
+    }
+
+    assert homes == loopx_core._HOMES
+
+
+def test_every_command_has_an_example_and_takes_json():
+    commands = {
+        path: c for path, c in surface.commands() if not (c.hidden or isinstance(c, click.Group))
+    }
+
+    assert [path for path, c in commands.items() if "Example" not in f"{c.help} {c.epilog}"] == []
+    assert [
+        path for path, c in commands.items() if not any("--json" in p.opts for p in c.params)
+    ] == []
