@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 
@@ -41,4 +42,6 @@ def write_plugin(name: str, kind: PluginKind) -> Path:
 
 def install_command(folder: Path) -> str:
     python = shlex.quote(sys.executable)
-    return f"{python} -m pip install -e './{folder}[test]' && {python} -m pytest {folder}"
+    # The environments that uv makes have no pip.
+    install = f"{python} -m pip install" if find_spec("pip") else f"uv pip install -p {python}"
+    return f"{install} -e './{folder}[test]' && {python} -m pytest {folder}"
