@@ -1,7 +1,7 @@
 """The ASGI application: routes, the roles that they need, and what an error looks like."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from starlette.applications import Starlette
@@ -13,11 +13,13 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from loopx_core import Forbidden, LoopXError, NotFound, StoreFault
+from loopx_core import Forbidden, LoopXError, NotFound, StoreFault, redact
 from loopx_workspace import paths, views
 from loopx_workspace.guard import MAX_BODY, Guard
+from loopx_workspace.hosts import Hosts
 from loopx_workspace.pages import Endpoint
 from loopx_workspace.site import Site
+from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Body, Visit, json_response, read_body, wants_json
 
 _STATUS = {NotFound: 404, Forbidden: 403, StoreFault: 503, LoopXError: 400}
@@ -25,7 +27,7 @@ _STATUS = {NotFound: 404, Forbidden: 403, StoreFault: 503, LoopXError: 400}
 log = logging.getLogger(__name__)
 
 
-def application(site: Site, hosts: Collection[str]) -> ASGIApp:
+def application(site: Site, hosts: Hosts) -> ASGIApp:
     def on_http_error(request: Request, error: Exception) -> Response:
         assert isinstance(error, HTTPException)
         missing = error.status_code == 404
@@ -92,6 +94,9 @@ def _route(site: Site, endpoint: Endpoint, plugin: str, capability: str) -> Rout
 
 
 def _failure(site: Site, request: Request, status: int, message: str) -> Response:
+    if request.state.token.role is not Access.OWNER:
+        # An error may quote a settings file, or say where the store is.
+        message = "The store cannot be read." if status == _STATUS[StoreFault] else redact(message)
     if wants_json(request) or status == _STATUS[StoreFault]:  # The frame needs the store.
         return json_response({"error": message}, status)
     visit = Visit(site, request, site.kernel.acting_as(request.state.token.actor), paths.OWN)

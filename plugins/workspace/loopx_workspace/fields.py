@@ -29,7 +29,7 @@ _GROUPS = {
         "hours": ("Hours", "When turns may start, such as 22:00-07:00."),
     },
     "Check": {
-        "check": ("Check", "A shell command. The goal is done when it passes."),
+        "check": ("Check", "A shell command that must pass. Changing it reopens a done goal."),
         "check_timeout": ("Time for one check", ""),
         "protect": ("Protected files", "Globs, one a line. Existing tests are protected anyway."),
         "test_edits": ("When tests are edited", "Ask at once, or defer the question to the end."),

@@ -1,7 +1,7 @@
 """The door. No request reaches a page without a known Host, our own Origin and a live token."""
 
 import asyncio
-from collections.abc import Collection
+import logging
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
@@ -11,28 +11,30 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from loopx_core import NotFound, StoreFault
 from loopx_workspace import paths
+from loopx_workspace.hosts import Hosts, cookie_name
 from loopx_workspace.site import Site
 from loopx_workspace.tokens import BROWSER, BROWSER_SECONDS
 from loopx_workspace.visit import json_response, wants_json
 
 MAX_BODY = 32 * 1024 * 1024
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
+_POLICY = (
+    "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; "
+    "object-src 'none'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
+)
 _HEADERS = {
-    "content-security-policy": (
-        "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; "
-        "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-    ),
+    "content-security-policy": _POLICY,
     "cross-origin-resource-policy": "same-origin",
     "referrer-policy": "same-origin",
     "x-content-type-options": "nosniff",
 }
 
+log = logging.getLogger(__name__)
+
 
 class Guard:
-    def __init__(self, app: ASGIApp, site: Site, hosts: Collection[str]) -> None:
-        self._app, self._site = app, site
-        self._hosts = {*LOOPBACK, *(host.lower() for host in hosts)}
+    def __init__(self, app: ASGIApp, site: Site, hosts: Hosts) -> None:
+        self._app, self._site, self._hosts = app, site, hosts
         # Unchecked, a burst of requests starts dozens of threads, each with a store connection.
         self._turnstile = asyncio.Semaphore(2)
 
@@ -52,14 +54,15 @@ class Guard:
             if not (answer := self._screen(request)):
                 async with self._turnstile:
                     answer = await run_in_threadpool(self._admit, request)
-        except StoreFault as fault:
-            answer = _refusal(request, 503, str(fault))
+        except StoreFault as fault:  # It says where the store is, and this may be a stranger.
+            log.warning("A token cannot be checked: %s", fault)
+            answer = _refusal(request, 503, "The store cannot be read. The server's log says why.")
         await (answer or self._app)(scope, receive, send_with_headers)
 
     def _screen(self, request: Request) -> Response | None:
         headers = request.headers
         host = headers.get("host", "").lower()
-        if _split(host)[0] not in self._hosts:
+        if not self._hosts.allows(host):
             advice = "If the name is yours, start the server with --allow-host NAME."
             return _refusal(request, 400, f"This server does not answer to that Host. {advice}")
         # A browser sends our cookie from a page on another port too. Only Origin tells them apart.
@@ -87,7 +90,10 @@ class Guard:
     def _log_in(self, request: Request) -> Response:
         tokens, query = self._site.tokens, request.query_params
         secret, page = query.get("token", "").strip(), query.get("next", "/")
-        if (token := tokens.find(secret)) and token.once:
+        token = tokens.find(secret)
+        if token and (origin := self._hosts.sign_in_elsewhere(request, token.role)):
+            return RedirectResponse(paths.login_link(origin, secret, page), 303)
+        if token and token.once:
             try:
                 tokens.revoke(token.id)
                 token, secret = tokens.issue(BROWSER, token.role, BROWSER_SECONDS)
@@ -110,23 +116,13 @@ class Guard:
         if "text/html" in request.headers.get("accept", ""):
             template = self._site.templates.get_template(f"{paths.OWN}/login.html")
             response: Response = HTMLResponse(template.render(next=page, failed=failed), 401)
+            # The policy covers a form's redirects too, and this one's leads to a secret name.
+            response.headers["content-security-policy"] = f"{_POLICY} http://*.localhost:*"
         else:
             message = "This needs a token. Open the link that `loopx serve` prints, or see: "
             response = _refusal(request, 401, f"{message}loopx token add --help")
         response.headers["www-authenticate"] = "Bearer"
         return response
-
-
-def cookie_name(request: Request) -> str:
-    """Cookies know no ports, so without this two servers on one machine would share one."""
-    return f"loopx{_split(request.headers['host'])[1]}"
-
-
-def _split(host: str) -> tuple[str, str]:
-    name, _, port = host.rpartition(":")
-    if not (name and port.isdecimal()):
-        name, port = host, ""
-    return name.removeprefix("[").removesuffix("]"), port
 
 
 def _refusal(request: Request, status: int, message: str) -> Response:

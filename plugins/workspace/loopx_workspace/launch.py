@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 import click
 
 from loopx_core import Kernel, LoopXError, NotFound, emit, warn
-from loopx_workspace.guard import LOOPBACK
-from loopx_workspace.paths import plugin_path
+from loopx_workspace.hosts import LOOPBACK
+from loopx_workspace.paths import login_link, plugin_path
 from loopx_workspace.server import Server
 from loopx_workspace.tokens import BROWSER, BROWSER_SECONDS, Access
 
@@ -59,7 +59,7 @@ def serve(
 def _hand_over(server: Server, page: str, open_browser: bool) -> None:
     tokens = server.site.tokens
     secret = tokens.issue(BROWSER, Access.OWNER, BROWSER_SECONDS)[1]
-    link = server.login_link(secret, page)
+    link = login_link(server.url, secret, page)
     text = f"The workspace is open. This link signs you in as the owner:\n\n  {link}\n"
     text += "\nKeep it to yourself. Press Ctrl-C to stop."
     if click.get_current_context(silent=True):
@@ -69,7 +69,7 @@ def _hand_over(server: Server, page: str, open_browser: bool) -> None:
     if open_browser:
         # Other users of the machine can read a browser's arguments, so this link works only once.
         secret = tokens.issue(BROWSER, Access.OWNER, _SECONDS_TO_OPEN, once=True)[1]
-        once = server.login_link(secret, page)
+        once = login_link(server.url, secret, page)
         threading.Thread(target=webbrowser.open, args=[once], daemon=True).start()
 
 

@@ -10,9 +10,10 @@ from contextlib import suppress
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
-from loopx_core import GateState, Kernel, LoopXError, headline
+from loopx_core import Kernel, LoopXError, headline
 from loopx_workspace.paths import project_path
 from loopx_workspace.tokens import Token, Tokens
+from loopx_workspace.waiting import waiting_gates
 
 _HEARTBEAT = 15.0
 _GATES_ANNOUNCED = 20
@@ -57,9 +58,11 @@ class Changes:
                 "opened_at": gate.opened_at,
             }
             for project in self._kernel.projects()
-            for gate in self._kernel.for_project(project.id)
-            .state(public=True)
-            .gates(state=GateState.OPEN, newest=True, limit=_GATES_ANNOUNCED)
+            for gate in waiting_gates(
+                self._kernel.for_project(project.id).state(public=True),
+                limit=_GATES_ANNOUNCED,
+                newest=True,
+            )
         ]
         return f"data: {json.dumps({'version': str(version), 'gates': gates})}\n\n"
 

@@ -19,6 +19,10 @@ def plugin_path(project: str, plugin: str, path: str = "/") -> str:
     return f"/p/{project}/x/{plugin}{path.rstrip('/')}"
 
 
+def login_link(origin: str, secret: str, page: str = "/") -> str:
+    return with_query(f"{origin}/login", {"token": secret, "next": None if page == "/" else page})
+
+
 def with_query(path: str, query: Mapping[str, object]) -> str:
     given = {name: value for name, value in query.items() if value not in (None, "")}
     return f"{path}?{urlencode(given)}" if given else path

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from starlette.requests import Request
 
-from loopx_core import Gate, GateState, Health, HealthPacket, Kernel, Project
+from loopx_core import Health, HealthPacket, Kernel, Project
 from loopx_workspace import paths
 from loopx_workspace.live import Changes
 from loopx_workspace.pages import Pages
 from loopx_workspace.templating import environment
 from loopx_workspace.tokens import Access, Tokens
 from loopx_workspace.visit import Visit
+from loopx_workspace.waiting import count_waiting
 
 GROUP = "loopx.pages"
 
@@ -79,7 +80,7 @@ class Site:
         }
 
     def _open_gates(self, project: Project) -> int:
-        return self.kernel.for_project(project.id).state().count(Gate, state=GateState.OPEN)
+        return count_waiting(self.kernel.for_project(project.id).state())
 
     def _menu(self, project: str, access: Access) -> list[Link]:
         path = partial(paths.project_path, project)

@@ -23,7 +23,10 @@ from loopx_workspace.spending import Meter, meters
 
 
 class Standing(NamedTuple):
-    """`idle` says that a turn could start, and that no `loopx run` is there to start it."""
+    """`idle` says that a turn could start, and that no `loopx run` is there to start it.
+
+    A goal is `mergeable` if it has work to take, and no open gate that puts the work in question.
+    """
 
     goal: Goal
     tally: Tally
@@ -33,6 +36,7 @@ class Standing(NamedTuple):
     tone: str
     reason: str
     idle: bool
+    mergeable: bool
 
 
 def live_workers(kernel: Kernel) -> list[Worker]:
@@ -43,7 +47,7 @@ def live_workers(kernel: Kernel) -> list[Worker]:
 def standing(state: State, goal: Goal, alive: Sequence[Worker]) -> Standing:
     packet, tally = should_run(state, goal.id), state.tally(goal.id)
     decision, reason, idle = packet["decision"], packet["reason"], False
-    spend = meters(state, goal)
+    spend, gates = meters(state, goal), state.count(Gate, goal.id, GateState.OPEN)
     held = _held(state, goal) if tally.status[TodoStatus.CLAIMED] else None
     if packet["allowed"] and held:
         decision = Decision.BUSY
@@ -66,10 +70,12 @@ def standing(state: State, goal: Goal, alive: Sequence[Worker]) -> Standing:
             reason = f"It is {goal.state}. {goal.reason}".strip()
         case Decision.DONE:
             label, tone = "Done", "good"
-            reason = reason if packet["until"] else _after_finish(goal)
+            reason = reason if packet["until"] else _after_finish(goal, gates)
         case _:
             label, tone = "Waiting", "info"
-    return Standing(goal, tally, spend, decision, label, tone, reason, idle)
+    return Standing(
+        goal, tally, spend, decision, label, tone, reason, idle, goal.unmerged and not gates
+    )
 
 
 def _held(state: State, goal: Goal) -> Todo | None:
@@ -81,7 +87,9 @@ def _serves(worker: Worker, project: str, goal: str) -> bool:
     return worker.project in (None, project) and worker.goal in (None, goal)
 
 
-def _after_finish(goal: Goal) -> str:
+def _after_finish(goal: Goal, gates: int) -> str:
+    if gates:
+        return "It is done, but a gate waits for an answer."
     return "It is done, and waits to be merged." if goal.unmerged else "It is done."
 
 
@@ -95,9 +103,3 @@ def shown_goals(state: State, limit: int) -> list[Goal]:
     """The newest goals of each state but archived, those that are under way first."""
     states = (s for s in GoalState if s is not GoalState.ARCHIVED)
     return [goal for s in states for goal in state.goals(s, limit=limit, newest=True)]
-
-
-def open_gates(state: State, goal: str | None, limit: int) -> tuple[list[Gate], int]:
-    """The oldest open gates, and how many more there are."""
-    gates = state.gates(goal, state=GateState.OPEN, limit=limit)
-    return gates, max(0, state.count(Gate, goal, GateState.OPEN) - len(gates))

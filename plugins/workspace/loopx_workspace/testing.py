@@ -16,7 +16,7 @@ from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 from loopx_core import Kernel
 from loopx_workspace.pages import Pages
-from loopx_workspace.paths import plugin_path
+from loopx_workspace.paths import login_link, plugin_path
 from loopx_workspace.server import Server
 from loopx_workspace.tokens import Access
 
@@ -31,7 +31,8 @@ class Workspace:
 
     def __init__(self, kernel: Kernel, pages: Mapping[str, Pages] = {}) -> None:
         self._kernel, self._stack = kernel, ExitStack()
-        self._server = Server(kernel, "127.0.0.1", 0, pages=pages)
+        # One address serves for the browser and for httpx, which cannot look a secret name up.
+        self._server = Server(kernel, "127.0.0.1", 0, pages=pages, secret_names=False)
 
     def url(self, path: str = "/", *, plugin: str = "") -> str:
         """The full address of a path of the server's, or of one of `plugin`'s routes."""
@@ -42,7 +43,7 @@ class Workspace:
         return self._server.site.tokens.issue("test", Access(access))[1]
 
     def login_link(self, access: Access = Access.OWNER) -> str:
-        return self._server.login_link(self.token(access))
+        return login_link(self._server.url, self.token(access))
 
     def client(self, access: Access = Access.OWNER) -> httpx.Client:
         """An HTTP client that has a token of that role, and follows no redirect."""

@@ -1,20 +1,26 @@
 """Who gets in, and what each role sees."""
 
 import re
+import socket
+from contextlib import suppress
 
+import httpx
 import pytest
-from loopx_workspace import Access
+from loopx_workspace import Access, Pages
+from loopx_workspace.server import Server
 from loopx_workspace.testing import Workspace
 from loopx_workspace.tokens import Tokens
 
 from loopx_core import (
     AddTodo,
+    LoopXError,
     Manifest,
     Metric,
     Note,
     OpenGate,
     PutRecord,
     Section,
+    StoreFault,
     Visibility,
     hookimpl,
     run,
@@ -71,11 +77,64 @@ def test_the_link_sets_a_cookie_that_only_our_own_pages_can_post_with(
     assert stranger.get("/").status_code == 401
 
 
-@pytest.mark.parametrize("host", ["other.example", "localhost.other.example", "localhost:1@x", ""])
-def test_another_host_name_is_refused(workspace, host):
-    response = workspace.client().get("/", headers={"Host": host})
-    assert response.status_code == 400
-    assert "--allow-host" in response.text
+def test_another_host_name_is_refused(workspace):
+    client, lookalike = workspace.client(), f"loopx-{'0' * 16}.localhost.other.example"
+    for host in ("other.example", "localhost.other.example", "localhost:1@x", "", lookalike):
+        response = client.get("/", headers={"Host": host})
+        assert response.status_code == 400, host
+        assert "--allow-host" in response.text
+
+
+def test_each_role_signs_in_under_a_lasting_name_of_its_own(kernel):
+    def sign_in(secret, browser="Firefox/140.0", **headers):
+        headers |= {"User-Agent": browser}
+        reply = client.get(f"{server.url}/login", params={"token": secret}, headers=headers)
+        return httpx.URL(reply.headers.get("location", "")).host, "set-cookie" in reply.headers
+
+    tokens = Tokens(kernel)
+    owner, viewer = (tokens.issue("a", role)[1] for role in (Access.OWNER, Access.VIEWER))
+    once = tokens.issue("a", Access.OWNER, once=True)[1]
+    with httpx.Client(trust_env=False, timeout=60) as client:
+        with Server(kernel, "127.0.0.1", 0) as server:
+            (ours, cookie), (theirs, _) = sign_in(owner), sign_in(viewer)
+        assert ours.endswith(".localhost")
+        assert not cookie
+        assert theirs not in ("", ours)
+        with Server(kernel, "127.0.0.1", 0, ["box.example:8080"]) as server:
+            assert sign_in(once) == sign_in(owner, Host=theirs) == (ours, False)
+            assert sign_in(once, Host=ours) == ("", True)
+            assert sign_in(once) == sign_in("loopx_wrong") == ("", False)
+            assert sign_in(owner, "Version/18.0 Safari/605.1.15") == ("", True)
+            assert sign_in(owner, Host="box.example:8080") == ("", True)
+
+
+def test_a_port_is_taken_if_it_is_on_either_loopback_address(kernel):
+    taken = []
+    for address, family in (("127.0.0.1", socket.AF_INET), ("::1", socket.AF_INET6)):
+        with suppress(OSError):  # Where there is no ::1, nothing can listen there.
+            taken.append(socket.create_server((address, 0), family=family))
+    assert taken
+    for other in taken:
+        with other, pytest.raises(LoopXError, match=r"already in use\. Choose another --host or"):
+            Server(kernel, "127.0.0.1", other.getsockname()[1])
+
+
+def test_only_the_owner_reads_all_of_an_error(kernel, monkeypatch, caplog):
+    def fail(error):
+        raise error
+
+    pages, down = Pages("loopx_workspace"), StoreFault("No answer from db.internal.")
+    pages.get("/bad", access=Access.VIEWER)(lambda _: fail(LoopXError(f"Bad value {KEY}.")))
+    pages.get("/down", access=Access.VIEWER)(lambda _: fail(down))
+    with Workspace(kernel, {"p": pages}) as workspace:
+        owner, viewer = workspace.client(), workspace.client(Access.VIEWER)
+        for path, detail in (("/bad", KEY), ("/down", "db.internal")):
+            assert detail in owner.get(workspace.url(path, plugin="p")).text
+            assert detail not in viewer.get(workspace.url(path, plugin="p")).text
+        monkeypatch.setattr(Tokens, "find", lambda *_: fail(down))
+        refused = viewer.get("/")
+    assert (refused.status_code, "db.internal" in refused.text) == (503, False)
+    assert "db.internal" in caplog.text
 
 
 def test_a_login_never_leads_to_another_site(workspace, stranger):

@@ -1,10 +1,16 @@
 """The pages in Chromium: how they look to axe-core, and what their scripts do."""
 
+import json
+import re
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
 from loopx_workspace import Access
+from loopx_workspace.server import Server
 from loopx_workspace.tokens import Tokens
 from playwright.sync_api import expect
 
-from loopx_core import AddTodo, Attachment, OpenGate, ResolveGate, claim_todo
+from loopx_core import AddTodo, Attachment, Note, OpenGate, ResolveGate, claim_todo
 from plugins.workspace.tests.scenes import morning
 
 
@@ -135,3 +141,52 @@ def test_chromium_reads_the_manifest(page):
     assert found["errors"] == []
     assert (found["manifest"]["name"], found["manifest"]["display"]) == ("LoopX", "kStandalone")
     assert len(found["manifest"]["icons"]) == 1
+
+
+def test_the_report_stands_alone_and_embeds_public_evidence(project, kernel, goal, page, axe):
+    text = "\"'></script></textarea><wbr onload=x> `<wbr>` {{ 7 * 7 }} ![i](//other.example/i)"
+    kernel.record_evidence(Note("a.note", "For me", goal="ship", visibility="private"))
+    note = kernel.record_evidence(Note("a.note", text, goal="ship"))
+    (file := project.outside / "report.html").write_text(
+        project.loopx("report", "--format", "html").stdout
+    )
+    assert "For me" not in file.read_text()
+    assert not re.search(r"""(src|href)=["'](?!#|data:)|url\(|@import""", file.read_text())
+    page.goto(file.as_uri())
+    assert page.get_by_role("heading", name="Ship it").is_visible()
+    last = json.loads(page.locator("#evidence").text_content())[-1]
+    assert (last["summary"], last["signature"]) == (text, note.signature)
+    axe(page)
+
+
+def test_another_server_on_this_machine_gets_neither_the_cookie_nor_the_name(kernel, chromium, at):
+    heard = []
+
+    class DevServer(BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(str(self.headers))
+            self.send_error(404)
+
+    with (
+        Server(kernel, "127.0.0.1", 0) as server,
+        ThreadingHTTPServer(("127.0.0.1", 0), DevServer) as other,
+        chromium.new_context() as context,
+    ):
+        Thread(target=other.serve_forever, args=[0.05], daemon=True).start()
+        links = [f"http://{host}:{other.server_port}/" for host in ("127.0.0.1", "localhost")]
+        shown = Attachment("Try it", " ".join(f"<{link}>" for link in links), "markdown")
+        kernel.apply_transition(OpenGate("Does it look right?", attachments=(shown,)))
+        context.set_default_timeout(60_000)
+        page = context.new_page()
+        page.goto(f"{server.url}{at}/gates/g1")
+        page.get_by_label("Token").fill(Tokens(kernel).issue("me", Access.OWNER)[1])
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", level=1)).to_have_text("Does it look right?")
+        assert page.evaluate("isSecureContext")  # Notifications and installing need that.
+        for link in links:
+            page.get_by_role("link", name=link).click()
+            page.wait_for_url(link)
+            page.go_back()
+        other.shutdown()
+    assert len(heard) >= len(links)
+    assert not re.search("loopx|cookie", "".join(heard), re.I)

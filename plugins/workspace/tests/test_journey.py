@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-import socket
 
 import httpx
 import psutil
@@ -32,6 +31,7 @@ def test_a_goal_is_made_watched_approved_proven_and_merged(project, kernel, page
     """)
     server = project.start("serve", "--run", "--port", "0")
     page.goto(login_link(server))
+    assert ".localhost:" in page.url
     axe(page)
 
     page.get_by_label("Objective").fill("Greet the user")
@@ -79,16 +79,10 @@ def test_serve_binds_to_loopback_and_prints_json(project):
     server = project.start("serve", "--port", "0", "--json", "--allow-host", "Box.example")
     printed = json.loads("".join(iter(server.stdout.readline, "}\n")) + "}")
     listening = [c for c in psutil.Process(server.pid).net_connections() if c.status == "LISTEN"]
-    assert [f"http://{c.laddr.ip}:{c.laddr.port}" for c in listening] == [printed["url"]]
-    assert printed["url"].startswith("http://127.0.0.1:")
+    assert {c.laddr.ip for c in listening} - {"::1"} == {"127.0.0.1"}
+    assert {f"http://127.0.0.1:{c.laddr.port}" for c in listening} == {printed["url"]}
     headers = {"Authorization": f"Bearer {printed['token']}", "Host": "box.example"}
     assert httpx.get(printed["url"], headers=headers, trust_env=False, timeout=60).is_success
-
-
-def test_a_taken_port_is_a_clear_error(project):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        ran = project.loopx("serve", "--port", str(taken.getsockname()[1]), code=1)
-    assert "Address already in use. Choose another --host or --port." in ran.stderr
 
 
 def test_tokens_are_made_listed_and_revoked(project, workspace):

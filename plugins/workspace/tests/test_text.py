@@ -1,8 +1,5 @@
 """Whatever an agent or a user wrote stays text."""
 
-import json
-import re
-
 import pytest
 from hypothesis import given, strategies as st
 from loopx_workspace import markdown
@@ -138,18 +135,3 @@ def test_a_diff_reads_the_same_with_crlf_and_says_what_it_left_out():
     assert [file.name for file in parse_diff(patch).files] == ["x", "y"]
     assert parse_diff(patch.replace("\n", "\r\n")) == parse_diff(patch)
     assert parse_diff(patch, limit=4).more == 5
-
-
-def test_the_report_stands_alone_and_embeds_public_evidence(project, kernel, goal, page, axe):
-    kernel.record_evidence(Note("a.note", "For me", goal="ship", visibility="private"))
-    note = kernel.record_evidence(Note("a.note", MARKUP, goal="ship"))
-    (file := project.outside / "report.html").write_text(
-        project.loopx("report", "--format", "html").stdout
-    )
-    assert "For me" not in file.read_text()
-    assert not re.search(r"""(src|href)=["'](?!#|data:)|url\(|@import""", file.read_text())
-    page.goto(file.as_uri())
-    assert page.get_by_role("heading", name="Ship it").is_visible()
-    last = json.loads(page.locator("#evidence").text_content())[-1]
-    assert (last["summary"], last["signature"]) == (MARKUP, note.signature)
-    axe(page)

@@ -17,9 +17,12 @@ from loopx_core import (
     AddTodo,
     Duration,
     EditGoal,
+    GoalState,
     Manifest,
     Note,
     OpenGate,
+    ResolveGate,
+    SetGoalState,
     Todo,
     claim_todo,
     run,
@@ -60,6 +63,53 @@ def test_each_card_says_why_its_goal_is_or_is_not_running(kernel, client, goal):
     home = words(client.get("/"))
     assert "Running now First ship ada" in home
     assert "Running Ship it Working on t1: First" in home
+
+
+def test_the_gates_of_an_archived_goal_need_nobody(kernel, client, goal, at):
+    kernel.apply_transition([OpenGate("Old?", goal="ship"), OpenGate("Asked?"), OpenGate("New?")])
+    kernel.apply_transition(
+        [SetGoalState("ship", GoalState.ARCHIVED), ResolveGate("g2", approve=True)]
+    )
+    home = client.get("/")
+    assert "1 thing needs you" in words(home)
+    assert "<title>(1) " in home.text
+    assert "Old?" not in home.text
+    assert re.search(r'gates/(\w+)">Next gate', client.get(f"{at}/gates/g2").text)[1] == "g3"
+    assert re.search(r"loopx_gates_open\{.*\} 1", client.get("/metrics").text)
+    with client.stream("GET", "/events") as stream:
+        event = next(line for line in stream.iter_lines() if "New?" in line and "Asked" not in line)
+    assert "Old?" not in event
+
+
+@pytest.fixture
+def done(kernel, at):
+    """The path of a goal that is proven, and not merged."""
+    settings = {"command": "echo 1 > work", "check": "test -f work && test ! -f clash"}
+    kernel.apply_transition(AddGoal("Work", id="work", settings=settings))
+    run(kernel)
+    return f"{at}/goals/work"
+
+
+def test_merging_waits_for_gates_and_for_the_check(project, kernel, client, done):
+    kernel.apply_transition(OpenGate("Is it right?", goal="work"))
+    assert "1 thing needs you" in words(client.get("/"))
+    assert "It is done, but a gate waits" in words(client.get(done))
+    assert not any(f"{done}/merge" in client.get(path).text for path in ("/", done))
+    kernel.apply_transition(ResolveGate("g1", approve=True))
+    assert all(f"{done}/merge" in client.get(path).text for path in ("/", done))
+
+    project.commit({"clash": ""})
+    assert "on the merged result. Nothing was changed" in words(client.post(f"{done}/merge"))
+    assert not (project.root / "work").exists()
+    assert 'name="no_check"' in client.get(done).text
+    assert client.post(f"{done}/merge", data={"no_check": ""}).is_redirect
+    assert (project.root / "work").exists()
+
+
+def test_saving_another_check_says_that_it_reopens_the_goal(client, done):
+    form, accept = {"shown:check": "", "check": "true"}, {"Accept": "application/json"}
+    saved = client.post(f"{done}/settings", data=form, headers=accept)
+    assert "The goal is active again" in saved.json()["notice"]
 
 
 def test_bad_settings_in_a_project_are_named_and_hide_nothing_else(project, kernel, client, goal):

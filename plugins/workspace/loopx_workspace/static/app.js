@@ -6,15 +6,16 @@ import { edited } from "./morph.js";
 const MAX_UPLOAD = 32 * 1024 * 1024;
 let toastTimer;
 
-function toast(text) {
+/** One that `stays` goes at the next click: a merge can be refused minutes after it was asked for. */
+function toast(text, stays = false) {
   const box = document.getElementById("toast");
   box.textContent = text;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => box.replaceChildren(), 3000 + 40 * text.length);
+  if (!stays) toastTimer = setTimeout(toast, 3000 + 40 * text.length, "", true);
 }
 
 function complain(form, text) {
-  if (!form.querySelector("input:not([type=hidden]), textarea, select")) return toast(text);
+  if (!form.querySelector("input:not([type=hidden]), textarea, select")) return toast(text, true);
   const message = document.createElement("p");
   Object.assign(message, { className: "callout bad form-error", role: "alert", textContent: text });
   edited.add(form);
@@ -58,6 +59,7 @@ document.addEventListener("submit", async (event) => {
   if (form.ariaBusy || (question && !confirm(question))) return;
   form.querySelector(".form-error")?.remove();
   form.ariaBusy = "true";
+  toast(event.submitter?.dataset.busy ?? "", true);
   try {
     await follow(form, await send(form, event.submitter));
   } catch (error) {
@@ -76,6 +78,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("click", ({ target }) => {
+  toast("", true);
   document.getElementById(target.closest("[data-opens]")?.dataset.opens)?.showModal();
   if (target.closest("[data-closes]")) target.closest("dialog").close();
 });

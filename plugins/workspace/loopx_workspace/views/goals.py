@@ -25,9 +25,10 @@ from loopx_workspace.logs import last_activity
 from loopx_workspace.pages import Pages
 from loopx_workspace.report import html
 from loopx_workspace.spending import meters, plot
-from loopx_workspace.standing import live_workers, open_gates, standing
+from loopx_workspace.standing import live_workers, standing
 from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Visit
+from loopx_workspace.waiting import count_waiting, waiting_gates
 
 pages = Pages("loopx_workspace")
 
@@ -51,7 +52,7 @@ def render_goal(visit: Visit, tab: str, **context: object) -> Response:
     """A tab, under the heading that all of a goal's tabs share."""
     state = visit.state
     goal = state.goal(visit.params["goal"])
-    gates, more_gates = open_gates(state, goal.id, _GATES)
+    gates = waiting_gates(state, goal.id, limit=_GATES)
     return visit.render(
         f"goal_{tab}.html",
         tab=tab,
@@ -59,7 +60,7 @@ def render_goal(visit: Visit, tab: str, **context: object) -> Response:
         stands=standing(state, goal, live_workers(visit.kernel)),
         check=state.settings(goal.id).check,
         gates=gates,
-        more_gates=more_gates,
+        more_gates=max(0, count_waiting(state, goal.id) - len(gates)),
         **context,
     )
 
@@ -163,7 +164,7 @@ def download_report(visit: Visit) -> object:
 
 @pages.post(f"{GOAL}/state")
 def set_state(visit: Visit) -> object:
-    wanted = GoalState(structure(visit.form.get("state", ""), GoalState, origin="state"))
+    wanted = structure(visit.form.get("state", ""), GoalState, origin="state")
     visit.kernel.apply_transition(SetGoalState(visit.params["goal"], wanted))
     return visit.back(f"The goal is {wanted}.")
 
@@ -177,4 +178,5 @@ def steer(visit: Visit) -> object:
 
 @pages.post(f"{GOAL}/merge")
 def merge(visit: Visit) -> object:
-    return visit.back(merge_goal(visit.kernel, visit.params["goal"]))
+    check = "no_check" not in visit.form
+    return visit.back(merge_goal(visit.kernel, visit.params["goal"], check=check))

@@ -29,9 +29,10 @@ from loopx_workspace.logs import last_activity
 from loopx_workspace.pages import Pages
 from loopx_workspace.paths import project_path
 from loopx_workspace.site import all_projects
-from loopx_workspace.standing import Standing, live_workers, open_gates, shown_goals, standing
+from loopx_workspace.standing import Standing, live_workers, shown_goals, standing
 from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Visit
+from loopx_workspace.waiting import count_waiting, waiting_gates
 
 pages = Pages("loopx_workspace")
 
@@ -63,9 +64,9 @@ class Overview:
 
     def add(self, kernel: Kernel, state: State, alive: list[Worker], *, private: bool) -> None:
         project = state.project
-        gates, more = open_gates(state, None, _GATES)
+        gates = waiting_gates(state, limit=_GATES)
         self.gates += [(project, gate) for gate in gates]
-        self.more_gates += more
+        self.more_gates += max(0, count_waiting(state) - len(gates))
         self.running += [(project, work) for work in _running(kernel, state, private)]
         self.finished += [(project, todo) for todo in _finished(state)]
         goals = shown_goals(state, _GOALS)
@@ -103,7 +104,7 @@ def _finished(state: State) -> list[Todo]:
 def _is_chore(state: State, stands: Standing) -> bool:
     if stands.decision is Decision.ASK:
         return not state.count(Gate, stands.goal.id, GateState.OPEN)
-    to_merge = stands.goal.state is GoalState.DONE and stands.goal.unmerged
+    to_merge = stands.goal.state is GoalState.DONE and stands.mergeable
     return to_merge or stands.decision is Decision.BUDGET
 
 

@@ -7,8 +7,6 @@ from prometheus_client import Metric as Family, generate_latest
 from starlette.responses import Response
 
 from loopx_core import (
-    Gate,
-    GateState,
     Goal,
     GoalState,
     Kernel,
@@ -27,6 +25,7 @@ from loopx_workspace.spending import meters
 from loopx_workspace.standing import live_workers, shown_goals
 from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Visit
+from loopx_workspace.waiting import count_waiting
 
 pages = Pages("loopx_workspace")
 
@@ -83,7 +82,7 @@ def _of_project(kernel: Kernel) -> Iterator[tuple[Metric, str]]:
     state = kernel.state(public=True)
     for of in GoalState:
         yield Metric("goals", state.count(Goal, state=of), "Goals by state.", {"state": of}), ""
-    yield Metric("gates_open", state.count(Gate, state=GateState.OPEN), "Gates that wait."), ""
+    yield Metric("gates_open", count_waiting(state), "Gates that wait."), ""
     yield Metric("turns_running", state.count(Turn, state="running"), "Turns under way."), ""
     shared = kernel.project(Surface.METRICS, public=True)
     yield from ((metric, "") for section in shared for metric in section.metrics)

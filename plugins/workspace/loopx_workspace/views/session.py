@@ -4,7 +4,7 @@ from base64 import b64encode
 
 from starlette.responses import JSONResponse, Response
 
-from loopx_workspace.guard import cookie_name
+from loopx_workspace.hosts import cookie_name
 from loopx_workspace.pages import Pages
 from loopx_workspace.templating import embed
 from loopx_workspace.tokens import Access

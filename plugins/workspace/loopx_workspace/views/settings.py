@@ -30,6 +30,8 @@ def save(visit: Visit) -> object:
     objective = form.get("objective", "").strip() if fields.is_edited(form, "objective") else None
     if objective is None and not settings:
         return visit.back("Nothing was changed.")
-    edit = EditGoal(visit.params["goal"], objective=objective, settings=settings)
-    visit.kernel.apply_transition(edit)
+    before = visit.state.goal(visit.params["goal"])
+    visit.kernel.apply_transition(EditGoal(before.id, objective=objective, settings=settings))
+    if before.proof and not visit.state.goal(before.id).proof:
+        return visit.back("Saved. The goal is active again, until its new check has passed.")
     return visit.back("Saved. It holds from the next turn.")
