@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from .publishing import Courier
 
 _RETRY_AFTER = 600
+# A send that is cut off leaves the owner to find out whether it arrived.
+_GRACE = 600.0
 # A site may take this long to show what it was sent.
 _SETTLES_IN = 900
 
@@ -25,7 +27,7 @@ class OnApproval:
     """A sink, since `loopx run` lets sinks finish before it exits."""
 
     manifest = MANIFEST
-    grace = 600.0
+    grace = _GRACE
 
     def deliver(self, kernel: Kernel, events: Sequence[Evidence]) -> None:
         if any(event.kind in ("gate.approved", "goal.done") for event in events):
@@ -35,9 +37,19 @@ class OnApproval:
 class OnSchedule:
     manifest = MANIFEST
     interval = 20.0
+    grace = _GRACE
 
     def run(self, kernel: Kernel) -> None:
         _publish_due(kernel)
+
+
+class DriftWatch:
+    """Apart from `OnSchedule`, so that a run which is over does not wait for it."""
+
+    manifest = MANIFEST
+    interval = 20.0
+
+    def run(self, kernel: Kernel) -> None:
         state, marks = kernel.state(), kernel.bookmarks()
         if state.now - (marks.get("verified") or 0) >= settings_for(state).verify_every:
             _verify(kernel, revisions.current(state), since=0)

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from loopx_core import (
+    ChangeRequested,
     GateResolved,
     HealthPacket,
     Observation,
     Operation,
     Problem,
+    Role,
     Section,
     Source,
     State,
@@ -20,7 +22,7 @@ from loopx_core import (
 
 from . import review, transitions, turns, views
 from .observations import AboutItem, Drafted
-from .settings import MANIFEST
+from .settings import MANIFEST, NAME
 
 
 class ContentOps:
@@ -44,6 +46,11 @@ class ContentOps:
                 return transitions.against_drafts(observation)
             case AboutItem():
                 return transitions.against(observation, state)
+            # The gate binds the text, but the records say where it goes and when.
+            case ChangeRequested() if (
+                observation.capability == NAME and state.actor.role is Role.AGENT
+            ):
+                return ["An agent can only add and submit pages. Ask the owner."]
             case WorkOffered():
                 return turns.against(observation, state)
         return ()

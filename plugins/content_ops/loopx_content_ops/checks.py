@@ -12,9 +12,9 @@ from .front_matter import Format
 from .generators import Generator
 from .links import LinkChecker
 from .outline import Prose
-from .problems import Problem
+from .problems import PageProblem
 from .schedule import moment
-from .schemas import ContentItem
+from .schemas import ContentItem, front_matter_of, outline_of
 from .settings import ContentSettings
 from .site import Site
 from .trees import Tree, is_inside
@@ -53,7 +53,7 @@ class Checker:
         self._links = LinkChecker(site, self._generator)
         self._placeholders = [re.compile(pattern) for pattern in rules.placeholders]
 
-    def problems(self, draft: Draft) -> list[Problem]:
+    def problems(self, draft: Draft) -> list[PageProblem]:
         item = draft.item
         found = {
             *self._required(item),
@@ -65,7 +65,7 @@ class Checker:
             *self._leftovers(item),
             *self._duplicate(draft),
         }
-        return [Problem(item.origin, *finding) for finding in sorted(found)]
+        return [PageProblem(item.origin, *finding) for finding in sorted(found)]
 
     def _required(self, item: ContentItem) -> Iterator[_Finding]:
         if not item.title:
@@ -73,16 +73,16 @@ class Checker:
         if not item.body:
             yield 1, "empty", "the page has no text"
         for name in self._rules.required:
-            field = item.front_matter.get(name)
+            field = front_matter_of(item).get(name)
             if name in self._rules.front_matter:
                 continue
             if field is None:
                 yield 1, "front-matter", f"the front matter needs `{name}`"
             elif field.value in (None, [], {}) or not str(field.value).strip():
-                yield item.front_matter.line_of(field), "front-matter", f"`{name}` is empty"
+                yield front_matter_of(item).line_of(field), "front-matter", f"`{name}` is empty"
 
     def _front_matter(self, item: ContentItem) -> Iterator[_Finding]:
-        front, generator = item.front_matter, self._generator
+        front, generator = front_matter_of(item), self._generator
         for name, field in front.fields.items():
             if field.cut_off:
                 cause = f"`{name}` loses {field.cut_off!r} as a comment; put the value in quotes"
@@ -103,8 +103,8 @@ class Checker:
             yield link.line, kind, f"{kind} {fault}"
 
     def _leftovers(self, item: ContentItem) -> Iterator[_Finding]:
-        front = Prose(item.front_matter.text, item.front_matter.line)
-        for prose in (front, *item.outline.prose):
+        front = Prose(front_matter_of(item).text, front_matter_of(item).line)
+        for prose in (front, *outline_of(item).prose):
             hits = [hit for pattern in self._placeholders for hit in pattern.finditer(prose.text)]
             for hit, line in zip(hits, _lines(prose, (h.start() for h in hits)), strict=True):
                 if hit[0] not in self._rules.allow:
@@ -135,20 +135,20 @@ class Checker:
 
 
 def _names(draft: Draft) -> Iterator[_Finding]:
-    slug = draft.item.front_matter.get("slug")
+    slug = front_matter_of(draft.item).get("slug")
     if slug and slug.typed and not is_inside(slug.typed):
-        line = draft.item.front_matter.line_of(slug)
+        line = front_matter_of(draft.item).line_of(slug)
         yield line, "slug", f"the slug {slug.typed!r} could lead outside the site's folder"
     elif not is_inside(draft.path):
         yield 1, "slug", f"{draft.path!r} is not a name to publish under"
 
 
 def _schedule(item: ContentItem) -> Iterator[_Finding]:
-    if field := item.front_matter.get("publish_at"):
+    if field := front_matter_of(item).get("publish_at"):
         try:
             moment(field.value)
         except ValueError as error:
-            yield item.front_matter.line_of(field), "front-matter", f"`publish_at` {error}"
+            yield front_matter_of(item).line_of(field), "front-matter", f"`publish_at` {error}"
 
 
 def _lf(text: str) -> str:
@@ -160,7 +160,7 @@ def _late_front_matter(item: ContentItem) -> int | None:
     page = _lf(item.to_markdown())
     if found := _LATE_FRONT_MATTER.search(page):
         line = page.count("\n", 0, found.start()) + 1
-        if any(prose.line == line + 1 for prose in item.outline.prose):
+        if any(prose.line == line + 1 for prose in outline_of(item).prose):
             return line
     return None
 

@@ -18,7 +18,7 @@ from . import revisions
 from .checks import Draft
 from .intake import Intake, Place, with_its_files
 from .observations import Drafted, Page, Submitted
-from .problems import Problem
+from .problems import PageProblem
 from .revisions import Origin, Revision
 from .schemas import ContentItem
 from .settings import NAME
@@ -147,7 +147,7 @@ class Examiner:
         self._intake = Intake(state, base_of(state), goal)
         self._checker = self._intake.checker()
 
-    def problems(self, revision: Revision) -> Sequence[Problem]:
+    def problems(self, revision: Revision) -> Sequence[PageProblem]:
         state, content, origin = self._state, revision.content, revision.origin
         files = {path: revisions.blob(state, digest) for path, digest in content.files.items()}
         text = text_of(revisions.blob(state, content.source))
@@ -159,7 +159,7 @@ class Examiner:
 
 
 def submit(
-    kernel: Kernel, revision: Revision, problems: Sequence[Problem], goal: str | None
+    kernel: Kernel, revision: Revision, problems: Sequence[PageProblem], goal: str | None
 ) -> None:
     """Raises `Refused`, and keeps that as evidence, if there are problems."""
     kernel.apply_transition(

@@ -15,10 +15,10 @@ from . import revisions, schedule
 from .checks import Checker, Draft, body_digest
 from .links import gather, wanted_files
 from .observations import Page
-from .problems import Problem, UnreadableError
+from .problems import PageProblem, UnreadableError
 from .publishers import publisher_for
 from .revisions import Content, Revision
-from .schemas import ContentItem
+from .schemas import ContentItem, front_matter_of
 from .settings import ContentSettings, settings_for
 from .transitions import bad_name
 from .trees import Folder, Tree, text_of
@@ -43,7 +43,7 @@ class Intake:
     def __init__(self, state: State, base: Path, goal: str | None = None) -> None:
         self._state, self._base = state, os.path.join(base.resolve(), "")  # noqa: PTH118
         self.settings = settings_for(state, goal)
-        self.problems: list[Problem] = []
+        self.problems: list[PageProblem] = []
         self.folder = cache(lambda folder: Folder(base / folder))
         self._digest = cache(lambda tree, path: digest_of(tree.read(path)))
         self._recipe = _recipe(self.settings)
@@ -71,7 +71,7 @@ class Intake:
                     yield Place(id, path, self.folder(id.removesuffix(path)), known)
 
     def _unlisted(self, error: OSError) -> None:
-        self.problems.append(Problem(error.filename, 1, "unreadable", str(error.strerror)))
+        self.problems.append(PageProblem(error.filename, 1, "unreadable", str(error.strerror)))
 
     def path_of(self, id: str, given: str, known: Revision | None) -> str:
         """A path from `drafts`, or else from the widest folder that the page was added with."""
@@ -120,14 +120,14 @@ class Intake:
 
     def _unreadable(self, id: str, error: LoopXError) -> None:
         known = isinstance(error, UnreadableError) and error.problem
-        self.problems.append(known or Problem(id, 1, "unreadable", str(error)))
+        self.problems.append(known or PageProblem(id, 1, "unreadable", str(error)))
 
     def page(self, draft: Draft) -> Page:
         """The draft as it will go out. Front matter is set now, so that the owner sees it."""
         saved, item = draft.item.to_markdown(), draft.item.with_metadata(self.settings.front_matter)
         files = {path: digest_of(data) for path, data in item.files.items()}
         due = None
-        if field := item.front_matter.get("publish_at"):
+        if field := front_matter_of(item).get("publish_at"):
             with suppress(ValueError):  # The checks name it, and stop the page there.
                 due = schedule.moment(field.value)
         content = Content(
@@ -146,7 +146,7 @@ class Intake:
         blobs |= {content.page: item.text, content.source: saved}
         return Page(draft.id, draft.path, content, blobs)
 
-    def check(self, drafts: Iterable[Draft]) -> list[Problem]:
+    def check(self, drafts: Iterable[Draft]) -> list[PageProblem]:
         """All that is wrong with these drafts, and whatever could not be read."""
         checker, found = self.checker(), []
         for draft in drafts:

@@ -7,7 +7,7 @@ from loopx_core import Card, Evidence, Kernel
 from . import drafting, revisions, views
 from .publishing import Courier
 from .revisions import ItemState, Revision
-from .schemas import ContentItem, Problem
+from .schemas import ContentItem, PageProblem
 from .settings import NAME
 
 __all__ = ["ItemLifecycle", "Result"]
@@ -25,7 +25,7 @@ class Result:
     state: ItemState
     content_hash: str
     gate: str
-    problems: tuple[Problem, ...]
+    problems: tuple[PageProblem, ...]
     evidence: Evidence
     card: Card
 
@@ -61,7 +61,7 @@ class ItemLifecycle:
         """
         return self._result(Courier(self._kernel).publish(id), ())
 
-    def _result(self, revision: Revision, problems: tuple[Problem, ...]) -> Result:
+    def _result(self, revision: Revision, problems: tuple[PageProblem, ...]) -> Result:
         state = self._kernel.state()
         return Result(
             id=revision.id,

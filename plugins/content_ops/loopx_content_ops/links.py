@@ -10,7 +10,7 @@ from loopx_core import LoopXError
 
 from .generators import Generator, anchors
 from .outline import Link
-from .schemas import ContentItem
+from .schemas import ContentItem, outline_of
 from .site import Site
 from .trees import PAGE_SUFFIXES, Tree, is_inside, is_page, text_of
 
@@ -22,7 +22,7 @@ _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//|.*\{[{%]", re.IGNORECASE)
 
 def wanted_files(path: str, item: ContentItem) -> tuple[str, ...]:
     """The images and downloads that the page at `path` may refer to, present or not."""
-    places = (place for link in item.outline.links for place in _places(path, link))
+    places = (place for link in outline_of(item).links for place in _places(path, link))
     return tuple(sorted({place for place in places if is_inside(place) and not is_page(place)}))
 
 
@@ -47,8 +47,8 @@ class LinkChecker:
     def faults(
         self, path: str, item: ContentItem, drafts: Tree | None
     ) -> Iterator[tuple[Link, str]]:
-        own = anchors(item.outline, self._generator)
-        for link in item.outline.links:
+        own = anchors(outline_of(item), self._generator)
+        for link in outline_of(item).links:
             url = unquote(link.url)
             if not url:
                 yield link, "has no address"
@@ -99,7 +99,7 @@ class LinkChecker:
     def _read(self, tree: Tree, path: str) -> set[str] | None:
         if (tree, path) not in self._anchors:
             try:
-                outline = ContentItem.from_markdown(text_of(tree.read(path))).outline
+                outline = outline_of(ContentItem.from_markdown(text_of(tree.read(path))))
                 self._anchors[tree, path] = anchors(outline, self._generator)
             except LoopXError:  # that page's fault, and reported when it is checked
                 self._anchors[tree, path] = None

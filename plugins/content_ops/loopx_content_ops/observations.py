@@ -6,7 +6,7 @@ import attrs
 
 from loopx_core import Observation
 
-from .problems import Problem
+from .problems import PageProblem
 from .revisions import Content, Origin
 
 
@@ -24,7 +24,7 @@ class Page:
 class Drafted(Observation):
     pages: tuple[Page, ...]
     origin: Origin
-    problems: tuple[Problem, ...] = ()
+    problems: tuple[PageProblem, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
@@ -37,7 +37,7 @@ class AboutItem(Observation):
 
 @attrs.frozen(kw_only=True)
 class Submitted(AboutItem):
-    problems: tuple[Problem, ...]
+    problems: tuple[PageProblem, ...]
 
 
 @attrs.frozen(kw_only=True)

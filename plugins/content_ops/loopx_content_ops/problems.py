@@ -6,7 +6,7 @@ from loopx_core import LoopXError
 
 
 @attrs.frozen(order=True)
-class Problem:
+class PageProblem:
     """One finding. `rule` is a stable name for programs; `message` is for people."""
 
     file: str
@@ -22,5 +22,5 @@ class UnreadableError(LoopXError):
     """A page that cannot be read at all, with the line and the cause."""
 
     def __init__(self, file: str, line: int, cause: str) -> None:
-        self.problem = Problem(file, line, "unreadable", cause)
+        self.problem = PageProblem(file, line, "unreadable", cause)
         super().__init__(str(self.problem))

@@ -129,7 +129,8 @@ def _open_goal(state: State, revision: Revision) -> str | None:
 def _promise(state: State, revision: Revision) -> str:
     settings, due = settings_for(state, revision.goal), revision.publish_at
     where = f" to {settings.target}" if settings.target else ""
-    when = "at the next `loopx run`" if settings.auto_publish else "on `loopx content publish`"
+    by_itself = settings.auto_publish or due is not None
+    when = "at the next `loopx run`" if by_itself else "on `loopx content publish`"
     if due and due > state.now:
         when = f"at {schedule.shown(due)}"
     return f"Exactly this goes{where} as {revision.path}, {when}. An edit needs a new approval."

@@ -9,14 +9,15 @@ import attrs
 
 from loopx_core import LoopXError, read_bytes
 
-from . import front_matter as _front_matter
-from .front_matter import FrontMatter, Value
+from . import front_matter
+from .front_matter import FrontMatter
+from .front_matter.values import Value
 from .outline import Outline, outline
-from .problems import Problem, UnreadableError
+from .problems import PageProblem, UnreadableError
 from .revisions import ItemState, hash_of
 from .trees import text_of
 
-__all__ = ["ContentItem", "ItemState", "Problem", "UnreadableError"]
+__all__ = ["ContentItem", "ItemState", "PageProblem", "UnreadableError"]
 
 _MAX_CHARACTERS = 32 * 1024 * 1024
 _BOM = "\ufeff"
@@ -37,15 +38,14 @@ class ContentItem:
     files: Mapping[str, bytes] = attrs.field(repr=False, hash=False)
     origin: str = attrs.field(eq=False)
     _saved: str = attrs.field(eq=False, repr=False)
-    # The parser's findings, for the checks. Their types are no part of the API.
-    front_matter: FrontMatter = attrs.field(eq=False, repr=False)
-    outline: Outline = attrs.field(eq=False, repr=False)
+    _front_matter: FrontMatter = attrs.field(eq=False, repr=False)
+    _outline: Outline = attrs.field(eq=False, repr=False)
 
     @classmethod
     def from_markdown(cls, text: str, *, origin: str = "<text>") -> Self:
         """Parse a page. Raises `UnreadableError`, which names `origin`, the line and the cause."""
         page = _plain(text, origin)
-        front = _front_matter.read(page, origin)
+        front = front_matter.read(page, origin)
         rest = page[front.body_start :]
         shape = outline(rest, page.count("\n", 0, front.body_start) + 1)
         title = _text_field(front, "title", origin)
@@ -61,12 +61,12 @@ class ContentItem:
     @property
     def metadata(self) -> dict[str, Value]:
         """The front matter, in the file's order. A `status` here is data and decides nothing."""
-        return {name: field.value for name, field in self.front_matter.fields.items()}
+        return {name: field.value for name, field in self._front_matter.fields.items()}
 
     @property
     def slug(self) -> str:
         """`slug` from the front matter, else one made from the title."""
-        typed = _text_field(self.front_matter, "slug", self.origin)
+        typed = _text_field(self._front_matter, "slug", self.origin)
         return typed or "-".join(re.findall(r"[^\W_]+", self.title.lower()))[:60].rstrip("-")
 
     @property
@@ -90,7 +90,7 @@ class ContentItem:
         return self._saved
 
     def _with(self, name: str, value: Value) -> Self:
-        page = self.front_matter.set(_plain(self._saved, self.origin), name, value, self.origin)
+        page = self._front_matter.set(_plain(self._saved, self.origin), name, value, self.origin)
         mark = _BOM if self._saved.startswith(_BOM) else ""
         line_end = re.search(r"\r\n?|\n", self._saved)
         saved = mark + page.replace("\n", line_end[0] if line_end else "\n")
@@ -99,10 +99,19 @@ class ContentItem:
             edited = self.from_markdown(saved, origin=self.origin)
         except UnreadableError:
             raise LoopXError(cause) from None
-        key = self.front_matter.spelling(name)
+        key = self._front_matter.spelling(name)
         if repr(edited.metadata | {key: None}) != repr(self.metadata | {key: None}):
             raise LoopXError(cause)
         return edited
+
+
+def front_matter_of(item: ContentItem) -> FrontMatter:
+    """The parsers' findings serve the checks, and are no part of the API."""
+    return item._front_matter
+
+
+def outline_of(item: ContentItem) -> Outline:
+    return item._outline
 
 
 def _plain(text: str, origin: str) -> str:

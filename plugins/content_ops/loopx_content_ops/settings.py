@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 
 import attrs
 
@@ -24,6 +25,17 @@ _PLACEHOLDERS = (
 def plain_folder(folder: str) -> str:
     """`./docs/` as `docs`, and `.` as nothing."""
     return "" if folder == "." else folder.removeprefix("./").rstrip("/")
+
+
+def _require_apart(site: PurePosixPath, drafts: PurePosixPath) -> None:
+    if site.is_relative_to(drafts):
+        raise ValueError("folder must be outside drafts, or what is published would be a draft.")
+    # Jekyll's site is often the whole repository, and leaves out what starts with `_`.
+    if drafts.is_relative_to(site) and not str(drafts.relative_to(site)).startswith("_"):
+        raise ValueError(
+            "drafts must be outside folder, or the site would show them unapproved. "
+            'With Jekyll, set drafts = "_drafts".'
+        )
 
 
 @attrs.frozen(kw_only=True)
@@ -58,8 +70,8 @@ class ContentSettings:
             raise ValueError("remote and repository need a branch.")
         if self.branch and (folder := plain_folder(self.folder)) and not is_inside(folder):
             raise ValueError(f"folder must be inside the branch, not {self.folder!r}.")
-        if not self.branch and plain_folder(self.folder) == self.drafts:
-            raise ValueError("folder and drafts must differ, or drafts would be out unapproved.")
+        if self.folder and not self.branch:
+            _require_apart(PurePosixPath(self.folder), PurePosixPath(self.drafts))
         for name in ("webhook", "read_url"):
             if not re.match("https?://|$", getattr(self, name), re.IGNORECASE):
                 raise ValueError(f"{name} must start with https:// or http://.")

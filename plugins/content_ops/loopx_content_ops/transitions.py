@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from attrs import evolve
 
-from loopx_core import DeleteRecord, Note, Operation, PutRecord, Role, State
-from loopx_core import Problem as Objection
+from loopx_core import DeleteRecord, Note, Operation, Problem, PutRecord, Role, State
 
 from . import review, revisions
 from .observations import (
@@ -19,13 +18,13 @@ from .observations import (
     Skipped,
     Submitted,
 )
-from .problems import Problem
+from .problems import PageProblem
 from .revisions import MAX_ID, OUT, Delivery, ItemState, Publication, Revision, put
 from .trees import is_inside
 
 
-def objections(problems: Iterable[Problem]) -> list[Objection]:
-    return [Objection(problem.message, f"{problem.file}:{problem.line}") for problem in problems]
+def objections(problems: Iterable[PageProblem]) -> list[Problem]:
+    return [Problem(problem.message, f"{problem.file}:{problem.line}") for problem in problems]
 
 
 def bad_name(id: str, path: str) -> str:
@@ -36,14 +35,14 @@ def bad_name(id: str, path: str) -> str:
     return ""
 
 
-def against_drafts(drafted: Drafted) -> Iterator[Objection]:
+def against_drafts(drafted: Drafted) -> Iterator[Problem]:
     yield from objections(drafted.problems)
     for page in drafted.pages:
         if cause := bad_name(page.id, page.path):
-            yield Objection(cause, page.id)
+            yield Problem(cause, page.id)
 
 
-def against(event: AboutItem, state: State) -> Iterator[Objection | str]:
+def against(event: AboutItem, state: State) -> Iterator[Problem | str]:
     revision = revisions.require(state, event.id)
     if state.actor.role is Role.AGENT and not isinstance(event, Submitted):
         yield "an agent can only add and submit pages; ask the owner"

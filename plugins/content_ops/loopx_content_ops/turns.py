@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from loopx_core import Operation, State, Turn, WorkOffered, git
-from loopx_core import Problem as Objection
+from loopx_core import Operation, Problem, State, Turn, WorkOffered, git
 
 from . import review, revisions
 from .revisions import OUT, ItemState, Origin
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
     from .intake import Intake
 
 
-def against(offer: WorkOffered, state: State) -> Iterator[Objection]:
+def against(offer: WorkOffered, state: State) -> Iterator[Problem]:
     turn = offer.turn
     if not state.settings(turn.goal, turn.todo).lands:
         return
@@ -31,7 +30,7 @@ def against(offer: WorkOffered, state: State) -> Iterator[Objection]:
         id = tag.removeprefix(review.REVISE_TAG)
         asked = revisions.find(state, id) if id != tag and id not in ids else None
         if asked and asked.state is ItemState.DRAFT and asked.answer:
-            yield Objection("the owner asked for changes, and it has none", id)
+            yield Problem("the owner asked for changes, and it has none", id)
     if ids:
         intake, drafts = _read(state, turn.goal, offer.commit, ids)
         yield from objections(intake.check(drafts))

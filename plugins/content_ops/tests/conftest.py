@@ -22,7 +22,7 @@ class Owner:
         if error and not isinstance(error, LoopXError):
             raise error
         ran = Ran(done.exit_code, done.stdout, done.stderr + str(error or ""))
-        assert ran.code == code, ran
+        assert code in (None, ran.code), ran
         return ran
 
     def set(self, **settings):

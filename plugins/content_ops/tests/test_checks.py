@@ -30,7 +30,7 @@ def check(tmp_path):
         tree = Folder(tmp_path / "drafts")
         item = ContentItem.from_markdown(text, origin="post.md")
         item = item.with_files(gather(tree, wanted_files("post.md", item)))
-        site = FolderPublisher(tmp_path / "site/docs").site()
+        site = FolderPublisher(tmp_path, "site/docs").site()
         checker = Checker(ContentSettings(**rules), site, (published or {}).get)
         return checker.problems(Draft("post.md", "post.md", item, tree))
 

@@ -2,8 +2,7 @@ import json
 from datetime import date
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from loopx_content_ops.schemas import ContentItem, UnreadableError
 
 from loopx_core import LoopXError

@@ -70,7 +70,8 @@ def test_a_page_goes_to_a_folder_with_its_images_and_a_revision_replaces_it(owne
     owner.approve()
     assert "would send img/a.png, launch.md" in owner("publish", "--dry-run").stdout
     assert not (owner.root / "site").exists()
-    assert [row["state"] for row in owner("publish", "--json").json] == ["verified"]
+    [row] = owner("publish", "--json").json
+    assert (row["state"], row["location"]) == ("verified", "site/launch.md")
     assert (owner.root / "site/img/a.png").read_bytes() == PNG
     assert "already verified" in owner("skip", "launch", code=1).stderr
     owner.approve(PAGE + "More.\n")
@@ -176,7 +177,7 @@ def test_a_command_that_outlives_a_killed_loopx_is_not_run_beside(owner):
         assert "still running" in owner("publish", code=1).stderr
     finally:
         owner.write({"go": ""})
-    wait_until(lambda: owner.project.loopx("content", "publish", code=None).code == 0)
+    wait_until(lambda: owner("publish", code=None).code == 0)
     assert (sends(owner), owner.item()["state"]) == (1, "verified")
 
 
@@ -299,6 +300,29 @@ def test_front_matter_can_schedule_a_page(owner):
     assert (owner.item()["state"], owner.item()["publish_at"]) == ("approved", 4070908800)
     owner("publish", "--at", "now")
     assert owner.item()["state"] == "verified"
+
+
+def test_the_gate_of_a_page_that_is_due_says_that_a_run_will_send_it(owner):
+    owner.set(folder=".", drafts="_drafts")
+    owner.write({"_drafts/launch.md": "---\npublish_at: 2001-01-01\n---\n# Launch\n"})
+    owner("submit", "_drafts")
+    assert "at the next `loopx run`" in owner.kernel.state().gate("g1").on_approve
+    owner.answer()
+    run_background(owner.kernel)
+    assert owner.item()["location"] == "launch.md"
+
+
+def test_a_scheduled_send_is_not_cut_off_when_the_watch_ends(owner):
+    owner.set(command="touch began; sleep 6")
+    owner.approve()
+    owner("publish", "--at", "1h")
+    run_background(owner.kernel)  # The sink has seen the approval, so the task must send it.
+    owner("publish", "--at", "0.1s")
+    watch = owner.project.start("run", "--watch")
+    wait_until((owner.root / "began").exists)
+    watch.terminate()
+    watch.wait(120)
+    assert owner.item()["state"] == "published"
 
 
 @pytest.mark.parametrize("when", ["01/02/2099", "9", "soon", "2001-01-01"])

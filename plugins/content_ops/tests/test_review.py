@@ -96,7 +96,10 @@ def test_an_agent_can_neither_publish_nor_write_itself_an_approval(owner):
         ItemLifecycle(agent).publish(result.id)
     records = agent.for_capability("content_ops")
     record = records.state().record(f"item/{result.id}")
-    records.apply_transition(PutRecord(record.key, record.value | {"state": "approved"}))
+    forged = PutRecord(record.key, record.value | {"state": "approved"})
+    with pytest.raises(Refused, match="can only add and submit"):
+        records.apply_transition(forged)
+    owner.kernel.for_capability("content_ops").apply_transition(forged)
     assert "is not approved" in owner("publish", code=1).stderr
 
 
@@ -216,7 +219,10 @@ def test_a_slug_cannot_lead_outside(owner, slug):
     ("settings", "cause"),
     [
         ({"folder": "a", "webhook": "http://127.0.0.1"}, "only one of"),
-        ({"folder": "./drafts/"}, "must differ"),
+        ({"folder": "./drafts/"}, "outside drafts"),
+        ({"folder": "drafts/out"}, "outside drafts"),
+        ({"folder": "docs", "drafts": "docs/new"}, "unapproved"),
+        ({"folder": "."}, "_drafts"),
         ({"branch": "pages", "folder": "../x"}, "inside the branch"),
         ({"drafts": "../x"}, "inside the project"),
         ({"placeholders": ["("]}, "regular expression"),

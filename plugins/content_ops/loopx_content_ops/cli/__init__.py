@@ -2,10 +2,13 @@
 
 import click
 
+from loopx_core import Group
+
 from . import drafts, looking, sending
 
 
 @click.group(
+    cls=Group,
     commands=[
         drafts.check,
         drafts.add,
@@ -16,7 +19,7 @@ from . import drafts, looking, sending
         looking.diff,
         sending.publish,
         sending.verify,
-    ]
+    ],
 )
 def content() -> None:
     """Take pages from draft to approved, published and verified.

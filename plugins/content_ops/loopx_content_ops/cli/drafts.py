@@ -12,7 +12,7 @@ from loopx_core import ROWS, Forbidden, Kernel, LoopXError, emit, json_option, w
 from .. import drafting, revisions
 from ..intake import Intake, Place
 from ..observations import Skipped
-from ..problems import Problem
+from ..problems import PageProblem
 from ..revisions import ItemState, Revision
 from ..settings import NAME
 from .selection import (
@@ -141,7 +141,7 @@ def submit(names: tuple[str, ...], goal: str | None) -> None:
 
 def _to_submit(
     kernel: Kernel, names: Sequence[str], goal: str | None
-) -> tuple[list[Revision], list[Problem]]:
+) -> tuple[list[Revision], list[PageProblem]]:
     state = kernel.state()
     intake = Intake(state, drafting.base_of(state), goal)
     places = intake.places(path for name in names if (path := Path(name)).exists())

@@ -9,6 +9,7 @@ from loopx_core import (
     LoopXError,
     NotFound,
     State,
+    all_option,
     emit,
     json_option,
     table,
@@ -24,11 +25,16 @@ _UNFINISHED = (ItemState.DRAFT, ItemState.REVIEW_READY, ItemState.APPROVED, Item
 
 @click.command("list")
 @click.argument("names", nargs=-1, metavar="[ITEM]...")
-@click.option("--state", "only", type=click.Choice([*map(str, ItemState)], case_sensitive=False))
+@click.option(
+    "--state",
+    "only",
+    type=click.Choice([*map(str, ItemState)], case_sensitive=False),
+    help="Only pages in this state.",
+)
 @click.option("--goal", help="Only this goal's pages.")
-@click.option("--all", "everything", is_flag=True, help="Every row, verified and skipped too.")
+@all_option
 @json_option
-def list_(names: tuple[str, ...], only: str | None, goal: str | None, everything: bool) -> None:
+def list_(names: tuple[str, ...], only: str | None, goal: str | None, all: bool) -> None:
     """List the pages that are on their way.
 
     \b
@@ -42,8 +48,8 @@ def list_(names: tuple[str, ...], only: str | None, goal: str | None, everything
         ids = {item.id for item in items}
         items = [old for old in revisions.superseded(state) if old.id in ids]
     items = [item for item in items if goal in (None, item.goal) and only in (None, item.state)]
-    wanted = [item for item in items if only or everything or item.state in _UNFINISHED]
-    rows = [row(item, state.now) for item in wanted][: None if everything else ROWS]
+    wanted = [item for item in items if only or all or item.state in _UNFINISHED]
+    rows = [row(item, state.now) for item in wanted][: None if all else ROWS]
     none = "Every page is verified or skipped." if items else "There are no pages."
     emit(rows, rows_text(rows) or none, more=len(items) - len(rows))
 

@@ -11,8 +11,6 @@ from ..problems import UnreadableError
 from . import toml_format, yaml_format
 from .values import Field, Fields, FormatError, Value
 
-__all__ = ["Field", "Format", "FrontMatter", "Value", "read"]
-
 MAX_CHARACTERS = 256 * 1024
 
 

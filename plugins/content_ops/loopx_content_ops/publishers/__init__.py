@@ -32,5 +32,5 @@ def publisher_for(state: State, settings: ContentSettings) -> Publisher | None:
     if settings.folder:
         from .folder import FolderPublisher
 
-        return FolderPublisher(state.root / Path(settings.folder).expanduser())
+        return FolderPublisher(state.root, settings.folder)
     return None

@@ -11,10 +11,12 @@ from .base import Found, NotSentError, Parcel, found_in
 
 
 class FolderPublisher:
+    """A location is public evidence, so it names `folder` as it was set, not as it is found."""
+
     repeatable = local = True
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = Folder(folder)
+    def __init__(self, project: Path, folder: str) -> None:
+        self._folder, self._name = Folder(project / Path(folder).expanduser()), folder
 
     def site(self) -> Site:
         root = self._folder.root
@@ -31,7 +33,7 @@ class FolderPublisher:
                 write_atomically(file, data)
             except OSError as error:
                 raise LoopXError(f"cannot write {file}: {error.strerror}") from None
-        return str(self._folder.root / parcel.path)
+        return str(Path(self._name, parcel.path))
 
     def read_back(self, paths: Sequence[str], slug: str) -> Found:
         return found_in(self._folder, paths)
