@@ -19,6 +19,8 @@ from loopx_core.kernel import pipeline
 from loopx_core.kernel.site import Site
 from loopx_core.state.loop_operations import BeginTurn, EndTurn, Landing
 
+__all__ = ["check_store"]
+
 _LEASE, _BUDGET = 1000.0, 3
 _IDS = st.sampled_from(["a", "b", "c"])
 _AGENT = lx.Actor(lx.Role.AGENT, "agent")

@@ -30,6 +30,8 @@ from loopx_core import (
 )
 from loopx_core.store import archive
 
+__all__ = ["StoreConformance"]
+
 _AWKWARD = "NUL \0, lone \ud800, emoji 🦉, 中文, quote ' and percent %s ?"
 
 

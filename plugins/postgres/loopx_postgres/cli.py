@@ -55,7 +55,7 @@ def bootstrap() -> None:
 @db.command()
 @json_option
 def migrate() -> None:
-    """Bring the schema up to date after an upgrade, whole or not at all.
+    """Bring the schema up to date. It changes whole or not at all.
 
     \b
     Example:

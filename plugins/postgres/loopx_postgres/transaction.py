@@ -64,7 +64,8 @@ class Transaction(Queries):
         known = self._memories.get(chain) or Memory()
         if (type, id) in known.rows:
             return known.rows[type, id]
-        self._catch_up(type)
+        if self._script or (type, id) in self._rows:  # Other held rows cannot change the answer.
+            self._catch_up(type)
         known.learn(type, id, row := super().row(chain, type, id))
         return row
 

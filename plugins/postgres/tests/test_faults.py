@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from loopx_postgres import listener, pool
+from loopx_postgres import connection, listener, pool
 
 from loopx_core import (
     AddGoal,
@@ -43,7 +43,9 @@ def cut_every_connection(url):
 
 
 @pytest.fixture
-def wired(store_url, wire, project):
+def wired(store_url, wire, project, monkeypatch):
+    """A kernel behind the wire. It sends no pings, which would be counted as requests."""
+    monkeypatch.setattr(connection.Connection, "ping", lambda _: None)
     with Kernel.open(store=wire.before(store_url)) as kernel:
         kernel.apply_transition(AddGoal("g"))
         yield kernel
@@ -78,6 +80,12 @@ def test_a_note_takes_two_round_trips(wired, wire):
     before = wire.requests
     wired.record_evidence(Note("test.note", "counted"))
     assert wire.requests - before == 2
+
+
+def test_an_added_todo_takes_one_round_trip(wired, wire):
+    before = wire.requests
+    wired.apply_transition([AddTodo("g", "a", after=(f"t{n}",) * (n > 0)) for n in range(200)])
+    assert wire.requests - before < 240
 
 
 def test_reads_and_writes_go_on_after_their_connections_are_ended(kernel, store_url):
@@ -142,7 +150,7 @@ def test_a_write_sees_what_another_process_changed_since_the_last(kernel, projec
 
 def test_a_writer_that_freezes_loses_the_project_and_tries_again(kernel, store_url):
     script = """if True:
-        import os, signal
+        import os, signal, sys
         from loopx_core import Kernel, Note
         freezes = [signal.SIGSTOP]
         def change(state):
@@ -150,7 +158,6 @@ def test_a_writer_that_freezes_loses_the_project_and_tries_again(kernel, store_u
                 print(flush=True)
                 os.kill(os.getpid(), freezes.pop())
             return [Note("test.note", "frozen")]
-        import sys
         Kernel.open(store=os.environ["LOOPX_STORE"] + sys.argv[1]).apply_transition(change)
     """
     with subprocess.Popen([sys.executable, "-c", script, IMPATIENT], stdout=-1) as frozen:
