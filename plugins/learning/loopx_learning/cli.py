@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -24,6 +25,9 @@ from loopx_core import (
 
 from . import roster
 from .settings import NAME
+
+if TYPE_CHECKING:
+    from .rooms.worker import Worker
 
 
 def _kernel() -> Kernel:
@@ -71,7 +75,7 @@ def learn(port: int | None, open_browser: bool) -> None:
         except LoopXError as error:  # Sources, cards and notes need no model.
             warn(f"The agents cannot reply. {error}")
         else:
-            _warn_if_unconfined(worker.unconfined)
+            _caution(worker)
         serve(open_kernel(), plugin=NAME, port=port, open_browser=open_browser)
 
 
@@ -94,7 +98,7 @@ def chat(agent: str, message: str | None) -> None:
 
     place = places.find(_kernel().state(), agent)
     with Worker(_kernel(), only=place.id) as worker:
-        _warn_if_unconfined(worker.unconfined)
+        _caution(worker)
         talk = Chat(_switched_on(), place)
         code = talk.converse() if message is None else talk.take(message)
     click.get_current_context().exit(code)
@@ -157,6 +161,10 @@ def agents(copy: str | None) -> None:
     emit(tutors, table(rows))
 
 
-def _warn_if_unconfined(cause: str) -> None:
-    if cause:
+def _caution(worker: "Worker") -> None:
+    from .rooms import quota
+
+    if blind := quota.blind(_kernel().state()):
+        warn(blind)
+    if cause := worker.unconfined:
         warn(f"Agents' code runs with no sandbox, and can do whatever you can. {cause}")

@@ -43,7 +43,7 @@ class Chat:
                     except LoopXError as error:
                         warn(str(error))
                         code = ExitCode.ERROR
-        return code
+        return ExitCode.DONE if prompt else code
 
     def take(self, line: str) -> ExitCode:
         """Act on one line of the learner's."""

@@ -8,7 +8,7 @@ from loopx_learning.rooms.worker import Worker
 from loopx_learning.study import cards, exercises, notes, plans, sources
 from loopx_workspace import Access
 
-from loopx_core import LoopXError, Sandbox
+from loopx_core import Configure, LoopXError, Sandbox
 
 from .test_study import exercise
 
@@ -18,6 +18,13 @@ JSON = {"Accept": "application/json"}
 
 def test_with_no_key_the_page_says_what_to_set(workspace, at):
     assert "Set DEEPSEEK_API_KEY" in workspace.client().get(at()).text
+
+
+def test_a_cost_budget_with_no_prices_is_pointed_out(workspace, at, kernel):
+    kernel.apply_transition(Configure({"learning.max_cost": "2/day"}))
+    assert "max_cost cannot hold" in workspace.client().get(at()).text
+    kernel.apply_transition(Configure({"agent-os.output_price": 1}))
+    assert "max_cost cannot hold" not in workspace.client().get(at()).text
 
 
 def test_the_page_says_when_there_is_no_worker_or_no_sandbox(

@@ -54,6 +54,7 @@ def show(visit: Visit) -> object:
             if not before and thread in (0, message(reply.to).thread)
         ],
         outlook=presence.outlook(state),
+        blind=quota.blind(state),
         short=quota.short(state) if waiting else None,
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import attrs
+from loopx_agent_os import AgentSettings
 
 from loopx_core import Budget, Operation, Settings, Shortfall, Spend, State, shortfall
 
@@ -42,6 +43,14 @@ def settle(state: State, reply: Reply, used: Spend) -> Iterator[Operation]:
     charge = _Charge(reply.started_at, reply.id, _RESERVED + used)
     yield _CHARGES.put(charge, charge.id)
     yield _TOTAL.put(spent(state) + used)
+
+
+def blind(state: State) -> str:
+    """A warning, if there is a budget for cost and no way to know the cost."""
+    priced = state.settings().table("agent-os", AgentSettings).priced
+    if priced or settings_of(state).max_cost.amount is None:
+        return ""
+    return f"{NAME}.max_cost cannot hold until you set agent-os.input_price and output_price."
 
 
 def short(state: State, running: Spend | None = None) -> Shortfall | None:
