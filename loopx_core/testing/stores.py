@@ -49,6 +49,7 @@ def _entry(seq: int, **fields: str) -> Entry:
 class StoreConformance:
     @pytest.fixture
     def owner(self, store_url: str, tmp_path: Path) -> Iterator[Kernel]:
+        (tmp_path / ".git").mkdir(exist_ok=True)  # Or a project above it would be opened.
         with Kernel.open(tmp_path, store=store_url) as kernel:
             yield kernel
 
