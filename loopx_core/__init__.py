@@ -11,7 +11,7 @@ _EXPORTS = {
         "Group ROWS all_option emit json_option open_kernel printable table wants_json warn"
     ),
     "cli.progress": ("run_with_progress"),
-    "cli.settings": ("settings_options"),
+    "cli.settings": ("assignments settings_options"),
     "hookspecs": ("hookimpl"),
     "kernel.bookmarks": ("Bookmarks"),
     "kernel.claiming": ("claim_todo"),

@@ -11,7 +11,7 @@ from loopx_core.cli.output import (
     warn as warn,
 )
 from loopx_core.cli.progress import run_with_progress as run_with_progress
-from loopx_core.cli.settings import settings_options as settings_options
+from loopx_core.cli.settings import assignments as assignments, settings_options as settings_options
 from loopx_core.hookspecs import hookimpl as hookimpl
 from loopx_core.kernel.bookmarks import Bookmarks as Bookmarks
 from loopx_core.kernel.claiming import claim_todo as claim_todo

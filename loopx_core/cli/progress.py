@@ -16,7 +16,7 @@ from loopx_core.kernel.handle import Kernel
 from loopx_core.loop.controller import run
 from loopx_core.loop.events import RunEvent, RunEventKind
 from loopx_core.state.convert import unstructure
-from loopx_core.state.values import Turn, Verdict
+from loopx_core.state.values import Gate, GateState, Turn, Verdict
 from loopx_core.views.status import goal_status
 
 # Where no line can be redrawn, an agent's activity is shown at most this often.
@@ -145,7 +145,9 @@ def run_with_progress(
     state = kernel.state()
     status = goal_status(state, state.goal(decision["goal"]))
     lines = [f"{status.id}: {status.reason}", f"Spent: {status.spent}"]
-    if status.decision is Decision.ASK:
+    if status.decision is Decision.ASK or (
+        status.decision is Decision.DONE and state.count(Gate, status.id, GateState.OPEN)
+    ):
         lines.append("See what is asked: loopx gate show")
     elif status.decision is Decision.DONE and status.unmerged:
         lines.append(

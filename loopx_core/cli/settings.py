@@ -11,7 +11,7 @@ from loopx_core.cli.output import open_kernel, warn
 from loopx_core.kernel.host import SWITCHED
 from loopx_core.state.convert import JSON
 from loopx_core.state.errors import Refused
-from loopx_core.state.settings import NAMES, Layer, resolve
+from loopx_core.state.settings import NAMES, Layer, Settings, resolve
 
 # flag: (what it takes, help)
 _FLAGS = {
@@ -86,7 +86,9 @@ def assignments(pairs: tuple[str, ...]) -> dict[str, JSON]:
         if not equals:
             raise click.UsageError(f"--set takes NAME=VALUE, not {pair!r}.")
         spelled = name.strip().lower().replace("-", "_")
-        values.setdefault(spelled if spelled in NAMES else name.strip(), []).append(_listed(value))
+        name = spelled if spelled in NAMES else name.strip()
+        is_text = isinstance(getattr(Settings(), name, None), str)
+        values.setdefault(name, []).append(value if is_text else _listed(value))
     return {name: given if len(given) > 1 else given[0] or None for name, given in values.items()}
 
 

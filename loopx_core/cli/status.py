@@ -20,7 +20,7 @@ def status(goal: str | None) -> None:
     Example:
       loopx status
     """
-    found = statuses.status(open_kernel(), goal)
+    found = statuses.status(open_kernel(), goal, public=True)
     emit(found, statuses.status_text(found))
 
 

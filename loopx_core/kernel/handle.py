@@ -16,7 +16,7 @@ from loopx_core.kernel.site import Site, default_home, find_root, open_store
 from loopx_core.kernel.summary import describe
 from loopx_core.kernel.view import State
 from loopx_core.state.chain import USER
-from loopx_core.state.errors import Forbidden, LoopXError, NotFound, Problem, require_label
+from loopx_core.state.errors import Forbidden, LoopXError, NotFound, Problem, Refused, require_label
 from loopx_core.state.values import LOOP, Actor, Evidence, Project, Role, Scope
 from loopx_core.store.protocol import Store, StoreFault
 
@@ -276,8 +276,13 @@ def _site_of(near: Site, project: str) -> Site:
         return site(near.root, project)
     path = Bookmarks(near.store, project, "").get(f"root/{near.machine}")
     # The folder may have gone, or hold another project by now.
-    there = site(Path(path)) if path and Path(path).is_dir() else None
-    return there if there and there.project == project else site(None, project)
+    if not (path and Path(path).is_dir()):
+        return site(None, project)
+    try:
+        there = site(Path(path))
+    except Refused:  # Its loopx.toml is bad, which should fail only those who read settings.
+        return site(Path(path), project)
+    return there if there.project == project else site(None, project)
 
 
 _unmirrored: dict[str, Kernel] = {}

@@ -65,9 +65,11 @@ def _capability(kernel: Kernel, name: str, enabled: bool) -> HealthPacket | None
     return hooks.health(kernel.for_capability(name).state()) if enabled else None
 
 
-def provider_health(kernel: Kernel, name: str, goal: str | None = None) -> HealthPacket | None:
+def provider_health(
+    kernel: Kernel, name: str, goal: str | None = None, todo: str | None = None
+) -> HealthPacket | None:
     probe = getattr(kernel.plugins.load(PluginKind.PROVIDER, name), "health", None)
-    packet: HealthPacket | None = probe and probe(kernel._view(name, goal))
+    packet: HealthPacket | None = probe and probe(kernel._view(name, goal, todo))
     return packet
 
 

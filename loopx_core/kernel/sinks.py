@@ -25,7 +25,8 @@ class Sink(Protocol):
 class Task(Protocol):
     """Background work for one project, every `interval` seconds, by one worker at a time.
 
-    It has a `manifest`, and may have `close(kernel)`, called when its worker leaves.
+    It has a `manifest`. It may have `grace`, as a sink may, and `close(kernel)`, which is called
+    when its worker leaves.
     """
 
     interval: float

@@ -32,11 +32,12 @@ class _Service:
         self.thread = threading.Thread(target=self._serve, name=self._id, daemon=True)
 
     def _serve(self) -> None:
-        while not self.leaving.is_set():
+        while True:  # At least once, however soon the run is over.
             with suppress(LoopXError, OSError), self.exclusively() as ours:
                 if ours:
                     self._work()
-            self.leaving.wait(_RETRY[0] * 2)
+            if self.leaving.wait(_RETRY[0] * 2):
+                return
 
     @contextmanager
     def exclusively(self) -> Iterator[bool]:

@@ -11,37 +11,33 @@ from loopx_core.loop.job import Job
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.loop_operations import BeginTurn
 from loopx_core.state.observations import TurnStarting
-from loopx_core.state.operations import ClaimTodo, EditGoal
+from loopx_core.state.operations import ClaimTodo, EditGoal, EditTodo
 from loopx_core.state.settings import Settings
 from loopx_core.state.values import LOOP, Todo, Turn, Wait
 from loopx_core.system.faults import fault_point
 
 
-class _Unvetted(Exception):
-    """Looking at a provider runs programs, which must not happen inside a transaction."""
-
-    def __init__(self, providers: tuple[str, ...]) -> None:
-        self.providers = providers
-
-
-def claim_turn(job: Job, vetted: set[tuple[str, ...]]) -> tuple[Turn, Wait | None] | None:
+def claim_turn(job: Job, vetted: set[str]) -> tuple[Turn, Wait | None] | None:
     """The next turn of the job's goal, and the wait that its todo was in. None if there is none."""
     while True:
-        try:
-            claimed, _ = job.kernel._transact(lambda pipeline: _claim(pipeline, job, vetted))
-        except _Unvetted as unvetted:
-            _vet(job.context, job.goal, unvetted.providers)
-            if unvetted.providers:
-                vetted.add(unvetted.providers)
-            continue
-        if claimed:
-            fault_point("turn.claimed")
-        return claimed
+        claimed, _ = job.kernel._transact(lambda pipeline: _claim(pipeline, job, vetted))
+        if not isinstance(claimed, Todo):
+            break
+        # Looking at a provider runs programs, which must not happen inside a transaction.
+        vetted.add(_vet(job.context, claimed))
+    if claimed:
+        fault_point("turn.claimed")
+    return claimed
+
+
+def _agent_of(settings: Settings) -> str:
+    return repr([(name, settings.tables.get(name)) for name in settings.providers])
 
 
 def _claim(
-    pipeline: Pipeline, job: Job, vetted: set[tuple[str, ...]]
-) -> tuple[Turn, Wait | None] | None:
+    pipeline: Pipeline, job: Job, vetted: set[str]
+) -> tuple[Turn, Wait | None] | Todo | None:
+    """Returns the todo itself, unclaimed, if its providers have yet to be vetted."""
     draft, provider = pipeline.draft, ""
     decision = should_run(draft, job.goal)
     if decision["decision"] is not Decision.RUN or not (id := decision["task_id"]):
@@ -52,9 +48,10 @@ def _claim(
         pipeline.announce(TurnStarting(goal=job.goal, todo=id))
         if not is_free(draft.todo(id), draft.now) or should_run(draft, job.goal)["task_id"] != id:
             return None
-        if (providers := draft.settings(job.goal, id).providers) not in vetted:
-            raise _Unvetted(providers)
-        provider = next(name for name in providers if not draft.limited_until(name))
+        settings = draft.settings(job.goal, id)
+        if not settings.providers or _agent_of(settings) not in vetted:
+            return draft.todo(id)
+        provider = next(name for name in settings.providers if not draft.limited_until(name))
     wait = draft.todo(id).wait
     pipeline.request([ClaimTodo(id, job.context.worker, job.settings.lease)], LOOP)
     return begin_turn(pipeline, job, draft.todo(id), provider, charged=bool(provider)), wait
@@ -78,15 +75,19 @@ def begin_turn(pipeline: Pipeline, job: Job, todo: Todo, provider: str, *, charg
     return turn
 
 
-def _vet(context: Context, goal: str, providers: tuple[str, ...]) -> None:
+def _vet(context: Context, todo: Todo) -> str:
     """Before a turn is paid for: is there a provider, can it run, and can it keep the budgets?"""
-    kernel, settings = context.kernel, context.settings(goal)
-    if not providers:
+    kernel, goal, settings = context.kernel, todo.goal, context.settings(todo.goal, todo.id)
+    if not settings.providers:
         name = only_provider(kernel, settings)
-        kernel.apply_transition(EditGoal(goal, settings={"provider": name}))
+        chosen = {"provider": name}
+        own = {"provider", "command"}.intersection(todo.settings)  # Set, but to nothing.
+        kernel.apply_transition(
+            EditTodo(todo.id, settings=chosen) if own else EditGoal(goal, settings=chosen)
+        )
         context.notice(goal, f"Using {name}, the one agent that is installed.")
-    for name in providers:
-        packet = provider_health(kernel, name, goal)
+    for name in settings.providers:
+        packet = provider_health(kernel, name, goal, todo.id)
         if packet and packet.status is Health.FAILING:
             raise LoopXError(
                 f"The provider {name} cannot run: {packet.summary}\n{packet.advice}".strip()
@@ -104,6 +105,7 @@ def _vet(context: Context, goal: str, providers: tuple[str, ...]) -> None:
                     f"{name} gives no figures for {figure}, so max_{figure} counts only what the "
                     "agent reports itself. The other budgets hold.",
                 )
+    return _agent_of(settings)
 
 
 def only_provider(kernel: Kernel, settings: Settings) -> str:

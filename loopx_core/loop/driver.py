@@ -34,7 +34,7 @@ class Driver:
         self.next_poll: float | None = None
         self._begun_round = 0
         self._first_check: CheckRun | None = None
-        self._vetted: set[tuple[str, ...]] = set()
+        self._vetted: set[str] = set()
         self._polls: dict[tuple[str, Wait], tuple[float, float]] = {}
         self._chore: Job | None = None
         self._polling: Job | None = None

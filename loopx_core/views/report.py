@@ -143,7 +143,7 @@ def _goal_lines(goal: GoalReport) -> Iterator[str]:
     yield from (f"# {status.id}: {status.title}", "", status.reason)
     yield f"Check: {goal.check or 'none'}"
     yield f"Spent: {status.spent}"
-    if status.unmerged:
+    if status.unmerged and not goal.gates:
         yield f"The work is on {status.branch}. Take it: loopx goal merge {status.id}"
     if goal.gates:
         yield "\n## Open questions\n"
