@@ -97,7 +97,7 @@ class Agent(ABC, Generic[T]):
             return False
 
     def health(self, state: State) -> HealthPacket:
-        options = state.settings().table(self.name, self.options)
+        options = state.settings(state.goal_id, state.todo_id).table(self.name, self.options)
         try:
             command = self._command(options)
         except NotInstalled as error:

@@ -11,6 +11,7 @@ from loopx_core import FailureKind, headline
 # The first match counts. An empty account is `auth`: like a bad key, it needs the owner.
 _SIGNS = {
     r"credit balance|out of credits|spend cap|quota exceeded\. check your plan": FailureKind.AUTH,
+    r"\b402\b|payment required|insufficient (balance|credit|funds)": FailureKind.AUTH,
     r"usage.limit|rate.?limit|quota|too many requests|\b429\b": FailureKind.USAGE_LIMIT,
     r"\b40[13]\b|unauthori[sz]ed|authenticat|api.key|\b(log|sign)(ged|ed)? ?in\b": FailureKind.AUTH,
     r"missing environment variable|\b404\b|model.{0,80}not (found|supported)": FailureKind.SETUP,

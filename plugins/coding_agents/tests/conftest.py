@@ -26,8 +26,8 @@ class Turns:
         self._receipts.append(self._provider.run(request))
         return self._receipts[-1]
 
-    def next(self):
-        run(self._kernel, "g", once=True)
+    def next(self, stop=None):
+        run(self._kernel, "g", once=True, stop=stop)
         return self._receipts.pop()
 
     def file(self, name):

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from loopx_core import FailureKind as Kind
-from loopx_core import Outcome, Usage
+from loopx_core import FailureKind as Kind, Outcome, Usage
 
 END = {"result": {"stopReason": "end_turn"}}
 

@@ -1,4 +1,4 @@
-"""Whole goals, through the `loopx` command and the real programs."""
+"""Whole goals, through the real programs."""
 
 import json
 import time
@@ -6,15 +6,16 @@ import time
 import psutil
 import pytest
 
-from loopx_core import FailureKind as Kind
+from loopx_core import AddGoal, AddTodo, FailureKind as Kind, report, report_text, run
 from loopx_core.testing import wait_until
 from plugins.coding_agents.tests.scripts import DONE, PROGRAMS, WRITE, usage_limit
 
 PRICE = 0.0004  # Of one scripted answer, from the model that Claude Code picks on a subscription.
 
 
-def add_goal(project, *options):
-    project.loopx("goal", "add", "Write a.txt", "--id", "g", "--check", "test -f a.txt", *options)
+def add_goal(kernel, **settings):
+    layer = {"check": "test -f a.txt", **settings}
+    kernel.apply_transition(AddGoal("Write a.txt", id="g", settings=layer))
 
 
 def turns_of(kernel):
@@ -42,16 +43,20 @@ def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, k
     model = real_agent(PROGRAMS[provider], script, **options).model
     first = "grep begun a.txt && grep whole a.txt"
     both = f"{first} && grep half b.txt && grep whole b.txt"
-    project.loopx("goal", "add", "Write both", "--id", "g", "--check", both, "--set", "backoff=0.2")
-    project.loopx("todo", "add", "Write a", "--id", "a", "--check", first)
-    project.loopx("todo", "add", "Write b", "--id", "b", "--after", "a")
+    kernel.apply_transition(
+        [
+            AddGoal("Write both", id="g", settings={"check": both, "backoff": 0.2}),
+            AddTodo("g", "Write a", id="a", settings={"check": first}),
+            AddTodo("g", "Write b", id="b", after=("a",)),
+        ]
+    )
 
-    run = project.start("run")
-    wait_until(lambda: run.poll() is not None or b'{"hang": 600}' in model.log.read_bytes(), 600)
-    assert run.poll() is None, run.communicate()
-    orphans = psutil.Process(run.pid).children(recursive=True)
-    run.kill()
-    run.wait()
+    loop = project.start("run")
+    wait_until(lambda: loop.poll() is not None or b'{"hang": 600}' in model.log.read_bytes(), 600)
+    assert loop.poll() is None, loop.communicate()
+    orphans = psutil.Process(loop.pid).children(recursive=True)
+    loop.kill()
+    loop.wait()
     project.loopx("run")
 
     assert orphans
@@ -70,7 +75,7 @@ def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, k
     [goal] = project.loopx("report", "--json").json["goals"]
     spent = goal["status"]["spent"]
     assert (spent["turns"], spent["tokens_exact"], spent["cost_exact"]) == (3, False, False)
-    assert f"at least {spent['tokens']:,} tokens" in project.loopx("report").stdout
+    assert f"at least {spent['tokens']:,} tokens" in report_text(report(kernel))
     if provider == "acp":
         assert 0 < spent["tokens"] < model.tokens
         assert spent["cost_usd"] > 0
@@ -79,11 +84,11 @@ def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, k
         assert spent["cost_usd"] == (pytest.approx(6 * PRICE) if provider == "claude" else None)
 
 
-def test_the_run_sleeps_until_the_limit_resets(real_agent, project, kernel):
-    add_goal(project, "--provider", "claude", "--set", "backoff=0.1", "--max-turns", "1")
-    reset = int(time.time()) + 6
+def test_the_run_sleeps_until_the_limit_resets(real_agent, kernel):
+    add_goal(kernel, provider="claude", backoff=0.1, max_turns=1)
+    reset = int(time.time()) + 5
     real_agent("claude", [*usage_limit("claude", reset), WRITE, DONE], subscription=True)
-    project.loopx("run")
+    run(kernel)
     limited, finished = turns_of(kernel)
     assert (limited.failure, limited.charged) == (Kind.USAGE_LIMIT, False)
     assert finished.started_at >= reset
@@ -96,29 +101,29 @@ def test_codex_takes_over_from_claude_at_its_limit(real_agent, project, kernel):
     limit = usage_limit("claude", int(time.time()) + 3600)
     real_agent("claude", [{"shell": "echo half > half.txt"}, *limit], subscription=True)
     real_agent("codex", [{"shell": "mv half.txt a.txt"}, DONE])
-    add_goal(project, "--provider", "claude,codex", "--run")
+    add_goal(kernel, provider="claude,codex")
+    run(kernel)
     assert [turn.provider for turn in turns_of(kernel)] == ["claude", "codex"]
     assert project.git("show", "loopx/g:a.txt") == "half"
     assert kernel.state().goal("g").spent.tokens == 360
 
 
 @pytest.mark.parametrize("provider", ["claude", "codex"])
-def test_a_bad_key_stops_at_once_and_asks_the_owner(
-    real_agent, project, kernel, monkeypatch, provider
-):
+def test_a_bad_key_stops_at_once_and_asks_the_owner(real_agent, kernel, monkeypatch, provider):
     model = real_agent(provider, [{"error": 401}]).model
     monkeypatch.delenv("CLAUDE_CODE_MAX_RETRIES", raising=False)
-    add_goal(project)
-    project.loopx("run", code=3)
+    add_goal(kernel)
+    assert run(kernel)["decision"] == "ask"
     [turn], [gate] = turns_of(kernel), kernel.state().gates("g")
     assert turn.failure is Kind.AUTH
     assert turn.reason in gate.question
     assert len(model.requests) < 5
 
 
-def test_an_error_that_claude_calls_success_is_a_failed_turn(real_agent, project, kernel):
+def test_an_error_that_claude_calls_success_is_a_failed_turn(real_agent, kernel):
     real_agent("claude", [{"error": 500}, WRITE, DONE])
-    add_goal(project, "--set", "backoff=0.1", "--run")
+    add_goal(kernel, backoff=0.1)
+    run(kernel)
     failed, finished = turns_of(kernel)
     assert (failed.result, failed.failure) == ("failure", Kind.TRANSIENT)
     assert "Scripted error 500" in failed.reason
@@ -126,26 +131,27 @@ def test_an_error_that_claude_calls_success_is_a_failed_turn(real_agent, project
 
 
 def test_with_no_cost_reported_the_token_budget_holds(real_agent, project, kernel):
-    real_agent("codex", [DONE])
-    add_goal(project, "--max-tokens", "200", "--max-cost", "5")
+    model = real_agent("codex", [DONE]).model
+    add_goal(kernel, max_tokens=200, max_cost=5)
     ran = project.loopx("run", code=4)
     assert "max_cost" in ran.stdout + ran.stderr
     spent = kernel.state().goal("g").spent
-    assert (spent.turns, spent.tokens, spent.cost_usd) == (2, 600, None)
-    assert "cost unknown" in project.loopx("report").stdout
+    assert (spent.turns, spent.tokens, spent.cost_usd) == (2, 240, None)
+    assert model.tokens == 240
+    assert "cost unknown" in report_text(report(kernel))
 
 
-def test_no_model_is_called_while_the_agent_waits(real_agent, project):
+def test_no_model_is_called_while_the_agent_waits(real_agent, project, kernel):
     polls, green = project.outside / "polls", project.outside / "green"
     wait = json.dumps({"outcome": "wait", "wait_for": f"echo >> {polls}; test -f {green}"})
     asks = {"shell": f"echo '{wait}' > \"$LOOPX_RESULT\""}
     model = real_agent("claude", [asks, {"say": "Waiting for CI."}, WRITE, DONE]).model
-    add_goal(project, "--set", "poll=0.1")
-    run = project.start("run")
+    add_goal(kernel, poll=0.1)
+    loop = project.start("run")
     wait_until(lambda: polls.exists() and len(polls.read_text()) >= 3)
     assert len(model.requests) == 2
     green.touch()
-    assert run.wait(120) == 0
+    assert loop.wait(120) == 0
     assert len(model.requests) == 4
 
 
@@ -165,8 +171,8 @@ def test_the_sandbox_confines_the_real_program(
     model = real_agent(PROGRAMS[provider], [{"shell": shell}, DONE]).model
     name = "other" if provider != "acp" else "scripted/other"
     # All of this test is in /tmp, of which the sandbox would otherwise show nothing.
-    add_goal(project, "--set", f"sandbox_read={home}", "--set", f"{provider}.model={name}")
-    project.loopx("run", "--sandbox")
+    add_goal(kernel, sandbox_read=[str(home)], **{f"{provider}.model": name})
+    run(kernel, sandbox=True)
 
     [turn] = turns_of(kernel)
     assert (turn.proof, turn.summary) == ("proven", "From inside.")

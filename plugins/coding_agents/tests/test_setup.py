@@ -6,63 +6,80 @@ from pathlib import Path
 
 import pytest
 
+from loopx_core import AddGoal, LoopXError, health, run, unstructure
 from plugins.coding_agents.tests.scripts import DONE, WRITE
 
 README = (Path(__file__).parents[1] / "README.md").read_text()
 
 
-def health(project):
-    return {packet["name"]: packet for packet in project.loopx("health", "--json", code=None).json}
+def packets(kernel):
+    return {packet.name: unstructure(packet) for packet in health(kernel)}
 
 
-def test_health_says_what_is_installed_and_what_is_wrong(real_agent, project, monkeypatch):
+def add_goal(kernel, **settings):
+    kernel.apply_transition(AddGoal("Anything", settings=settings))
+
+
+def refusal(kernel):
+    with pytest.raises(LoopXError) as raised:
+        run(kernel)
+    return str(raised.value)
+
+
+def test_health_says_what_is_installed_and_what_is_wrong(real_agent, kernel, monkeypatch):
     real_agent("claude", [DONE])
     real_agent("codex", [DONE])
-    project.loopx("goal", "add", "Anything", "--provider", "claude,codex,acp")
-    found = health(project)
+    add_goal(kernel, provider="claude,codex,acp")
+    found = packets(kernel)
     assert [found[name]["status"] for name in ("claude", "codex", "acp")] == ["ok", "ok", "failing"]
     assert "2.1.358" in found["claude"]["summary"]
     assert "acp.command" in found["acp"]["advice"]
 
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     (Path.home() / ".codex/config.toml").unlink()
-    found = health(project)
+    found = packets(kernel)
     assert (found["claude"]["status"], found["codex"]["status"]) == ("warning", "warning")
     assert "claude auth login" in found["claude"]["advice"]
     assert "codex login" in found["codex"]["advice"]
 
 
-def test_health_names_the_line_of_a_broken_codex_configuration(real_agent, project):
+def test_health_names_the_line_of_a_broken_codex_configuration(real_agent, kernel):
     real_agent("codex", [DONE])
     (Path.home() / ".codex/config.toml").write_text('model = "m"\nmodel_provider = own\n')
-    assert "line 2" in health(project)["codex"]["summary"]
+    assert "line 2" in packets(kernel)["codex"]["summary"]
 
 
-def test_another_acp_agent_is_found_by_its_setting_and_not_started(real_agent, project):
-    project.commit({"loopx.toml": '[acp]\ncommand = "false --stdio"\n'})
-    project.loopx("goal", "add", "Anything", "--provider", "acp")
-    found = health(project)["acp"]
+def test_another_acp_agent_is_found_by_its_setting_and_not_started(real_agent, kernel):
+    add_goal(kernel, provider="acp", **{"acp.command": "false --stdio"})
+    found = packets(kernel)["acp"]
     assert (found["status"], found["summary"]) == ("ok", "/usr/bin/false is installed.")
 
 
-def test_a_missing_program_costs_no_turn(real_agent, project, kernel):
-    project.loopx("goal", "add", "Anything", "--provider", "codex")
-    assert "`codex` is not installed" in project.loopx("run", code=1).stderr
+@pytest.mark.parametrize("provider", ["claude", "codex", "acp"])
+def test_a_program_that_only_the_goal_names_is_run(real_agent, kernel, printer, provider):
+    add_goal(kernel, provider=provider, **{f"{provider}.command": printer("")})
+    run(kernel, once=True)
+    assert [turn.provider for turn in kernel.state().turns()] == [provider]
+
+
+def test_a_missing_program_costs_no_turn(real_agent, kernel):
+    add_goal(kernel, provider="codex")
+    assert "`codex` is not installed" in refusal(kernel)
     assert not kernel.state().turns()
 
 
-def test_with_several_agents_installed_the_choices_are_named(real_agent, project):
+def test_with_several_agents_installed_the_choices_are_named(real_agent, kernel):
     for name in ("claude", "opencode"):
         real_agent(name, [DONE])
-    project.loopx("goal", "add", "Anything")
-    error = project.loopx("run", code=1).stderr
+    add_goal(kernel)
+    error = refusal(kernel)
     assert ("claude" in error, "acp" in error, "codex" in error) == (True, True, False)
 
 
-def test_with_several_acp_agents_installed_the_choices_are_named(real_agent, project):
+def test_with_several_acp_agents_installed_the_choices_are_named(real_agent, kernel):
     Path(real_agent("opencode", [DONE]).path).with_name("gemini").symlink_to("/bin/false")
-    project.loopx("goal", "add", "Anything")
-    assert "'opencode acp' or 'gemini --acp'" in project.loopx("run", code=1).stderr
+    add_goal(kernel)
+    assert "'opencode acp' or 'gemini --acp'" in refusal(kernel)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,7 @@ import time
 
 import pytest
 
-from loopx_core import FailureKind as Kind
-from loopx_core import Outcome, Usage
+from loopx_core import FailureKind as Kind, Outcome, Usage
 
 
 @pytest.fixture
@@ -83,6 +82,8 @@ def test_codex_names_its_reset_in_local_time(turns, printer, recording, zone, ho
         ("You’ve hit your usage limit. Try again later.", Kind.USAGE_LIMIT),
         ("You’ve hit your usage limit. Try again at Feb 31st, 2027 3:00 PM.", Kind.USAGE_LIMIT),
         ("Quota exceeded. Check your plan and billing details.", Kind.AUTH),
+        ("unexpected status 402 Payment Required: no quota", Kind.AUTH),
+        ("Insufficient Balance", Kind.AUTH),
         ("Your access token could not be refreshed. Please log out and sign in again.", Kind.AUTH),
         ("Missing environment variable: `KEY`.", Kind.SETUP),
         ("stream disconnected before completion: error sending request", Kind.TRANSIENT),
@@ -132,6 +133,12 @@ def test_a_stream_that_breaks_off_is_charged_as_a_lower_bound(turns, printer, re
     assert receipt.failure is Kind.ERROR
     assert receipt.detail == "claude exited with 9 before its turn was over: Out of memory"
     assert receipt.usage == Usage(202, None, tokens_exact=False, cost_exact=False)
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_program_that_outlasts_its_turn_is_a_timeout(turns, printer, name):
+    goal = turns(name, {"turn_timeout": 0.2}, command=printer("", "exec sleep 600"))
+    assert goal.next().failure is Kind.TIMEOUT
 
 
 def test_a_program_that_cannot_be_executed_is_a_fault_of_the_setup(turns, tmp_path):

@@ -2,13 +2,15 @@
 
 import json
 import shutil
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from loopx_core import FailureKind as Kind
-from loopx_core import Usage
+from loopx_core import FailureKind as Kind, Usage
+from loopx_core.testing import wait_until
 from plugins.coding_agents.tests.scripts import DONE, WRITE, usage_limit
 
 both = pytest.mark.parametrize("name", ["claude", "codex"])
@@ -49,11 +51,18 @@ def test_a_session_is_not_resumed_in_another_workdir(real_agent, turns, project)
 
 
 @both
-def test_a_turn_out_of_time_is_charged_once(real_agent, turns, name):
-    model = real_agent(name, [{"shell": "sleep 600"}, DONE]).model
-    goal = turns(name, {"turn_timeout": 6})
-    one, two = goal.next(), goal.next()
-    assert (one.failure, two.failure) == (Kind.TIMEOUT, None)
+def test_a_turn_that_is_cut_short_is_charged_once(real_agent, turns, project, name):
+    began, stop = project.outside / "began", threading.Event()
+    model = real_agent(name, [{"shell": f"touch {began}; sleep 600"}, DONE]).model
+    goal = turns(name, args=["--add-dir", str(project.outside)])
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(goal.next, stop)
+        try:
+            wait_until(began.exists)
+        finally:
+            stop.set()
+    one, two = first.result(), goal.next()
+    assert (one.failure, two.failure) == (Kind.INTERRUPTED, None)
     assert (one.usage.tokens, two.usage.tokens, model.tokens) == (120, 120, 240)
     assert one.usage.cost_usd == two.usage.cost_usd
 
@@ -88,6 +97,14 @@ def test_the_model_and_the_arguments_are_settings(real_agent, turns, name):
     assert model.requests[0]["model"] == "other"
     assert "Mind $THE gap" in json.dumps(model.requests[0])
     assert (receipt.usage.tokens, receipt.usage.cost_usd) == (120, None)
+
+
+@both
+@pytest.mark.parametrize("step", [{"hang": 0}, {"error": 529}], ids=["dropped", "overloaded"])
+def test_a_lost_connection_or_an_overloaded_server_is_transient(real_agent, turns, name, step):
+    real_agent(name, [step])
+    receipt = turns(name).next()
+    assert receipt.failure is Kind.TRANSIENT, receipt.detail
 
 
 @both
