@@ -217,6 +217,8 @@ def _start(
     script = str(folder / "sdk.py")
     shutil.copyfile(sdk.__file__, script)  # A sandbox need not show where we are installed.
     own = {"IPYTHONDIR": str(folder / "ipython"), "JUPYTER_RUNTIME_DIR": str(folder)}
+    # In a sandbox matplotlib cannot write to its usual folder, and says so in the cell's output.
+    own["MPLCONFIGDIR"] = str(place.home / ".matplotlib")
     starting = place.spawn([sys.executable, "-P", "-u", "-X", "utf8", script], own, folder)
     # The sandbox dies with the thread that started it, and a caller's thread may be short-lived.
     parent = cleanup.enter_context(ThreadPoolExecutor(1, "agent-os-kernel"))

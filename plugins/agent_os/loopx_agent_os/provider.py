@@ -36,8 +36,8 @@ class AgentOS:
         except LoopXError as problem:
             cause, _, advice = str(problem).partition(". ")
             return HealthPacket(Health.FAILING, f"{cause.rstrip('.')}.", advice)
-        model = state.settings(state.goal_id).table(NAME, AgentSettings).model or endpoint.model
-        return HealthPacket(Health.OK, f"{model} at {endpoint.host}.")
+        model = state.settings(state.goal_id, state.todo_id).table(NAME, AgentSettings).model
+        return HealthPacket(Health.OK, f"{model or endpoint.model} at {endpoint.host}.")
 
     def run(self, request: "TurnRequest") -> "Receipt":
         from .turn import take_turn

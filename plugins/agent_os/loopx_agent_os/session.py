@@ -9,7 +9,7 @@ from typing import Self
 
 import attrs
 
-from loopx_core import Actor, Kernel, LoopXError, Role, Sandbox, TurnRequest, Usage
+from loopx_core import Actor, Goal, Kernel, LoopXError, Role, Sandbox, TurnRequest, Usage
 
 from . import prompt
 from .actions import Action, Call, allowed
@@ -45,6 +45,11 @@ class Agent:
             )
 
 
+def has_goal(turn: TurnRequest) -> bool:
+    """False for a question that `consult` asks, whose goal and todo are not in the store."""
+    return turn.kernel.state().find(Goal, turn.goal.id) is not None
+
+
 class AgentSession:
     """One conversation of one agent, stored under `id`, and its IPython kernel while it is open.
 
@@ -65,7 +70,7 @@ class AgentSession:
         settings: AgentSettings | None = None,
         endpoint: Endpoint | None = None,
     ) -> None:
-        goal, todo = (turn.goal.id, turn.todo.id) if turn else (None, None)
+        goal, todo = (turn.goal.id, turn.todo.id) if turn and has_goal(turn) else (None, None)
         self._settings = settings = settings or (
             turn.settings if turn else kernel.state().settings()
         ).table(NAME, AgentSettings)

@@ -21,11 +21,13 @@ class Fault(StrEnum):
 
     AUTH = "auth"
     """No key, a bad key or no balance: only the owner can mend it."""
+    SETUP = "setup"
+    """The server takes no such request: the address, the model or a setting is wrong."""
     LIMIT = "limit"
     TRANSIENT = "transient"
     TIMEOUT = "timeout"
     REFUSED = "refused"
-    """Sending the same request again would fail in the same way."""
+    """The reply was withheld or is of no use, and the same request would get the same."""
 
 
 class ModelError(Exception):
@@ -55,7 +57,7 @@ def fault_of(status: int) -> Fault:
         return Fault.AUTH
     if status == 429:
         return Fault.LIMIT
-    return Fault.TRANSIENT if status == 408 or status >= 500 else Fault.REFUSED
+    return Fault.SETUP if 300 <= status < 500 and status not in (408, 409) else Fault.TRANSIENT
 
 
 class Assembler:

@@ -12,7 +12,7 @@ import attrs
 
 from .endpoint import Endpoint
 
-__all__ = ["Raw", "Say", "ScriptedModel"]
+__all__ = ["Raw", "Request", "Say", "ScriptedModel"]
 
 Request = Any
 """A request's body, as JSON."""

@@ -1,11 +1,13 @@
 """A goal's turn as one run of the agent. The todo's id names its session."""
 
 import json
+import re
 import time
 from collections.abc import Callable
 
 from loopx_core import (
     FailureKind,
+    Goal,
     LoopXError,
     Outcome,
     Receipt,
@@ -20,7 +22,7 @@ from .events import CellStarted, Compacted, Event, Retry, Text
 from .history import Ending
 from .output import Cell
 from .run import Result
-from .session import Agent, AgentSession
+from .session import Agent, AgentSession, has_goal
 from .settings import NAME, AgentSettings
 from .stream import Fault
 
@@ -30,10 +32,15 @@ project. Read before you edit, change no more than the todo needs, and run its c
 a test. End each turn with loop.report, which takes the place of the result file that the brief \
 describes, and say only what you saw."""
 
+_CONSULTED = """\
+You are asked one question. Your answer is the summary of your result. If the result needs other \
+fields, give them all with loop.report, which takes the place of the result file."""
+
 _ACTIONS = ("todos.*", "evidence.*", "ask", "report")
 _RATE_LIMIT_SECONDS = 60  # DeepSeek names no end to one.
 _FAILURES = {
     Fault.AUTH: FailureKind.AUTH,
+    Fault.SETUP: FailureKind.SETUP,
     Fault.LIMIT: FailureKind.USAGE_LIMIT,
     Fault.TRANSIENT: FailureKind.TRANSIENT,
     Fault.TIMEOUT: FailureKind.TRANSIENT,
@@ -50,9 +57,9 @@ _UNFINISHED = {
 def take_turn(request: TurnRequest) -> Receipt:
     watcher = _Watcher(request)
     try:
-        settings = request.settings.table(NAME, AgentSettings)
-        agent = Agent(NAME, _INSTRUCTIONS, (*_ACTIONS, *settings.actions), settings.approve)
-        with AgentSession(request.kernel, agent, request.todo.id, turn=request) as session:
+        with AgentSession(
+            request.kernel, _agent(request), request.todo.id, turn=request
+        ) as session:
             result = session.run(
                 request.brief,
                 run=request.turn,
@@ -69,6 +76,15 @@ def take_turn(request: TurnRequest) -> Receipt:
     return _receipt(result)
 
 
+def _agent(request: TurnRequest) -> Agent:
+    """Each assignee is an agent of its own, with its own Agent Home."""
+    if not has_goal(request):
+        return Agent(NAME, _CONSULTED, ("report",))
+    settings = request.settings.table(NAME, AgentSettings)
+    name = "-".join([NAME, *re.findall(r"\w+", request.todo.assignee)])[:64]
+    return Agent(name, _INSTRUCTIONS, (*_ACTIONS, *settings.actions), settings.approve)
+
+
 class _Watcher:
     """Carries a run's events to the loop, and the owner's steering to the run."""
 
@@ -78,7 +94,8 @@ class _Watcher:
         self.usage = Usage(0)
 
     def steering(self) -> tuple[str, ...]:
-        said = self._request.kernel.state().goal(self._request.goal.id).steering
+        goal = self._request.kernel.state().find(Goal, self._request.goal.id)
+        said = goal.steering if goal else ()
         new, self._heard = said[self._heard :], len(said)
         return new
 

@@ -3,8 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from loopx_agent_os import Compacted, Ending, compaction
 from loopx_agent_os.history import Entry, History
 from loopx_agent_os.messages import Message, Role, ToolCall

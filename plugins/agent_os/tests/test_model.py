@@ -6,8 +6,7 @@ import threading
 import time
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from loopx_agent_os import Ending, Endpoint, Fault, Retry, Text
 from loopx_agent_os.stream import Assembler
 from loopx_agent_os.testing import Raw, Say
@@ -95,7 +94,7 @@ def test_a_passing_fault_is_tried_again_and_charged(open_session, model, told, r
     [
         (error(401, "Bad key scripted-key"), Fault.AUTH, "Bad key [key]. Check DEEPSEEK_API_KEY."),
         (error(402, "Insufficient Balance"), Fault.AUTH, "no balance"),
-        (error(400, "Maximum context length"), Fault.REFUSED, "Set context_tokens"),
+        (error(400, "Maximum context length"), Fault.SETUP, "Set context_tokens"),
         (error(429, "Slow down", ("Retry-After", "3600")), Fault.LIMIT, "Slow down"),
         (Raw(body=b'{"error": {"code": 401, "message": "No"}}'), Fault.AUTH, "an error: No"),
         (Say("x", finish="content_filter"), Fault.REFUSED, "withheld"),

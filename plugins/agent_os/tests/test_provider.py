@@ -7,7 +7,7 @@ import psutil
 import pytest
 from loopx_agent_os.testing import Raw, Say
 
-from loopx_core import AddGoal, GateState, SteerGoal, Usage, run
+from loopx_core import AddGoal, AddTodo, GateState, SteerGoal, Usage, consult, run
 from loopx_core.testing import wait_until
 
 BROKEN = {
@@ -121,13 +121,34 @@ def test_a_budget_ends_the_turn_between_steps(kernel, model, budget):
     assert (spent.turns, spent.tokens, spent.cost_usd) == (1, 360, 0.3)
 
 
-def test_a_bad_key_stops_at_once_and_asks_the_owner(kernel, model):
+@pytest.mark.parametrize(
+    ("status", "advice"), [(401, "DEEPSEEK_API_KEY"), (404, "DEEPSEEK_MODEL"), (422, "Invalid")]
+)
+def test_a_bad_key_model_or_setting_stops_at_once_and_asks_the_owner(kernel, model, status, advice):
     add_goal(kernel)
-    model.steps += [Raw(401, json.dumps({"error": {"message": "Invalid key"}}).encode())]
+    model.steps += [Raw(status, json.dumps({"error": {"message": "Invalid"}}).encode())]
     run(kernel)
     (gate,) = kernel.state().gates(state=GateState.OPEN)
-    assert "Check DEEPSEEK_API_KEY" in gate.question
+    assert advice in gate.question
     assert len(model.requests) == 1
+
+
+def test_it_answers_a_question_outside_any_goal_and_can_only_report(kernel, model, told):
+    add_goal(kernel)
+    report = "loop.report('done', 'Two.', data={'team': {}})"
+    model.steps += [Say("One."), Say(code="loop.todos.add('More')"), Say(code=report)]
+    one, two = (consult(kernel, "Well?", settings={"provider": "agent-os"}) for _ in range(2))
+    assert (one.failure, one.summary, one.usage.tokens) == (None, "One.", 120)
+    assert (two.summary, two.data) == ("Two.", {"team": {}})
+    assert "loop.todos.add is not among your actions" in told()
+
+
+def test_an_assignee_has_an_agent_home_of_its_own(kernel, model):
+    add_goal(kernel)
+    kernel.apply_transition(AddTodo("g", "Look", assignee="../Ann Lee"))
+    model.steps += [Say(code="loop.report('done', loop.home.name)")]
+    run(kernel, once=True)
+    assert kernel.state().turns()[0].summary == "agent-os-Ann-Lee"
 
 
 def test_a_rate_limit_is_waited_out_and_costs_no_turn(kernel, model):
