@@ -29,7 +29,6 @@ __all__ = [
     "Approval",
     "Assessment",
     "Commit",
-    "Patch",
     "PatchError",
     "Preflight",
     "Review",

@@ -1,9 +1,9 @@
 """Writes to the owner's repository: objects and refs, never the index or the working tree."""
 
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from loopx_core import GitError, Kernel, LoopXError, git
+from loopx_core import GitError, Kernel, LoopXError, commit_at, git
 
 from .fixes import Fix
 
@@ -17,7 +17,7 @@ def checkout_of(kernel: Kernel) -> Path:
 
 
 def head_of(repo: Path) -> str:
-    if not (commit := resolve(repo, "HEAD")):
+    if not (commit := commit_at(repo)):
         raise LoopXError("This repository has no commit yet. Make one first.")
     return commit
 
@@ -76,8 +76,18 @@ def require_movable(repo: Path, fix: Fix, commit: str) -> None:
             f"The branch {fix.branch} has commits that are not this fix's. Rename it, or move it "
             f"back{f' to {fix.tip[:10]}' * bool(fix.tip)}."
         )
+    if not now and (clash := _in_the_way(repo, fix.branch)):
+        raise LoopXError(
+            f"Git cannot have {fix.branch} beside your branch {clash}. Rename that: git branch -m"
+        )
     if f"branch {ref}" in git("worktree", "list", "--porcelain", cwd=repo).splitlines():
         raise LoopXError(f"The branch {fix.branch} is checked out. Switch to another one first.")
+
+
+def _in_the_way(repo: Path, branch: str) -> str:
+    """A branch is a file, so one named `fix` leaves no room for a folder `fix/`."""
+    folders = (str(folder) for folder in PurePosixPath(branch).parents[:-1])
+    return next((name for name in folders if resolve(repo, f"refs/heads/{name}")), "")
 
 
 def move_branch(repo: Path, fix: Fix, commit: str) -> None:

@@ -1,14 +1,17 @@
-"""The five hooks, and the task. Git and the network are imported only when they are needed."""
+"""The five hooks, a sink and a task. Git and the network are imported only when needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from loopx_core import (
+    ChangeRequested,
     Configure,
+    Evidence,
     GateResolved,
     HealthPacket,
     Kernel,
     Manifest,
+    Note,
     Observation,
     Operation,
     Refused,
@@ -25,7 +28,7 @@ from loopx_core import (
 
 from . import approval, views, work
 from .events import FixEvent, IssueReported, Offered
-from .fixes import find_fix
+from .fixes import Stage, all_fixes, find_fix
 from .reports import read_report
 from .settings import NAME, FixSettings
 
@@ -52,6 +55,10 @@ class IssueFix:
             # What follows from these is written in the capability's name, with its rights.
             case IssueReported() | FixEvent() if state.actor.role is Role.AGENT:
                 yield "An agent cannot start, commit or publish a fix. Ask the owner."
+            case ChangeRequested() if observation.capability == NAME and _forges(
+                observation, state
+            ):
+                yield "An agent cannot change what is kept about a fix. Ask the owner."
             case IssueReported():
                 yield from work.report_problems(state, observation)
             case FixEvent():
@@ -91,10 +98,32 @@ class IssueFix:
         return list(sections(state, fix))
 
 
+def _forges(change: ChangeRequested, state: State) -> bool:
+    """The records say what was proven, and which branch is pushed. An agent may only add notes."""
+    only_notes = all(isinstance(operation, Note) for operation in change.operations)
+    return state.actor.role is Role.AGENT and not only_notes
+
+
 def _switch_on(state: State) -> Iterator[Operation]:
     """The project's board and background work need it. The owner's own choice stands."""
     if NAME not in state.settings().tables.get("plugins", {}):
         yield Configure({f"plugins.{NAME}": True})
+
+
+class OnApproval:
+    """Opens a finished fix's gate, and commits an approved one. `loopx run` waits for a sink."""
+
+    manifest = _MANIFEST
+    grace = 120.0
+
+    def deliver(self, kernel: Kernel, events: Sequence[Evidence]) -> None:
+        done = {event.goal for event in events if event.kind == "goal.done"}
+        if done or any(event.kind == "gate.approved" for event in events):
+            fixes = all_fixes(kernel.state())
+            if due := [fix for fix in fixes if fix.stage is Stage.APPROVED or fix.goal in done]:
+                from .driver import advance_all
+
+                advance_all(kernel, due)
 
 
 class Follower:
@@ -106,4 +135,4 @@ class Follower:
     def run(self, kernel: Kernel) -> None:
         from .driver import advance_all
 
-        advance_all(kernel)
+        advance_all(kernel, all_fixes(kernel.state()))

@@ -12,6 +12,7 @@ from loopx_core import (
     ROWS,
     Decision,
     ExitCode,
+    Group,
     Kernel,
     LoopXError,
     Problem,
@@ -19,6 +20,7 @@ from loopx_core import (
     State,
     all_option,
     emit,
+    headline,
     json_option,
     open_kernel,
     read_bytes,
@@ -49,7 +51,7 @@ _watch_option = click.option(
 )
 
 
-@click.group()
+@click.group(cls=Group)
 def fix() -> None:
     """Take a bug report or a patch to a proven, approved pull request.
 
@@ -123,7 +125,9 @@ def resume(id: str | None, watch: bool) -> None:
 @fix.command()
 @click.argument("file")
 @click.option("--check", default="", metavar="CMD", help="Prove it. This runs the patch's code.")
-@click.option("-m", "title", default="", metavar="TEXT", help="The title of its commit.")
+@click.option(
+    "-m", "--message", "title", default="", metavar="TEXT", help="The title of its commit."
+)
 @json_option
 def patch(file: str, check: str, title: str) -> None:
     """Review a diff, and commit it once approved.
@@ -163,7 +167,9 @@ def show(id: str | None, all: bool) -> None:
         return
     fixes = all_fixes(state)
     shown = fixes if all else fixes[:ROWS]
-    rows = [(f.id, f.stage.label, f.title[:60], f.pull.url if f.pull else "") for f in shown]
+    rows = [
+        (f.id, f.stage.label, headline(f.title, 60), f.pull.url if f.pull else "") for f in shown
+    ]
     text = table(rows) or "No fixes yet. See: loopx fix start --help"
     emit([_as_data(state, each) for each in shown], text, more=len(fixes) - len(shown))
 

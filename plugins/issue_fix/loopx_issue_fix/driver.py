@@ -4,7 +4,7 @@ Every action is safe to repeat, so after a crash the step is simply taken again.
 """
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from loopx_core import (
 from . import branches, memory, pulls
 from .account import pull_body
 from .events import Committed, FeedbackReceived, FixEvent, Offered, Published, PullEnded, RolledBack
-from .fixes import Candidate, Fix, Reproduction, Risk, Stage, all_fixes, get_fix, last_step, subject
+from .fixes import Candidate, Fix, Reproduction, Risk, Stage, get_fix, last_step, subject
 from .github import GitHub, repository_of
 from .impact import assess
 from .markup import clip
@@ -45,8 +45,8 @@ def exclusively(kernel: Kernel) -> Iterator[None]:
         yield
 
 
-def advance_all(kernel: Kernel) -> None:
-    for fix in all_fixes(kernel.state()) if kernel.root else ():
+def advance_all(kernel: Kernel, fixes: Iterable[Fix]) -> None:
+    for fix in fixes if kernel.root else ():
         if fix.live:
             with suppress(LoopXError):  # `advance` keeps it for `health`.
                 advance(kernel, fix.id)

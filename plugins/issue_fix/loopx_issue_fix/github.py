@@ -25,14 +25,13 @@ from loopx_core import (
 )
 
 from .branches import remote_url
-from .settings import FixSettings
+from .settings import REPOSITORY, FixSettings
 
 T = TypeVar("T")
 
 _PAGE = 100
 _MAX_PAGES = 100
-_REPOSITORY = r"[\w.-]+/[\w.-]+"
-_REMOTE = re.compile(rf"(?:\w+://)?(?:[^@/]+@)?([^/:]+)(?::\d+)?[:/]({_REPOSITORY}?)(?:\.git)?/?")
+_REMOTE = re.compile(rf"(?:\w+://)?(?:[^@/]+@)?([^/:]+)(?::\d+)?[:/]({REPOSITORY}?)(?:\.git)?/?")
 _ADVICE = {
     401: "Set GITHUB_TOKEN to a valid token.",
     403: "The token needs to read issues and checks, and to write pull requests.",
@@ -54,8 +53,6 @@ def web_host(settings: FixSettings) -> str:
 def repository_of(repo: Path, settings: FixSettings) -> str:
     """The `owner/name` of this checkout: the setting, or else what its remote says."""
     if settings.repository:
-        if not re.fullmatch(_REPOSITORY, settings.repository, re.ASCII):
-            raise LoopXError(f"issue_fix.repository must be OWNER/NAME, not {settings.repository}.")
         return settings.repository
     found = _REMOTE.fullmatch(remote_url(repo, settings.remote))
     if not found or found[1].lower().removeprefix("ssh.") != web_host(settings):

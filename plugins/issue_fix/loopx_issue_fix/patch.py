@@ -78,7 +78,7 @@ class Patch:
 
 @attrs.frozen
 class Preflight:
-    """The patch, ready for review, or every reason to refuse it."""
+    """The patch, to hand to `analyze_impact` as it is, or every reason to refuse it."""
 
     normalized_patch: Patch | None = None
     errors: tuple[PatchError, ...] = ()

@@ -8,15 +8,16 @@ from loopx_issue_fix.cli import fix as fix_command
 
 from loopx_core import Kernel, ResolveGate
 
-CHECK = "python -S -m unittest discover -q -s tests"
+# Importing a test runner would take longer than all the rest of a turn.
+CHECK = "cat tests/test_*.py | python -S -"
 BUGGY = "def average_price(prices):\n    return sum(prices) / len(prices)\n"
 FIXED = "def average_price(prices):\n    return sum(prices) / len(prices) if prices else 0\n"
 
 
 def case(name, assertion):
     return (
-        "import unittest\n\nfrom cart import average_price\n\n\n"
-        f"class Cart(unittest.TestCase):\n    def test_{name}(self):\n        assert {assertion}\n"
+        "from cart import average_price\n\n\n"
+        f"def test_{name}():\n    assert {assertion}\n\n\ntest_{name}()\n"
     )
 
 

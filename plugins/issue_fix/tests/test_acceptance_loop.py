@@ -6,7 +6,7 @@ import attrs
 import pytest
 from loopx_issue_fix.acceptance_loop import AcceptanceLoop, StampedPatch
 
-from loopx_core import Actor, LoopXError, Refused, ResolveGate, Role, Surface
+from loopx_core import Actor, Configure, LoopXError, PutRecord, Refused, ResolveGate, Role, Surface
 
 from .repos import Repo
 from .shop import BUGGY, CHECK, FAILING, FIXED, PASSING, answer, case
@@ -119,6 +119,25 @@ def test_an_agent_can_neither_ask_nor_approve_nor_commit(shop, kernel):
     assert branches(shop) == []
 
 
+def test_an_agent_cannot_rewrite_a_fix_to_look_proven(shop, kernel):
+    gate = ask(diff(shop))
+    records = kernel.acting_as(Actor(Role.AGENT, "a")).for_capability("issue_fix")
+    record = records.state().record(f"fix/{gate.fix}")
+    forged = record.value | {"candidate": record.value["candidate"] | {"proof": "proven"}}
+    with pytest.raises(Refused, match="An agent cannot change what is kept"):
+        records.apply_transition(PutRecord(record.key, forged))
+
+
+def test_a_setting_that_would_fail_after_the_approval_is_refused_at_once(kernel):
+    bad = {"branch_prefix": ("my fix/", "-f/", "a..b/"), "repository": ("shop",), "api_url": ("x",)}
+    for name, values in bad.items():
+        for value in values:
+            with pytest.raises(LoopXError, match=name):
+                kernel.apply_transition(Configure({f"issue_fix.{name}": value}))
+    for prefix in ("", "bot/fix-"):
+        kernel.apply_transition(Configure({"issue_fix.branch_prefix": prefix}))
+
+
 def test_a_patch_at_its_gate_survives_garbage_collection(shop):
     stamped = approved(diff(shop)).stamped_patch
     shop.git("reflog", "expire", "--expire=now", "--all")
@@ -155,7 +174,10 @@ def test_a_rollback_deletes_the_branch_and_ends_the_approval(shop):
 
 def test_a_branch_that_the_owner_uses_is_left_alone(shop):
     gate, loop = approved(diff(shop)), AcceptanceLoop()
-    shop.git("branch", f"fix/{gate.fix}")
+    shop.git("branch", "fix")
+    with pytest.raises(LoopXError, match="beside your branch fix"):
+        loop.commit(gate.stamped_patch)
+    shop.git("branch", "-m", "fix", f"fix/{gate.fix}")
     with pytest.raises(LoopXError, match="not this fix's"):
         loop.commit(gate.stamped_patch)
     shop.git("branch", "-D", f"fix/{gate.fix}")
@@ -236,6 +258,7 @@ def test_the_command_reads_a_fenced_diff_and_names_a_bad_one(shop):
 
 
 def test_a_folder_without_a_commit_says_what_to_do(tmp_path, monkeypatch):
+    (tmp_path / ".loopx/journal").mkdir(parents=True)  # Whatever lies above, this is the project.
     monkeypatch.chdir(tmp_path)
     with pytest.raises(LoopXError, match="need a git repository"):
         AcceptanceLoop()

@@ -10,7 +10,6 @@ from loopx_issue_fix.patch import Change, check_patch, list_changes, write_tree
 
 from .repos import TEN_LINES, Repo
 
-SAMPLES = Path(__file__).parents[4] / "shared/data/patches"
 EDITED = TEN_LINES.replace("line 5", "five")
 CRLF = TEN_LINES.replace("line", "row").replace("\n", "\r\n")
 
@@ -199,14 +198,14 @@ def test_an_oversized_patch_names_the_limit(repo):
     assert "32 MiB" in refusal(repo, bytes(32 * 2**20 + 1))
 
 
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the public patch samples are not here")
-def test_public_samples_give_gits_own_counts(repo):
-    with (SAMPLES / "expected.tsv").open() as table:
+def test_public_samples_give_gits_own_counts(repo, shared):
+    samples = shared("data/patches")
+    with (samples / "expected.tsv").open() as table:
         rows = {row.pop("file"): row for row in csv.DictReader(table, delimiter="\t")}
     assert len(rows) > 20
     del rows["git_no_prefix.diff"]  # Git needs -p0 for it, which is worked out here.
     for name, row in rows.items():
-        data = (SAMPLES / name).read_bytes()
+        data = (samples / name).read_bytes()
         if row["verdict"] == "malformed":
             with pytest.raises(MalformedError):
                 next(readings(data))
@@ -215,5 +214,5 @@ def test_public_samples_give_gits_own_counts(repo):
             changes = list_changes(repo.path, next(readings(data)))
             counts = [len(changes), sum(c.added for c in changes), sum(c.removed for c in changes)]
             assert counts == [int(row[key]) for key in ("files", "added", "removed")], name
-    absolute = (SAMPLES / "git_filenames_with_spaces_prefix.diff").read_bytes()
+    absolute = (samples / "git_filenames_with_spaces_prefix.diff").read_bytes()
     assert "outside the repository" in refusal(repo, absolute)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from loopx_core import Surface, health
+from loopx_core import EditGoal, Surface, health, run
 from loopx_core.testing import wait_until
 
 from .shop import (
@@ -120,6 +120,15 @@ def test_the_policy_takes_a_low_risk_fix_to_its_branch_unasked(shop):
     assert fix("start", report(shop), *flags)["stage"] == "committed"
     assert shop.git("show", "fix/bug:cart.py") == FIXED.strip()
     assert "low_risk_policy" in shop.git("log", "-1", "--format=%b", "fix/bug")
+
+
+def test_a_plain_run_opens_the_gate_and_commits_what_is_approved(shop, kernel):
+    fix("start", report(shop), *agent(shop), "--max-turns", "1", code=4)
+    kernel.apply_transition(EditGoal("bug", settings={"max_turns": 2}))
+    run(kernel, "bug")
+    answer(fix("show", "bug")["gate"])
+    run(kernel)
+    assert shop.git("show", "fix/bug:cart.py") == FIXED.strip()
 
 
 def test_a_spent_budget_is_said_and_can_be_raised(shop):
