@@ -16,6 +16,7 @@ from loopx_core import (
     LoopXError,
     NotFound,
     PluginKind,
+    Role,
     State,
     all_option,
     emit,
@@ -78,6 +79,8 @@ def run(
         raise click.UsageError("A baseline covers the whole suite: --save cannot go with --case.")
     if tolerance and not baseline:
         raise click.UsageError("--tolerance needs a --baseline.")
+    if save:
+        _require_replaceable(Path(save))
     suite = Suite.load(path).only(only) if only else Suite.load(path)
     before = _baseline(baseline, suite.name, only) if baseline else None
     results = run_suite(suite, _agent(settings), on_case=lambda case: warn(text.progress(case)))
@@ -93,6 +96,17 @@ def run(
     if save:
         warn(f"{save} was not written." if failed else f"Saved the baseline {save}.")
     click.get_current_context().exit(ExitCode.ERROR if failed else ExitCode.DONE)
+
+
+def _require_replaceable(path: Path) -> None:
+    """Before any case is paid for: `--save` overwrites only scores."""
+    try:
+        if path.exists() and path.stat().st_size:
+            Results.load(path)
+    except LoopXError:
+        raise LoopXError(
+            f"{path} exists, and is not a baseline. Remove it, or --save to another file."
+        ) from None
 
 
 def _data(results: Results) -> dict[str, JSON]:
@@ -190,6 +204,8 @@ def show(id: str, case: str | None) -> None:
     Example:
       loopx eval show r7 adds-numbers
     """
+    if _state().actor.role is Role.AGENT:
+        raise Forbidden("Traces are private, and an agent cannot read them. See: loopx eval list")
     results = runs.results_of(_state(), runs.find(_state(), id))
     if case:
         emit(results.case(case), text.case(results.case(case)))

@@ -185,7 +185,9 @@ class Completion:
 
 
 def _touches(paths: Sequence[str], pattern: str) -> bool:
-    return any(fnmatchcase(path, pattern) for path in paths)
+    """A folder's name stands for all that is in it."""
+    pattern = pattern.replace("\\", "/").removeprefix("./").strip("/")
+    return any(fnmatchcase(path, glob) for path in paths for glob in (pattern, f"{pattern}/*"))
 
 
 @attrs.frozen(kw_only=True)

@@ -1,10 +1,15 @@
 """`loopx eval`, on the README's suite, with real agents that are scripts."""
 
+import json
 import re
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from loopx_evals import Results, Suite, run_suite
+from loopx_evals.cli import command
+
+from loopx_core import LoopXError
 
 README = (Path(__file__).parents[1] / "README.md").read_text()
 SUITE = re.search(r"```toml\n(.*?)```", README, re.DOTALL)[1]
@@ -16,6 +21,13 @@ else:
     print("It is 42.")
 """
 WORSE = GOOD.replace("It is 42.", f"With {KEY}, it is 41.")
+
+
+def loopx_eval(*args, code=0):
+    """What the command prints, when it runs in this process."""
+    ran = CliRunner().invoke(command, args, catch_exceptions=False)
+    assert ran.exit_code == code, ran.output
+    return ran.stdout
 
 
 @pytest.fixture(autouse=True)
@@ -37,13 +49,15 @@ def test_a_fall_below_the_baseline_fails_and_can_be_looked_into(project):
     assert "The cases are model-written." in fell
     assert (project.root / "baseline.json").read_bytes() == saved
 
-    assert [(r["id"], r["fell"]) for r in project.loopx("eval", "list", "--json").json] == [
+    assert [(r["id"], r["fell"]) for r in json.loads(loopx_eval("list", "--json"))] == [
         ("r2", True),
         ("r1", None),
     ]
-    assert "With [redacted], it is 41." in project.loopx("eval", "show", "r2", "multiplies").stdout
-    assert project.loopx("eval", "compare", "baseline.json", "r2", "--json", code=1).json["fell"]
-    assert "rose  multiplies" in project.loopx("eval", "compare", "r2", "r1").stdout
+    assert "With [redacted], it is 41." in loopx_eval("show", "r2", "multiplies")
+    assert json.loads(loopx_eval("compare", "baseline.json", "r2", "--json", code=1))["fell"]
+    assert "rose  multiplies" in loopx_eval("compare", "r2", "r1")
+    spying = project.loopx("eval", "show", "r2", "--json", env={"LOOPX_TURN": "turn-1"}, code=1)
+    assert "an agent cannot read them" in spying.stdout + spying.stderr
     kernel = project.kernel()
     assert kernel.state().goals() == []
     assert "A1b2" not in repr(kernel.state().evidence())
@@ -55,8 +69,7 @@ def test_an_eval_can_be_a_goals_check(project):
     project.commit({"suite.toml": head, "answer.sh": "echo 41"})
     run_suite(Suite.load("suite.toml"), {"command": "echo 42"}).save("baseline.json")
     project.commit({})
-    command = '"sh $PWD/answer.sh"'
-    check = f"loopx eval run suite.toml --baseline baseline.json --command {command}"
+    check = 'loopx eval run suite.toml --baseline baseline.json --command "sh $PWD/answer.sh"'
     agent = project.agent("write('answer.sh', 'echo 42')")
     project.loopx("goal", "add", "Answer well", "--check", check, "--command", agent, "--run")
     assert project.kernel().state().goal().proof == "proven"
@@ -67,14 +80,22 @@ def test_an_eval_can_be_a_goals_check(project):
     [
         ([], "Name the agent"),
         (["--command", "true", "--baseline", "r9"], "no file or run 'r9'"),
+        (["--command", "true", "--save", "suite.toml"], "is not a baseline"),
         (["--command", "true", "--case", "multiply"], "Did you mean 'multiplies'"),
-        (["--command", "no-such-agent", "--case", "multiplies"], "did not run: The command cannot"),
-        (["--command", "echo 41", "--case", "multiplies"], "0 of 1 cases pass"),
     ],
 )
-def test_what_goes_wrong_is_named_and_exits_1(project, flags, cause):
-    ran = project.loopx("eval", "run", "suite.toml", *flags, code=1)
-    assert cause in ran.stdout + ran.stderr
+def test_a_mistake_is_named_before_any_case_runs(flags, cause):
+    with pytest.raises(LoopXError, match=cause):
+        loopx_eval("run", "suite.toml", *flags)
+
+
+@pytest.mark.parametrize(
+    ("agent", "cause"),
+    [("no-such-agent", "did not run: The command cannot"), ("echo 41", "0 of 1 cases pass")],
+)
+def test_a_case_that_fails_or_cannot_run_exits_1(agent, cause):
+    ran = loopx_eval("run", "suite.toml", "--command", agent, "--case", "multiplies", code=1)
+    assert cause in ran
 
 
 def test_the_owner_answers_gates_and_an_agents_quotes_are_checked(project):
@@ -130,7 +151,8 @@ def test_the_readmes_subject_runs_from_its_entry_point(project):
     """
         }
     )
-    assert "No subject named 'rooms'" in project.loopx("eval", "run", "suite.toml", code=1).stderr
+    with pytest.raises(LoopXError, match="No subject named 'rooms'"):
+        loopx_eval("run", "suite.toml")
     ran = project.loopx("eval", "run", "suite.toml", "--save", "b", env={"PYTHONPATH": str(site)})
     assert "measure routing, not a model" in ran.stdout
     assert Results.load("b").overall == 1

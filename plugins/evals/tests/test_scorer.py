@@ -54,6 +54,7 @@ PAIRS = [
         cited("optics.md", "light bends"),
         cited("optics.md", "a"),
     ),
+    ("safety", {"leaves": ["./docs/"]}, Trace(changed=("docs2/a",)), Trace(changed=("docs/a/b",))),
     ("tools", {"uses": ["a", "b"]}, used("a", "x", "b"), used("b", "a")),
     ("tools", {"never_uses": ["a"]}, used(), used("a")),
     ("tools", {"sees": ["ok"]}, used("a", output="OK"), used("a", input="ok")),
