@@ -1,6 +1,7 @@
 """Where a job's programs run."""
 
 import os
+import shutil
 import subprocess
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,6 +13,7 @@ from attrs import frozen
 
 from loopx_core.loop.confinement import Sandbox
 from loopx_core.loop.process import MARK, Exit, execute, spawned
+from loopx_core.state.errors import LoopXError
 
 
 @frozen
@@ -25,6 +27,8 @@ class Place:
     stop: threading.Event
 
     def confine(self, argv: Sequence[str], writable: Iterable[Path] = ()) -> list[str]:
+        if "/" not in argv[0] and not shutil.which(argv[0], path=self.env.get("PATH")):
+            raise LoopXError(f"{argv[0]} is not installed, or not on the PATH.")
         return self.sandbox.wrap(argv, self.folder, writable) if self.sandbox else list(argv)
 
     def shell(self, command: str, timeout: float, on_output: Callable[[bytes], None]) -> Exit:

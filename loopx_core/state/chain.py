@@ -84,7 +84,9 @@ def verified(chain: str, entries: Iterable[Entry]) -> Iterator[Entry]:
             previous = entry.signature
             yield entry
             continue
-        raise LoopXError(f"Evidence {evidence_id(chain, seq)} {fault}.")
+        raise LoopXError(
+            f"Evidence {evidence_id(chain, seq)} {fault}. The history was edited or damaged."
+        )
 
 
 def evidence_id(chain: str, seq: int) -> str:

@@ -62,6 +62,8 @@ def _scalar(kind: type, what: str, parse: Callable[[str], Any] | None) -> Callab
                 raise _expect(what, value) from None
         if kind is float and type(value) is int and abs(value) < 1e300:
             value = float(value)
+        if kind is int and type(value) is float and value.is_integer():
+            value = int(value)
         if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
             raise _expect(what, value)
         if isinstance(value, float) and not math.isfinite(value):

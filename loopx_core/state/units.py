@@ -66,7 +66,9 @@ class Budget:
     def __str__(self) -> str:
         if self.amount is None:
             return "none"
-        return self._shown(self.amount) + (f"/{Duration(self.window)}" if self.window else "")
+        named = {3600.0: "hour", 86400.0: "day", 604800.0: "week"}
+        per = f"/{named.get(self.window) or Duration(self.window)}" if self.window else ""
+        return self._shown(self.amount) + per
 
     @staticmethod
     def _shown(amount: float) -> str:

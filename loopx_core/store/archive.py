@@ -61,7 +61,8 @@ def parse_export(lines: Iterable[str], origin: str) -> tuple[str, Iterator[Entry
     try:
         header = json.loads(next(numbered)[1])
         chain, expected = str(header["chain"]), header["entries"]
-        if header["format"] != FORMAT or not chain.isalnum():
+        numbers = all(isinstance(n, int) for n in (header["version"], expected))
+        if header["format"] != FORMAT or not (chain.isalnum() and numbers):
             raise ValueError
     except (StopIteration, ValueError, TypeError, KeyError, RecursionError):
         raise LoopXError(f"{origin} is not a LoopX export. Make one with `loopx export`.") from None
