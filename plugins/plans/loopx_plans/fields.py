@@ -24,45 +24,41 @@ class Fields:
         if not isinstance(value, dict):
             raise LoopXError(f"{where}: expected an object, found {_shown(value)}.")
         self.where = where
-        self._values: dict[str, object] = dict(
-            zip(map(field_name, value), value.values(), strict=True)
-        )
+        self._values: dict[str, object] = {field_name(key): value[key] for key in value}
 
-    def get(self, *names: str) -> object:
-        for name in names:
-            if (value := self._values.get(field_name(name))) is not None:
-                return value
-        return None
+    def get(self, name: str, *others: str) -> object:
+        value = self._values.get(field_name(name))
+        return self.get(*others) if others and value is None else value
 
     def wrong(self, name: str, expected: str, found: object) -> LoopXError:
         if found is None or found == "":
             return LoopXError(f'{self.where}: "{name}" is missing.')
         return LoopXError(f'{self.where}: "{name}" must be {expected}, not {_shown(found)}.')
 
-    def text(self, *names: str) -> str:
+    def text(self, name: str) -> str:
         """Text; a list of texts becomes lines."""
-        value = self.get(*names)
+        value = self._values.get(field_name(name))
         if value is None:
             return ""
         if isinstance(value, list):
-            return "\n".join(self._scalar(names[0], line) for line in value)
-        return self._scalar(names[0], value)
+            return "\n".join(self._scalar(name, line) for line in value)
+        return self._scalar(name, value)
 
     def required(self, name: str) -> str:
         """One line of text that must be there."""
-        value = self.get(name)
+        value = self._values.get(field_name(name))
         text = "" if value is None else " ".join(self._scalar(name, value).split())
         if not text:
             raise self.wrong(name, "text", "")
         return text
 
-    def texts(self, *names: str) -> tuple[str, ...]:
+    def texts(self, name: str) -> tuple[str, ...]:
         """A list of texts; a single one may stand without the brackets."""
-        value = self.get(*names)
+        value = self._values.get(field_name(name))
         if value is None:
             return ()
         values = value if isinstance(value, list) else [value]
-        return tuple(filter(None, [self._scalar(names[0], item) for item in values]))
+        return tuple(filter(None, [self._scalar(name, item) for item in values]))
 
     def entries(self, *names: str) -> list[object]:
         value = self.get(*names)
@@ -87,7 +83,7 @@ class Fields:
     def _scalar(self, name: str, value: object) -> str:
         if isinstance(value, str):
             return value.replace("\r\n", "\n").strip()
-        if isinstance(value, int | float) and not isinstance(value, bool):
+        if type(value) in (int, float):
             return str(value).removesuffix(".0")
         raise self.wrong(name, "text", "null" if value is None else value)
 

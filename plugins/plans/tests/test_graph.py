@@ -2,8 +2,7 @@
 
 from graphlib import TopologicalSorter
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from loopx_plans.faults import sift
 from loopx_plans.order import implied_waits, inherit
 from loopx_plans.plan import Item, Standing

@@ -1,8 +1,7 @@
 """Importing a plan that was imported before, and writing back to it."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from loopx_core import (
     AddGoal,

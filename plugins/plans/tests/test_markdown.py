@@ -3,8 +3,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from loopx_plans.outline import outline
 from loopx_plans.plan import Format, Standing
 from loopx_plans.reading import parse_plan

@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 def read(document: Fields) -> Plan:
     entries = enumerate(document.entries(*STORIES), 1)
     stories = [Fields(entry, f"story {number}") for number, entry in entries]
-    name = document.text("project", "name", "title")
+    name = document.text("project") or document.text("name") or document.text("title")
     return Plan(
         Format.PRD,
         tuple(_item(story) for story in sorted(stories, key=position)),

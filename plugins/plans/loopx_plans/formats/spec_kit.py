@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 import attrs
 
@@ -20,6 +21,7 @@ _TASK = re.compile(
     r"((?:\s*\[(?:P|US[\d, +/US]{1,20})\])*)\s*(?:[:—–-]\s+)?",
     re.IGNORECASE,
 )
+_STORY = re.compile(r"US\d+", re.IGNORECASE)
 _PHASE = re.compile(r"\W*phase\b", re.IGNORECASE)
 _DEPENDS = re.compile(
     r"(?<!no longer )(?<!nothing )\bdepends\s+(?:up)?on\b[\s:*]*(?:tasks?\s+)?", re.IGNORECASE
@@ -75,7 +77,7 @@ def located(outline: Outline) -> list[tuple[Item, Box]]:
     for (box, head), stage in zip(heads.items(), _stages(heads), strict=True):
         phase, above = phases[box.section], _task_above(box, tasks)
         title, detail = head.string[head.end() :], box.detail(skip=box.wrapped)
-        stories = ", ".join(re.findall(r"(?i)US\d+", head[2]))
+        stories = ", ".join(_STORY.findall(head[2]))
         item = Item(
             ids[box],
             title or ids[box],
@@ -146,10 +148,16 @@ class _Index:
     """The plan's task ids in numeric order, so that `T8` finds `T008` and ranges expand."""
 
     def __init__(self, ids: list[str]) -> None:
-        self._written = set(ids)
-        self._ids = {_rank(task): task for task in ids}
-        self._ranks = sorted(self._ids)
+        self._written = dict.fromkeys(ids)
         self._ranged = 0
+
+    @cached_property
+    def _ids(self) -> dict[_Rank, str]:
+        return {_rank(task): task for task in self._written}
+
+    @cached_property
+    def _ranks(self) -> list[_Rank]:
+        return sorted(self._ids)
 
     def dependencies(self, task: str, text: str) -> Iterator[str]:
         """The ids that directly follow "depends on". Other mentions are prose."""

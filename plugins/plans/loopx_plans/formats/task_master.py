@@ -1,6 +1,6 @@
 """Task Master's tasks.json, in the legacy and the tagged layout."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from loopx_core import LoopXError
 
@@ -25,14 +25,14 @@ def read(plans: Mapping[str, Fields], tag: str | None) -> Plan:
     others = ", ".join(other for other in plans if other != tag)
     if others and not entries:
         raise LoopXError(f"the tag {tag!r} has no tasks. Choose another with --tag: {others}.")
-    tasks = [Fields(entry, f"task {number}") for number, entry in enumerate(entries, 1)]
-    items = tuple(item for task in tasks for item in _family(task, None))
+    items: list[Item] = []
+    _gather(entries, None, items)
     metadata = Fields(plans[tag].get("metadata", "meta") or {}, "metadata")
     name = metadata.text("projectName") if tag == DEFAULT_TAG else tag
     description = metadata.text("description")
     return Plan(
         Format.TASK_MASTER,
-        items,
+        tuple(items),
         name=name,
         # Task Master fills in "Tasks for master context" by itself.
         objective=name if description in ("", f"Tasks for {tag} context") else description,
@@ -45,30 +45,36 @@ def _has_tasks(value: object) -> bool:
     return isinstance(value, dict) and isinstance(Fields(value, "").get("tasks"), list)
 
 
-def _family(task: Fields, parent: Item | None) -> Iterator[Item]:
-    item = _item(task, parent)
-    yield item
-    for number, entry in enumerate(task.entries("subtasks"), 1):
-        yield from _family(Fields(entry, f"{task.where}, subtask {number}"), item)
+def _gather(entries: list[object], parent: Item | None, items: list[Item]) -> None:
+    """Add each task to `items`, followed by its subtasks."""
+    place = f"{parent.where}, subtask" if parent else "task"
+    for number, entry in enumerate(entries, 1):
+        task = Fields(entry, f"{place} {number}")
+        items.append(item := _item(task, parent))
+        if subtasks := task.entries("subtasks"):
+            _gather(subtasks, item, items)
 
 
 def _item(task: Fields, parent: Item | None) -> Item:
-    def full(reference: str) -> str:
-        """In a subtask a bare number is a sibling's."""
-        return f"{parent.id}.{reference}" if parent and "." not in reference else reference
-
-    priority = task.priority()
+    id, after, priority = task.required("id"), task.texts("dependencies"), task.priority()
+    if parent:
+        id, after = _in_full(id, parent), tuple(_in_full(other, parent) for other in after)
     for reference in task.entries("dependencies"):
         if isinstance(reference, float) and not reference.is_integer():
             raise task.wrong("dependencies", 'ids in quotes (4.1 may be "4.10")', reference)
     return Item(
-        full(task.required("id")),
+        id,
         task.required("title"),
         task.where,
         *standing_of(task.text("status")),
         detail=paragraphs(task.text("description"), task.text("details")),
         criteria=task.texts("testStrategy") + task.texts("acceptanceCriteria"),
         priority=parent.priority if parent and priority is None else priority,
-        after=tuple(dict.fromkeys(map(full, task.texts("dependencies")))),
+        after=tuple(dict.fromkeys(after)),
         parent=parent.id if parent else None,
     )
+
+
+def _in_full(reference: str, parent: Item) -> str:
+    """In a subtask a bare number is a sibling's."""
+    return reference if "." in reference else f"{parent.id}.{reference}"
