@@ -10,8 +10,7 @@ from .capability import NAME
 from .changes import Judge, Remember, scope_of
 from .forgetting import forget_memories, passages_of
 from .indexing import model_for, with_index
-from .memory import Kind as Kind
-from .memory import Memory, load, masked, named, not_found, places
+from .memory import Kind as Kind, Memory, load, masked, named, not_found, places
 from .search.query import Query, search
 from .search.ranking import Why
 from .search.terms import query_terms

@@ -1,5 +1,6 @@
 """`loopx memory`. Parses and prints."""
 
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,9 +32,20 @@ from .capability import NAME
 from .documents import Reading
 from .explaining import explain, explanation_text
 from .forgetting import forget_memories
-from .indexing import embed_new
+from .indexing import embed_new, first_documents
 from .ingestion import validated
-from .memory import NOTE_KINDS, Corpus, Kind, Memory, corpora, documents, masked, notes, places
+from .memory import (
+    NOTE_KINDS,
+    Corpus,
+    Kind,
+    Memory,
+    corpora,
+    documents,
+    masked,
+    named,
+    notes,
+    places,
+)
 from .outcomes import reward_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -179,26 +191,27 @@ def list_(
     """
     state = _kernel().state()
     visible = goal and places(state.goal(goal).id)
+
+    def wanted(each: Memory | Corpus) -> bool:
+        return scope in (None, each.scope) and (not visible or each.place in visible)
+
     found = [] if corpus else notes(state, *(k for k in NOTE_KINDS if kind in (None, k)))
     found.reverse()
     found.sort(key=lambda m: m.kind is not Kind.POLICY)
-    if kind in (None, Kind.DOCUMENT):
-        found += [d for each in _corpora(state, corpus) for d in documents(state, each)]
-    found = [
-        m
-        for m in found
-        if scope in (None, m.scope)
-        and (not visible or m.place in visible)
-        and (everything or not m.expired(state.now))
-    ]
+    found, unread = [m for m in found if wanted(m) and (everything or not m.expired(state.now))], 0
+    for each in filter(wanted, _corpora(state, corpus) if kind in (None, Kind.DOCUMENT) else ()):
+        first, rest = first_documents(state, each, sys.maxsize if everything else ROWS)
+        found += first
+        unread += rest
     rows = [_row(state, m) for m in (found if everything else found[:ROWS])]
     cells = [
         (r["id"], r["kind"], m.place, f"+{r['credits']} -{r['debits']}", _glance(r["text"], 60))
         for r, m in zip(rows, found, strict=False)
     ]
     text = table([("ID", "KIND", "SCOPE", "REWARD", "TEXT"), *cells])
-    empty = 'No memories. Add one: loopx memory add "TEXT"'
-    emit(rows, text if rows else empty, more=len(found) - len(rows))
+    narrowed = corpus or kind or scope or goal
+    empty = "Nothing matches." if narrowed else 'No memories. Add one: loopx memory add "TEXT"'
+    emit(rows, text if rows else empty, more=len(found) + unread - len(rows))
 
 
 @memory.command()
@@ -214,7 +227,7 @@ def show(id: str, query: str | None, corpus: str | None) -> None:
       loopx memory show docs/deploy.md --query "roll back"
     """
     state = _kernel().state()
-    found = masked(api.one(state, id, corpus))
+    found = masked(api.one(state, _id(state, id, corpus), corpus))
     explanation = explain(state, found, query)
     data = _row(state, found) | attrs.asdict(explanation, recurse=False)
     emit(data, explanation_text(state, found, explanation))
@@ -233,6 +246,7 @@ def reward(id: str, credit: bool, corpus: str | None) -> None:
       loopx memory reward docs/deploy.md --debit
     """
     kernel = _kernel()
+    id = _id(kernel.state(), id, corpus)
     api.reward(kernel, id, helped=credit, corpus_id=corpus)
     state = kernel.state()
     row = _row(state, api.one(state, id, corpus))
@@ -257,7 +271,7 @@ def forget(id: str | None, corpus: str | None) -> None:
     state = kernel.state()
     emptied = _corpora(state, corpus) if id is None else []
     gone = [d for each in emptied for d in documents(state, each)]
-    gone += [] if id is None else api.whole(state, id, corpus)
+    gone += [] if id is None else api.whole(state, _id(state, id, corpus), corpus)
     forget_memories(kernel, gone, emptied)
     lines = [f"Forgot {len(gone):,} {'memory' if len(gone) == 1 else 'memories'}."]
     lines += [
@@ -272,6 +286,14 @@ def _kernel() -> Kernel:
 
 def _goal(kernel: Kernel, scope: str | None, goal: str | None) -> str | None:
     return kernel.state().goal(goal).id if goal or scope == Scope.GOAL else None
+
+
+def _id(state: State, typed: str, corpus: str | None) -> str:
+    """A file may be named by any path that `ingest` would take for it."""
+    path = Path(typed)
+    absolute = str(path.parent.resolve() / path.name)
+    spellings = (typed, absolute.removeprefix(f"{state.root}/"), absolute)
+    return next((id for id in spellings if named(state, id, corpus)), typed)
 
 
 def _corpora(state: State, id: str | None) -> list[Corpus]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from loopx_core import JSON, LoopXError, Record, Scope, State
 
 from .capability import NAME, MemorySettings
-from .memory import CHAINS, Kind, Memory, memory_of, places
+from .memory import CHAINS, Corpus, Kind, Memory, load, memory_of, places
 from .outcomes import reward_of
 from .search.index import FORMAT, Entry, Index, Shelf
 
@@ -56,6 +56,17 @@ def embed_new(state: State, goal: str | None) -> None:
             Vectors(index, model).catch_up(index.select(places(goal)))
 
     with_index(state, embed)
+
+
+def first_documents(state: State, corpus: Corpus, limit: int) -> tuple[list[Memory], int]:
+    """The start of a corpus, and how many documents follow, without reading those."""
+
+    def read(index: Index) -> tuple[list[str], int]:
+        within = index.select([corpus.place], corpus=corpus.id)
+        return index.earliest(within, limit), within.size
+
+    keys, size = with_index(state, read)
+    return [memory for key in keys if (memory := load(state, key))], size - len(keys)
 
 
 def scrub_everywhere(folder: Path, keys: Collection[str]) -> None:

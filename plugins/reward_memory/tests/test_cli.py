@@ -1,18 +1,28 @@
+import json
 import re
 import shlex
 import tomllib
 from pathlib import Path
 
+import pytest
+from click.testing import CliRunner
 from loopx_reward_memory import recall, remember
 from loopx_reward_memory.cli import memory
 
-from loopx_core import Configure
+from loopx_core import Configure, NotFound
 
 README = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
 
 
 def example(language):
     return re.search(f"```{language}\n(.*?)```", README, re.S)[1]
+
+
+def command(*args):
+    """What `loopx memory` prints, run in this process."""
+    ran = CliRunner().invoke(memory, args, catch_exceptions=False)
+    assert ran.exit_code == 0, ran.output
+    return ran.stdout
 
 
 def test_the_readmes_python_runs_as_written(project):
@@ -24,7 +34,7 @@ def test_the_readmes_python_runs_as_written(project):
 
 
 def test_the_readmes_commands_run(project):
-    printed = [project.loopx(*shlex.split(line)[1:]).stdout for line in example("sh").splitlines()]
+    printed = [command(*shlex.split(line)[2:]) for line in example("sh").splitlines()]
     _, _, ingested, recalled, rewarded, shown, listed, forgotten = printed
     assert ingested == "Corpus default: 1 written, 0 unchanged, 0 removed.\n"
     assert "policy  Never edit files under generated/" in recalled
@@ -48,19 +58,30 @@ def test_the_readmes_settings_are_accepted(kernel):
 
 
 def test_every_command_has_json_and_an_example():
-    for command in memory.commands.values():
-        assert "Example:" in command.help
-        assert ["--json"] in [parameter.opts for parameter in command.params]
+    for each in memory.commands.values():
+        assert "Example:" in each.help
+        assert ["--json"] in [parameter.opts for parameter in each.params]
 
 
-def test_lists_stop_at_fifty_and_a_whole_corpus_can_be_forgotten(project, kernel, ingest):
+def test_lists_stop_at_fifty_and_a_whole_corpus_can_be_forgotten(kernel, ingest):
     ingest({f"d{n}": "text" for n in range(52)})
     expired = remember(kernel, "gone", kind="context", expires=1e-6)
-    assert project.loopx("memory", "list").stdout.endswith("2 more. Show them with --all.\n")
-    rows = project.loopx("memory", "list", "--all", "--json").json
+    assert command("list").endswith("2 more. Show them with --all.\n")
+    rows = json.loads(command("list", "--all", "--json"))
     assert [row["id"] for row in rows] == [expired, *(f"d{n}" for n in range(52))]
-    assert len(project.loopx("memory", "forget", "--corpus", "c", "--json").json["forgotten"]) == 52
-    assert "no corpus 'c'" in project.loopx("memory", "list", "--corpus", "c", code=1).stderr
+    assert len(json.loads(command("forget", "--corpus", "c", "--json"))["forgotten"]) == 52
+    with pytest.raises(NotFound, match="no corpus 'c'"):
+        command("list", "--corpus", "c")
+
+
+def test_a_file_is_named_by_any_path_that_leads_to_it(project, kernel, monkeypatch):
+    project.write({"docs/deploy.md": "# Deploy\nShip it\n## Undo\nRoll back\n"})
+    monkeypatch.chdir("docs")
+    command("ingest", "deploy.md")
+    assert "Roll back" in command("show", "./deploy.md#undo")
+    assert command("reward", "../docs/deploy.md").startswith("Credited docs/deploy.md:")
+    assert command("forget", "deploy.md") == "Forgot 2 memories.\n"
+    assert recall(kernel, "ship") == []
 
 
 def test_one_bad_file_stops_the_whole_ingestion_and_is_recorded(project, kernel):

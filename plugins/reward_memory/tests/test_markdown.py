@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from loopx_reward_memory.markdown import PASSAGE_CHARACTERS, passages
 
 GUIDE = """\

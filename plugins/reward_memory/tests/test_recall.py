@@ -2,8 +2,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 from loopx_reward_memory import forget, recall, remember, reward
 from loopx_reward_memory.ingestion import ingest_memory
 

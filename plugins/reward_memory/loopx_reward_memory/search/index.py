@@ -198,6 +198,15 @@ class Index:
             for (key,) in self.db.execute(sql, (*_span(shelf), limit))
         ]
 
+    def earliest(self, within: Selection, limit: int) -> list[str]:
+        """The keys of the first entries on each shelf."""
+        sql = "SELECT key FROM entry WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?"
+        return [
+            key
+            for shelf in within.shelves
+            for (key,) in self.db.execute(sql, (*_span(shelf), limit))
+        ]
+
     def matching(self, terms: Collection[str], within: Selection, limit: int) -> list[int]:
         """The rows that FTS5's own BM25, times the reward, puts first."""
         if not terms:
