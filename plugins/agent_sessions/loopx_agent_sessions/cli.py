@@ -146,7 +146,7 @@ def _how_to_report(binding: Binding, row: _Row) -> str:
 
 @session.command("list")
 @click.option("--goal", help="Only this goal's sessions.")
-@click.option("--all", "everything", is_flag=True, help="Ended sessions too.")
+@click.option("--all", "everything", is_flag=True, help="Show everything, ended sessions too.")
 @json_option
 def list_sessions(goal: str | None, everything: bool) -> None:
     """Show the sessions, newest first, and what each holds.

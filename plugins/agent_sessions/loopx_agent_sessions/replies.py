@@ -1,6 +1,8 @@
 """What an agent is told, by the MCP server and by the hooks."""
 
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from shlex import quote
 
 from loopx_core import (
@@ -30,6 +32,7 @@ _WITH_TOOLS = (
     "If you cannot finish it, or are told to stop, call `ask_owner` or `handoff`."
 )
 _ROWS = 5
+_KEPT_SECONDS = 86400
 
 
 def bounded(kernel: Kernel, text: str) -> str:
@@ -38,6 +41,10 @@ def bounded(kernel: Kernel, text: str) -> str:
         return text
     path = kernel.state().data_dir / "replies" / f"{digest_of(text)[:16]}.md"
     write_atomically(path, text, durable=False)
+    for other in path.parent.glob("*.md"):
+        with suppress(FileNotFoundError):  # Another session may be tidying too.
+            if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                other.unlink()
     gap = f"\n\n[Cut here. Read the whole text in {path}]\n\n"
     half = (LIMIT - len(gap)) // 2
     return text[:half] + gap + text[-half:]

@@ -116,6 +116,7 @@ def test_a_question_holds_the_todo_until_the_owner_answers(call, kernel):
     kernel.apply_transition(ResolveGate("g1", approve=True, answer="Euros"))
     assert "Euros" in call("claim")
     assert kernel.state().evidence(subject="todo/t3")[0].actor == "agent:tester"
+    assert kernel.state().todo("t3").tags == ("proposed",)
 
     call("handoff", summary="Later")
     for _ in range(2):
@@ -132,6 +133,11 @@ def test_replies_are_bounded_and_the_owners_text_is_kept_whole_in_a_file(call, k
     assert "`done`" in reply
     path = reply.partition("whole text in ")[2].partition("]")[0]
     assert objective in Path(path).read_text()
+
+    os.utime(path, (0, 0))
+    kernel.apply_transition(EditGoal("shop", objective=f"New {objective}"))
+    newer = Path(call("brief").partition("whole text in ")[2].partition("]")[0])
+    assert list(Path(path).parent.iterdir()) == [newer]
 
 
 @pytest.mark.parametrize("how", ["hangs up", "is killed"])

@@ -28,7 +28,7 @@ def files(folder):
 
 
 def test_claude_keeps_other_settings_and_undoing_restores_every_byte(home):
-    own = {"hooks": [{"type": "command", "command": "say done"}]}
+    own = {"hooks": [{"type": "command", "command": "make -C ~/src/loopx"}]}
     settings = {"model": "é", "hooks": {"Stop": [own]}, "permissions": {"allow": ["Read"]}}
     state = {"apiKey": "hunter2", "half": "\ud83d", "projects": {"/other": {"mcpServers": {}}}}
     local = home / "work/.claude/settings.local.json"
@@ -52,6 +52,14 @@ def test_claude_keeps_other_settings_and_undoing_restores_every_byte(home):
     assert claude.install(home / "work", PROGRAM) == []
     apply(claude.uninstall(home / "work"))
     assert files(home) == before
+
+
+def test_the_local_settings_stay_out_of_git_in_a_linked_worktree(project):
+    linked = project.outside / "linked"
+    project.git("worktree", "add", "-q", str(linked))
+    apply(claude.install(linked, PROGRAM))
+    assert (linked / ".claude/settings.local.json").exists()
+    assert project.git("-C", str(linked), "status", "--porcelain") == ""
 
 
 def test_undoing_removes_the_files_that_it_made(home):

@@ -8,6 +8,8 @@ import os
 import shlex
 from pathlib import Path
 
+from loopx_core import git
+
 from .change import SERVER, Change, current, is_our_server, name_taken, server_arguments
 from .json_file import JSONFile
 
@@ -21,6 +23,7 @@ _ENTRY: dict[str, object] = {
 _PERMISSION = f"mcp__{SERVER}"
 # Once this plugin is removed, `loopx` exits with 2, which Claude Code would take for "go on".
 _HOOK_ARGUMENTS = " session hook || exit 1"
+_HOOK_ENDINGS = (f"/loopx{_HOOK_ARGUMENTS}", f"/loopx'{_HOOK_ARGUMENTS}")
 # Seconds. A stop may run the check, which has a timeout of its own.
 _HOOKS = {"SessionStart": 60, "Stop": 3600, "SessionEnd": 60}
 _EXCLUDE = f"# Added by `loopx session install claude`\n/{_SETTINGS}\n"
@@ -72,8 +75,7 @@ def _ours(group: object) -> list[dict[str, object]]:
     return [
         hook
         for hook in (hooks if isinstance(hooks, list) else ())
-        if isinstance(hook, dict)
-        and str(hook.get("command")).removesuffix(_HOOK_ARGUMENTS).rstrip("'").endswith("/loopx")
+        if isinstance(hook, dict) and str(hook.get("command")).endswith(_HOOK_ENDINGS)
     ]
 
 
@@ -90,9 +92,12 @@ def _others(groups: list[object]) -> list[object]:
 
 def _exclusion(project: Path, *, wanted: bool) -> list[Change]:
     """Keep the local settings out of git, and so out of the work that a session hands in."""
-    path = project / ".git/info/exclude"
-    if not (project / ".git").is_dir():
+    folder = project / ".git"
+    if folder.is_file():  # A linked worktree or a submodule.
+        folder = (project / git("rev-parse", "--git-common-dir", cwd=project)).resolve()
+    if not folder.is_dir():
         return []
+    path = folder / "info/exclude"
     before = current(path)
     text = before or ""
     if wanted == (_EXCLUDE in text):
