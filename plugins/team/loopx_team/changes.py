@@ -37,6 +37,9 @@ def save_member(
         table, dot, _ = key.partition(".")
         if table in ("plugins", NAME) or not (dot or key in _OWN_SETTINGS):
             raise LoopXError(f"A member cannot have the setting {key!r:.60}. Set it on the goal.")
+    providers = [each.strip() for each in str(settings.get("provider") or "command").split(",")]
+    if settings.get("command") and "command" not in providers:
+        raise LoopXError("Give --provider or --command, not both.")
     kernel.plugins.check_settings({key: value for key, value in settings.items() if value != ""})
 
     def change(state: State) -> Iterator[Operation]:
@@ -68,8 +71,11 @@ def _word(text: str, what: str) -> str:
 
 def _with(member: Member, changes: Mapping[str, JSON]) -> Member:
     merged = {"instructions": member.instructions, **member.settings, **member.budget, **changes}
-    if changes.get("command") and not changes.get("provider"):
-        merged["provider"] = "command"
+    if "command" in changes and not changes.get("provider"):
+        if changes["command"]:
+            merged["provider"] = "command"
+        elif member.provider == "command":
+            merged["provider"] = ""
     kept = {key: value for key, value in merged.items() if value not in ("", None)}
     budget = {key: str(kept.pop(key)) for key in BUDGETS if key in kept}
     return evolve(member, instructions=kept.pop("instructions", ""), budget=budget, settings=kept)

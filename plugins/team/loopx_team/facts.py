@@ -104,7 +104,8 @@ def _start_of(period: str, now: float) -> float | None:
         if period in ("overnight", "last night", "since last night"):
             return datetime.combine(today - timedelta(1), time(18)).timestamp()
         if span := re.fullmatch(r"(?:in|over) the (?:last|past) (.+)", period):
-            return now - Duration.parse(span[1] if span[1][0].isdigit() else f"1{span[1]}")
+            length = Duration.parse(span[1] if span[1][0].isdigit() else f"1{span[1]}")
+            return now - length if length < now else None
         if day := re.fullmatch(r"since (\d{4}-\d\d-\d\d)", period):
             return datetime.combine(date.fromisoformat(day[1]), time()).timestamp()
     except ValueError:

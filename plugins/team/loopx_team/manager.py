@@ -123,14 +123,22 @@ def _consult(kernel: Kernel, message: Message, stop: threading.Event | None) -> 
         brief = _brief(kernel, manager, message)
         receipt = consult(kernel, brief, settings=manager.settings, stop=stop)
     except LoopXError as error:
-        advice = "Give it a provider: loopx team add NAME --role manager --provider PROVIDER"
-        return _settle(kernel, message, _failure(f"{error}\n{advice}"))
+        # The core's advice is to set a goal's provider, which the manager does not use.
+        named = manager.provider or kernel.state().settings().providers
+        return _settle(
+            kernel, message, _failure(str(error) if named else _unprovided(kernel.state(), manager))
+        )
     spend = Spend().plus(receipt.usage, turns=1, seconds=kernel.state().now - started)
     if receipt.failure not in (FailureKind.USAGE_LIMIT, FailureKind.SETUP):
         kernel.apply_transition(lambda state: [charge(state, manager.name, spend, started, None)])
     if receipt.failure is FailureKind.INTERRUPTED:
         raise LoopXError(f"The manager was interrupted, so {message.id} has no reply yet.")
     return _settle(kernel, message, _draft(receipt, manager))
+
+
+def _unprovided(state: State, manager: Member) -> str:
+    command = f"set {manager.name}" if manager in roster(state) else "add NAME --role manager"
+    return f"It has no provider.\nGive it one: loopx team {command} --provider PROVIDER"
 
 
 def _failure(cause: str, manager: str = MANAGER) -> _Draft:

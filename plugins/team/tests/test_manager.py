@@ -78,6 +78,7 @@ def test_finished_leaves_out_what_is_older_than_the_period(crew):
         "What finished without a review?",
         "What finished since 01/02/2026?",
         "What finished since 2026-13-45?",
+        "What finished in the last 3000000 days?",
         "Why is deployment stuck?",
         "Status, and then ask bob for docs",
         "status" + " " * 400 + "of the moon",
@@ -245,6 +246,7 @@ def test_with_no_provider_the_owner_is_told_what_to_do(crew, project):
     crew.goal()
     ran = project.loopx("ask", "Well?", code=1, env={"PATH": "/usr/bin:/bin"})
     assert "loopx team add NAME --role manager" in ran.stdout
+    assert "goal set" not in ran.stdout
 
 
 def test_an_interrupted_message_is_answered_later(crew, manager):
@@ -292,3 +294,16 @@ def test_the_inbox_spans_projects(crew, tmp_path):
         ("other", "loopx goal set poor --max-turns AMOUNT"),
         ("project", "loopx goal merge g"),
     ]
+
+
+def test_one_projects_broken_settings_do_not_hide_the_others(crew, tmp_path):
+    crew.kernel.apply_transition(OpenGate("Here?"))
+    other = TestProject(tmp_path / "other")
+    with other.kernel() as kernel:
+        kernel.apply_transition(AddGoal("Work"))
+    other.write({"loopx.toml": "max_turns = ="})
+
+    fault, here = crew.project.loopx("inbox", "--json").json
+
+    assert (fault["kind"], here["text"]) == ("fault", "Here?")
+    assert "loopx.toml is not valid TOML" in fault["text"]

@@ -1,4 +1,5 @@
 import pytest
+from attrs import frozen
 from loopx_team import post
 
 from loopx_core import (
@@ -6,6 +7,7 @@ from loopx_core import (
     AddTodo,
     EditTodo,
     LoopXError,
+    Manifest,
     Refused,
     ResolveGate,
     Role,
@@ -146,6 +148,25 @@ def test_set_changes_only_what_is_given_and_an_empty_value_removes(crew):
         "budget": {},
         "removed": False,
     }
+    assert crew.json("set", "alice", "--command", "")["settings"] == {}
+
+
+def test_a_setting_that_is_given_twice_is_a_list(crew, monkeypatch):
+    @frozen
+    class Options:
+        deny: tuple[str, ...] = ()
+
+    class Other:
+        manifest = Manifest(api_version=1, settings=Options)
+
+        def run(self, request):
+            raise NotImplementedError
+
+    crew.kernel.register("other", Other(), "provider")
+    monkeypatch.setattr("loopx_team.cli.open_kernel", lambda: crew.kernel)
+    member = crew.json("add", "zoe", "--set", "other.deny=edit", "--set", "other.deny=fetch")
+
+    assert member["settings"] == {"other.deny": ["edit", "fetch"]}
 
 
 @pytest.mark.parametrize(
@@ -158,6 +179,7 @@ def test_set_changes_only_what_is_given_and_an_empty_value_removes(crew):
         (("add", "bob", "--role", "two words"), "cannot be a role"),
         (("add", "bob", "--provider", "comand"), "Did you mean 'command'"),
         (("add", "bob", "--provider", "command"), "Give --command"),
+        (("add", "bob", "--provider", "claude", "--command", "true"), "not both"),
         (("add", "bob", "--max-turns", "many"), "must be an amount"),
         (("add", "bob", "--set", "check=true"), "cannot have the setting 'check'"),
         (("add", "bob", "--set", "team.review="), "cannot have the setting"),
