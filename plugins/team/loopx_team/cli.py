@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from loopx_core import JSON, ROWS, Group, emit, json_option, open_kernel, table, unstructure
+from loopx_core import ROWS, Group, assignments, emit, json_option, open_kernel, table, unstructure
 from loopx_team import changes
 from loopx_team.members import Member, out_of_budget, roster, spent
 from loopx_team.results import Results, results
@@ -44,15 +44,8 @@ def _member_options(command: F) -> F:
 def _save(
     name: str, role: str | None, pairs: tuple[str, ...], *, new: bool, **flags: str | None
 ) -> Member:
-    settings: dict[str, JSON] = {key: value for key, value in flags.items() if value is not None}
-    given: dict[str, list[str]] = {}
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise click.BadParameter(f"{pair!r} is not NAME=VALUE.", param_hint="--set")
-        given.setdefault(key.strip(), []).append(value)
-    settings |= {key: values if len(values) > 1 else values[0] for key, values in given.items()}
-    return changes.save_member(open_kernel(), name, role, settings, new=new)
+    settings = {key: value for key, value in flags.items() if value is not None}
+    return changes.save_member(open_kernel(), name, role, settings | assignments(pairs), new=new)
 
 
 @click.group(cls=Group)

@@ -46,18 +46,12 @@ def inbox(kernel: Kernel, *, limit: int | None = ROWS) -> Inbox:
     """Open gates, finished work that is not merged, and spent budgets; `limit` per project."""
     items, more = list[Item](), 0
     for project in kernel.projects():
-        try:
-            state = kernel.for_project(project.id).state(public=True)
-            gates = state.gates(state=GateState.OPEN, limit=limit)
-            more += state.count(Gate, state=GateState.OPEN) - len(gates)
-            root = str(state.root) if state.root else None
-            for each in chain(map(_gate, gates), _unmerged(state, limit), _out_of_budget(state)):
-                items.append(Item(project.id, project.name, root, *each))
-        except StoreFault:
-            raise
-        except LoopXError as error:  # One project's broken settings must not hide the others.
-            fault = "fault", project.id, None, headline(str(error), 300), "loopx health"
-            items.append(Item(project.id, project.name, None, *fault))
+        state = kernel.for_project(project.id).state(public=True)
+        gates = state.gates(state=GateState.OPEN, limit=limit)
+        more += state.count(Gate, state=GateState.OPEN) - len(gates)
+        root = str(state.root) if state.root else None
+        waiting = chain(map(_gate, gates), _unmerged(state, limit), _out_of_budget(state))
+        items += (Item(project.id, project.name, root, *each) for each in waiting)
     return Inbox(tuple(items), more)
 
 
@@ -73,7 +67,12 @@ def _unmerged(state: State, limit: int | None) -> Iterator[_Waiting]:
 
 
 def _out_of_budget(state: State) -> Iterator[_Waiting]:
-    for goal in state.goals(GoalState.ACTIVE):
-        if (short := state.shortfall(goal.id)) and not short.until:
-            command = f"loopx goal set {goal.id} --{short.setting.replace('_', '-')} AMOUNT"
-            yield "budget", goal.id, goal.id, short.reason, command
+    try:
+        for goal in state.goals(GoalState.ACTIVE):
+            if (short := state.shortfall(goal.id)) and not short.until:
+                command = f"loopx goal set {goal.id} --{short.setting.replace('_', '-')} AMOUNT"
+                yield "budget", goal.id, goal.id, short.reason, command
+    except StoreFault:
+        raise
+    except LoopXError as error:  # One project's broken settings must hide nothing else.
+        yield "fault", state.project.id, None, headline(str(error), 300), "loopx health"

@@ -24,12 +24,11 @@ def inbox_(everything: bool) -> None:
     """
     found = inbox(open_kernel(), limit=None if everything else ROWS)
     paragraphs = []
-    for _, group in groupby(found.items, lambda item: item.project):
-        items = list(group)
-        first = items[0]
-        place = first.root or ("cannot be read" if first.kind == "fault" else "not on this machine")
+    for (_, name, root), items in groupby(
+        found.items, lambda i: (i.project, i.project_name, i.root)
+    ):
         lines = (f"\n  {item.kind:<7}{item.text}\n{'':9}{item.command}" for item in items)
-        paragraphs.append(f"{first.project_name} ({place}){''.join(lines)}")
+        paragraphs.append(f"{name} ({root or 'not on this machine'}){''.join(lines)}")
     emit(found.items, "\n\n".join(paragraphs) or "Nothing waits for you.", more=found.more)
 
 

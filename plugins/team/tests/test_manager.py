@@ -296,14 +296,14 @@ def test_the_inbox_spans_projects(crew, tmp_path):
     ]
 
 
-def test_one_projects_broken_settings_do_not_hide_the_others(crew, tmp_path):
+def test_one_projects_broken_settings_hide_nothing_from_the_inbox(crew, tmp_path):
     crew.kernel.apply_transition(OpenGate("Here?"))
     other = TestProject(tmp_path / "other")
     with other.kernel() as kernel:
-        kernel.apply_transition(AddGoal("Work"))
+        kernel.apply_transition([AddGoal("Work"), OpenGate("There?")])
     other.write({"loopx.toml": "max_turns = ="})
 
-    fault, here = crew.project.loopx("inbox", "--json").json
+    there, fault, here = crew.project.loopx("inbox", "--json").json
 
-    assert (fault["kind"], here["text"]) == ("fault", "Here?")
+    assert (there["text"], fault["kind"], here["text"]) == ("There?", "fault", "Here?")
     assert "loopx.toml is not valid TOML" in fault["text"]

@@ -229,3 +229,12 @@ def test_the_report_and_the_metrics_show_each_members_spend(crew):
     (metrics,) = (s for s in crew.kernel.project(Surface.METRICS) if s.capability == "team")
     assert report.text.startswith("- alice: 1 turn")
     assert [(m.labels, m.value) for m in metrics.metrics] == [({"member": "alice"}, 1)]
+
+
+def test_a_members_own_provider_settings_count_when_a_run_starts(crew):
+    pytest.importorskip("loopx_coding_agents", reason="needs plugins/coding_agents")
+    crew.text("add", "zoe", "--provider", "acp", "--set", "acp.command=false")
+    crew.goal("zoe")
+    crew.run(once=True)
+
+    assert crew.turns() == ["zoe:t1"]
