@@ -68,14 +68,15 @@ class Server:
 
 
 def _listen(host: str, port: int | None) -> list[socket.socket]:
+    sockets: list[socket.socket] = []
     with ExitStack() as opened:
         try:
-            sockets = [opened.enter_context(_bind(host, DEFAULT_PORT if port is None else port))]
+            sockets += [opened.enter_context(_bind(host, DEFAULT_PORT if port is None else port))]
             # A browser tries ::1 first for a name in `.localhost`. No other program may be there.
             if host in ("127.0.0.1", "localhost", "0.0.0.0") and _has_ipv6():
                 sockets.append(_bind("::1", sockets[0].getsockname()[1]))
         except OSError as error:
-            if port is None:
+            if port is None or (port == 0 and sockets):  # The port was free on one address only.
                 return _listen(host, 0)
             cause = (error.strerror or str(error)).partition(" (while")[0]
             raise LoopXError(

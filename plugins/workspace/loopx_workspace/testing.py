@@ -6,12 +6,16 @@ of `loopx_core.testing.fixtures`.
 
 import os
 import shutil
+import ssl
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
+from types import CodeType
 from typing import Self
 
 import httpx
 import pytest
+from jinja2 import BytecodeCache
+from jinja2.bccache import Bucket
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 from loopx_core import Kernel
@@ -26,6 +30,22 @@ _PATIENCE = 60
 _AXE = "node_modules/axe-core/axe.min.js"
 
 
+class _Compiled(BytecodeCache):
+    """Compiling the templates costs more than most tests do, so all servers share the result."""
+
+    def __init__(self) -> None:
+        self._code: dict[tuple[str, str], CodeType | None] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.code = self._code.get((bucket.key, bucket.checksum))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._code[bucket.key, bucket.checksum] = bucket.code
+
+
+_COMPILED = _Compiled()
+
+
 class Workspace:
     """A server on a free loopback port, within `with`. It has `pages`, and all installed ones."""
 
@@ -33,6 +53,7 @@ class Workspace:
         self._kernel, self._stack = kernel, ExitStack()
         # One address serves for the browser and for httpx, which cannot look a secret name up.
         self._server = Server(kernel, "127.0.0.1", 0, pages=pages, secret_names=False)
+        self._server.site.templates.bytecode_cache = _COMPILED
 
     def url(self, path: str = "/", *, plugin: str = "") -> str:
         """The full address of a path of the server's, or of one of `plugin`'s routes."""
@@ -49,7 +70,11 @@ class Workspace:
         """An HTTP client that has a token of that role, and follows no redirect."""
         headers = {"Authorization": f"Bearer {self.token(access)}"}
         client = httpx.Client(
-            base_url=self._server.url, headers=headers, timeout=_PATIENCE, trust_env=False
+            base_url=self._server.url,
+            headers=headers,
+            timeout=_PATIENCE,
+            trust_env=False,
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # Spares loading certificates.
         )
         return self._stack.enter_context(client)
 

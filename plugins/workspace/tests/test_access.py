@@ -13,6 +13,7 @@ from loopx_workspace.tokens import Tokens
 
 from loopx_core import (
     AddTodo,
+    EditGoal,
     LoopXError,
     Manifest,
     Metric,
@@ -176,7 +177,7 @@ class Diary:
 
 def test_a_viewer_sees_nothing_private_on_any_page(project, kernel, workspace, goal, at):
     agent = project.agent('print("PRIVATE output"); write("a.txt", "PRIVATE diff")')
-    project.loopx("goal", "set", "ship", "--command", agent, "--check", f"true {KEY}")
+    kernel.apply_transition(EditGoal("ship", settings={"command": agent, "check": f"true {KEY}"}))
     run(kernel, once=True)
     kernel.register("diary", Diary())
     private = Visibility.PRIVATE

@@ -6,7 +6,7 @@ import { edited } from "./morph.js";
 const MAX_UPLOAD = 32 * 1024 * 1024;
 let toastTimer;
 
-/** One that `stays` goes at the next click: a merge can be refused minutes after it was asked for. */
+/** One that `stays` goes at the next click. A merge can be refused after minutes. */
 function toast(text, stays = false) {
   const box = document.getElementById("toast");
   box.textContent = text;
