@@ -3,6 +3,8 @@
 import io
 
 import matplotlib
+from loopx_learning.study.exercises import Exercise
+from loopx_learning.study.marking import Form
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
@@ -42,6 +44,11 @@ plt.plot(incidence, refraction)
 plt.xlabel("Angle of incidence")
 print(f"At most {refraction.max():.1f} degrees")
 plt.show()"""
+
+
+def exercise(form="number", answer="1.5", **more):
+    fields = {"topic": "Optics", "question": "Index?", "hints": ("Divide.",)} | more
+    return Exercise(form=Form(form), answers=(answer,), **fields)
 
 
 def pdf(*pages):

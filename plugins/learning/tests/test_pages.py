@@ -10,7 +10,7 @@ from loopx_workspace import Access
 
 from loopx_core import Configure, LoopXError, Sandbox
 
-from .test_study import exercise
+from .material import exercise
 
 HOSTILE = '<img src=x onerror=alert(1)>"'
 JSON = {"Accept": "application/json"}
@@ -107,3 +107,34 @@ def test_a_bad_upload_and_an_absent_agent_are_named(workspace, at):
     assert refused.json()["error"].startswith("book.pdf was refused")
     sent = client.post(at("/rooms/lab/send"), data={"text": "@milo help"}, headers=JSON)
     assert sent.json()["notice"] == "Not here, so not asked: Milo."
+
+
+def test_each_form_has_its_effect(workspace, at, learning):
+    client = workspace.client()
+
+    def after(path, page, **form):
+        assert client.post(at(path), data=form).status_code == 303, path
+        return client.get(at(page)).text
+
+    assert "Forge leads" in after("/rooms", "/rooms/waves", title="Waves", kind="lab")
+    members = {"leader": "milo", "member": ["sage"]}
+    assert "Milo leads, with Sage." in after("/rooms/waves/members", "/rooms/waves", **members)
+
+    plans.propose(learning, plans.StepsPlanned(objective="Pass", steps=("A", "B")))
+    assert "1 of 2 done" in after("/steps/t1", "/progress", done="yes")
+    assert "0 of 2 done" in after("/steps/t1", "/progress", done="no")
+    assert "No plan yet" in after("/plans/study-1/archive", "/progress")
+
+    exercises.add(learning, exercise())
+    assert "Nothing is due" in after("/exercises/1/hint", "/cards")
+    assert "1 due" in after("/exercises/1/solution", "/cards")
+    assert "2 due" in after("/cards", "/cards", topic="Optics", front="n?", back="c/v")
+    assert "1 due" in after(f"/cards/{cards.by_due(learning.state())[0].id}/remove", "/cards")
+
+    assert "Version 1" in after("/notes", "/canvas", title="Aims")
+    assert "No notes yet" in after("/notes/1/remove", "/canvas", version="1")
+    assert "Version 3" in after("/notes/1", "/canvas", title="Aims", version="2")
+    assert client.get(at("/notes/1")).headers["location"].endswith("/notes/1?from=3")
+
+    (source,) = sources.add_all(learning, [("a.txt", b"Rays.")])
+    assert "No sources yet" in after(f"/sources/{source.id}/remove", "/sources")

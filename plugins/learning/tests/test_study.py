@@ -7,15 +7,10 @@ import fsrs
 import pytest
 from loopx_agent_os.testing import Say
 from loopx_learning.study import cards, exercises, mastery, mistakes, notes, plans
-from loopx_learning.study.exercises import Exercise
-from loopx_learning.study.marking import Form
 
 from loopx_core import AddGoal, AddTodo, NotFound, Refused, should_run
 
-
-def exercise(form="number", answer="1.5", **more):
-    fields = {"topic": "Optics", "question": "Index?", "hints": ("Divide.",)} | more
-    return Exercise(form=Form(form), answers=(answer,), **fields)
+from .material import exercise
 
 
 @pytest.mark.parametrize(
