@@ -22,7 +22,7 @@ def converse(*argv):
 
 
 @pytest.fixture
-def claude(project, real_agent, monkeypatch):
+def claude(session, real_agent, monkeypatch):
     """Run Claude Code to the end of a script. Gives each request that its model saw, as text."""
 
     def play(*steps):
@@ -30,7 +30,7 @@ def claude(project, real_agent, monkeypatch):
         # A script cannot wait for a server that starts slowly on a busy machine, so Claude must.
         for name in ("MCP_TIMEOUT", "MCP_CONNECT_TIMEOUT_MS", "CLAUDE_CODE_MCP_STARTUP_WAIT_MS"):
             monkeypatch.setenv(name, "120000")
-        project.loopx("session", "install", "claude")
+        session("install", "claude")
         converse(agent.path, "-p", "--permission-mode", "dontAsk", "--allowedTools", "Bash")
         assert "mcp__loopx__done" in [
             offered["name"] for offered in agent.model.requests[0]["tools"]
@@ -96,14 +96,14 @@ def test_claude_is_kept_going_past_its_own_limit_of_eight_blocks_in_a_row(goal, 
 
 
 def test_codex_finishes_a_todo_and_its_claim_returns_when_it_quits(
-    goal, project, kernel, real_agent
+    goal, session, kernel, real_agent
 ):
     def call(name):
         return {"tool": name, "namespace": "mcp__loopx", "input": {}}
 
     steps = [call("claim"), {"shell": "touch a.txt"}, call("done"), call("claim"), STOP]
     codex = real_agent("codex", steps)
-    project.loopx("session", "install", "codex")
+    session("install", "codex")
     converse(codex.path, "exec", "--sandbox", "workspace-write", "-")
     (turn,) = [turn for turn in kernel.state().turns() if turn.proof]
     assert (turn.todo, turn.agent) == ("a", "codex/s1")
@@ -111,13 +111,15 @@ def test_codex_finishes_a_todo_and_its_claim_returns_when_it_quits(
     wait_until(lambda: kernel.state().todo("b").state == "open")
 
 
-def test_claude_no_longer_has_the_tools_or_the_hooks_once_uninstalled(goal, project, real_agent):
+def test_claude_no_longer_has_the_tools_or_the_hooks_once_uninstalled(
+    goal, project, session, real_agent
+):
     agent = real_agent("claude", [STOP])
     shown = project.loopx("session", "install", "claude", "--dry-run").stdout
     assert "+ Stop hook" in shown
     assert not (project.root / ".claude").exists()
-    project.loopx("session", "install", "claude")
-    project.loopx("session", "uninstall", "claude")
+    session("install", "claude")
+    session("uninstall", "claude")
     converse(agent.path, "-p")
     (request,) = agent.model.requests
     assert "mcp__loopx" not in json.dumps(request)
