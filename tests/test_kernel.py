@@ -219,6 +219,22 @@ def test_a_long_chain_with_a_cycle_is_refused_whole(kernel):
     assert kernel.state().head() == (0, "")
 
 
+def test_a_large_batch_still_sees_the_todos_that_were_stored_before(kernel):
+    kernel.apply_transition([lx.AddGoal("g"), lx.AddTodo("g", "x", id="old")])
+    todos = [lx.AddTodo("g", "x", id=f"n{n}") for n in range(600)]
+
+    for taken in ("old", "n0", "n599"):
+        with pytest.raises(lx.Refused, match=f"already a todo '{taken}'"):
+            kernel.apply_transition([*todos, lx.AddTodo("g", "x", id=taken)])
+    kernel.apply_transition([*todos, lx.AddTodo("g", "x", id="last", after=("old",))])
+    assert kernel.state().todo("last").blocked_by == ("old",)
+
+
+def test_a_new_todo_cannot_wait_for_itself(kernel):
+    with pytest.raises(lx.Refused, match="would wait for each other"):
+        kernel.apply_transition([lx.AddGoal("g"), lx.AddTodo("g", "x", id="a", after=("a",))])
+
+
 def test_the_narrowest_setting_wins_and_protection_only_grows(project, loopx_home):
     loopx_home.mkdir()
     (loopx_home / "settings.toml").write_text(

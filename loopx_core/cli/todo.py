@@ -159,7 +159,14 @@ def list_(goal: str | None, ready: bool, all: bool) -> None:
         todos += [each for each in lapsing if is_free(each, state.now)]
         todos = [each for each in todos if not state.barrier(each)]
     rows = [
-        (t.id, t.proof or t.status, f"p{t.priority}", headline(t.title), _note(t)) for t in todos
+        (
+            t.id,
+            f"done, {t.proof}" if t.proof else t.status,
+            f"p{t.priority}",
+            headline(t.title),
+            _note(t),
+        )
+        for t in todos
     ]
     emit(
         [_data(t) for t in todos],

@@ -1,6 +1,7 @@
 """One transaction's changes: rows and signed entries, buffered until something reads them."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -30,8 +31,10 @@ from loopx_core.state.values import (
     Visibility,
 )
 from loopx_core.store import rows
-from loopx_core.store.protocol import EntryQuery, Reader, Row, Writer
+from loopx_core.store.protocol import EntryQuery, Reader, Row, RowQuery, Writer
 from loopx_core.system.files import MAX_BYTES
+
+_MISSES_BETWEEN_COUNTS = 256
 
 
 class Draft(State):
@@ -44,6 +47,8 @@ class Draft(State):
         self._batch = self._seq + 1
         self._known: dict[tuple[str, str], tuple[Row, Any] | None] = {}
         self._unsaved: dict[tuple[str, str], Row] = {}
+        self._misses: Counter[str] = Counter()
+        self._ids: dict[str, set[str]] = {}
         self._appended = 0
         self.entries: list[Entry] = []
         self.events: list[Observation] = []
@@ -93,11 +98,13 @@ class Draft(State):
         except Exception:
             self._seq, self._signature, self._founded, self._appended, self.events = before
             del self.entries[self._appended :]
-            for pending in (self._known, self._unsaved, self.rewired):
+            for pending in (self._known, self._unsaved, self._ids, self.rewired):
                 pending.clear()
             raise
 
     def find(self, kind: type[E], id: str) -> E | None:
+        if known := self._known.get((rows.TYPES[kind], id)):
+            return known[1]  # type: ignore[no-any-return]
         if kind is Project and id != self.chain:
             return State.find(self, kind, id)
         if kind is not Project and self.chain == USER:
@@ -108,11 +115,24 @@ class Draft(State):
         return found[1] if found else None
 
     def _load(self, type: str, id: str) -> tuple[Row, Any] | None:
-        if (type, id) not in self._known:
-            row = self._writer.row(self.chain, type, id) if id.isprintable() else None
+        if (key := (type, id)) not in self._known:
+            row = self._stored_row(type, id)
             value = row and (self._value(rows.CLASSES[type], row) if type in rows.CLASSES else None)
-            self._known[type, id] = (row, value) if row else None
-        return self._known[type, id]
+            self._known[key] = (row, value) if row else None
+        return self._known[key]
+
+    def _stored_row(self, type: str, id: str) -> Row | None:
+        """A large batch of new ids would cost a query each, so in time all ids are read at once."""
+        if not id.isprintable() or (type in self._ids and id not in self._ids[type]):
+            return None
+        if row := self._writer.row(self.chain, type, id):
+            return row
+        misses = self._misses[type] = self._misses[type] + 1
+        if misses % _MISSES_BETWEEN_COUNTS == 0 and misses >= sum(
+            n for _, _, n in self._writer.counts(self.chain, type)
+        ):
+            self._ids[type] = {r.id for r in self._writer.rows(self.chain, RowQuery(type, "id"))}
+        return None
 
     def unfinished(self, goal: str) -> int:
         return self.tally(goal).unfinished
@@ -145,9 +165,8 @@ class Draft(State):
         unchanged = links == (rows.links_of(old[1]) if old else ())
         row = rows.row_of(type, value, body, self._seq + 1, None if unchanged else links)
         subject, encoded = f"{type}/{value.id}", "" if old else row.body
-        self._append(
-            kind, subject, *_place(value), summary, data, self._after(old), encoded=encoded
-        )
+        goal, todo = _place(value)
+        self._append(kind, subject, goal, todo, summary, data, self._after(old), encoded=encoded)
         self._save(row, value)
 
     def put_record(self, record: Record, summary: str, lineage: Sequence[str]) -> None:
@@ -239,10 +258,10 @@ class Draft(State):
         digest, public_digest = digest_of(payload), ""
         if visibility == Visibility.PUBLIC:
             public_digest = digest
-            content, secrets = {"summary": summary, "data": data}, self._site.secrets
-            suspect = may_hold_credential(payload, secrets)
-            if suspect and (clean := redact_data(content, secrets)) is not content:
-                public_digest = digest_of(redacted := encode(clean))
+            if may_hold_credential(payload, secrets := self._site.secrets):
+                content = {"summary": summary, "data": data}
+                if (clean := redact_data(content, secrets)) is not content:
+                    public_digest = digest_of(redacted := encode(clean))
         self._seq += 1
         header = (
             self._seq,
@@ -260,7 +279,7 @@ class Draft(State):
             public_digest,
         )
         self._signature = sign(self.chain, self._signature, header)
-        self.entries.append(Entry(*header, self._signature, payload, redacted))
+        self.entries.append(Entry._make((*header, self._signature, payload, redacted)))
 
 
 def _place(value: Entity) -> tuple[str | None, str | None]:

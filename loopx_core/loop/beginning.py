@@ -99,7 +99,9 @@ def _can_follow_owner(job: Job, goal: Goal, *, idle: bool) -> bool:
     ours = commit_at(job.context.root) if job.context.has_git else ""
     if not ours or job.vault.contains(job.vault.need(goal.head), job.vault.need(ours)):
         return False
-    if idle and job.vault.contains(ours, goal.head):
+    # To look at the work, on its own branch or on none, is not to merge it.
+    looking = git("branch", "--show-current", cwd=job.context.root) in ("", goal.branch)
+    if idle and job.vault.contains(ours, goal.head) and not (looking and goal.unmerged):
         return True
     text = "The agent does not see the commits that you made since this goal began."
     job.context.notice(goal.id, f"{text} It will, after: loopx goal merge {goal.id}")

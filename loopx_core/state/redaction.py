@@ -141,7 +141,7 @@ def may_hold_credential(encoded: str, secrets: Sequence[str]) -> bool:
     """False only if `redact_data` would change nothing in the data that this JSON encodes."""
     if "\\u" in encoded or _HINTS.search(encoded.lower()):
         return True
-    return any(encode(secret)[1:-1] in encoded for secret in secrets)
+    return bool(secrets) and any(encode(secret)[1:-1] in encoded for secret in secrets)
 
 
 def _is_secret_name(name: str) -> bool:

@@ -187,6 +187,9 @@ class Progress:
     session: Session | None = None
 
 
+_FINISHED = (TodoState.DONE, TodoState.CANCELLED)
+
+
 @frozen(kw_only=True)
 class Todo:
     """A piece of a goal. `blocked_by` are its unfinished dependencies, `gates` its open gates."""
@@ -220,7 +223,7 @@ class Todo:
 
     @property
     def finished(self) -> bool:
-        return self.state in (TodoState.DONE, TodoState.CANCELLED)
+        return self.state in _FINISHED
 
     @property
     def status(self) -> TodoStatus:

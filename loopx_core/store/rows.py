@@ -41,7 +41,7 @@ def row_of(type: str, value: Value, body: JSON, seq: int, links: tuple[str, ...]
     text = encode(body)
     match value:
         case Todo():
-            state = f"done/{value.proof}" if value.proof else value.status.value
+            state = f"done/{value.proof}" if value.proof else str(value.status)
             rank = float(value.priority * 2**44 + value.position)
             return Row(type, value.id, value.goal, state, rank, seq, text, links)
         case Record():

@@ -85,7 +85,7 @@ class SQLReader(ABC):
         )
         order = "" if query.key else f" ORDER BY seq{' DESC' * query.reverse}"
         sql = f"{_ENTRY} WHERE {where}{order}"
-        return [Entry(*found) for found in self._limited(sql, values, query.limit)]
+        return list(map(Entry._make, self._limited(sql, values, query.limit)))
 
     def _limited(self, sql: str, values: list[object], limit: int | None) -> list[Any]:
         if limit is None:

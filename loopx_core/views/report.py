@@ -163,7 +163,8 @@ def _goal_lines(goal: GoalReport) -> Iterator[str]:
 
 
 def _todo_lines(todo: TodoReport) -> Iterator[str]:
-    yield f"- {todo.id} [{todo.proof or todo.status}] {headline(todo.title)}"
+    held = "in progress" * (todo.status is TodoStatus.CLAIMED)  # "claimed" is also a proof.
+    yield f"- {todo.id} [{todo.proof or held or todo.status}] {headline(todo.title)}"
     files = f"{todo.files_changed} file{'s' * (todo.files_changed != 1)}"
     names = ", ".join(file.path for file in todo.files[:4]) + ", …" * (todo.files_changed > 4)
     details = [

@@ -10,7 +10,7 @@ from loopx_core.state.values import Todo
 
 
 def unfinished(ledger: Ledger, after: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(id for id in after if not ((todo := ledger.find(Todo, id)) and todo.finished))
+    return tuple([id for id in after if not ((todo := ledger.find(Todo, id)) and todo.finished)])
 
 
 def link(ledger: Ledger) -> None:
@@ -18,13 +18,21 @@ def link(ledger: Ledger) -> None:
     rewired = ledger.rewired
     if not rewired:
         return
+    # New todos that wait only for earlier ones, or only for later ones, form no cycle.
+    directions: set[int] = set()
     for id in rewired:
-        todo = ledger.todo(id)
-        for other in todo.after:
-            if (goal := ledger.todo(other).goal) != todo.goal:
-                raise Refused(f"Todo {id} cannot wait for {other}, which belongs to goal {goal}.")
-        _refresh(ledger, todo)
-    _refuse_cycles(ledger)
+        todo, blocked_by = ledger.todo(id), []
+        for other in map(ledger.todo, todo.after):
+            if other.goal != todo.goal:
+                raise Refused(
+                    f"Todo {id} cannot wait for {other.id}, which belongs to goal {other.goal}."
+                )
+            if not other.finished:
+                blocked_by.append(other.id)
+            directions.add((other.position > todo.position) - (other.position < todo.position))
+        _set_blockers(ledger, todo, tuple(blocked_by))
+    if directions not in ({-1}, {1}) or not all(rewired.values()):
+        _refuse_cycles(ledger)
     rewired.clear()
 
 
@@ -33,10 +41,6 @@ def tell_dependents(ledger: Ledger, todo: Todo) -> None:
     for dependent in ledger.dependents(todo.id):
         rest = tuple(id for id in dependent.blocked_by if id != todo.id)
         _set_blockers(ledger, dependent, rest if todo.finished else (*rest, todo.id))
-
-
-def _refresh(ledger: Ledger, todo: Todo) -> None:
-    _set_blockers(ledger, todo, unfinished(ledger, todo.after))
 
 
 def _set_blockers(ledger: Ledger, todo: Todo, blocked_by: tuple[str, ...]) -> None:

@@ -31,6 +31,7 @@ from loopx_core.state.values import (
     GoalState,
     Progress,
     Proof,
+    Role,
     Todo,
     TodoProposal,
     TodoState,
@@ -65,7 +66,7 @@ def add(ledger: Ledger, op: AddTodo) -> None:
         blocked_by=graph.unfinished(ledger, after),
         deferred=op.deferred,
         assignee=op.assignee,
-        tags=tuple(op.tags),
+        tags=tuple(dict.fromkeys((*op.tags, *[PROPOSED] * (ledger.actor.role is Role.AGENT)))),
         settings=checked_settings(ledger, {}, op.settings),
         created_at=ledger.now,
         finished_at=ledger.now if op.done else None,
@@ -98,7 +99,7 @@ def proposed(ledger: Ledger, goal: str, proposals: Sequence[TodoProposal]) -> li
 
 
 def _valid(todo: Todo) -> Todo:
-    if goals_own := sorted(_OF_GOALS.intersection(todo.settings)):
+    if todo.settings and (goals_own := sorted(_OF_GOALS.intersection(todo.settings))):
         raise Refused(f"{goals_own[0]} is a setting of the goal, not of one todo.")
     require_text(todo.title, "A todo's title")
     if todo.priority not in range(5):
