@@ -1,22 +1,32 @@
 """Kill four workers at random moments, 1,000 times in all, and check that nothing went wrong."""
 
+import multiprocessing
 import random
-import subprocess
 import sys
 import time
 from collections import Counter
+from multiprocessing.process import BaseProcess
 
 import psutil
 
-from benchmarks.harness import LOOPX, figure, scratch_project
+from benchmarks.harness import figure, scratch_project
 from loopx_core import AddGoal, AddTodo, Kernel, TodoStatus, run, verify
 from loopx_core.testing import TestProject
 
 WORKERS = 4
 
 
-def start() -> "subprocess.Popen[bytes]":
-    return subprocess.Popen([LOOPX, "run", "--watch"], stdout=subprocess.DEVNULL)
+def work() -> None:
+    run(Kernel.open(), watch=True)
+
+
+def start() -> BaseProcess:
+    """Workers are forked with LoopX imported, so that kills fall in work and not in start-up."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["loopx_core.loop.controller", "benchmarks.harness"])
+    worker = context.Process(target=work)
+    worker.start()
+    return worker
 
 
 def soak(kernel: Kernel, kills: int) -> list[tuple[int, str]]:
@@ -26,17 +36,17 @@ def soak(kernel: Kernel, kills: int) -> list[tuple[int, str]]:
         for _ in range(kills):
             if kernel.state().tally("g").status[TodoStatus.READY] < 8:
                 kernel.apply_transition([AddTodo("g", "A todo")] * 8)
-            time.sleep(chance.uniform(0, 0.6))
+            time.sleep(chance.uniform(0, 0.5))
             victim = chance.randrange(WORKERS)
-            assert workers[victim].poll() is None, "A worker died by itself."
+            assert workers[victim].is_alive(), "A worker died by itself."
             heads.append(kernel.state().head())
             workers[victim].kill()
-            workers[victim].wait()
+            workers[victim].join()
             workers[victim] = start()
     finally:
         for worker in workers:
             worker.kill()
-            worker.wait()
+            worker.join()
     return heads
 
 
