@@ -215,7 +215,7 @@ def steer(words: tuple[str, ...], id: str | None, now: bool) -> None:
 @click.option("--no-check", is_flag=True, help="Merge without running the check.")
 @json_option
 def merge(id: str | None, no_check: bool) -> None:
-    """Merge a goal's work into your checkout, if the merged result passes the check.
+    """Merge a goal's work into your checkout. The merged result must pass the check.
 
     \b
     Example:
