@@ -11,7 +11,7 @@ demo: .venv/installed
 test: $(TOX)
 	$(TOX) run -- $(ARGS)
 
-# One benchmark: make bench ARGS=core
+# One benchmark: make bench ARGS=core_loop
 bench: $(TOX)
 	$(TOX) run -e bench,rivals -- $(ARGS)
 

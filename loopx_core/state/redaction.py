@@ -139,7 +139,8 @@ def _redacted(data: JSON, secrets: Sequence[str], name: str) -> JSON:
 
 def may_hold_credential(encoded: str, secrets: Sequence[str]) -> bool:
     """False only if `redact_data` would change nothing in the data that this JSON encodes."""
-    if "\\u" in encoded or _HINTS.search(encoded.lower()):
+    # Every record has a field "key", which alone is no name for a secret.
+    if "\\u" in encoded or _HINTS.search(encoded.lower().replace('"key":', "")):
         return True
     return bool(secrets) and any(encode(secret)[1:-1] in encoded for secret in secrets)
 
