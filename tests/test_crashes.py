@@ -14,8 +14,11 @@ from loopx_core.system.faults import POINTS
 from loopx_core.testing import wait_until
 
 TURN_POINTS = [point for point in POINTS if point.startswith("turn.")]
-# A run's transactions include each write of its first turn, from the claim to the settlement.
-WRITE_POINTS = [f"{point}:{n}" for point in POINTS if point.startswith("write.") for n in (1, 3, 6)]
+# A run's third transaction claims a turn. The next three start, snapshot and settle it.
+WRITE_POINTS = [
+    f"{point}:{n}" for point in POINTS if point.startswith("write.") for n in (3, 4, 5, 6)
+]
+BEFORE_THE_SNAPSHOT = ("turn.running", "turn.ran", "write.begun:5", "write.flushed:5")
 
 
 def leftovers(project):
@@ -39,12 +42,12 @@ def test_a_run_goes_on_after_a_kill_at_any_point(loop, project, point):
     assert project.git("log", "--format=%s", "main..loopx/g").split() == ["Two", "One"]
     started = len(starts.read_text())
     # Killed between recording that the agent starts and starting it, LoopX cannot know which.
-    unsure = point in ("turn.briefed", "write.committed:3")
+    unsure = point in ("turn.briefed", "write.committed:4")
     assert (
         loop.state.goal("g").spent.turns == started + unsure == sum(t.charged for t in loop.turns)
     )
     assert (leftovers(project), loop.state.turns(running=True)) == ([], [])
-    assert started == (3 if point in ("turn.running", "turn.ran") else 2)
+    assert started == (3 if point in BEFORE_THE_SNAPSHOT else 2)
 
 
 @pytest.mark.parametrize("point", [point for point in POINTS if point.startswith("merge.")])
