@@ -21,7 +21,10 @@ print(
     f"Python {platform.python_version()}, {os.cpu_count()} cores, "
     f"{platform.system()} {platform.machine()}"
 )
+failed = []
 for name in names or [name for name in found if name != "soak"]:
     if name.startswith("rivals") == ("--rivals" in sys.argv):
         print(f"\n# {name}", flush=True)
-        subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
+            failed.append(name)
+sys.exit(f"These failed: {', '.join(failed)}" if failed else 0)
