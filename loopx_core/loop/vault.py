@@ -74,8 +74,9 @@ class Vault:
             git("clone", "-q", "--bare", "--template=", self._root, draft)
         else:
             git("init", "-q", "--bare", "--template=", draft)
-        for name, value in _CONFIG.items():
-            git("--git-dir", draft, "config", name, value)
+        with (draft / "config").open("a") as config:
+            for name, value in _CONFIG.items():
+                config.write("[{}]\n{} = {}\n".format(*name.split("."), value))
         draft.rename(self.path)
 
     def _exclude(self) -> None:

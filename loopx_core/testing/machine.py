@@ -256,6 +256,6 @@ def check_store(url: str, folder: Path, *, examples: int = 25) -> None:
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
-    (folder / ".git").mkdir(exist_ok=True)  # Or a project above it would be opened.
+    lx.git("init", "-q", folder)  # Or a project above it would be opened.
     with lx.Kernel.open(folder, store=url) as kernel:
         run_state_machine_as_test(lambda: KernelMachine(kernel), settings=chosen)  # type: ignore[arg-type]

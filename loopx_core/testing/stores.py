@@ -26,6 +26,7 @@ from loopx_core import (
     RowQuery,
     Store,
     claim_todo,
+    git,
     verify,
 )
 from loopx_core.store import archive
@@ -49,7 +50,7 @@ def _entry(seq: int, **fields: str) -> Entry:
 class StoreConformance:
     @pytest.fixture
     def owner(self, store_url: str, tmp_path: Path) -> Iterator[Kernel]:
-        (tmp_path / ".git").mkdir(exist_ok=True)  # Or a project above it would be opened.
+        git("init", "-q", tmp_path)  # Or a project above it would be opened.
         with Kernel.open(tmp_path, store=store_url) as kernel:
             yield kernel
 
@@ -205,7 +206,7 @@ class StoreConformance:
         memory.apply_transition(DeleteRecord("k", erase=True))
         lines = list(archive.export(owner.store.reader(), owner.project_id, public=False))
         assert "a secret" not in "".join(lines)
-        (tmp_path / "twin" / ".git").mkdir(parents=True)
+        git("init", "-q", tmp_path / "twin")
         with Kernel.open(tmp_path / "twin", store=f"sqlite://{tmp_path}/twin.db") as empty:
             archive.restore(empty.store, *archive.parse_export(lines, "export"))
             twin = empty.for_project(owner.project_id)
