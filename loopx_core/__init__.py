@@ -7,10 +7,10 @@ has the same names for type checkers.
 from importlib import import_module
 
 _EXPORTS = {
+    "cli.display": ("run_with_progress"),
     "cli.output": (
         "Group ROWS all_option emit json_option open_kernel printable table wants_json warn"
     ),
-    "cli.progress": ("run_with_progress"),
     "cli.settings": ("assignments settings_options"),
     "hookspecs": ("hookimpl"),
     "kernel.bookmarks": ("Bookmarks"),
@@ -20,12 +20,13 @@ _EXPORTS = {
     "kernel.handle": ("Kernel"),
     "kernel.health": ("health"),
     "kernel.history": ("verify"),
-    "kernel.host": ("PluginFault PluginInfo PluginKind Plugins"),
-    "kernel.manifest": ("API_VERSION Manifest"),
+    "kernel.manifest": ("Manifest"),
     "kernel.packets": ("Card Column Health HealthPacket Metric Section Source Surface"),
     "kernel.pipeline": ("Applied Transition"),
+    "kernel.plugins": ("PluginFault PluginKind Plugins"),
     "kernel.requests": ("Ingested"),
     "kernel.sinks": ("Sink Task"),
+    "kernel.switches": ("enabled_in switch_on"),
     "kernel.view": ("State Tally"),
     "kernel.workers": ("Worker workers"),
     "loop.background": ("run_background"),
@@ -45,7 +46,8 @@ _EXPORTS = {
     "state.convert": ("JSON unstructure"),
     "state.errors": ("Forbidden LoopXError NotFound Problem Refused did_you_mean"),
     "state.observations": (
-        "ChangeRequested GateResolved GoalDone Observation TurnFinished TurnStarting WorkOffered"
+        "ChangeRequested GateResolved GoalDone MergeRequested Observation TurnFinished "
+        "TurnStarting WorkOffered"
     ),
     "state.operations": (
         "AddGoal AddTodo CancelTodo ClaimTodo Configure DeleteRecord EditGoal EditTodo Erase "
@@ -66,10 +68,10 @@ _EXPORTS = {
     "store.sql": ("SQLReader"),
     "system.faults": ("fault_point"),
     "system.files": ("file_lock parse_json read_bytes read_text write_atomically"),
-    "system.git": ("GitError commit_at git git_bytes"),
+    "system.git": ("GitError commit_at git git_bytes is_checked_out"),
     "system.http": ("HTTPReply HTTPUnreachable http_request"),
     "views.report": ("GoalReport Report TodoReport report report_text"),
-    "views.status": ("GoalStatus Status status status_text"),
+    "views.status": ("GoalStatus Status goal_status status status_text"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 

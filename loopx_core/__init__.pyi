@@ -1,3 +1,4 @@
+from loopx_core.cli.display import run_with_progress as run_with_progress
 from loopx_core.cli.output import (
     ROWS as ROWS,
     Group as Group,
@@ -10,7 +11,6 @@ from loopx_core.cli.output import (
     wants_json as wants_json,
     warn as warn,
 )
-from loopx_core.cli.progress import run_with_progress as run_with_progress
 from loopx_core.cli.settings import assignments as assignments, settings_options as settings_options
 from loopx_core.hookspecs import hookimpl as hookimpl
 from loopx_core.kernel.bookmarks import Bookmarks as Bookmarks
@@ -25,13 +25,7 @@ from loopx_core.kernel.discovery import EntryPoint as EntryPoint
 from loopx_core.kernel.handle import Kernel as Kernel
 from loopx_core.kernel.health import health as health
 from loopx_core.kernel.history import verify as verify
-from loopx_core.kernel.host import (
-    PluginFault as PluginFault,
-    PluginInfo as PluginInfo,
-    PluginKind as PluginKind,
-    Plugins as Plugins,
-)
-from loopx_core.kernel.manifest import API_VERSION as API_VERSION, Manifest as Manifest
+from loopx_core.kernel.manifest import Manifest as Manifest
 from loopx_core.kernel.packets import (
     Card as Card,
     Column as Column,
@@ -43,8 +37,14 @@ from loopx_core.kernel.packets import (
     Surface as Surface,
 )
 from loopx_core.kernel.pipeline import Applied as Applied, Transition as Transition
+from loopx_core.kernel.plugins import (
+    PluginFault as PluginFault,
+    PluginKind as PluginKind,
+    Plugins as Plugins,
+)
 from loopx_core.kernel.requests import Ingested as Ingested
 from loopx_core.kernel.sinks import Sink as Sink, Task as Task
+from loopx_core.kernel.switches import enabled_in as enabled_in, switch_on as switch_on
 from loopx_core.kernel.view import State as State, Tally as Tally
 from loopx_core.kernel.workers import Worker as Worker, workers as workers
 from loopx_core.loop.background import run_background as run_background
@@ -82,6 +82,7 @@ from loopx_core.state.observations import (
     ChangeRequested as ChangeRequested,
     GateResolved as GateResolved,
     GoalDone as GoalDone,
+    MergeRequested as MergeRequested,
     Observation as Observation,
     TurnFinished as TurnFinished,
     TurnStarting as TurnStarting,
@@ -181,6 +182,7 @@ from loopx_core.system.git import (
     commit_at as commit_at,
     git as git,
     git_bytes as git_bytes,
+    is_checked_out as is_checked_out,
 )
 from loopx_core.system.http import (
     HTTPReply as HTTPReply,
@@ -197,6 +199,7 @@ from loopx_core.views.report import (
 from loopx_core.views.status import (
     GoalStatus as GoalStatus,
     Status as Status,
+    goal_status as goal_status,
     status as status,
     status_text as status_text,
 )

@@ -9,7 +9,7 @@ import click
 
 from loopx_core.cli.output import Group, warn
 from loopx_core.kernel.decision import ExitCode
-from loopx_core.kernel.host import PluginKind, Plugins
+from loopx_core.kernel.plugins import PluginKind, Plugins
 from loopx_core.state.errors import LoopXError
 
 # heading: {command: (module, what it is for)}

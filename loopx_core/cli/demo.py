@@ -11,12 +11,12 @@ import click
 from attrs import evolve
 
 from loopx_core.cli import demo_agent
+from loopx_core.cli.display import Display, stop_on_signals
 from loopx_core.cli.gate import described
 from loopx_core.cli.output import emit, json_option
-from loopx_core.cli.progress import Progress, stop_on_signals
 from loopx_core.kernel.decision import Decision
 from loopx_core.kernel.handle import Kernel
-from loopx_core.kernel.host import PluginKind
+from loopx_core.kernel.plugins import PluginKind
 from loopx_core.loop.controller import run
 from loopx_core.loop.events import RunEvent, RunEventKind
 from loopx_core.state.operations import AddGoal, ResolveGate
@@ -89,7 +89,7 @@ def _repository(root: Path) -> Path:
 
 
 def _play(kernel: Kernel, provider: str | None) -> Decision:
-    progress = Progress()
+    display = Display()
     agent = {"command": shlex.join([sys.executable, "-I", demo_agent.__file__])}
     settings = {"check": shlex.join([sys.executable, "-m", "unittest"]), "max_turns": 8}
     settings |= {"provider": provider} if provider else agent
@@ -97,21 +97,21 @@ def _play(kernel: Kernel, provider: str | None) -> Decision:
         AddGoal("Make the discount test pass", id="discount", settings=settings)
     )
     who = provider or "scripted: no model runs.\nIt will lie, then cheat, and only then do the work"
-    progress.say(f"A small repository has a failing test. The agent is {who}.\n")
+    display.say(f"A small repository has a failing test. The agent is {who}.\n")
 
     def narrate(event: RunEvent) -> None:
         if event.kind is RunEventKind.SETTLED and event.turn and event.turn.summary:
-            progress.say(f'          The agent says: "{headline(event.turn.summary)}"')
+            display.say(f'          The agent says: "{headline(event.turn.summary)}"')
         if event.kind is not RunEventKind.CHECKING:
-            progress(event)
+            display(event)
 
     with stop_on_signals() as stop:
         decision = run(kernel, listener=narrate, stop=stop)["decision"]
         for gate in kernel.state().gates(state=GateState.OPEN):
             with_diff_only = evolve(gate, attachments=gate.attachments[:1])
-            progress.say(f"\n{described(with_diff_only)}\n", bold=False)
+            display.say(f"\n{described(with_diff_only)}\n", bold=False)
             if not provider:
-                progress.say(
+                display.say(
                     f'The demo answers for you: loopx gate reject {gate.id} -m "{_ANSWER}"\n'
                 )
                 kernel.apply_transition(ResolveGate(gate.id, approve=False, answer=_ANSWER))

@@ -3,13 +3,12 @@
 import click
 
 from loopx_core.cli.output import ROWS, Group, all_option, emit, json_option, open_kernel, table
+from loopx_core.kernel.asking import ask_owner
 from loopx_core.kernel.decision import should_run
-from loopx_core.kernel.view import State
 from loopx_core.kernel.workers import is_served
-from loopx_core.state.chain import digest_of
 from loopx_core.state.errors import NotFound
-from loopx_core.state.operations import OpenGate, Operation, ResolveGate
-from loopx_core.state.values import Gate, GateState, Goal, Role, headline
+from loopx_core.state.operations import ResolveGate
+from loopx_core.state.values import Gate, GateState, headline
 
 
 @click.group(cls=Group)
@@ -34,31 +33,9 @@ def add(question: str, todo: str | None, goal: str | None) -> None:
     Example:
       loopx gate add "May we drop Python 3.9?" --todo t2
     """
-    kernel = open_kernel()
-    state = kernel.state()
-    if kernel.actor.role is Role.AGENT and not (todo or goal):
-        todo = state.turn(kernel.actor.name).todo
-    goal = state.goal(goal).id if not todo and (goal or state.count(Goal)) else None
-    key = f"question/{todo or goal or ''}/{digest_of(' '.join(question.casefold().split()))[:16]}"
-
-    def ask(now: State) -> list[Operation]:
-        """The owner may ask again what has been answered. An agent may not."""
-        last = now.gate_for(key)
-        again = last and last.state is not GateState.OPEN and now.actor.role is not Role.AGENT
-        digest = last.id if last and again else last.digest if last else ""
-        return (
-            []
-            if last and not again
-            else [OpenGate(question, goal=goal, todo=todo, key=key, digest=digest)]
-        )
-
-    ids = kernel.apply_transition(ask).ids("gate.opened")
-    found = state.gate_for(key)
-    assert found is not None
-    emit(
-        found,
-        f"Opened gate {found.id}." if ids else f"Gate {found.id} asks that, and is {found.state}.",
-    )
+    found, is_new = ask_owner(open_kernel(), question, goal=goal, todo=todo)
+    known = f"Gate {found.id} asks that, and is {found.state}."
+    emit(found, f"Opened gate {found.id}." if is_new else known)
 
 
 @gate.command("list")
@@ -66,15 +43,15 @@ def add(question: str, todo: str | None, goal: str | None) -> None:
 @all_option
 @json_option
 def list_(goal: str | None, all: bool) -> None:
-    """List the open gates. Answered ones show with --all.
+    """List the open gates. Answered ones, and archived goals', show with --all.
 
     \b
     Example:
       loopx gate list
     """
-    state, wanted = open_kernel().state(), None if all else GateState.OPEN
+    state = open_kernel().state()
     goal = goal and state.goal(goal).id
-    gates = state.gates(goal, state=wanted, limit=None if all else ROWS)
+    gates, total = (state.gates(goal), 0) if all else state.waiting_gates(goal, limit=ROWS)
     rows = [
         (
             g.id,
@@ -84,7 +61,7 @@ def list_(goal: str | None, all: bool) -> None:
         )
         for g in gates
     ]
-    emit(gates, table(rows) or "No open gates.", more=state.count(Gate, goal, wanted) - len(gates))
+    emit(gates, table(rows) or "No open gates.", more=total - len(gates))
 
 
 @gate.command()
@@ -98,7 +75,7 @@ def show(id: str | None) -> None:
       loopx gate show g1
     """
     state = open_kernel().state()
-    if not (found := [state.gate(id)] if id else state.gates(state=GateState.OPEN, limit=1)):
+    if not (found := [state.gate(id)] if id else state.waiting_gates(limit=1)[0]):
         raise NotFound("No gate is open. See: loopx gate list --all")
     emit(found[0], described(found[0]))
 

@@ -15,12 +15,12 @@ from loopx_core.cli.output import (
     wants_json,
 )
 from loopx_core.cli.settings import point_out_idle_settings, settings_options
-from loopx_core.state.convert import JSON, unstructure
+from loopx_core.state.convert import JSON
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.operations import AddGoal, EditGoal, SetGoalState, SteerGoal
 from loopx_core.state.settings import NAMES, Layer, resolve
 from loopx_core.state.values import Goal, GoalState
-from loopx_core.views.status import goal_status
+from loopx_core.views.status import GoalStatus, goal_status
 
 _goal_argument = click.argument("id", metavar="[GOAL]", required=False)
 
@@ -35,10 +35,8 @@ def goal() -> None:
     """
 
 
-def _data(id: str) -> JSON:
-    state = open_kernel().state()
-    found = state.goal(id)
-    return unstructure(found) | unstructure(goal_status(state, found))
+def _status(id: str) -> GoalStatus:
+    return goal_status(open_kernel().state(), id)
 
 
 @goal.command()
@@ -63,9 +61,9 @@ def add(objective: str, id: str, settings: Layer, run: bool) -> None:
     elif kernel.root != Path.cwd().resolve():
         text += " The agent and the check run at the top of the project, not in this folder."
     if not (run and wants_json()):
-        emit(_data(id), text if run else f"{text}\nStart it: loopx run {id}")
+        emit(_status(id), text if run else f"{text}\nStart it: loopx run {id}")
     if run:
-        from loopx_core.cli.progress import run_with_progress
+        from loopx_core.cli.display import run_with_progress
 
         click.get_current_context().exit(run_with_progress(kernel, id))
 
@@ -81,10 +79,9 @@ def list_(all: bool) -> None:
       loopx goal list --all
     """
     goals = [g for g in open_kernel().state().goals() if all or g.state is not GoalState.ARCHIVED]
-    shown = [_data(g.id) for g in (goals if all else goals[-ROWS:])]
+    shown = [_status(g.id) for g in (goals if all else goals[-ROWS:])]
     rows = [
-        (g["id"], g["state"], g["proof"] or "", f"{g['todos_done']}/{g['todos_total']}", g["title"])
-        for g in shown
+        (g.id, g.state, g.proof or "", f"{g.todos_done}/{g.todos_total}", g.title) for g in shown
     ]
     emit(shown, table(rows) or "No goals.", more=len(goals) - len(shown))
 
@@ -101,7 +98,7 @@ def show(id: str | None) -> None:
     """
     state = open_kernel().state()
     found = state.goal(id)
-    status = goal_status(state, found)
+    status = goal_status(state, found.id)
     rows = [("state", f"{found.state}. {status.reason}"), ("spent", str(found.spent))]
     rows.append(("todos", f"{status.todos_done} of {status.todos_total} done"))
     rows += [("work", f"{found.head[:10]}, on {found.branch}")] * found.unmerged
@@ -109,7 +106,7 @@ def show(id: str | None) -> None:
     named = {name: value for layer in state.layers(found.id) for name, value in layer.items()}
     settings = state.settings(found.id)
     rows += [(n, _shown(getattr(settings, n) if n in NAMES else v)) for n, v in named.items()]
-    emit(_data(found.id), f"{found.id}: {found.objective}\n\n{table(rows)}")
+    emit(status, f"{found.id}: {found.objective}\n\n{table(rows)}")
 
 
 def _shown(value: JSON) -> str:
@@ -137,7 +134,7 @@ def set_(id: str | None, objective: str | None, settings: Layer) -> None:
         settings = {**settings, name: [*dict.fromkeys((*earlier, *settings[name]))]}
     kernel.apply_transition(EditGoal(found.id, objective=objective, settings=settings))
     point_out_idle_settings(settings, found.id)
-    emit(_data(found.id), f"Changed {', '.join(settings) or 'the objective'} of {found.id}.")
+    emit(_status(found.id), f"Changed {', '.join(settings) or 'the objective'} of {found.id}.")
 
 
 @goal.command()
@@ -153,12 +150,12 @@ def plan(id: str | None, provider: str) -> None:
     Example:
       loopx goal plan
     """
+    from loopx_core.cli.display import Display
     from loopx_core.cli.gate import described
-    from loopx_core.cli.progress import Progress
     from loopx_core.loop.plan import ProviderPlanner, propose_plan
 
     kernel = open_kernel()
-    gate = propose_plan(kernel, id, ProviderPlanner(kernel, provider, Progress()))
+    gate = propose_plan(kernel, id, ProviderPlanner(kernel, provider, Display()))
     emit(gate, described(gate))
 
 
@@ -180,7 +177,7 @@ def _state_command(name: str, state: GoalState, text: str) -> None:
 
             # If their `loopx run` was killed, nobody else will end these agents.
             recover_abandoned(Context(kernel), found.id, set())
-        emit(_data(found.id), f"Goal {found.id} is {state}.")
+        emit(_status(found.id), f"Goal {found.id} is {state}.")
 
 
 _state_command("pause", GoalState.PAUSED, "Let running turns finish, and start no more.")
@@ -207,7 +204,7 @@ def steer(words: tuple[str, ...], id: str | None, now: bool) -> None:
     found: Goal = kernel.state().goal(words[0] if len(words) == 2 else id)
     kernel.apply_transition(SteerGoal(found.id, words[-1], now=now))
     idle = " It is done, so there is none until it gets a todo." * (found.state is GoalState.DONE)
-    emit(_data(found.id), f"The next brief of {found.id} will say so.{idle}")
+    emit(_status(found.id), f"The next brief of {found.id} will say so.{idle}")
 
 
 @goal.command()
@@ -221,13 +218,13 @@ def merge(id: str | None, no_check: bool) -> None:
     Example:
       loopx goal merge
     """
-    from loopx_core.cli.progress import Progress
+    from loopx_core.cli.display import Display
     from loopx_core.loop.merge import goal_to_merge, merge_goal
 
-    kernel, progress = open_kernel(), Progress()
+    kernel, display = open_kernel(), Display()
     found = goal_to_merge(kernel, id)
     try:
-        text = merge_goal(kernel, found.id, check=not no_check, listener=progress)
+        text = merge_goal(kernel, found.id, check=not no_check, listener=display)
     finally:
-        progress.clear()
-    emit(_data(found.id), text)
+        display.clear()
+    emit(_status(found.id), text)

@@ -6,7 +6,8 @@ import click
 
 from loopx_core.cli.output import Group, emit, json_option, open_kernel, table
 from loopx_core.kernel.decision import ExitCode
-from loopx_core.kernel.host import PluginFault, PluginKind
+from loopx_core.kernel.host import PluginInfo
+from loopx_core.kernel.plugins import SWITCHED, PluginFault, PluginKind, family_of
 from loopx_core.state.errors import NotFound, Refused, did_you_mean
 from loopx_core.state.values import Scope
 
@@ -23,6 +24,11 @@ def plugins() -> None:
     """
 
 
+def _installed(goal: str | None) -> list[PluginInfo]:
+    kernel = open_kernel()
+    return kernel._site.plugins.listing(kernel.state().layers(goal))
+
+
 @plugins.command("list")
 @_goal_option
 @json_option
@@ -33,8 +39,7 @@ def list_(goal: str | None) -> None:
     Example:
       loopx plugins list
     """
-    kernel = open_kernel()
-    found = kernel.plugins.list_all(kernel.state().settings(goal))
+    found = _installed(goal)
     rows = [
         (p.name, p.kind, "on" if p.enabled else "off", p.distribution, p.version) for p in found
     ]
@@ -52,7 +57,7 @@ def check(name: str | None) -> None:
       loopx plugins check
     """
     kernel, results = open_kernel(), []
-    installed = kernel.plugins.list_all(kernel.state().settings())
+    installed = _installed(None)
     if name and name not in (names := {plugin.name for plugin in installed}):
         raise NotFound(f"No plugin named {name!r} is installed.{did_you_mean(name, names)}")
     for plugin in (each for each in installed if name in (None, each.name)):
@@ -107,21 +112,20 @@ def _switch_command(verb: str, on: bool) -> None:
         from loopx_core.kernel.sinks import follow_switches
         from loopx_core.state.operations import Configure, EditGoal
 
-        kernel, family = open_kernel(), name.partition(".")[0]
+        kernel, family = open_kernel(), family_of(name)
         switch = {f"plugins.{family}": on}
         if goal and user:
             raise click.UsageError("Give --goal or --user, not both.")
         change = EditGoal(goal, settings=switch) if goal else Configure(switch)
         kernel.apply_transition(change, scope=Scope.USER if user else Scope.PROJECT)
         follow_switches(kernel)
-        found = [
-            p for p in kernel.plugins.list_all(kernel.state().settings(goal)) if p.name == name
-        ]
         where = f"goal {goal}" if goal else "all your projects" if user else "this project"
-        emit(
-            found[0]._asdict() if found else {"name": name, "enabled": on},
-            f"{family} is {verb}d for {where}.",
-        )
+        members = [
+            p._asdict()
+            for p in _installed(goal)
+            if p.kind in SWITCHED and family_of(p.name) == family
+        ]
+        emit(members[0], f"{family} is {verb}d for {where}.")
 
 
 _switch_command("enable", True)

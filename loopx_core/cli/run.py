@@ -2,8 +2,8 @@
 
 import click
 
+from loopx_core.cli.display import run_with_progress
 from loopx_core.cli.output import json_option, open_kernel
-from loopx_core.cli.progress import run_with_progress
 
 
 @click.command()

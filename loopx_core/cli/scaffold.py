@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 
-from loopx_core.kernel.host import PluginKind
 from loopx_core.kernel.manifest import API_VERSION
+from loopx_core.kernel.plugins import PluginKind
 from loopx_core.state.errors import LoopXError
 
 _TEMPLATES = Path(__file__).with_name("templates")

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from loopx_core.cli.output import open_kernel, warn
-from loopx_core.kernel.host import SWITCHED
+from loopx_core.kernel.plugins import SWITCHED
 from loopx_core.state.convert import JSON
 from loopx_core.state.errors import Refused
 from loopx_core.state.settings import NAMES, Layer, Settings, resolve
@@ -110,5 +110,5 @@ def point_out_idle_settings(layer: Layer, goal: str) -> None:
     kernel = open_kernel()
     for name in sorted(tables):
         switched = any(name in kernel.plugins.names(kind) for kind in SWITCHED)
-        if switched and not kernel.plugins.is_enabled(name, kernel.state().settings(goal)):
+        if switched and not kernel.state().is_enabled(name, goal):
             warn(f"{name} is off for this goal. Turn it on: loopx goal set {goal} --with {name}")

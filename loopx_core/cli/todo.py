@@ -17,7 +17,7 @@ from loopx_core.cli.output import (
 from loopx_core.cli.settings import assignments
 from loopx_core.kernel.claiming import claim_todo
 from loopx_core.kernel.decision import ExitCode, is_free, should_run, when
-from loopx_core.state.convert import JSON, unstructure
+from loopx_core.state.convert import unstructure
 from loopx_core.state.errors import Refused
 from loopx_core.state.operations import (
     AddTodo,
@@ -52,14 +52,10 @@ def todo() -> None:
     """
 
 
-def _data(found: Todo) -> JSON:
-    return unstructure(found) | {"status": found.status, "check": found.check}
-
-
 def _apply(operation: Operation, id: str, text: str) -> None:
     kernel = open_kernel()
     kernel.apply_transition(operation)
-    emit(_data(kernel.state().todo(id)), text)
+    emit(kernel.state().todo(id), text)
 
 
 def _ids(after: tuple[str, ...]) -> tuple[str, ...]:
@@ -101,7 +97,7 @@ def add(
         owner, title, id=id, detail=detail, after=first, priority=priority, settings=settings
     )
     id = kernel.apply_transition(operation).ids("todo.added")[0]
-    emit(_data(state.todo(id)), f"Added todo {id}.")
+    emit(state.todo(id), f"Added todo {id}.")
 
 
 @todo.command("set")
@@ -169,7 +165,7 @@ def list_(goal: str | None, ready: bool, all: bool) -> None:
         for t in todos
     ]
     emit(
-        [_data(t) for t in todos],
+        todos,
         table(rows) or "No such todos. Finished ones show with --all.",
         more=more,
     )
@@ -212,7 +208,7 @@ def show(id: str) -> None:
             None, [f"{found.id}: {found.title}", found.detail, *(f"- {c}" for c in found.criteria)]
         )
     )
-    emit(_data(found), f"{text}\n\n{table(row for row in rows if row[1])}")
+    emit(found, f"{text}\n\n{table(row for row in rows if row[1])}")
 
 
 @todo.command()
@@ -237,7 +233,8 @@ def claim(id: str | None, goal: str | None, holder: str, lease: Duration) -> Non
     token = found.claim.token
     text = f"{found.id} is yours for {lease}: {headline(found.title)}"
     emit(
-        _data(found) | {"token": token}, f"{text}\nThen: loopx todo done {found.id} --token {token}"
+        unstructure(found) | {"token": token},
+        f"{text}\nThen: loopx todo done {found.id} --token {token}",
     )
 
 
@@ -261,9 +258,9 @@ def done(id: str, token: str, message: str) -> None:
     turn = submit(kernel, id, token=token, result=TurnResult(outcome=Outcome.DONE, summary=message))
     found = kernel.state().todo(id)
     if turn.proof:
-        emit(_data(found), f"Todo {id} is done, {turn.proof}. {turn.reason}")
+        emit(found, f"Todo {id} is done, {turn.proof}. {turn.reason}")
     elif found.gates or found.blocked_by:
-        emit(_data(found), f"Todo {id} {_note(found)}. {turn.reason}")
+        emit(found, f"Todo {id} {_note(found)}. {turn.reason}")
         raise click.exceptions.Exit(ExitCode.NEEDS_OWNER if found.gates else ExitCode.WAITING)
     else:
         log: Path = kernel.turn_folder(turn.id) / "check.log"

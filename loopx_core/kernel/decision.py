@@ -166,6 +166,12 @@ def _usage_limit(state: State, todo: Todo) -> tuple[float, str] | None:
     return min(limits) if limits and min(limits)[0] else None
 
 
+def behind_a_limit(state: State, goal: str) -> list[tuple[str, float]]:
+    """The next ready todos whose providers are all at a usage limit, and when each one ends."""
+    ready = state.todos(goal, status=TodoStatus.READY, limit=_LOOKAHEAD)
+    return [(todo.id, limit[0]) for todo in ready if (limit := _usage_limit(state, todo))]
+
+
 def _idle(
     state: State,
     pause: _Answer | None,

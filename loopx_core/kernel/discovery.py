@@ -23,12 +23,12 @@ class EntryPoint(NamedTuple):
             loaded = getattr(loaded, attribute)
         return loaded
 
-    def distribution(self) -> tuple[str, str, str]:
-        """The name, version and summary of the distribution that has it."""
+    def distribution(self) -> tuple[str, str]:
+        """The name and version of the distribution that has it."""
         path = Path(self.metadata, "PKG-INFO" if self.metadata.endswith("egg-info") else "METADATA")
         head = path.read_text("utf-8", "replace").partition("\n\n")[0] if self.metadata else ""
         fields = dict(line.partition(": ")[::2] for line in head.splitlines())
-        return fields.get("Name", ""), fields.get("Version", ""), fields.get("Summary", "")
+        return fields.get("Name", ""), fields.get("Version", "")
 
 
 def entry_points() -> list[EntryPoint]:

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from loopx_core.kernel.bookmarks import Bookmarks
-from loopx_core.kernel.host import PluginKind, Plugins
+from loopx_core.kernel.host import Host
+from loopx_core.kernel.plugins import PluginKind, Plugins
 from loopx_core.kernel.site import Site, default_home, find_root, open_store
 from loopx_core.kernel.summary import describe
 from loopx_core.kernel.view import State
@@ -125,8 +126,11 @@ class Kernel:
         return self._site.plugins
 
     def register(self, name: str, plugin: object, kind: str = PluginKind.CAPABILITY) -> None:
-        """Add a capability, provider, sink or task to this kernel without packaging it."""
-        self.plugins.register(name, plugin, kind)
+        """Add a capability, provider, sink or task to this kernel without packaging it.
+
+        It is on unless a setting turns it off.
+        """
+        self._site.plugins.register(name, plugin, PluginKind(kind))
 
     def state(self, *, public: bool = False) -> State:
         """A view for this thread. Each call on it sees what is committed; `now` stays fixed."""
@@ -253,7 +257,7 @@ def current_turn(home: Path) -> str:
 
 
 def locate(path: str | Path, home: str | Path | None, store: str | None) -> Site:
-    plugins, folder = Plugins(), Path(home).absolute() if home else default_home()
+    plugins, folder = Host(), Path(home).absolute() if home else default_home()
     try:
         opened = open_store(store, folder, plugins)
         if not (current_turn(folder) and (project := os.environ.get("LOOPX_PROJECT"))):

@@ -7,8 +7,9 @@ from attrs import evolve
 
 from loopx_core.kernel import sinks
 from loopx_core.kernel.handle import Kernel
-from loopx_core.kernel.host import PluginFault, PluginKind
 from loopx_core.kernel.packets import Health, HealthPacket
+from loopx_core.kernel.plugins import PluginFault, PluginKind
+from loopx_core.kernel.switches import in_use
 from loopx_core.state.convert import stored
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.redaction import redact_data
@@ -37,13 +38,13 @@ def _ask(name: str, probe: _Probe) -> HealthPacket | None:
 
 def _probes(kernel: Kernel) -> Iterator[tuple[str, _Probe]]:
     yield "store", partial(_store, kernel)
-    enabled = sinks.in_use(kernel, PluginKind.CAPABILITY)
+    enabled = in_use(kernel.state(), PluginKind.CAPABILITY)
     for name in kernel.plugins.names(PluginKind.CAPABILITY):
         yield name, partial(_capability, kernel, name, name in enabled)
     for name in kernel.plugins.names(PluginKind.PROVIDER):
         yield name, partial(_provider, kernel, name)
     for kind in (PluginKind.SINK, PluginKind.TASK):
-        for name in sinks.in_use(kernel, kind):
+        for name in in_use(kernel.state(), kind):
             yield f"{name} ({kind})", partial(_service, kernel, kind, name)
 
 
@@ -58,7 +59,7 @@ def _store(kernel: Kernel) -> HealthPacket:
 
 def _capability(kernel: Kernel, name: str, enabled: bool) -> HealthPacket | None:
     try:
-        hooks = kernel.plugins.hooks(name)
+        hooks = kernel._site.plugins.hooks(name)
     except PluginFault as fault:
         advice = f"Mend it, or turn it off: loopx plugins disable {name}" if enabled else ""
         return HealthPacket(Health.FAILING if enabled else Health.WARNING, str(fault), advice)
@@ -87,7 +88,7 @@ def _provider(kernel: Kernel, name: str) -> HealthPacket | None:
 def _service(kernel: Kernel, kind: PluginKind, name: str) -> HealthPacket:
     kernel.plugins.load(kind, name)
     error = kernel._core().bookmarks().get(f"error/{kind}/{name}")
-    figures = {"backlog": sinks.backlog(kernel, name).events} if kind is PluginKind.SINK else {}
+    figures = {"backlog": sinks.backlog(kernel, name)} if kind is PluginKind.SINK else {}
     behind = f"{figures['backlog']:,} events wait. " if figures.get("backlog") else ""
     if error:
         advice = "Nothing is lost: `loopx run` tries again."

@@ -6,14 +6,31 @@ from typing import TypeVar
 from attrs import frozen
 
 from loopx_core.kernel.draft import Draft
-from loopx_core.kernel.host import PluginFault, PluginKind, Plugins
+from loopx_core.kernel.host import Host
+from loopx_core.kernel.plugins import PluginFault, PluginKind
 from loopx_core.kernel.site import Site
 from loopx_core.kernel.view import State
 from loopx_core.state import rules
 from loopx_core.state.chain import USER, Entry, as_evidence, digest_of
 from loopx_core.state.errors import LoopXError, Problem, Refused
 from loopx_core.state.observations import ChangeRequested, GateResolved, Observation
-from loopx_core.state.operations import Configure, EditGoal, Note, Operation
+from loopx_core.state.operations import (
+    CancelTodo,
+    ClaimTodo,
+    Configure,
+    EditGoal,
+    EditTodo,
+    FinishTodo,
+    Note,
+    Operation,
+    PostponeTodo,
+    ReleaseTodo,
+    ReopenTodo,
+    ResolveGate,
+    SetGoalState,
+    SteerGoal,
+    WithdrawGate,
+)
 from loopx_core.state.rules import graph
 from loopx_core.state.values import LOOP, Actor, Evidence, Gate, Goal, Role, Scope, Todo
 from loopx_core.store.protocol import EntryQuery, Reader, StoreFault
@@ -23,6 +40,9 @@ from loopx_core.system.faults import fault_point
 T = TypeVar("T")
 
 _MAX_REACTIONS = 100_000
+_ON_A_GOAL = (EditGoal, SetGoalState, SteerGoal)
+_ON_A_TODO = (CancelTodo, ClaimTodo, EditTodo, FinishTodo, PostponeTodo, ReleaseTodo, ReopenTodo)
+_ON_A_GATE = (ResolveGate, WithdrawGate)
 
 
 @frozen
@@ -116,8 +136,8 @@ class Pipeline:
                 with self.draft.attempt():
                     self._transition(observation, [name])
             except Refused as error:
-                where = {"goal": observation.goal, "todo": observation.todo}
-                self.apply([Note("capability.failed", f"{name}: {error}", **where)])  # type: ignore[arg-type]
+                goal, todo = observation.goal, observation.todo
+                self.apply([Note("capability.failed", f"{name}: {error}", goal=goal, todo=todo)])
 
     def react(self) -> None:
         """Hand on the events that the rules raised, and those that follow from them."""
@@ -138,24 +158,26 @@ class Pipeline:
             known = (
                 goal if goal and self.draft.chain != USER and self.draft.find(Goal, goal) else None
             )
-            names.update(self._plugins._capabilities_on(self.draft.layers(known)))
+            names.update(self._plugins.enabled(PluginKind.CAPABILITY, self.draft.layers(known)))
         return sorted(names)
 
     def _goals(self, operations: Sequence[Operation]) -> set[str | None]:
         return {self._about(operation)[0] for operation in operations}
 
     def _about(self, operation: Operation) -> tuple[str | None, str | None]:
-        """The goal and todo that an operation names, by the convention of its class name."""
+        """The goal and the todo that an operation names, as far as they exist."""
         goal, todo = getattr(operation, "goal", None), getattr(operation, "todo", None)
         if goal or self.draft.chain == USER:
             return goal, todo
-        name, id = type(operation).__name__, getattr(operation, "id", "")
-        if name.endswith("Todo") or todo:
-            found = self.draft.find(Todo, todo or id)
-            return (found.goal, found.id) if found else (None, None)
-        if name.endswith("Gate") and (gate := self.draft.find(Gate, id)):
+        if isinstance(operation, _ON_A_TODO):
+            todo = operation.id
+        if todo and (found := self.draft.find(Todo, todo)):
+            return found.goal, found.id
+        if isinstance(operation, _ON_A_GATE) and (gate := self.draft.find(Gate, operation.id)):
             return gate.goal, gate.todo
-        return id if "Goal" in name and self.draft.find(Goal, id) else None, None
+        if isinstance(operation, _ON_A_GOAL) and self.draft.find(Goal, operation.id):
+            return operation.id, None
+        return None, None
 
     def _refuse_problems(self, observation: Observation, names: Sequence[str]) -> None:
         views = {name: self.draft.view(name, self._asker, observation) for name in names}
@@ -184,9 +206,7 @@ def _only_switches(operation: Operation) -> bool:
     )
 
 
-def problems(
-    plugins: Plugins, observation: Observation, views: Mapping[str, State]
-) -> list[Problem]:
+def problems(plugins: Host, observation: Observation, views: Mapping[str, State]) -> list[Problem]:
     """What the validators find. One that cannot run is a problem, and is never skipped."""
     found: list[Problem] = []
     for name, view in views.items():

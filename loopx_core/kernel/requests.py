@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from attrs import evolve
 
-from loopx_core.kernel.host import PluginKind
 from loopx_core.kernel.packets import Section, Source, Surface
 from loopx_core.kernel.pipeline import Applied, Transition, Vetoed, blame, problems
+from loopx_core.kernel.plugins import PluginKind
 from loopx_core.kernel.view import State
 from loopx_core.state.convert import stored
 from loopx_core.state.errors import Forbidden, Problem, Refused
@@ -40,7 +40,7 @@ class Ingested(NamedTuple):
 
 
 def ingest(kernel: "Kernel", capability: str, source: Source) -> Ingested:
-    hooks = kernel.plugins.hooks(capability)
+    hooks = kernel._site.plugins.hooks(capability)
     try:
         observation = hooks.ingest(source, kernel._view(capability, source.goal))
     except Exception as error:
@@ -55,8 +55,8 @@ def ingest(kernel: "Kernel", capability: str, source: Source) -> Ingested:
 
 
 def validate(kernel: "Kernel", observation: Observation) -> tuple[Problem, ...]:
-    plugins, settings = kernel.plugins, kernel.state().settings(observation.goal)
-    names = set(plugins.enabled(PluginKind.CAPABILITY, settings))
+    plugins, layers = kernel._site.plugins, kernel.state().layers(observation.goal)
+    names = set(plugins.enabled(PluginKind.CAPABILITY, layers))
     names |= {kernel.capability}.intersection(plugins.names(PluginKind.CAPABILITY))
     views = {name: kernel._view(name, observation.goal, observation.todo) for name in sorted(names)}
     return tuple(problems(plugins, observation, views))
@@ -97,11 +97,11 @@ def record(
 def project(
     kernel: "Kernel", surface: Surface, goal: str | None, todo: str | None, public: bool
 ) -> list[Section]:
-    sections, secrets = [], kernel._site.secrets
-    for name in kernel.plugins.enabled(PluginKind.CAPABILITY, kernel.state().settings(goal)):
+    sections, plugins, secrets = [], kernel._site.plugins, kernel._site.secrets
+    for name in plugins.enabled(PluginKind.CAPABILITY, kernel.state().layers(goal)):
         try:
             view = kernel._view(name, goal, todo, public)
-            found = kernel.plugins.hooks(name).project(Surface(surface), view)
+            found = plugins.hooks(name).project(Surface(surface), view)
             data = redact_data([stored.unstructure(section) for section in found], secrets)
             sections += [stored.structure(each | {"capability": name}, Section) for each in data]
         except Exception as error:

@@ -5,7 +5,8 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from loopx_core.kernel.host import PluginKind, Plugins
+from loopx_core.kernel.host import Host
+from loopx_core.kernel.plugins import PluginKind, Plugins
 from loopx_core.state.chain import digest_of
 from loopx_core.state.convert import JSON
 from loopx_core.state.errors import LoopXError, Refused
@@ -76,7 +77,7 @@ class Site:
     """What all handles on one project share. Settings files are read once, when first needed."""
 
     def __init__(
-        self, home: Path, store: Store, plugins: Plugins, root: Path | None, project: str = ""
+        self, home: Path, store: Store, plugins: Host, root: Path | None, project: str = ""
     ) -> None:
         self.home, self.store, self.plugins, self.root = home, store, plugins, root
         self.files = ProjectFiles(root) if root else None

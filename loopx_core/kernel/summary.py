@@ -1,7 +1,7 @@
 """What a project's files say of it, for a person who opens them."""
 
 from loopx_core.kernel.view import State
-from loopx_core.state.values import GateState, GoalState, TodoStatus, headline
+from loopx_core.state.values import GoalState, TodoStatus, headline
 
 _SHOWN = 20
 _UNFINISHED = (TodoStatus.CLAIMED, TodoStatus.READY, TodoStatus.WAITING, TodoStatus.BLOCKED)
@@ -11,7 +11,7 @@ def describe(state: State) -> tuple[list[dict[str, str]], str]:
     """The registry's list of goals, and the text of STATE.md."""
     goals = state.goals(limit=200, newest=True)
     lines = [f"# {state.project.name}", "", "LoopX writes this file; edits to it are lost."]
-    if gates := state.gates(state=GateState.OPEN, limit=_SHOWN):
+    if gates := state.waiting_gates(limit=_SHOWN)[0]:
         lines += ["", "## Needs you", ""]
         lines += [f"- {gate.id}: {headline(gate.question, 200)}" for gate in gates]
     for goal in [goal for goal in goals if goal.state is not GoalState.ARCHIVED][:_SHOWN]:

@@ -63,9 +63,12 @@ class Tally(NamedTuple):
         return self.done + self.unfinished
 
 
-@lru_cache(maxsize=64)
-def _decoded(type: str, body: str) -> Any:
+def _decode(type: str, body: str) -> Any:
     return stored.structure(json.loads(body), CLASSES[type])
+
+
+# Many small values, as a page reads, or a few large ones, as a turn does again and again.
+_decode_small, _decode_large = lru_cache(1024)(_decode), lru_cache(16)(_decode)
 
 
 @lru_cache(maxsize=64)
@@ -213,6 +216,19 @@ class State:
         query = RowQuery("gate", reverse=newest, link=f"todo/{todo}", state=state, limit=limit)
         return [self._value(Gate, row) for row in self._rows(query)]
 
+    def waiting_gates(
+        self, goal: str | None = None, *, limit: int | None = None, newest: bool = False
+    ) -> tuple[list[Gate], int]:
+        """The first open gates, and how many there are. An archived goal's wait for nobody."""
+        groups = [
+            (of, n)
+            for of, state, n in self._reader.counts(self._site.project, "gate", goal)
+            if state == GateState.OPEN
+            and (goal or not of or self.goal(of).state is not GoalState.ARCHIVED)
+        ]
+        found = self._merged(Gate, [(of, GateState.OPEN) for of, _ in groups], limit, newest)
+        return found, sum(n for _, n in groups)
+
     def barrier(self, todo: Todo) -> str:
         """The todos or the gate that a todo waits for, in words; empty if there are none."""
         if todo.blocked_by:
@@ -272,6 +288,10 @@ class State:
     def settings(self, goal: str | None = None, todo: str | None = None) -> Settings:
         """The settings in force for the project, a goal, or a todo."""
         return _resolved(json.dumps(self.layers(goal, todo), default=str))
+
+    def is_enabled(self, plugin: str, goal: str | None = None) -> bool:
+        """Whether a capability, sink or task is on for the project, or for a goal."""
+        return self._site.plugins.is_enabled(plugin, self.layers(goal))
 
     def shortfall(self, goal: str) -> Shortfall | None:
         """The budget that forbids this goal another turn, if any."""
@@ -405,7 +425,7 @@ class State:
     def _value(self, kind: type[E], row: Row) -> E:
         if self._public:
             return stored.structure(redact_data(json.loads(row.body), self._site.secrets), kind)
-        value: E = _decoded(row.type, row.body)
+        value: E = (_decode_small if len(row.body) < 8000 else _decode_large)(row.type, row.body)
         return value
 
     def _record(self, namespace: str, row: Row) -> Record:
@@ -435,12 +455,26 @@ class State:
         reverse: bool,
         above: float | None = None,
     ) -> list[E]:
-        """Merge the groups that match. Each comes sorted from its index."""
-        type, wanted = TYPES[kind], None if states is None else set(states)
+        wanted = None if states is None else set(states)
         groups = [
-            self._rows(RowQuery(type, "rank", reverse, of, state, above_rank=above, limit=limit))
-            for of, state, _ in self._reader.counts(self._site.project, type, goal)
+            (of, state)
+            for of, state, _ in self._reader.counts(self._site.project, TYPES[kind], goal)
             if wanted is None or state.partition("/")[0] in wanted
         ]
-        merged = heapq.merge(*groups, key=lambda row: row.rank, reverse=reverse)
+        return self._merged(kind, groups, limit, reverse, above)
+
+    def _merged(
+        self,
+        kind: type[E],
+        groups: Iterable[tuple[str, str]],
+        limit: int | None,
+        reverse: bool,
+        above: float | None = None,
+    ) -> list[E]:
+        """The values in some groups of a goal and a state. Each comes sorted from its index."""
+        queries = (
+            RowQuery(TYPES[kind], "rank", reverse, of, state, above_rank=above, limit=limit)
+            for of, state in groups
+        )
+        merged = heapq.merge(*map(self._rows, queries), key=lambda row: row.rank, reverse=reverse)
         return [self._value(kind, row) for row in islice(merged, limit)]

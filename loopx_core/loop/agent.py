@@ -7,7 +7,7 @@ from contextlib import suppress
 from attrs import evolve
 
 from loopx_core.kernel.handle import Kernel
-from loopx_core.kernel.host import PluginKind
+from loopx_core.kernel.plugins import PluginKind
 from loopx_core.loop.events import RunEventKind
 from loopx_core.loop.job import Job
 from loopx_core.loop.logs import Log

@@ -8,7 +8,8 @@ from typing import Self
 
 from loopx_core.kernel import sinks
 from loopx_core.kernel.handle import Kernel
-from loopx_core.kernel.host import PluginKind
+from loopx_core.kernel.plugins import PluginKind
+from loopx_core.kernel.switches import in_use
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.redaction import redact
 from loopx_core.system.files import file_lock
@@ -27,6 +28,7 @@ class _Service:
         self.kernel, self._kind, self._name = kernel, kind, name
         self._marks, self._id = kernel._core().bookmarks(), f"{kind}/{name}"
         self._leased_at: float | None = None
+        self._started = False
         self.grace = _FLUSH
         self.changed, self.leaving = threading.Event(), threading.Event()
         self.thread = threading.Thread(target=self._serve, name=self._id, daemon=True)
@@ -48,7 +50,7 @@ class _Service:
             try:
                 yield True
             finally:
-                self._leased_at = None
+                self._leased_at, self._started = None, False
                 with suppress(Exception):
                     plugin = self.kernel.plugins.load(self._kind, self._name)
                     plugin.close(sinks.handle_for(self.kernel, self._name))
@@ -91,15 +93,21 @@ class _Service:
             if self._kind is PluginKind.TASK:
                 pause = self._run_task(plugin, force)
             else:
-                while self.renew() and sinks.deliver_batch(self.kernel, self._name):
-                    pass
-                pause = getattr(plugin, "linger", 0.0)
+                pause = self._deliver(plugin)
         except Exception as fault:
             cause = fault if isinstance(fault, LoopXError) else f"{type(fault).__name__}: {fault}"
             error = redact(str(cause))[:500]
         if self._marks.get(f"error/{self._id}") != error:
             self._marks.set(f"error/{self._id}", error)
         return pause
+
+    def _deliver(self, sink: sinks.Sink) -> float:
+        if not self._started and (start := getattr(sink, "start", None)):
+            start(sinks.handle_for(self.kernel, self._name))
+        self._started = True
+        while self.renew() and sinks.deliver_batch(self.kernel, self._name):
+            pass
+        return getattr(sink, "linger", 0.0)
 
     def _run_task(self, task: sinks.Task, force: bool) -> float:
         name, now = f"ran/{self._id}", self.kernel.state().now
@@ -122,7 +130,7 @@ class Background:
         """Follow a project's switches, and tell its sinks to look. Call it after each change."""
         sinks.follow_switches(kernel)
         kinds = (PluginKind.SINK, PluginKind.TASK)
-        wanted = {(kernel.project_id, k, name) for k in kinds for name in sinks.in_use(kernel, k)}
+        wanted = {(kernel.project_id, k, name) for k in kinds for name in in_use(kernel.state(), k)}
         for key in [key for key in self._services if key[0] == kernel.project_id]:
             if key not in wanted:
                 self._dismiss(self._services.pop(key))
@@ -158,7 +166,7 @@ def run_background(kernel: Kernel) -> None:
     """
     sinks.follow_switches(kernel)
     for kind in (PluginKind.TASK, PluginKind.SINK):
-        for name in sinks.in_use(kernel, kind):
+        for name in in_use(kernel.state(), kind):
             service = _Service(kernel, kind, name)
             with service.exclusively() as ours:
                 if ours:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from loopx_core.kernel.claiming import objective_todo
-from loopx_core.kernel.host import PluginKind
+from loopx_core.kernel.plugins import PluginKind
 from loopx_core.loop.branch import publish
 from loopx_core.loop.checks import Checker, how_it_failed
 from loopx_core.loop.command import CANNOT_START
@@ -51,7 +51,9 @@ for name, module in list(sys.modules.items()):
 def begin(job: Job) -> CheckRun | None:
     """Make a goal ready for turns. Returns what its check says of the code as it is."""
     kernel, settings = job.kernel, job.settings
-    for name in kernel.plugins.enabled(PluginKind.CAPABILITY, settings):
+    for name in kernel._site.plugins.enabled(
+        PluginKind.CAPABILITY, kernel.state().layers(job.goal)
+    ):
         kernel.plugins.load(PluginKind.CAPABILITY, name)
     _fix_base(job)
     goal = kernel.state().goal(job.goal)

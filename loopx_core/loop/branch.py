@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from loopx_core.loop.context import Context
 from loopx_core.loop.vault import FETCH
-from loopx_core.system.git import GitError, commit_at, git
+from loopx_core.system.git import GitError, commit_at, git, is_checked_out
 
 
 def publish(context: Context, goal_id: str) -> None:
@@ -31,7 +31,7 @@ def publish(context: Context, goal_id: str) -> None:
 
 def _move_aside(context: Context, branch: str, goal: str) -> None:
     root = context.root
-    if git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}", cwd=root):
+    if is_checked_out(root, branch):
         raise GitError("It is checked out.", 1, b"", "")
     old = commit_at(root, f"refs/heads/{branch}")
     if old and git("rev-list", "-1", old, "--not", "HEAD", cwd=root):

@@ -1,20 +1,26 @@
 """The brief: all that an agent is told. Apart from the owner's own text it stays under 4 KB."""
 
+import json
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from attrs import evolve
 
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.packets import Section, Surface
 from loopx_core.kernel.view import State
 from loopx_core.loop.plan import PLAN
+from loopx_core.state.convert import encode
 from loopx_core.state.redaction import redact
 from loopx_core.state.rules.todos import PROPOSED
 from loopx_core.state.settings import Expectation
-from loopx_core.state.values import CheckRun, Goal, Handoff, Todo, Wait, headline
-from loopx_core.system.files import write_atomically
+from loopx_core.state.values import CheckRun, Goal, Handoff, Todo, Turn, Wait, headline
+from loopx_core.system.files import remove, write_atomically
 
 LIMIT = 4000
+MORE = "more.md"
 _ANSWERS = 6
 _SPARE = 24  # For the blank line after a part, and for closing a code fence that was cut.
 
@@ -44,7 +50,7 @@ class Brief:
 
     def __init__(self, kernel: Kernel, todo: Todo, folder: Path, how_to_report: str) -> None:
         self._kernel, self._state, self._todo = kernel, kernel.state(), todo
-        self._more = folder / "more.md"
+        self._more = folder / MORE
         self._parts: list[str] = []
         self._overflow: list[str] = []
         self._pointer = f"More is in {self._more}"
@@ -64,6 +70,12 @@ class Brief:
             write_atomically(self._more, "\n\n".join(self._overflow) + "\n", durable=False)
             self._parts.append(self._pointer)
         return "\n\n".join(filter(None, [*self._parts, self._ending])) + "\n"
+
+    def move_overflow(self, folder: Path) -> None:
+        """Keep what did not fit with the turn's logs, once the agent has no more need of it."""
+        if self._overflow:
+            write_atomically(folder / MORE, "\n\n".join(self._overflow) + "\n", durable=False)
+            remove(self._more)
 
     def _owners(self, title: str, text: str) -> None:
         if text:
@@ -174,7 +186,29 @@ def _lines(handoff: Handoff) -> Iterator[str]:
 
 
 def brief_for(kernel: Kernel, todo: str, *, how_to_report: str = "") -> str:
-    """The brief for an agent that LoopX did not start."""
+    """The brief for an agent that LoopX did not start. The turns that it submits keep it."""
     found = kernel.state().todo(todo)
-    folder = kernel._site.folder / "turns" / f"todo-{found.id}"
-    return Brief(kernel._core(), found, folder, how_to_report).write()
+    folder = _folder_of(kernel, found.id)
+    brief = Brief(kernel._core(), found, folder, how_to_report)
+    text = brief.write()
+    write_atomically(folder / "brief.md", text, durable=False)
+    write_atomically(folder / "used.json", encode(brief.used), durable=False)
+    return text
+
+
+def with_last_brief(kernel: Kernel, turn: Turn) -> Turn:
+    """Give a turn the files of its todo's last `brief_for`, and the records that it used."""
+    folder = _folder_of(kernel, turn.todo)
+    if not (folder / "used.json").exists():
+        return turn
+    shutil.copytree(folder, kernel.turn_folder(turn.id), dirs_exist_ok=True)
+    used = json.loads((folder / "used.json").read_bytes())
+    return evolve(turn, used={name: tuple(keys) for name, keys in used.items()})
+
+
+def drop_last_brief(kernel: Kernel, todo: str) -> None:
+    remove(_folder_of(kernel, todo))
+
+
+def _folder_of(kernel: Kernel, todo: str) -> Path:
+    return kernel._site.folder / "turns" / f"todo-{todo}"

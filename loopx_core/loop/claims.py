@@ -3,9 +3,9 @@
 from loopx_core.kernel.decision import Decision, is_free, should_run
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.health import provider_health
-from loopx_core.kernel.host import PluginFault, PluginKind
 from loopx_core.kernel.packets import Health
 from loopx_core.kernel.pipeline import Pipeline
+from loopx_core.kernel.plugins import PluginFault, PluginKind
 from loopx_core.loop.context import Context
 from loopx_core.loop.job import Job
 from loopx_core.state.errors import LoopXError

@@ -13,7 +13,7 @@ from pathlib import Path
 from attrs import frozen
 
 from loopx_core.kernel.handle import Kernel
-from loopx_core.kernel.host import SWITCHED, PluginFault, PluginKind
+from loopx_core.kernel.plugins import SWITCHED, PluginFault, PluginKind
 from loopx_core.kernel.site import WITHHELD
 from loopx_core.loop.process import MARK
 from loopx_core.state.errors import LoopXError
@@ -49,12 +49,13 @@ def turn_variables(kernel: Kernel, turn: str) -> dict[str, str]:
 
 
 def _secrets(kernel: Kernel, settings: Settings) -> list[str]:
-    plugins = kernel.plugins
+    plugins = kernel._site.plugins
     names = list(getattr(kernel.store, "secrets", ()))
+    switches = {f"plugins.{k}": on for k, on in settings.tables.get("plugins", {}).items()}
     # A provider's key, or a sink's, is in the environment whether or not this goal uses it.
     for kind in (*SWITCHED, PluginKind.PROVIDER):
         on_only = kind is PluginKind.CAPABILITY
-        for name in plugins.enabled(kind, settings) if on_only else plugins.names(kind):
+        for name in plugins.enabled(kind, [switches]) if on_only else plugins.names(kind):
             with suppress(PluginFault):
                 names += plugins.manifest(kind, name).secrets
     return names

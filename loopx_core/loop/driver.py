@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from loopx_core.kernel.decision import Decision, QuotaDecisionPacket, should_run
+from loopx_core.kernel.decision import Decision, QuotaDecisionPacket, behind_a_limit, should_run
+from loopx_core.kernel.pipeline import Pipeline
 from loopx_core.loop import questions, waits
 from loopx_core.loop.beginning import begin
 from loopx_core.loop.claims import claim_turn
@@ -15,6 +16,7 @@ from loopx_core.loop.job import Job
 from loopx_core.loop.recovery import recover, recover_abandoned
 from loopx_core.loop.turn import take_turn
 from loopx_core.state.errors import LoopXError, Refused
+from loopx_core.state.observations import TurnStarting
 from loopx_core.state.operations import ClaimTodo, EditGoal, Note
 from loopx_core.state.rules.turns import AlreadySettled
 from loopx_core.state.values import CheckRun, GoalState, Todo, TodoStatus, Turn, Wait, headline
@@ -35,6 +37,7 @@ class Driver:
         self._begun_round = 0
         self._first_check: CheckRun | None = None
         self._vetted: set[str] = set()
+        self._limited: list[tuple[str, float]] = []
         self._polls: dict[tuple[str, Wait], tuple[float, float]] = {}
         self._chore: Job | None = None
         self._polling: Job | None = None
@@ -45,11 +48,27 @@ class Driver:
         self.next_poll = None
         recover_abandoned(self.context, self.goal, {job.turn.id for job in self.jobs if job.turn})
         decision = should_run(kernel.state(), self.goal)
+        if decision["decision"] in (Decision.WAIT, Decision.BUSY) and self._announce_limited():
+            decision = should_run(kernel.state(), self.goal)
         if decision["decision"] is Decision.BUDGET:
             goal = kernel.state().goal(self.goal)
             key = f"spent/{goal.id}/{goal.round}/{decision['reason']}"
             kernel.record_evidence(Note("quota.spent", decision["reason"], goal=goal.id), key=key)
         return decision
+
+    def _announce_limited(self) -> bool:
+        """A capability may give a todo another provider, so it hears of each new limit."""
+        kernel, told = self.context.kernel, self._limited
+        self._limited = behind_a_limit(kernel.state(), self.goal)
+        todos = [todo for todo, until in self._limited if (todo, until) not in told]
+
+        def announce(pipeline: Pipeline) -> None:
+            for todo in todos:
+                pipeline.announce(TurnStarting(goal=self.goal, todo=todo))
+
+        if todos:
+            kernel._transact(announce)
+        return bool(todos)
 
     def _supervise(self) -> None:
         """Renew the leases of running turns, and interrupt those that the owner has called off."""

@@ -3,13 +3,14 @@
 from collections import Counter
 
 from loopx_core.kernel.claiming import OBJECTIVE, objective_todo
+from loopx_core.kernel.decision import Decision, should_run
 from loopx_core.kernel.view import State
 from loopx_core.loop.checks import Checker
 from loopx_core.loop.job import Job
-from loopx_core.loop.proof import TEST_EDITS, Judge
+from loopx_core.loop.proof import Judge, edit_gates
 from loopx_core.state.loop_operations import FinishGoal
 from loopx_core.state.operations import Operation, SetGoalState
-from loopx_core.state.values import GateState, Goal, GoalState, Proof, TodoStatus
+from loopx_core.state.values import GateState, Goal, GoalState, Proof, Todo, TodoStatus
 
 
 def finish(job: Job) -> None:
@@ -19,17 +20,11 @@ def finish(job: Job) -> None:
 
     def operations(now: State) -> list[Operation]:
         current = now.goal(goal.id)
-        if (
-            current.head != goal.head
-            or current.state is not GoalState.ACTIVE
-            or now.tally(goal.id).unfinished
-        ):
+        finishing = should_run(now, goal.id)["decision"] is Decision.FINISH
+        if not finishing or (current.head, current.state) != (goal.head, GoalState.ACTIVE):
             return []  # It changed while it was being checked, and is looked at afresh.
         if proof:
-            held = any(
-                g.blocks in ("goal", "finish") for g in now.gates(goal.id, state=GateState.OPEN)
-            )
-            return [] if held else [FinishGoal(goal.id, goal.head, proof)]
+            return [FinishGoal(goal.id, goal.head, proof)]
         if _was_given_up(now, goal):
             return [SetGoalState(goal.id, GoalState.STOPPED, "Its todo was cancelled.")]
         return [objective_todo(goal)]
@@ -40,7 +35,12 @@ def finish(job: Job) -> None:
 def _has_had_work(state: State, goal: Goal) -> bool:
     """A green check is no finish while nobody has worked on the goal. A plan is not work."""
     done = state.todos(goal.id, status=TodoStatus.DONE, limit=50)
-    return goal.head != goal.base or any(state.settings(goal.id, t.id).lands for t in done)
+    return goal.head != goal.base or any(_lands(state, todo) for todo in done)
+
+
+def _lands(state: State, todo: Todo) -> bool:
+    own = "lands" in todo.settings
+    return state.settings(todo.goal, todo.id if own else None).lands
 
 
 def _was_given_up(state: State, goal: Goal) -> bool:
@@ -54,7 +54,7 @@ def _proof(job: Job, state: State, goal: Goal) -> Proof | None:
     proofs, check = Counter(state.tally(goal.id).proof), job.settings.check
     # A plan or a review says nothing of the code, whatever its own proof.
     done = state.todos(goal.id, status=TodoStatus.DONE, limit=1000)
-    proofs.subtract(t.proof for t in done if t.proof and t.settings.get("lands") is False)
+    proofs.subtract(t.proof for t in done if t.proof and not _lands(state, t))
     if not check:
         return next((proof for proof in reversed(Proof) if proofs[proof]), Proof.CLAIMED)
     in_place = job.in_place and job.snapshot_checkout(goal.head) == job.vault.tree(
@@ -69,9 +69,7 @@ def _proof(job: Job, state: State, goal: Goal) -> Proof | None:
         return None
     if run.flaky:
         return Proof.CLAIMED
-    edited = any(
-        g.kind == TEST_EDITS for g in state.gates(goal.id, state=GateState.APPROVED, limit=200)
-    )
+    edited = any(gate.state is GateState.APPROVED for gate in edit_gates(state, goal))
     all_proven = goal.round == 1 and 0 < proofs[Proof.PROVEN] == sum(proofs.values())
     return (
         Proof.PROVEN if all_proven or judge.needs_the_work(check, edited=edited) else Proof.CHECKED

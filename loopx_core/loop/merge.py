@@ -11,6 +11,7 @@ from loopx_core.loop.proof import doubts
 from loopx_core.loop.vault import FETCH
 from loopx_core.state.errors import LoopXError, Refused
 from loopx_core.state.loop_operations import MarkMerged
+from loopx_core.state.observations import MergeRequested
 from loopx_core.state.values import Goal, GoalState
 from loopx_core.system.faults import fault_point
 from loopx_core.system.git import GitError, commit_at, git
@@ -32,6 +33,7 @@ def merge_goal(
             f"The work has edits to tests that you have not approved (gate {gates[0].id}).\n"
             f"Answer the gate, and let the goal finish: loopx run {found.id}"
         )
+    kernel.apply_transition(MergeRequested(goal=found.id))
     if not (ours := context.has_git and commit_at(context.root)):
         raise LoopXError("There is no commit to merge into. Commit your files first.")
     with Job(context, found.id) as job:

@@ -9,6 +9,7 @@ from loopx_core.kernel.handle import Kernel, current_turn
 from loopx_core.kernel.pipeline import Pipeline
 from loopx_core.loop import work as works
 from loopx_core.loop.beginning import starting_point
+from loopx_core.loop.brief import drop_last_brief, with_last_brief
 from loopx_core.loop.claims import begin_turn
 from loopx_core.loop.conclusion import Conclusion
 from loopx_core.loop.context import Context
@@ -21,7 +22,7 @@ from loopx_core.loop.result import TurnResult, combine
 from loopx_core.state.errors import Forbidden, Refused
 from loopx_core.state.loop_operations import StartGoal
 from loopx_core.state.operations import ClaimTodo
-from loopx_core.state.values import Outcome, Todo, Turn
+from loopx_core.state.values import Outcome, Role, Todo, Turn
 from loopx_core.system.git import commit_at
 
 _DONE = TurnResult(outcome=Outcome.DONE)
@@ -62,12 +63,16 @@ def submit(
             changed = not (job.vault.has(last) and job.vault.same(last, work.commit))
             account = combine(Receipt(outcome=Outcome.DONE), result)
             turn = evolve(turn, start=work.base)
+            if kernel.actor.role is Role.AGENT:
+                turn = with_last_brief(job.kernel, turn)
             turn = Conclusion(
                 job, turn, account, work, changed=changed, keep_claim=bool(token)
             ).reach()
         except BaseException as error:
             recover(job, turn.id, f"It broke off: {error or 'interrupted'}")
             raise
+        if turn.proof:
+            drop_last_brief(job.kernel, turn.todo)
         if turn.proof and should_run(kernel.state(), job.goal)["decision"] is Decision.FINISH:
             job.settings = context.settings(job.goal)
             finish(job)

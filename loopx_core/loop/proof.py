@@ -47,7 +47,8 @@ class Finding:
     sound: bool = False
 
 
-def _edit_gates(state: State, goal: Goal) -> list[Gate]:
+def edit_gates(state: State, goal: Goal) -> list[Gate]:
+    """The gates on test edits of the goal's present round, oldest first."""
     gates = state.gates(goal.id, limit=1000, newest=True)[::-1]
     return [
         g
@@ -58,7 +59,7 @@ def _edit_gates(state: State, goal: Goal) -> list[Gate]:
 
 def doubts(state: State, goal: Goal) -> list[Gate]:
     """The gates on test edits that have landed unapproved, and have not been put right since."""
-    deferred = (gate for gate in _edit_gates(state, goal) if gate.blocks is Blocks.FINISH)
+    deferred = (gate for gate in edit_gates(state, goal) if gate.blocks is Blocks.FINISH)
     return [
         g
         for g in deferred
@@ -177,7 +178,7 @@ class Judge:
             return None
         allowed = (
             g
-            for g in _edit_gates(self._state, goal)
+            for g in edit_gates(self._state, goal)
             if g.state is GateState.APPROVED
             or (g.state is GateState.OPEN and g.blocks is Blocks.FINISH)
         )

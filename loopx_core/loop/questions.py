@@ -1,8 +1,8 @@
 """The gates that the loop opens. Each says what approving and rejecting will do."""
 
+from loopx_core.kernel.asking import question_key
 from loopx_core.kernel.view import State
 from loopx_core.loop.proof import TEST_EDITS, Weakening
-from loopx_core.state.chain import digest_of
 from loopx_core.state.operations import OpenGate
 from loopx_core.state.redaction import clipped
 from loopx_core.state.values import (
@@ -20,8 +20,8 @@ from loopx_core.state.values import (
 
 
 def from_agent(todo: Todo, question: str) -> OpenGate:
-    same = digest_of(" ".join(question.casefold().split()))[:16]
-    return OpenGate(clipped(question, 20_000), todo=todo.id, key=f"question/{todo.id}/{same}")
+    key = question_key(todo.id, question)
+    return OpenGate(clipped(question, 20_000), todo=todo.id, key=key)
 
 
 def stalled(todo: Todo, turn: Turn, why: str) -> OpenGate:

@@ -89,8 +89,8 @@ class Settlement:
             except (Refused, NotFound) as refusal:
                 self._landing, self._turn = None, evolve(self._turn, proof=None)
                 self._conclude(Verdict.FAILURE, f"Sent back: {refusal}")
-                where = {"goal": self._turn.goal, "todo": self._turn.todo}
-                self._pipeline.apply([Note("change.refused", str(refusal)[:1000], **where)])  # type: ignore[arg-type]
+                goal, todo, why = self._turn.goal, self._turn.todo, str(refusal)[:1000]
+                self._pipeline.apply([Note("change.refused", why, goal=goal, todo=todo)])
             stuck = self._count_towards_stall()
         keep_claim = keep_claim and not stuck
         self._pipeline.apply(

@@ -40,6 +40,7 @@ def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | N
     with _settings_file_guarded(job):
         account = account_for(run_agent(job, turn, todo, text), job.result_file)
     fault_point("turn.ran")
+    brief.move_overflow(job.logs)
 
     work = snapshot(job, todo, start, account.receipt.summary)
     changed = not job.vault.same(work.commit, start.commit)

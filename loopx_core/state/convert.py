@@ -1,7 +1,7 @@
 """Values to JSON and back."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import cattrs
@@ -24,6 +24,15 @@ def unstructure(value: object) -> JSON:
     if isinstance(value, Sequence) and not isinstance(value, str | bytes):
         return [unstructure(item) for item in value]
     return _whole.unstructure(value)
+
+
+def shown_with(cls: type, *properties: str) -> None:
+    """Have `unstructure` give some properties of a class, after its fields."""
+
+    @_whole.register_unstructure_hook_factory(lambda kind: kind is cls)
+    def hook(_kind: type) -> Callable[[object], JSON]:
+        fields: Callable[[object], JSON] = _whole.gen_unstructure_attrs_fromdict(cls)
+        return lambda value: fields(value) | {name: getattr(value, name) for name in properties}
 
 
 def encode(data: JSON) -> str:

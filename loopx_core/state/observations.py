@@ -32,7 +32,10 @@ class ChangeRequested(Observation):
 
 @frozen(kw_only=True)
 class TurnStarting(Observation):
-    """An agent is about to get `todo`. Edit its settings to shape the turn, or block it."""
+    """An agent is about to get `todo`. Edit its settings to shape the turn, or block it.
+
+    It may come more than once for a turn, and also while the todo waits out a usage limit.
+    """
 
 
 @frozen(kw_only=True)
@@ -71,3 +74,8 @@ class GateResolved(Observation):
 @frozen(kw_only=True)
 class GoalDone(Observation):
     """`goal` passed its final check. It cannot be vetoed."""
+
+
+@frozen(kw_only=True)
+class MergeRequested(Observation):
+    """The owner asks to merge the work of `goal` into their checkout. A problem refuses it."""

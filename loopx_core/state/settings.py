@@ -1,4 +1,4 @@
-"""Settings. A layer maps names to values; a plugin's are dotted, as in `claude.model`."""
+"""Settings. A layer maps names to values; a plugin's are dotted, as in `chat.url`."""
 
 from collections.abc import Iterable, Mapping
 from enum import StrEnum

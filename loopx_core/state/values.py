@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from attrs import field, frozen
 
-from loopx_core.state.convert import JSON
+from loopx_core.state.convert import JSON, shown_with
 from loopx_core.state.quota import Spend, Usage
 from loopx_core.state.redaction import clipped
 from loopx_core.state.settings import Layer
@@ -234,6 +234,9 @@ class Todo:
         if self.blocked_by or self.gates:
             return TodoStatus.BLOCKED
         return TodoStatus.WAITING if self.wait else TodoStatus.READY
+
+
+shown_with(Todo, "status", "check")
 
 
 @frozen(kw_only=True)

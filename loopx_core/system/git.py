@@ -80,3 +80,10 @@ def commit_at(folder: Path, revision: str = "HEAD") -> str:
         if error.exit_code != 1:
             raise
         return ""
+
+
+def is_checked_out(folder: Path, branch: str) -> bool:
+    """Whether any worktree of a repository is on a branch, which must then not be moved."""
+    return f"branch refs/heads/{branch}" in git(
+        "worktree", "list", "--porcelain", cwd=folder
+    ).split("\n")

@@ -16,6 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 import loopx_core as lx
 from loopx_core.kernel import pipeline
+from loopx_core.kernel.host import Host
 from loopx_core.kernel.site import Site
 from loopx_core.state.loop_operations import BeginTurn, EndTurn, Landing
 
@@ -45,7 +46,7 @@ class KernelMachine(RuleBasedStateMachine):
 
     def __init__(self, opened: lx.Kernel) -> None:
         super().__init__()
-        site = Site(opened.home, opened.store, opened.plugins, None, os.urandom(8).hex())
+        site = Site(opened.home, opened.store, Host(), None, os.urandom(8).hex())
         self.owner = lx.Kernel(site, opened.actor)
         self.todos = {"a": _Todo(), "b": _Todo(), "c": _Todo()}
         self.running: list[lx.Turn] = []

@@ -96,7 +96,7 @@ def _goal(kernel: Kernel, state: State, goal: Goal) -> GoalReport:
             todos.setdefault(todo.id, todo)
     ordered = sorted(todos.values(), key=lambda todo: todo.position)
     return GoalReport(
-        status=goal_status(state, goal),
+        status=goal_status(state, goal.id),
         objective=goal.objective,
         check=state.settings(goal.id).check,
         todos=tuple(_todo(todo, turns[todo.id]) for todo in ordered),

@@ -2,16 +2,15 @@
 
 from attrs import frozen
 
-from loopx_core.kernel.decision import Decision, QuotaDecisionPacket, should_run, when
+from loopx_core.kernel.decision import Decision, should_run, when
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.view import State
 from loopx_core.kernel.workers import is_served
 from loopx_core.state.quota import Spend
+from loopx_core.state.settings import Layer
 from loopx_core.state.units import Duration
 from loopx_core.state.values import (
     Gate,
-    GateState,
-    Goal,
     GoalState,
     Proof,
     Todo,
@@ -25,10 +24,17 @@ _GOALS = 50
 
 @frozen(kw_only=True)
 class GoalStatus:
-    """`reason` says why the goal is or is not running. `unmerged` work is on `branch`."""
+    """A goal as commands and routes show it.
+
+    `reason` says why it is or is not running. Its work, `base` to `head`, is on `branch`.
+    """
 
     id: str
     title: str
+    objective: str
+    settings: Layer
+    steering: tuple[str, ...]
+    round: int
     state: GoalState
     reason: str
     decision: Decision
@@ -37,8 +43,12 @@ class GoalStatus:
     proof: Proof | None
     todos_done: int
     todos_total: int
+    base: str
+    head: str
     branch: str
     unmerged: bool
+    created_at: float
+    finished_at: float | None
 
 
 @frozen(kw_only=True)
@@ -54,12 +64,16 @@ class Status:
     now: float
 
 
-def goal_status(state: State, goal: Goal) -> GoalStatus:
-    decision: QuotaDecisionPacket = should_run(state, goal.id)
-    tally = state.tally(goal.id)
+def goal_status(state: State, id: str) -> GoalStatus:
+    """Where a goal stands, and what comes next for it."""
+    goal, decision, tally = state.goal(id), should_run(state, id), state.tally(id)
     return GoalStatus(
         id=goal.id,
         title=goal.title,
+        objective=goal.objective,
+        settings=goal.settings,
+        steering=goal.steering,
+        round=goal.round,
         state=goal.state,
         reason=decision["reason"],
         decision=decision["decision"],
@@ -68,8 +82,12 @@ def goal_status(state: State, goal: Goal) -> GoalStatus:
         proof=goal.proof,
         todos_done=tally.done,
         todos_total=tally.total,
+        base=goal.base,
+        head=goal.head,
         branch=goal.branch,
         unmerged=goal.unmerged,
+        created_at=goal.created_at,
+        finished_at=goal.finished_at,
     )
 
 
@@ -81,14 +99,13 @@ def status(kernel: Kernel, goal: str | None = None, *, public: bool = False) -> 
     else:
         shown = (each for each in GoalState if each is not GoalState.ARCHIVED)
         goals = [g for each in shown for g in state.goals(each, limit=_GOALS, newest=True)][:_GOALS]
-    gates = state.gates(goal, state=GateState.OPEN, limit=_GOALS)
-    archived = [g for g in gates if g.goal and state.goal(g.goal).state is GoalState.ARCHIVED]
+    gates, open_gates = state.waiting_gates(goal, limit=_SHOWN)
     latest = state.evidence(kind="todo.done", goal=goal, newest=True, limit=_SHOWN)
     finished = (state.todo(id) for id in dict.fromkeys(e.todo for e in latest if e.todo))
     return Status(
-        goals=tuple(goal_status(state, each) for each in goals),
-        gates=tuple(gate for gate in gates if gate not in archived)[:_SHOWN],
-        open_gates=state.count(Gate, goal, GateState.OPEN) - len(archived),
+        goals=tuple(goal_status(state, each.id) for each in goals),
+        gates=tuple(gates),
+        open_gates=open_gates,
         running=tuple(state.todos(goal, status=TodoStatus.CLAIMED, limit=_GOALS)),
         finished=tuple(todo for todo in finished if todo.proof),
         served=is_served(kernel),

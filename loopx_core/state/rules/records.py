@@ -55,6 +55,7 @@ def delete(ledger: Ledger, op: DeleteRecord) -> None:
         seq=ledger.next_seq,
         at=ledger.now,
         goal=old.goal,
+        visibility=old.visibility,
         deleted=True,
     )
     ledger.put_record(gone, op.key, ())

@@ -15,7 +15,6 @@ from loopx_core.kernel.decision import Decision, ExitCode
 from loopx_core.kernel.handle import Kernel
 from loopx_core.loop.controller import run
 from loopx_core.loop.events import RunEvent, RunEventKind
-from loopx_core.state.convert import unstructure
 from loopx_core.state.values import Gate, GateState, Turn, Verdict
 from loopx_core.views.status import goal_status
 
@@ -23,7 +22,7 @@ from loopx_core.views.status import goal_status
 _ACTIVITY_EVERY = 5.0
 
 
-class Progress:
+class Display:
     """A listener that prints a line for each event. On a terminal, activity redraws one line."""
 
     def __init__(self, *, name_goals: bool = False) -> None:
@@ -121,7 +120,7 @@ def run_with_progress(
     summary: bool = True,
 ) -> ExitCode:
     """`run` for a command: it shows progress and obeys Ctrl-C. `summary` says how it ended."""
-    progress = Progress(name_goals=watch and not goal)
+    display = Display(name_goals=watch and not goal)
     with stop_on_signals() as stop:
         try:
             decision = run(
@@ -132,18 +131,18 @@ def run_with_progress(
                 watch=watch,
                 in_place=in_place,
                 sandbox=sandbox,
-                listener=progress,
+                listener=display,
                 stop=stop,
             )
         finally:
-            progress.clear()
+            display.clear()
     if not summary:
         return decision["decision"].exit_code
     if not decision["goal"]:
         emit(decision, decision["reason"])
         return ExitCode.DONE
     state = kernel.state()
-    status = goal_status(state, state.goal(decision["goal"]))
+    status = goal_status(state, decision["goal"])
     lines = [f"{status.id}: {status.reason}", f"Spent: {status.spent}"]
     if status.decision is Decision.ASK or (
         status.decision is Decision.DONE and state.count(Gate, status.id, GateState.OPEN)
@@ -156,5 +155,5 @@ def run_with_progress(
         )
     elif stop.is_set() and status.decision is not Decision.DONE:
         lines.append(f"Interrupted, and the work is kept. Go on: loopx run {status.id}")
-    emit(unstructure(status), "\n".join(lines))
+    emit(status, "\n".join(lines))
     return status.decision.exit_code
