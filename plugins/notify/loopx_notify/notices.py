@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from typing import NamedTuple
+from urllib.parse import quote
 
-from loopx_core import Evidence, GateState, Kernel, State, headline
-from loopx_notify.settings import NAME, is_on, notify_settings
+from loopx_core import Evidence, GateState, GoalState, State, headline
+from loopx_notify.settings import NAME, notify_settings
 from loopx_notify.targets import Message
 
 FAILING, DIGEST = "notify.failing", "notify.digest"
@@ -25,9 +26,9 @@ class Notice(NamedTuple):
     action: str = ""
 
 
-def notices(kernel: Kernel, since: int, until: int) -> Iterator[Notice]:
+def notices(state: State, since: int, until: int) -> Iterator[Notice]:
     """Those for the evidence after `since`, up to and with `until`."""
-    state, wanted = kernel.state(public=True), cache(partial(is_on, kernel))
+    wanted = cache(partial(state.is_enabled, NAME))
     for kind in _KINDS:
         for event in state.evidence(kind=kind, since=since, before=until + 1):
             if wanted(event.goal) and (notice := _notice(state, event)):
@@ -39,14 +40,14 @@ def _notice(state: State, event: Evidence) -> Notice | None:
     if event.kind == "gate.opened":
         return _gate(state, event)
     if event.kind == "quota.spent" and goal:
-        action = f"Look: loopx quota show {goal}{_link(state, goal, 'goals', goal)}"
+        action = f"Look: loopx quota show {goal}{link(state, goal, 'goals', goal)}"
         text = f"Goal {goal} stopped. {headline(event.summary, 300)}"
         return Notice("budget spent", "warning", text, action)
     if event.kind == "goal.done" and goal:
         action = f"Read: loopx report {goal}"
         action += f"\nTake it: loopx goal merge {goal}" * state.goal(goal).unmerged
         text = f"Goal {goal} is done: {headline(event.summary, 200)}"
-        return Notice("goal done", "success", text, action + _link(state, goal, "goals", goal))
+        return Notice("goal done", "success", text, action + link(state, goal, "goals", goal))
     if event.capability != NAME or event.erased:
         return None
     if event.kind == FAILING:
@@ -56,19 +57,20 @@ def _notice(state: State, event: Evidence) -> Notice | None:
 
 def _gate(state: State, event: Evidence) -> Notice | None:
     gate = state.gate(event.subject.partition("/")[2])
-    if gate.state is not GateState.OPEN:
+    archived = gate.goal and state.goal(gate.goal).state is GoalState.ARCHIVED
+    if archived or gate.state is not GateState.OPEN:
         return None
     question = headline(" ".join(gate.question[:2000].split()), 300)
     text = f"Gate {gate.id}{f' of goal {gate.goal}' if gate.goal else ''}: {question}"
     action = f"Look: loopx gate show {gate.id}\nAnswer: loopx gate approve|reject {gate.id}"
     topic = "work stalled" if gate.kind in ("stall", "setup") else "gate open"
-    link = _link(state, gate.goal, "gates", gate.id)
-    return Notice(topic, "warning", text, action + link)
+    return Notice(topic, "warning", text, action + link(state, gate.goal, "gates", gate.id))
 
 
-def _link(state: State, goal: str | None, page: str, id: str) -> str:
+def link(state: State, goal: str | None = None, *page: str) -> str:
+    """A line with the address of a page in the workspace, if `notify.link` is set."""
     base = notify_settings(state, goal).link.rstrip("/")
-    return f"\n{base}/p/{state.project.id}/{page}/{id}" if base else ""
+    return f"\n{base}/p/{quote('/'.join([state.project.id, *page]))}" if base else ""
 
 
 def title(state: State, about: str) -> str:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from attrs import frozen
 
-from loopx_core import Kernel, State
+from loopx_core import State
 
 NAME = "notify"
 URLS = "LOOPX_NOTIFY_URLS"
@@ -48,7 +48,3 @@ class NotifySettings:
 
 def notify_settings(state: State, goal: str | None = None) -> NotifySettings:
     return state.settings(goal).table(NAME, NotifySettings)
-
-
-def is_on(kernel: Kernel, goal: str | None = None) -> bool:
-    return kernel.plugins.is_enabled(NAME, kernel.state().settings(goal))

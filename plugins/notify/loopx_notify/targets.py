@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from attrs import field, frozen
 
@@ -11,6 +12,8 @@ from loopx_core import LoopXError, digest_of, redact
 from loopx_notify.settings import URLS
 
 _TIMEOUT = 20
+# Apprise waits 4 s for a receipt. A service that takes longer would get a repeat with every try.
+_RECEIPT = 10.0
 
 
 class Message(NamedTuple):
@@ -41,8 +44,12 @@ class Target:
 
         sender = apprise.Apprise()
         if not sender.add(self.url):
-            return f"Apprise cannot read it. Check {URLS}."
+            return f"Apprise cannot read it. Check {URLS}, and write a space in a URL as %20."
         for service in sender:
+            # Apprise does not say which of them failed, so the rest would get every retry.
+            if len(service) > 1:
+                return f"It has {len(service)} recipients. Give each a URL of its own."
+            service.socket_read_timeout = max(service.socket_read_timeout, _RECEIPT)
             # Left alone, a service would refuse a message that is too long on every try.
             if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
                 service.overflow_mode = apprise.OverflowMode.TRUNCATE
@@ -59,7 +66,7 @@ class Target:
             said = next((entry.message for entry in result.logs()), "It did not answer in time.")
         # Nothing tells which pieces of a URL are the secret ones.
         pieces = re.findall(r"[^/:@?&=#,]{6,}", self.url.partition("://")[2])
-        return redact(said, sorted(pieces, key=len, reverse=True))[:200]
+        return redact(said, sorted({*pieces, *map(unquote, pieces)}, key=len, reverse=True))[:200]
 
 
 def targets() -> list[Target]:

@@ -1,21 +1,21 @@
 """What no event announces: failing health, and the time of day. Both become evidence to deliver."""
 
 from collections import Counter
+from functools import cache, partial
 
 from loopx_core import (
-    Gate,
-    GateState,
     GoalState,
     Health,
     Kernel,
     Note,
     Spend,
     State,
+    enabled_in,
     headline,
     health,
 )
 from loopx_notify.notices import DIGEST, FAILING
-from loopx_notify.settings import NAME, is_on, notify_settings
+from loopx_notify.settings import NAME, notify_settings
 
 _QUIET = 3600
 _LISTED = 5
@@ -23,8 +23,7 @@ _LISTED = 5
 
 def look(kernel: Kernel) -> None:
     # A note reaches the sink only if it belongs to a scope where the sink is on.
-    goals = (goal.id for goal in kernel.state().goals(limit=200, newest=True))
-    scope = None if is_on(kernel) else next((id for id in goals if is_on(kernel, id)), None)
+    scope = next(iter(enabled_in(kernel.state(), NAME)), None)
     _note_failures(kernel, scope)
     _note_digest(kernel, scope)
 
@@ -71,11 +70,12 @@ def _note_digest(kernel: Kernel, goal: str | None) -> None:
 
 
 def _digest(state: State, since: int, until: int) -> str:
-    """What happened, and what waits. Empty if there is neither."""
+    """What happened and what waits, wherever notifications are on. Empty if there is neither."""
+    wanted = cache(partial(state.is_enabled, NAME))
 
     def subjects(kind: str) -> list[str]:
         events = state.evidence(kind=kind, since=since, before=until + 1)
-        return list(dict.fromkeys(event.subject.partition("/")[2] for event in events))
+        return list(dict.fromkeys(e.subject.partition("/")[2] for e in events if wanted(e.goal)))
 
     lines = []
     if turns := subjects("turn.finished"):
@@ -85,11 +85,11 @@ def _digest(state: State, since: int, until: int) -> str:
         lines.append(f"Todos done: {', '.join(f'{n:,} {proof}' for proof, n in proofs.items())}")
     if done := subjects("goal.done"):
         lines.append(f"Goals done: {headline(', '.join(done), 200)}")
-    if waiting := state.count(Gate, None, GateState.OPEN):
-        lines.append(f"Gates that wait for you: {waiting:,}")
-        gates = state.gates(state=GateState.OPEN, limit=_LISTED)
-        lines += [f"- {gate.id}: {headline(gate.question)}" for gate in gates]
-    for goal in state.goals(GoalState.ACTIVE, limit=_LISTED, newest=True) if lines else ():
+    if gates := [gate for gate in state.waiting_gates()[0] if wanted(gate.goal)]:
+        lines.append(f"Gates that wait for you: {len(gates):,}")
+        lines += [f"- {gate.id}: {headline(gate.question)}" for gate in gates[:_LISTED]]
+    active = [goal for goal in state.goals(GoalState.ACTIVE, newest=True) if wanted(goal.id)]
+    for goal in active[:_LISTED] if lines else ():
         tally = state.tally(goal.id)
         lines.append(f"Goal {goal.id}: {tally.done:,} of {tally.total:,} todos done")
     return "\n".join(lines)

@@ -10,7 +10,7 @@ from loopx_core import Configure, run_background
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.awake.wait()
+        self.server.awake.wait(self.server.patience)
         if self.server.status == 200:
             self.server.messages.append(body)
         self.send_response(self.server.status)
@@ -22,12 +22,13 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Service(ThreadingHTTPServer):
-    """What Apprise's `json://` posts to. It answers with `status`, once it is `awake`."""
+    """What Apprise's `json://` posts to. It answers once `awake`, or out of `patience`."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.messages, self.status, self.awake = [], 200, threading.Event()
         self.url = f"json://127.0.0.1:{self.server_port}/hush-hush-path"
+        self.patience = None
         self.awake.set()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 

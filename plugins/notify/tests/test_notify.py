@@ -1,10 +1,13 @@
 import re
 import shlex
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+from loopx_notify.cli import notify
 from loopx_notify.settings import TimeOfDay
 
 from loopx_core import (
@@ -12,12 +15,15 @@ from loopx_core import (
     AddTodo,
     Configure,
     FinishTodo,
+    GoalState,
     Health,
     HealthPacket,
+    LoopXError,
     Note,
     OpenGate,
     Refused,
     ResolveGate,
+    SetGoalState,
     health,
     hookimpl,
     run,
@@ -77,40 +83,54 @@ def test_a_run_tells_how_it_ended(kernel, messages, settings, title, command):
     assert command in messages[0]["message"]
 
 
-def test_a_hung_service_holds_up_no_turn_and_no_agent_sees_its_url(
-    project, kernel, service, messages
+def test_a_hung_service_holds_up_no_turn_nor_another_url_and_no_agent_sees_them(
+    project, kernel, service, second, messages, monkeypatch
 ):
+    for limit in ("_TIMEOUT", "_RECEIPT"):
+        monkeypatch.setattr(f"loopx_notify.targets.{limit}", 600)
     kernel.apply_transition([AddGoal("Look", settings={"command": "env > seen"}), OpenGate("Eh?")])
     service.awake.clear()
-    running = project.start("run")
-    wait_until(lambda: kernel.state().goal("look").proof)
-    assert messages == []
-    service.awake.set()
-    assert running.wait(60) == 0
+    with ThreadPoolExecutor(1) as threads:
+        running = threads.submit(run, kernel)
+        try:
+            wait_until(lambda: kernel.state().goal("look").proof and second.messages)
+            assert messages == []
+        finally:
+            service.awake.set()
+    assert running.result()["decision"] == "done"
     seen = project.git("show", "loopx/look:seen")
     assert ("LOOPX_TURN" in seen, "hush" in seen) == (True, False)
 
 
-def test_turning_it_on_replays_nothing_even_the_second_time(project, kernel, service):
+def test_a_service_that_is_slow_to_give_its_receipt_gets_no_repeat(
+    kernel, service, messages, monkeypatch
+):
+    monkeypatch.setattr("apprise.URLBase.socket_read_timeout", 0.01)
+    service.patience = 0.2
+    service.awake.clear()
+    change(kernel, OpenGate("Eh?"))
+    assert (len(messages), packet(kernel).status) == (1, Health.OK)
+
+
+def test_turning_it_on_replays_nothing_even_the_second_time(kernel, service):
     for _ in range(2):
-        kernel.apply_transition(OpenGate("Old?"))
-        project.loopx("plugins", "enable", "notify")
+        change(kernel, OpenGate("Old?"), Configure({"plugins.notify": True}))
         change(kernel, OpenGate("New?"))
-        project.loopx("plugins", "disable", "notify")
+        change(kernel, Configure({"plugins.notify": False}))
     assert [m["message"][:13] for m in service.messages] == ["Gate g2: New?", "Gate g4: New?"]
 
 
 def test_a_burst_is_one_message_in_which_no_topic_is_lost(kernel, service, messages):
-    gates = [OpenGate(f"Question {n}?") for n in range(600)]
+    gates = [OpenGate(f"Question {n}?") for n in range(510)]
     service.status = 500
     change(kernel, *gates, ResolveGate("g1", approve=True))
     kernel.apply_transition(AddGoal("Small", settings={"command": "touch made"}))
     run(kernel)
     service.status = 200
     run_background(kernel)
-    assert titles(messages) == ["gate open (599), goal done"]
+    assert titles(messages) == ["gate open (509), goal done"]
     assert "Goal small is done" in messages[0]["message"]
-    assert messages[0]["message"].endswith("… and 593 more. See: loopx status")
+    assert messages[0]["message"].endswith("… and 503 more. See: loopx status")
 
 
 def test_a_dead_service_loses_nothing_and_costs_the_other_nothing(
@@ -189,15 +209,25 @@ def test_the_digest_comes_once_a_day_when_there_is_news(kernel, messages, set_cl
     ]
 
 
-def test_the_digest_has_the_spend_and_the_gates_that_wait(kernel, messages, set_clock):
+def test_the_digest_has_the_spend_and_open_gates_where_it_is_on(kernel, messages, set_clock):
     change(kernel, Configure({"notify.digest": "08:00"}), OpenGate("Ship it?"))
     kernel.apply_transition(AddGoal("Small", settings={"command": "touch made"}))
     run(kernel)
+    quiet = AddGoal("Quiet", id="quiet", settings={"plugins.notify": False})
+    left_out = [quiet, AddTodo("quiet", "Hush", id="hush"), FinishTodo("hush"), AddGoal("Old")]
+    left_out += [OpenGate("Hush?", goal="quiet"), OpenGate("Old?", goal="old")]
+    kernel.apply_transition([*left_out, SetGoalState("old", GoalState.ARCHIVED)])
     set_clock("2140-01-01 09:00")
     run_background(kernel)
     spent, *rest = messages[-1]["message"].splitlines()
     assert spent.startswith("Spent: 1 turn")
-    assert rest[1:4] == ["Goals done: small", "Gates that wait for you: 1", "- g1: Ship it?"]
+    assert rest == [
+        "Todos done: 1 claimed",
+        "Goals done: small",
+        "Gates that wait for you: 1",
+        "- g1: Ship it?",
+        "Read: loopx report",
+    ]
 
 
 @pytest.mark.parametrize("text", ["18:00", "18.00", "18:00:00", "6pm", " 6:00 P.M. "])
@@ -205,31 +235,43 @@ def test_a_time_is_read_as_people_write_it(text):
     assert TimeOfDay.parse(text) == TimeOfDay(18, 0)
 
 
-@pytest.mark.parametrize("value", ["8", "24:00", "13pm", "8:60", True, 8.3])
-def test_a_doubtful_time_is_refused(kernel, value):
-    with pytest.raises(Refused, match="must be a time of day"):
-        kernel.apply_transition(Configure({"notify.digest": value}))
+def test_a_doubtful_time_is_refused(kernel):
+    for value in ("8", "24:00", "13pm", "8:60", True, 8.3):
+        with pytest.raises(Refused, match="must be a time of day"):
+            kernel.apply_transition(Configure({"notify.digest": value}))
 
 
 def test_the_readmes_first_use_works(project, service):
     readme = (Path(__file__).parents[1] / "README.md").read_text()
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", readme, re.DOTALL))
     project.write({"loopx.toml": blocks["toml"]})
-    for line in blocks["sh"].splitlines()[1:]:
-        ran = project.loopx(*shlex.split(line)[1:])
-    assert (ran.stdout, titles(service.messages)) == ("URL 1 (json)  sent\n", ["test"])
+    kernel = project.kernel()
+    kernel.apply_transition(OpenGate("Old?"))
+    _export, enable, test = (shlex.split(line)[1:] for line in blocks["sh"].splitlines())
+    project.loopx(*enable)
+    sent = [{"target": "URL 1 (json)", "sent": True, "error": ""}]
+    assert project.loopx(*test, "--json").json == sent
+    change(kernel, OpenGate("New?"))
+    assert titles(service.messages) == ["test", "gate open"]
+    assert service.messages[0]["message"].endswith(f"example.org/p/{kernel.project_id}")
 
 
-def test_the_test_names_each_failure_but_no_url(project, service, second):
+def test_the_test_names_each_failure_but_no_url(kernel, service, second):
+    def test(urls):
+        env = {"LOOPX_NOTIFY_URLS": urls}
+        return CliRunner().invoke(notify, "test", env=env, catch_exceptions=False)
+
+    kernel.apply_transition(Configure({"notify.link": "http://127.0.0.1:8642"}))
     second.status = 403
-    urls = {"LOOPX_NOTIFY_URLS": f"{service.url},{second.url} hush-typo"}
-    ran = project.loopx("notify", "test", "--json", env=urls, code=1)
-    assert [(row["target"], row["sent"]) for row in ran.json] == [
-        ("URL 1 (json)", True),
-        ("URL 2 (json)", False),
-        ("URL 3", False),
-    ]
-    assert "403" in ran.json[1]["error"]
-    assert "hush" not in ran.stdout + ran.stderr
-    unset = project.loopx("notify", "test", env={"LOOPX_NOTIFY_URLS": " "}, code=1)
-    assert "LOOPX_NOTIFY_URLS is not set" in unset.stderr
+    several = f"ntfy://127.0.0.1:{service.server_port}/hush-one/hush-two?mode=private"
+    ran = test(f"{service.url},{second.url} hush-typo {several}")
+    lines = [" ".join(line.split()) for line in ran.output.splitlines()]
+    assert (ran.exit_code, "hush" in ran.output, len(service.messages)) == (1, False, 1)
+    assert lines[0] == "URL 1 (json) sent"
+    assert re.match(r"URL 2 \(json\) failed: .*403", lines[1])
+    assert lines[2].startswith("URL 3 failed: Apprise cannot read it.")
+    assert lines[3] == "URL 4 (ntfy) failed: It has 2 recipients. Give each a URL of its own."
+    assert lines[4].endswith("loopx plugins enable notify")
+    assert "stay signed out" in lines[5]
+    with pytest.raises(LoopXError, match="LOOPX_NOTIFY_URLS is not set"):
+        test(" ")
