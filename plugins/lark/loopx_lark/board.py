@@ -16,6 +16,7 @@ from loopx_core import (
     Todo,
     TodoStatus,
     digest_of,
+    enabled_in,
     fault_point,
     file_lock,
     headline,
@@ -25,8 +26,7 @@ from loopx_core import (
 from loopx_lark.bitable import BATCH, NO_FIELD, NO_RECORD, NO_TABLE, Cells, Columns, Table
 from loopx_lark.chat import NOTICE
 from loopx_lark.client import LarkError, client_for
-from loopx_lark.routing import is_on
-from loopx_lark.settings import lark_settings
+from loopx_lark.settings import NAME, lark_settings
 
 _COLUMNS: Columns = {
     "Todo": (),
@@ -82,7 +82,7 @@ class _Sync:
     def run(self, compare: bool) -> Synced:
         advice = self._survey() if compare or not self._place.trusted else ""
         table = Table(self._client, self._place.base, self._place.table)
-        shown, created, updated = cache(partial(is_on, self._kernel)), 0, 0
+        shown, created, updated = cache(partial(self._state.is_enabled, NAME)), 0, 0
         while page := self._state.changed(Todo, self._place.seq, limit=BATCH):
             rows = {todo.id: _cells(todo) for _, todo in page if shown(todo.goal)}
             new, changed = self._write(table, rows, page[-1][0])
@@ -114,7 +114,9 @@ class _Sync:
             advice = (
                 "Open the board's Kanban view and group it by Status: Lark would not let LoopX."
             )
-            self._kernel.record_evidence(Note(NOTICE, advice), key=f"group/{table.id}/{view}")
+            # A note reaches the chat only from a scope where Lark is on.
+            note = Note(NOTICE, advice, goal=next(iter(enabled_in(self._state, NAME)), None))
+            self._kernel.record_evidence(note, key=f"group/{table.id}/{view}")
             return advice
         return ""
 

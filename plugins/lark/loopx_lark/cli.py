@@ -4,12 +4,20 @@ from uuid import uuid4
 
 import click
 
-from loopx_core import Forbidden, Group, Kernel, LoopXError, Role, emit, json_option, open_kernel
+from loopx_core import (
+    Forbidden,
+    Group,
+    Kernel,
+    LoopXError,
+    Role,
+    emit,
+    enabled_in,
+    json_option,
+    open_kernel,
+)
 from loopx_lark import board
 from loopx_lark.cards import text_card
-from loopx_lark.client import client_for
-from loopx_lark.outbox import Outbox
-from loopx_lark.routing import in_use
+from loopx_lark.chat import outbox_for
 from loopx_lark.settings import (
     CONNECTION,
     ENCRYPT_KEY,
@@ -50,10 +58,11 @@ def test() -> None:
       loopx lark test
     """
     kernel = _kernel()
-    settings, enabled = lark_settings(kernel.state()), in_use(kernel)
-    outbox = Outbox(client_for(settings), settings.recipient)
+    settings, enabled = lark_settings(kernel.state()), bool(enabled_in(kernel.state(), NAME))
+    outbox = outbox_for(kernel)
     if settings.listen.mode not in (CONNECTION, OFF):
-        secret(ENCRYPT_KEY), secret(VERIFICATION_TOKEN)
+        for name in (ENCRYPT_KEY, VERIFICATION_TOKEN):
+            secret(name)
     card = text_card(kernel.state(public=True).project.name, "LoopX can reach you here.")
     message = outbox.send(uuid4().hex, card, see="loopx health")
     lines = [f"Sent a message to {settings.recipient}."]
@@ -78,7 +87,7 @@ def sync() -> None:
     kernel = _kernel()
     if not lark_settings(kernel.state()).board:
         raise LoopXError("There is no board. Set board under [lark] to the link of a base.")
-    if not in_use(kernel):
+    if not enabled_in(kernel.state(), NAME):
         raise LoopXError(_TURN_ON)
     synced = board.sync(kernel, compare=True)
     text = f"The board is up to date: {synced.created:,} added, {synced.updated:,} changed."

@@ -5,6 +5,7 @@ from loopx_core import (
     Actor,
     GateState,
     Kernel,
+    LoopXError,
     NotFound,
     Refused,
     ResolveGate,
@@ -13,8 +14,7 @@ from loopx_core import (
     structure,
 )
 from loopx_lark.cards import ANSWER_FIELD, Choice, gate_card, outcome
-from loopx_lark.routing import is_on
-from loopx_lark.settings import lark_settings
+from loopx_lark.settings import NAME, lark_settings
 
 
 def toast(kind: str, text: str) -> JSON:
@@ -27,8 +27,8 @@ def click(kernel: Kernel, envelope: JSON) -> JSON:
         return _decide(kernel, envelope["header"]["event_id"], envelope["event"])
     except NotFound:
         return toast("error", "This LoopX has no such gate. Does another one use the same app?")
-    except Refused as refusal:
-        return toast("error", str(refusal))
+    except LoopXError as error:
+        return toast("error", str(error))
 
 
 def _decide(listening: Kernel, event_id: str, event: JSON) -> JSON:
@@ -37,7 +37,9 @@ def _decide(listening: Kernel, event_id: str, event: JSON) -> JSON:
     kernel = listening.for_project(choice.project)
     state = kernel.state(public=True)
     goal = state.gate(choice.gate).goal
-    if not (is_on(kernel, goal) and person in lark_settings(kernel.state(), goal).owners):
+    if not state.is_enabled(NAME, goal):
+        return toast("error", "Lark is off for this gate, on the machine that listens.")
+    if person not in lark_settings(kernel.state(), goal).owners:
         return toast("error", f"Only an owner can decide, and lark.owners does not list {person}.")
     answer = (action.get("form_value") or {}).get(ANSWER_FIELD) or ""
     resolve = ResolveGate(choice.gate, approve=choice.approve, answer=answer, digest=choice.digest)

@@ -35,6 +35,11 @@ class LarkError(LoopXError):
         super().__init__(message)
         self.code, self.transient = code, transient
 
+    @property
+    def about_the_message(self) -> bool:
+        """Whether messaging refused for good. Faults of the app's set-up have other codes."""
+        return not self.transient and (self.code or 0) // 10_000 == 23
+
 
 class Client:
     """One app's access to Lark. Threads may share it."""

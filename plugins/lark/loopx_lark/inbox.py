@@ -2,6 +2,7 @@
 
 import re
 import threading
+from functools import partial
 from importlib.util import find_spec
 
 from attrs import frozen
@@ -19,7 +20,7 @@ from loopx_core import (
     structure,
     unstructure,
 )
-from loopx_lark.client import client_for
+from loopx_lark.client import LarkError, client_for
 from loopx_lark.outbox import Outbox, parts_done
 from loopx_lark.routing import projects_of, remember_threads, route
 from loopx_lark.settings import lark_settings
@@ -81,9 +82,12 @@ class Inbox:
 
     def _answer(self, message: _Message, stop: threading.Event) -> None:
         outbox = Outbox(client_for(lark_settings(self._kernel.state())), message.chat, message.id)
-        outbox.send_parts(
-            self._marks, message.id, lambda: self._reply(message, stop), see="loopx ask --history"
-        )
+        compose = partial(self._reply, message, stop)
+        try:
+            outbox.send_parts(self._marks, message.id, compose, see="loopx ask --history")
+        except LarkError as error:  # A chat that is gone must not leave `health` failing for ever.
+            if not error.about_the_message or self._kernel.state().now < message.at + _REMEMBERED:
+                raise
         seen = self._marks.items("seen/")
         expired = {name: None for name, at in seen.items() if at < message.at - _REMEMBERED}
         self._marks.update({**expired, **parts_done(message.id), self._prefix + message.id: None})
@@ -118,10 +122,15 @@ def _text_of(message: JSON) -> str:
     content = parse_json(message["content"], "The message")
     if message["message_type"] == "post":
         rows = [[{"text": content.get("title")}], *content.get("content", ())]
-        lines = ("".join(n.get("text") or n.get("user_id") or "" for n in row) for row in rows)
-        text = "\n".join(lines)
+        text = "\n".join("".join(map(_words_of, row)) for row in rows)
     else:
         text = content.get("text", "") if message["message_type"] == "text" else ""
     names = {mention["key"]: f"@{mention['name']}" for mention in message.get("mentions") or ()}
     text = re.sub(r"\A(?:\s*@_(?:user_\d+|all))+", "", text)
     return re.sub(r"@_user_\d+", lambda match: names.get(match[0], match[0]), text).strip()
+
+
+def _words_of(node: JSON) -> str:
+    """One run of rich text. A link keeps its address."""
+    words, address = node.get("text") or node.get("user_id") or "", node.get("href")
+    return f"{words} ({address})" if address and address != words else words

@@ -64,7 +64,7 @@ class Outbox:
         try:
             self.client.message("PATCH", f"/{quote(message, safe='')}", {"content": _encode(card)})
         except LarkError as error:
-            if not _about_the_message(error):
+            if not error.about_the_message:
                 raise
 
     def _post(self, key: str, kind: str, content: JSON) -> str | None:
@@ -75,7 +75,7 @@ class Outbox:
                 path = f"/{quote(self.thread, safe='')}/reply"
                 sent = self.client.message("POST", path, body | {"reply_in_thread": True})
             except LarkError as error:  # With the thread gone, the chat will do.
-                if error.code in _CONTENT_REFUSED or not _about_the_message(error):
+                if error.code in _CONTENT_REFUSED or not error.about_the_message:
                     raise
         if sent is None:
             query = {"receive_id_type": "open_id" if self.recipient[:3] == "ou_" else "chat_id"}
@@ -86,11 +86,6 @@ class Outbox:
 
 def parts_done(key: str) -> dict[str, JSON]:
     return {f"parts/{key}": None, f"sent/{key}": None}
-
-
-def _about_the_message(error: LarkError) -> bool:
-    """Whether messaging refused for good. Faults of the app's set-up have other codes."""
-    return not error.transient and (error.code or 0) // 10_000 == 23
 
 
 def _encode(content: JSON) -> str:

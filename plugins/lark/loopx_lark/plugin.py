@@ -24,6 +24,11 @@ def _manifest(summary: str) -> Manifest:
 class Chat:
     manifest = _manifest("Sends gates as cards, and reports, to Lark or Feishu.")
 
+    def start(self, kernel: Kernel) -> None:
+        from loopx_lark.chat import catch_up
+
+        catch_up(kernel)
+
     def deliver(self, kernel: Kernel, events: Sequence[Evidence]) -> None:
         from loopx_lark.chat import deliver
 
@@ -33,6 +38,9 @@ class Chat:
 class Board:
     manifest = _manifest("Mirrors the todos on a Kanban board in Bitable.")
     linger = 2.0
+
+    def start(self, kernel: Kernel) -> None:
+        self.deliver(kernel, ())
 
     def deliver(self, kernel: Kernel, events: Sequence[Evidence]) -> None:
         if lark_settings(kernel.state()).board:

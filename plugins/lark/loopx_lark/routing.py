@@ -1,20 +1,11 @@
 """Which project a message is for, when one app serves them all."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from loopx_core import Kernel, LoopXError, Refused, Scope
+from loopx_core import Kernel, LoopXError, Refused, Scope, enabled_in
 from loopx_lark.settings import NAME, lark_settings
-
-
-def is_on(kernel: Kernel, goal: str | None = None) -> bool:
-    return kernel.plugins.is_enabled(NAME, kernel.state().settings(goal))
-
-
-def in_use(kernel: Kernel) -> bool:
-    """Whether Lark is on for the project, or for one of its recent goals."""
-    goals = kernel.state().goals(limit=200, newest=True)
-    return is_on(kernel) or any(is_on(kernel, goal.id) for goal in goals)
 
 
 def projects_of(kernel: Kernel, person: str) -> list[Kernel]:
@@ -23,8 +14,8 @@ def projects_of(kernel: Kernel, person: str) -> list[Kernel]:
     for project in kernel.projects():
         with suppress(Refused):  # One project's bad settings must not silence the others.
             other = kernel.for_project(project.id)
-            settings = lark_settings(other.state())
-            if settings.app_id == app and person in settings.owners and in_use(other):
+            settings = lark_settings(state := other.state())
+            if settings.app_id == app and person in settings.owners and enabled_in(state, NAME):
                 found.append(other)
     return found
 
@@ -40,8 +31,8 @@ def route(kernel: Kernel, person: str, chat: str, root: str, text: str) -> tuple
     Returns it with the text less that name. Raises `LoopXError` sooner than guess.
     """
     projects = projects_of(kernel, person)
-    name, colon, rest = text.replace("：", ":", 1).partition(":")
-    named = [p for p in projects if colon and name.strip().casefold() in _names(p)]
+    name, *rest = re.split("[:：]", text, maxsplit=1)
+    named = [p for p in projects if rest and name.strip().casefold() in _names(p)]
     thread = kernel.bookmarks(Scope.USER).get(f"thread/{root}")
     choice = (
         named
@@ -50,7 +41,7 @@ def route(kernel: Kernel, person: str, chat: str, root: str, text: str) -> tuple
         or projects
     )
     if len(choice) == 1:
-        return choice[0], rest.strip() if named else text
+        return choice[0], rest[0].strip() if named else text
     listed = "".join(f"\n- {' or '.join(_names(project))}" for project in choice)
     raise LoopXError(f'Which project? Start with its name or id, as in "NAME: status".{listed}')
 

@@ -15,6 +15,9 @@ VERIFICATION_TOKEN = "LARK_VERIFICATION_TOKEN"
 
 CONNECTION, OFF = "connection", "off"
 
+# The app's secret goes there, so only this machine may be reached without TLS.
+_PLATFORM = r"(https://[^\s/?#@]+|http://(127\.0\.0\.1|localhost)(:\d+)?)/?"
+
 
 def _matching(pattern: str, value: object, expected: str) -> re.Match[str]:
     if isinstance(value, str) and (match := re.fullmatch(pattern, value.strip(), re.IGNORECASE)):
@@ -52,14 +55,14 @@ class LarkSettings:
 
     def __attrs_post_init__(self) -> None:
         checks = [
-            ("url", self.url, r"https?://[^\s/?#@]+/?", "such as https://open.larksuite.com"),
+            ("url", self.url, _PLATFORM, "such as https://open.larksuite.com"),
             ("app_id", self.app_id, r"cli_\w+", "an App ID, which starts with cli_"),
             ("chat", self.chat, r"o[cu]_\w+", "a chat id (oc_…) or an Open ID (ou_…)"),
             ("board", self.board, r"\w+|https?://\S+/base/\w+\S*", "a link with /base/ in it"),
             *(("owners", id, r"ou_\w+", "a list of Open IDs (ou_…)") for id in self.owners),
         ]
         for name, value, pattern, expected in checks:
-            if value and not re.fullmatch(pattern, value, re.ASCII):
+            if (value or name == "owners") and not re.fullmatch(pattern, value, re.ASCII):
                 raise ValueError(f"{name} must be {expected}, not {value!r:.80}.")
 
     @property

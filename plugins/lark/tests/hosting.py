@@ -4,6 +4,9 @@ import socket
 import threading
 from contextlib import contextmanager
 
+from click.testing import CliRunner
+from loopx_lark.cli import lark
+
 from loopx_core import HTTPUnreachable, health, http_request, run
 from loopx_core.testing import wait_until
 
@@ -41,3 +44,8 @@ def watching(kernel, goal=None):
 
 def packet(kernel, name="lark (sink)"):
     return next(packet for packet in health(kernel) if packet.name == name)
+
+
+def command(name, **env):
+    """What `loopx lark NAME` prints, run in this process."""
+    return CliRunner().invoke(lark, name, env=env, catch_exceptions=False).output

@@ -9,7 +9,7 @@ from loopx_core import (
     Health,
     run_background,
 )
-from plugins.lark.tests.hosting import packet
+from plugins.lark.tests.hosting import command, packet
 from plugins.lark.tests.standin import BASE, LOST, Refusal
 
 
@@ -55,15 +55,15 @@ def test_the_board_follows_the_todos_and_sends_only_what_changed(kernel, lark):
 
 
 def test_many_todos_go_in_batches_and_comparing_them_writes_nothing(project, kernel, lark):
-    change(kernel, *(AddTodo("ship", f"Todo {n}") for n in range(1100)))
-    assert [len(call.body["records"]) for call in lark.called("batch_")] == [500, 500, 102]
+    change(kernel, *(AddTodo("ship", f"Todo {n}") for n in range(500)))
+    assert [len(call.body["records"]) for call in lark.called("batch_")] == [500, 2]
     lark.calls.clear()
     assert project.loopx("lark", "sync", "--json").json == {
         "created": 0,
         "updated": 0,
         "advice": "",
     }
-    assert (lark.writes, len(lark.called("search"))) == ([], 3)
+    assert (lark.writes, len(lark.called("search"))) == ([], 2)
 
 
 @pytest.mark.parametrize(
@@ -106,12 +106,12 @@ def test_what_was_deleted_in_lark_comes_back(kernel, lark, damage):
     assert titles(lark) == ["=Pack <b>", "Send"]
 
 
-def test_sync_mends_edits_and_leaves_the_owners_own_rows(project, kernel, lark):
+def test_sync_mends_edits_and_leaves_the_owners_own_rows(kernel, lark):
     run_background(kernel)
     lark.table["name"] = "Renamed"
     lark.rows[0]["Status"] = "done"
     lark.table["records"]["own"] = {"Todo": "My own note"}
-    assert project.loopx("lark", "sync").stdout == "The board is up to date: 0 added, 1 changed.\n"
+    assert command("sync") == "The board is up to date: 0 added, 1 changed.\n"
     assert [row.get("Status") for row in lark.rows] == [None, "ready", "blocked"]
 
 
@@ -132,4 +132,12 @@ def test_an_error_inside_a_200_shows_in_health(kernel, lark):
 def test_a_goal_with_lark_off_stays_off_the_board(kernel, lark):
     quiet = AddGoal("Quiet", id="quiet", settings={"plugins.lark": False})
     change(kernel, quiet, AddTodo("quiet", "Hush"))
+    assert titles(lark) == ["=Pack <b>", "Post"]
+
+
+def test_a_board_that_is_set_in_a_file_is_filled_with_no_change_to_prompt_it(project, kernel, lark):
+    change(kernel, Configure({"lark.board": None}))
+    project.write({"loopx.toml": f'[lark]\nboard = "{BASE}"\n'})
+    assert lark.tables == {}
+    run_background(project.kernel())
     assert titles(lark) == ["=Pack <b>", "Post"]

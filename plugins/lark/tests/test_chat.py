@@ -1,6 +1,7 @@
 """Cards and reports on their way out."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -9,12 +10,15 @@ from loopx_core import (
     AddTodo,
     Attachment,
     Configure,
+    GoalState,
     Health,
     OpenGate,
     ResolveGate,
+    SetGoalState,
     WithdrawGate,
     report,
     report_text,
+    run,
     run_background,
 )
 from loopx_core.testing import wait_until
@@ -61,6 +65,25 @@ def test_a_gate_that_was_answered_meanwhile_sends_nothing(kernel, lark):
     kernel.apply_transition([OpenGate("Ship it?"), ResolveGate("g1", approve=True)])
     run_background(kernel)
     assert lark.calls == []
+
+
+def test_turning_it_on_brings_the_cards_up_to_date_and_replays_nothing_else(kernel, lark):
+    ask(kernel, "Answered while off?")
+    kernel.apply_transition(Configure({"plugins.lark": False}))
+    ask(kernel, "Open?", "Answered?")
+    left_out = [AddGoal("Old"), AddGoal("Quiet", settings={"plugins.lark": False})]
+    left_out += [OpenGate("Old?", goal="old"), OpenGate("Hush?", goal="quiet")]
+    left_out += [SetGoalState("old", GoalState.ARCHIVED), ResolveGate("g3", approve=True)]
+    kernel.apply_transition([*left_out, ResolveGate("g1", approve=True)])
+    kernel.apply_transition(Configure({"plugins.lark": True}))
+    lark.calls.clear()
+    run_background(kernel)
+    run_background(kernel)
+    assert [card.title[9:] for card in lark.messages] == [
+        "gate g1 was approved",
+        "gate g2 needs you",
+    ]
+    assert len(lark.calls) == 2
 
 
 def test_cards_go_to_the_goals_chat_or_else_the_first_owner(kernel, lark):
@@ -172,11 +195,14 @@ def test_a_hung_service_holds_up_no_turn_and_no_agent_sees_a_secret(project, ker
     kernel.apply_transition([AddGoal("Look", id="look", settings={"command": agent})])
     kernel.apply_transition(OpenGate("Unrelated?"))
     lark.gate.clear()
-    ran = project.start("run")
-    wait_until(lambda: kernel.state().goal("look").proof)
-    assert lark.messages == []
-    lark.gate.set()
-    assert ran.wait(60) == 0
+    with ThreadPoolExecutor(1) as threads:
+        running = threads.submit(run, kernel)
+        try:
+            wait_until(lambda: kernel.state().goal("look").proof)
+            assert lark.messages == []
+        finally:
+            lark.gate.set()
+    assert running.result()["decision"] == "done"
     seen = json.loads(project.git("show", "loopx/look:env.json"))
     assert "LOOPX_TURN" in seen
     assert not SECRETS.keys() & seen.keys()

@@ -14,6 +14,7 @@ from loopx_core import (
     GoalState,
     Health,
     OpenGate,
+    Scope,
     SetGoalState,
     http_request,
     run_background,
@@ -60,10 +61,8 @@ def test_a_running_goal_is_approved_from_its_card_through_an_outage(project, ker
         else:
             result(outcome="blocked", question="Which port?")
     """)
-    project.loopx(
-        *("goal", "add", "Serve", "--id", "serve", "--check", "test -f done.txt"),
-        *("--command", agent),
-    )
+    settings = {"check": "test -f done.txt", "command": agent}
+    kernel.apply_transition(AddGoal("Serve", id="serve", settings=settings))
     lark.down = True
     running = project.start("run", "serve", "--watch")
     wait_until(lambda: packet(kernel).status is Health.FAILING)
@@ -82,7 +81,6 @@ def test_a_running_goal_is_approved_from_its_card_through_an_outage(project, ker
     assert kernel.state().goal("serve").proof == "proven"
 
     lark.down = False
-    project.loopx("run", "serve")
     run_background(kernel)
     card, report = lark.messages
     assert card.text.endswith("Approved by owner:lark/ou_owner. Use port 8080")
@@ -202,13 +200,31 @@ def test_a_reply_to_a_recalled_message_goes_to_its_chat(kernel, card, lark, webh
     assert (reply.to, reply.thread) == (CHAT, None)
 
 
+def test_a_reply_that_no_chat_takes_is_given_up_after_a_day(
+    kernel, card, lark, webhook, monkeypatch
+):
+    def status():
+        return packet(kernel, "lark.listen (task)").status
+
+    lark.fail("POST .*/messages", Refusal(230002), times=99)
+    with webhook.served(kernel):
+        callback(webhook.url, message("om_a", "status"))
+        wait_until(lambda: status() is Health.FAILING)
+        monkeypatch.setattr("loopx_lark.inbox._REMEMBERED", 0)
+        wait_until(lambda: status() is Health.OK)
+    assert kernel.for_capability("lark").bookmarks(Scope.USER).items("inbox/") == {}
+
+
 def test_the_managers_reply_survives_a_crash_between_its_parts(project, kernel, lark, webhook):
     team = pytest.importorskip("loopx_team")
     paragraphs = [f"{n} {'word ' * 1400}end" for n in range(2)]
     manager = project.agent(f"result(summary={chr(10).join([paragraphs[0], '', paragraphs[1]])!r})")
     kernel.apply_transition(Configure({"command": manager}))
     row = [{"tag": "at", "user_id": "@_user_1"}, {"tag": "text", "text": " Think about "}]
-    content = json.dumps({"title": "", "content": [[*row, {"tag": "at", "user_id": "@_user_2"}]]})
+    link = {"tag": "a", "text": "this", "href": "https://example.invalid/"}
+    content = json.dumps(
+        {"title": "", "content": [[*row, {"tag": "at", "user_id": "@_user_2"}], [link]]}
+    )
     mentions = [{"key": "@_user_1", "name": "LoopX"}, {"key": "@_user_2", "name": "QA"}]
     event = message("om_a", "", message_type="post", content=content, mentions=mentions)
 
@@ -221,7 +237,7 @@ def test_the_managers_reply_survives_a_crash_between_its_parts(project, kernel, 
         wait_until(lambda: len(lark.messages) == 2)
 
     (asked,) = team.conversation(kernel)
-    assert asked.text == "Think about @QA"
+    assert asked.text == "Think about @QA\nthis (https://example.invalid/)"
     assert [(s.title, s.thread) for s in lark.messages] == [
         (f"({n}/2) project", "om_a") for n in "12"
     ]
