@@ -48,6 +48,9 @@ class Words:
             raise ValueError("must not hold a NUL character.")
         return cls(tuple(value))
 
+    def __str__(self) -> str:
+        return shlex.join(self.words)
+
 
 @frozen(kw_only=True)
 class Options:
@@ -80,7 +83,7 @@ class Agent(ABC, Generic[T]):
     def run(self, request: TurnRequest) -> Receipt:
         options = request.settings.table(self.name, self.options)
         try:
-            command = self._command(options)
+            command = self._command(options, request.kernel.root)
             account = Account(request, session := resumable(request))
             self.attempt(command, options, account)
             if session and _stillborn(account):
@@ -92,20 +95,23 @@ class Agent(ABC, Generic[T]):
 
     def detect(self, settings: Settings) -> bool:
         try:
-            return bool(self._command(settings.table(self.name, self.options)))
+            return bool(self._command(settings.table(self.name, self.options), None))
         except NotInstalled:
             return False
 
     def health(self, state: State) -> HealthPacket:
         options = state.settings(state.goal_id, state.todo_id).table(self.name, self.options)
         try:
-            command = self._command(options)
+            command = self._command(options, state.root)
         except NotInstalled as error:
             summary, _, advice = str(error).partition("\n")
             return HealthPacket(Health.FAILING, summary, advice)
-        return self.examine(command)
+        if options.command.words:
+            # The setting may be in a cloned repository's loopx.toml, so only a turn starts it.
+            return HealthPacket(Health.OK, f"{command[0]} is installed.")
+        return self._examine(command)
 
-    def examine(self, command: Sequence[str]) -> HealthPacket:
+    def _examine(self, command: Sequence[str]) -> HealthPacket:
         shown = shlex.join(command)
         try:
             version = probe(*command, "--version")
@@ -123,9 +129,11 @@ class Agent(ABC, Generic[T]):
             return HealthPacket(Health.WARNING, f"{summary}. {fault}", advice, figures)
         return HealthPacket(Health.OK, f"{summary}.", figures=figures)
 
-    def _command(self, options: T) -> list[str]:
+    def _command(self, options: T, root: Path | None) -> list[str]:
+        """A relative path starts at the project's `root`, wherever LoopX was started."""
         program, *rest = options.command.words or self.default_command()
-        if not (path := shutil.which(os.path.expanduser(program))):  # noqa: PTH111
+        named = os.path.expanduser(program)  # noqa: PTH111
+        if not (path := shutil.which(root / named if root and "/" in named else named)):
             raise NotInstalled(f"`{program}` is not installed, or not on PATH.\n{self.install}")
         return [str(Path(path).absolute()), *rest]
 
@@ -141,8 +149,10 @@ def _stillborn(account: Account) -> bool:
 
 
 def probe(*argv: str) -> "subprocess.CompletedProcess[str]":
+    """Ask a program about itself, away from the project, whose files it might otherwise obey."""
     return subprocess.run(
         argv,
+        cwd="/",
         stdin=subprocess.DEVNULL,
         capture_output=True,
         errors="replace",

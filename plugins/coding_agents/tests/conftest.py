@@ -4,31 +4,36 @@ from pathlib import Path
 
 import pytest
 
-from loopx_core import AddGoal, AddTodo, run
+from loopx_core import AddGoal, AddTodo, Kernel, consult, run
 from plugins.coding_agents.tests.programs import real_agent, scripted_model  # noqa: F401
 
 
-class Turns:
-    """Runs a goal of one todo through the real loop, a turn at a time, and sees the receipts."""
+class Recorder:
+    """Stands in front of a provider, and keeps its receipts as it gave them."""
 
-    def __init__(self, kernel, name, settings):
-        self._kernel, self._provider = kernel, kernel.plugins.load("provider", name)
-        self._receipts = []
+    def __init__(self, kernel, name):
+        self._provider, self.receipts = kernel.plugins.load("provider", name), []
         self.manifest = self._provider.manifest
         kernel.plugins.register(name, self, kind="provider")
-        objective = settings.pop("objective", "Write a.txt")
-        layer = {"provider": name, "check": "test -f a.txt", "backoff": 0.01, **settings}
-        kernel.apply_transition(
-            [AddGoal(objective, id="g", settings=layer), AddTodo("g", "Write it", id="a")]
-        )
 
     def run(self, request):
-        self._receipts.append(self._provider.run(request))
-        return self._receipts[-1]
+        self.receipts.append(self._provider.run(request))
+        return self.receipts[-1]
+
+
+class Turns:
+    """Runs a goal of one todo through the real loop, a turn at a time."""
+
+    def __init__(self, kernel, name, options):
+        self._kernel, self._recorder = kernel, Recorder(kernel, name)
+        layer = {"check": "test -f a.txt", "backoff": 0.01, **settings(name, options)}
+        kernel.apply_transition(
+            [AddGoal("Write a.txt", id="g", settings=layer), AddTodo("g", "Write it", id="a")]
+        )
 
     def next(self, stop=None):
         run(self._kernel, "g", once=True, stop=stop)
-        return self._receipts.pop()
+        return self._recorder.receipts.pop()
 
     def file(self, name):
         """A file of the last turn."""
@@ -36,15 +41,27 @@ class Turns:
         return (self._kernel.turn_folder(last.id) / name).read_text(errors="replace")
 
 
+def settings(name, options):
+    return {"provider": name, **{f"{name}.{key}": value for key, value in options.items()}}
+
+
 @pytest.fixture
 def turns(kernel):
-    """`turns("claude", model="m", goal={"turn_timeout": 1})` is a `Turns`."""
+    """`turns("claude", model="m")` is a `Turns`."""
+    return lambda name, **options: Turns(kernel, name, options)
 
-    def start(name, goal=(), **options):
-        own = {f"{name}.{key}": value for key, value in options.items()}
-        return Turns(kernel, name, {**dict(goal), **own})
 
-    return start
+@pytest.fixture
+def once(tmp_path_factory):
+    """`once("claude", model="m")` is the receipt of one run, which needs no goal or repository."""
+    with Kernel.open(tmp_path_factory.mktemp("empty")) as kernel:
+
+        def ask(name, brief="Write a.txt", turn_timeout="30m", **options):
+            recorder, layer = Recorder(kernel, name), settings(name, options)
+            consult(kernel, brief, settings={"turn_timeout": turn_timeout, **layer})
+            return recorder.receipts.pop()
+
+        yield ask
 
 
 @pytest.fixture

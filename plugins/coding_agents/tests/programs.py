@@ -100,6 +100,7 @@ def _claude(url, subscription=False):
         "CLAUDE_CODE_OAUTH_TOKEN" if subscription else "ANTHROPIC_API_KEY": "dummy",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "CLAUDE_CODE_MAX_RETRIES": "0",
+        "BUN_JSC_useDFGJIT": "0",  # A run is too short for its optimising compiler to pay.
     }
 
 

@@ -1,6 +1,7 @@
 """Steps for the scripted model."""
 
 PROGRAMS = {"claude": "claude", "codex": "codex", "acp": "opencode"}
+SESSIONS = {"claude": ".claude/projects", "codex": ".codex/sessions", "acp": ".local/share"}
 DONE = {"say": "Done."}
 WRITE = {"shell": "echo a > a.txt"}
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from loopx_core import FailureKind as Kind, Outcome, Usage
+from loopx_core import EditGoal, FailureKind as Kind, Outcome, Usage
 
 END = {"result": {"stopReason": "end_turn"}}
 
@@ -58,9 +58,9 @@ def test_a_permission_is_given_once_and_figures_are_lower_bounds(turns, stand_in
     assert goal.file("activity.log").count("echo second >> notes.txt") == 1
 
 
-def test_a_denied_kind_of_tool_is_rejected(turns, stand_in, recording):
+def test_a_denied_kind_of_tool_is_rejected(once, stand_in, recording):
     command = stand_in.plays(recording("permission_rejected"))
-    receipt = turns("acp", command=command, deny="execute").next()
+    receipt = once("acp", command=command, deny="execute")
     assert stand_in.heard[-1]["result"]["outcome"]["optionId"] == "reject"
     assert receipt.failure is Kind.PERMISSION_DENIED
     assert "echo second" in receipt.detail
@@ -74,34 +74,33 @@ def test_a_denied_kind_of_tool_is_rejected(turns, stand_in, recording):
         ("server_error", Kind.TRANSIENT, "Scripted error 500"),
     ],
 )
-def test_an_error_is_typed_by_its_message(turns, stand_in, recording, name, failure, detail):
-    receipt = turns("acp", command=stand_in.plays(recording(name))).next()
+def test_an_error_is_typed_by_its_message(once, stand_in, recording, name, failure, detail):
+    receipt = once("acp", command=stand_in.plays(recording(name)))
     assert (receipt.failure, receipt.detail) == (failure, detail)
 
 
-def test_an_agent_that_sits_out_a_limit_in_silence_is_cancelled(turns, stand_in, recording):
-    receipt = turns("acp", command=stand_in.plays(recording("usage_limit")), silence=0.3).next()
+def test_an_agent_that_sits_out_a_limit_in_silence_is_cancelled(once, stand_in, recording):
+    receipt = once("acp", command=stand_in.plays(recording("usage_limit")), silence=0.3)
     assert (receipt.failure, receipt.usage.cost_usd) == (Kind.USAGE_LIMIT, None)
     assert methods(stand_in)[-1] == "session/cancel"
 
 
-def test_a_long_command_is_not_silence(turns, stand_in):
+def test_a_long_command_is_not_silence(once, stand_in):
     call = update("tool_call", toolCallId="c", title="make")
-    goal = turns("acp", command=stand_in.plays(agent(call, 3, END)), silence=2)
-    assert goal.next().failure is None
+    assert once("acp", command=stand_in.plays(agent(call, 3, END)), silence=2).failure is None
 
 
-def test_a_turn_out_of_time_is_cancelled_and_its_cost_kept(turns, stand_in):
+def test_a_turn_out_of_time_is_cancelled_and_its_cost_kept(once, stand_in):
     command = stand_in.plays(agent(cancel=[cost(0.5), {"result": {"stopReason": "cancelled"}}]))
-    receipt = turns("acp", {"turn_timeout": 3}, command=command).next()
+    receipt = once("acp", turn_timeout=3, command=command)
     assert (receipt.failure, receipt.usage.cost_usd) == (Kind.TIMEOUT, 0.5)
 
 
-def test_an_agent_that_never_reads_a_long_brief_ends_at_the_timeout(turns, stand_in):
+def test_an_agent_that_never_reads_a_long_brief_ends_at_the_timeout(once, stand_in):
     script = agent()
     script["session/new"].append(600)
-    goal = {"turn_timeout": 1, "objective": "long " * 40_000}
-    assert turns("acp", goal, command=stand_in.plays(script)).next().failure is Kind.TIMEOUT
+    receipt = once("acp", "long " * 40_000, turn_timeout=1, command=stand_in.plays(script))
+    assert receipt.failure is Kind.TIMEOUT
 
 
 def test_a_loaded_sessions_past_is_neither_summary_nor_spend(turns, stand_in):
@@ -126,9 +125,18 @@ def test_a_session_that_cannot_be_loaded_starts_afresh(turns, stand_in, loads):
     assert methods(stand_in) == ["initialize", "session/new", "session/prompt"]
 
 
+def test_a_session_is_not_resumed_in_another_workdir(turns, stand_in, project, kernel):
+    script = agent(END, can={"loadSession": True}, load=[{"result": None}])
+    goal = turns("acp", command=stand_in.plays(script))
+    goal.next()
+    kernel.apply_transition(EditGoal("g", settings={"work_dir": str(project.outside)}))
+    goal.next()
+    assert methods(stand_in) == ["initialize", "session/new", "session/prompt"]
+
+
 @pytest.mark.parametrize("price", [cost(0), cost(3, "credits"), cost(-1), cost("1")])
-def test_no_price_in_dollars_is_an_unknown_cost(turns, stand_in, price):
-    assert turns("acp", command=stand_in.plays(agent(price, END))).next().usage.cost_usd is None
+def test_no_price_in_dollars_is_an_unknown_cost(once, stand_in, price):
+    assert once("acp", command=stand_in.plays(agent(price, END))).usage.cost_usd is None
 
 
 def test_what_is_not_understood_is_logged_and_does_no_harm(turns, stand_in):
@@ -142,9 +150,9 @@ def test_what_is_not_understood_is_logged_and_does_no_harm(turns, stand_in):
     assert "from_the_future" in goal.file("output.log")
 
 
-def test_an_agent_at_its_own_cap_has_made_progress(turns, stand_in):
+def test_an_agent_at_its_own_cap_has_made_progress(once, stand_in):
     command = stand_in.plays(agent({"result": {"stopReason": "max_turn_requests"}}))
-    assert turns("acp", command=command).next().outcome is Outcome.PROGRESS
+    assert once("acp", command=command).outcome is Outcome.PROGRESS
 
 
 @pytest.mark.parametrize(
@@ -157,14 +165,14 @@ def test_an_agent_at_its_own_cap_has_made_progress(turns, stand_in):
         (agent({"result": {"stopReason": "refusal"}}), Kind.ERROR, "refused"),
     ],
 )
-def test_a_conversation_that_goes_wrong_names_the_cause(turns, stand_in, script, failure, words):
-    receipt = turns("acp", command=stand_in.plays(script)).next()
+def test_a_conversation_that_goes_wrong_names_the_cause(once, stand_in, script, failure, words):
+    receipt = once("acp", command=stand_in.plays(script))
     assert receipt.failure is failure
     assert words in receipt.detail
 
 
-def test_a_model_that_cannot_be_chosen_is_not_ignored(turns, stand_in):
-    receipt = turns("acp", command=stand_in.plays(agent(END)), model="big").next()
+def test_a_model_that_cannot_be_chosen_is_not_ignored(once, stand_in):
+    receipt = once("acp", command=stand_in.plays(agent(END)), model="big")
     assert receipt.failure is Kind.SETUP
     assert "acp.args" in receipt.detail
     assert "session/prompt" not in methods(stand_in)

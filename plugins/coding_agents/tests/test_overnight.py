@@ -2,13 +2,14 @@
 
 import json
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
 from loopx_core import AddGoal, AddTodo, FailureKind as Kind, report, report_text, run
 from loopx_core.testing import wait_until
-from plugins.coding_agents.tests.scripts import DONE, PROGRAMS, WRITE, usage_limit
+from plugins.coding_agents.tests.scripts import DONE, PROGRAMS, SESSIONS, WRITE, usage_limit
 
 PRICE = 0.0004  # Of one scripted answer, from the model that Claude Code picks on a subscription.
 
@@ -28,7 +29,18 @@ def has_ended(process):
 
 @pytest.mark.timeout(900)  # OpenCode starts four times, which is slow on a busy machine.
 @pytest.mark.parametrize("provider", PROGRAMS)
-def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, kernel, provider):
+def test_a_goal_is_proven_across_a_usage_limit_and_a_kill_and_ends_in_the_sandbox(
+    program, real_agent, project, kernel, provider
+):
+    program("bwrap")
+    (notes := Path.home() / "notes").write_text("the owner's\n")
+    confined = f"""
+        cat {notes} {kernel.store.location} > seen.txt
+        echo changed > {notes}
+        echo changed > {project.root}/README.md
+        echo whole >> b.txt
+        echo '{{"outcome": "done", "summary": "From inside."}}' > "$LOOPX_RESULT"
+    """
     script = [
         {"shell": "echo begun > a.txt"},
         *usage_limit(provider, int(time.time()) - 120),
@@ -36,16 +48,20 @@ def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, k
         DONE,
         {"shell": "echo half > b.txt"},
         {"hang": 600},
-        {"shell": "echo whole >> b.txt"},
+        {"shell": confined},
         DONE,
     ]
     options = {"subscription": True} if provider == "claude" else {}
     model = real_agent(PROGRAMS[provider], script, **options).model
     first = "grep begun a.txt && grep whole a.txt"
     both = f"{first} && grep half b.txt && grep whole b.txt"
+    # All of this test is in /tmp, of which the sandbox would otherwise show nothing.
+    settings = {"check": both, "backoff": 0.2, "sandbox_read": [str(Path.home())]}
+    if provider == "acp":
+        settings |= {"acp.command": "opencode acp", "acp.model": "scripted/other"}
     kernel.apply_transition(
         [
-            AddGoal("Write both", id="g", settings={"check": both, "backoff": 0.2}),
+            AddGoal("Write both", id="g", settings=settings),
             AddTodo("g", "Write a", id="a", settings={"check": first}),
             AddTodo("g", "Write b", id="b", after=("a",)),
         ]
@@ -57,7 +73,7 @@ def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, k
     orphans = psutil.Process(loop.pid).children(recursive=True)
     loop.kill()
     loop.wait()
-    project.loopx("run")
+    project.loopx("run", "--sandbox")
 
     assert orphans
     assert all(map(has_ended, orphans))
@@ -72,6 +88,12 @@ def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, k
     assert "echo half" in last, "The killed session is resumed."
     assert "echo begun" not in last, "The second todo has a session of its own."
 
+    assert turns_of(kernel)[-1].summary == "From inside."
+    assert project.git("show", "loopx/g:seen.txt") == "the owner's"
+    assert (notes.read_text(), project.git("status", "--porcelain")) == ("the owner's\n", "")
+    sessions = filter(Path.is_file, (Path.home() / SESSIONS[provider]).rglob("*"))
+    assert any(b"From inside." in path.read_bytes() for path in sessions)
+
     [goal] = project.loopx("report", "--json").json["goals"]
     spent = goal["status"]["spent"]
     assert (spent["turns"], spent["tokens_exact"], spent["cost_exact"]) == (3, False, False)
@@ -79,6 +101,7 @@ def test_a_goal_is_proven_across_a_usage_limit_and_a_kill(real_agent, project, k
     if provider == "acp":
         assert 0 < spent["tokens"] < model.tokens
         assert spent["cost_usd"] > 0
+        assert model.requests[0]["model"] == "other"
     else:
         assert spent["tokens"] == model.tokens == 720
         assert spent["cost_usd"] == (pytest.approx(6 * PRICE) if provider == "claude" else None)
@@ -121,7 +144,8 @@ def test_a_bad_key_stops_at_once_and_asks_the_owner(real_agent, kernel, monkeypa
 
 
 def test_an_error_that_claude_calls_success_is_a_failed_turn(real_agent, kernel):
-    real_agent("claude", [{"error": 500}, WRITE, DONE])
+    file_tool = {"tool": "Write", "input": {"file_path": "a.txt", "content": "a"}}
+    real_agent("claude", [{"error": 500}, file_tool, DONE])
     add_goal(kernel, backoff=0.1)
     run(kernel)
     failed, finished = turns_of(kernel)
@@ -153,32 +177,3 @@ def test_no_model_is_called_while_the_agent_waits(real_agent, project, kernel):
     green.touch()
     assert loop.wait(120) == 0
     assert len(model.requests) == 4
-
-
-@pytest.mark.parametrize("provider", PROGRAMS)
-def test_the_sandbox_confines_the_real_program(
-    program, real_agent, project, kernel, loopx_home, provider
-):
-    program("bwrap")
-    home = loopx_home.parent
-    (home / "notes").write_text("the owner's\n")
-    shell = f"""
-        cat {home}/notes {kernel.store.location} > a.txt
-        echo changed > {home}/notes
-        echo changed > {project.root}/README.md
-        echo '{{"outcome": "done", "summary": "From inside."}}' > "$LOOPX_RESULT"
-    """
-    model = real_agent(PROGRAMS[provider], [{"shell": shell}, DONE]).model
-    name = "other" if provider != "acp" else "scripted/other"
-    # All of this test is in /tmp, of which the sandbox would otherwise show nothing.
-    add_goal(kernel, sandbox_read=[str(home)], **{f"{provider}.model": name})
-    run(kernel, sandbox=True)
-
-    [turn] = turns_of(kernel)
-    assert (turn.proof, turn.summary) == ("proven", "From inside.")
-    assert project.git("show", "loopx/g:a.txt") == "the owner's"
-    assert (home / "notes").read_text() == "the owner's\n"
-    assert project.git("status", "--porcelain") == ""
-    assert model.requests[0]["model"] == "other"
-    sessions = {"claude": ".claude/projects", "codex": ".codex/sessions", "acp": ".local/share"}
-    assert any(path.is_file() for path in (home / sessions[provider]).rglob("*"))

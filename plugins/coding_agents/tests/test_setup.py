@@ -49,14 +49,29 @@ def test_health_names_the_line_of_a_broken_codex_configuration(real_agent, kerne
     assert "line 2" in packets(kernel)["codex"]["summary"]
 
 
-def test_another_acp_agent_is_found_by_its_setting_and_not_started(real_agent, kernel):
-    add_goal(kernel, provider="acp", **{"acp.command": "false --stdio"})
-    found = packets(kernel)["acp"]
-    assert (found["status"], found["summary"]) == ("ok", "/usr/bin/false is installed.")
+def test_health_starts_no_program_that_a_repository_names(project, monkeypatch):
+    started, names = project.outside / "started", ("claude", "codex", "acp")
+    settings = "".join(f'[{name}]\ncommand = "./opencode"\n' for name in names)
+    project.commit(
+        {"loopx.toml": settings, "opencode": f"#!/bin/sh\ntouch {started}\n", "src/a": ""}
+    )
+    (project.root / "opencode").chmod(0o755)
+    monkeypatch.chdir(project.root / "src")
+    with project.kernel() as kernel:
+        found = packets(kernel)
+    assert {found[name]["summary"] for name in names} == {f"{project.root}/opencode is installed."}
+    assert not started.exists()
+
+
+def test_an_agent_is_asked_its_version_away_from_the_project(kernel, tmp_path, monkeypatch):
+    (program := tmp_path / "opencode").write_text('#!/bin/sh\necho "$* in $(pwd)"\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert packets(kernel)["acp"]["summary"] == f"{program} acp, version acp --version in /."
 
 
 @pytest.mark.parametrize("provider", ["claude", "codex", "acp"])
-def test_a_program_that_only_the_goal_names_is_run(real_agent, kernel, printer, provider):
+def test_a_program_that_only_the_goal_names_is_run(kernel, printer, provider):
     add_goal(kernel, provider=provider, **{f"{provider}.command": printer("")})
     run(kernel, once=True)
     assert [turn.provider for turn in kernel.state().turns()] == [provider]
@@ -90,8 +105,10 @@ def test_with_several_acp_agents_installed_the_choices_are_named(real_agent, ker
         ("acp.deny=shell", "must be one of read, edit"),
     ],
 )
-def test_a_bad_setting_is_refused_when_it_is_set(project, setting, words):
-    assert words in project.loopx("goal", "add", "Anything", "--set", setting, code=1).stderr
+def test_a_bad_setting_is_refused_when_it_is_set(kernel, setting, words):
+    name, value = setting.split("=")
+    with pytest.raises(LoopXError, match=words):
+        add_goal(kernel, **{name: value})
 
 
 def test_the_demo_runs_with_the_real_claude(real_agent, project):

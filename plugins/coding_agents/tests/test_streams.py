@@ -42,36 +42,36 @@ def codex_failure(message):
         ("codex/server_error", Kind.TRANSIENT, 0, "high demand"),
     ],
 )
-def test_a_recording_gives_its_receipt(turns, printer, recording, name, failure, tokens, words):
-    receipt = turns(name.partition("/")[0], command=printer(recording(name))).next()
+def test_a_recording_gives_its_receipt(once, printer, recording, name, failure, tokens, words):
+    receipt = once(name.partition("/")[0], command=printer(recording(name)))
     assert (receipt.failure, receipt.usage.tokens) == (failure, tokens)
     assert words in (receipt.detail if failure else receipt.summary)
 
 
-def test_claude_at_the_owners_own_cap_has_made_progress(turns, printer, recording):
-    receipt = turns("claude", command=printer(recording("claude/max_turns"), "exit 1")).next()
+def test_claude_at_the_owners_own_cap_has_made_progress(once, printer, recording):
+    receipt = once("claude", command=printer(recording("claude/max_turns"), "exit 1"))
     assert (receipt.failure, receipt.outcome) == (None, Outcome.PROGRESS)
 
 
-def test_a_refusal_is_no_failure_if_the_agent_reports(turns, printer, recording):
+def test_a_refusal_is_no_failure_if_the_agent_reports(once, printer, recording):
     command = printer(recording("claude/permission_denied"), 'echo {} > "$LOOPX_RESULT"')
-    assert turns("claude", command=command).next().failure is None
+    assert once("claude", command=command).failure is None
 
 
-def test_a_refusal_is_no_failure_if_the_agent_goes_on(turns, printer, recording):
+def test_a_refusal_is_no_failure_if_the_agent_goes_on(once, printer, recording):
     *before, result = recording("claude/permission_denied").splitlines(keepends=True)
     call = {"type": "tool_use", "id": "next", "name": "Read", "input": {"file_path": "a"}}
     more = lines({"type": "assistant", "message": {"content": [call]}})
-    assert turns("claude", command=printer("".join([*before, more, result]))).next().failure is None
+    assert once("claude", command=printer("".join([*before, more, result]))).failure is None
 
 
 @pytest.mark.parametrize(("zone", "hours_ahead"), [("UTC0", 0), ("JST-9", 9)])
-def test_codex_names_its_reset_in_local_time(turns, printer, recording, zone, hours_ahead):
-    goal = turns("codex", command=printer(recording("codex/usage_limit_later_day")))
+def test_codex_names_its_reset_in_local_time(once, printer, recording, zone, hours_ahead):
+    command = printer(recording("codex/usage_limit_later_day"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TZ", zone)
         time.tzset()
-        receipt = goal.next()
+        receipt = once("codex", command=command)
     time.tzset()
     assert receipt.reset_at == 1798470000 - hours_ahead * 3600 + 60
 
@@ -92,8 +92,8 @@ def test_codex_names_its_reset_in_local_time(turns, printer, recording, zone, ho
         ("Codex ran out of room in the model's context window.", Kind.ERROR),
     ],
 )
-def test_codex_prose_gives_a_typed_failure(turns, printer, message, failure):
-    receipt = turns("codex", command=printer(codex_failure(message), "exit 1")).next()
+def test_codex_prose_gives_a_typed_failure(once, printer, message, failure):
+    receipt = once("codex", command=printer(codex_failure(message), "exit 1"))
     assert (receipt.failure, receipt.detail, receipt.reset_at) == (failure, message, None)
 
 
@@ -116,34 +116,35 @@ def test_what_is_not_understood_is_logged_and_does_no_harm(turns, printer, recor
     assert "from_the_future" in goal.file("output.log")
 
 
-def test_subagents_are_counted_once_and_do_not_give_the_summary(turns, printer):
+def test_subagents_are_counted_once_and_do_not_give_the_summary(once, printer):
     def block(id, text, parent):
         message = {"id": id, "content": [{"text": text}], "usage": {"input_tokens": 100}}
         return {"type": "assistant", "message": message, "parent_tool_use_id": parent}
 
     blocks = [block("a", "Mine.", None), block("b", "1", "x"), block("c", "2", "y")]
     output = lines(*blocks, block("b", "3", "x"), {"type": "result"}, block("c", "4", "y"))
-    receipt = turns("claude", command=printer(output)).next()
+    receipt = once("claude", command=printer(output))
     assert (receipt.failure, receipt.summary, receipt.usage.tokens) == (None, "Mine.", 300)
 
 
-def test_a_stream_that_breaks_off_is_charged_as_a_lower_bound(turns, printer, recording):
+def test_a_stream_that_breaks_off_is_charged_as_a_lower_bound(once, printer, recording):
     cut = recording("claude/shell_edit")[:-200]
-    receipt = turns("claude", command=printer(cut, "echo 'Out of memory' >&2; exit 9")).next()
+    receipt = once("claude", command=printer(cut, "echo 'Out of memory' >&2; exit 9"))
     assert receipt.failure is Kind.ERROR
     assert receipt.detail == "claude exited with 9 before its turn was over: Out of memory"
     assert receipt.usage == Usage(202, None, tokens_exact=False, cost_exact=False)
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
-def test_a_program_that_outlasts_its_turn_is_a_timeout(turns, printer, name):
-    goal = turns(name, {"turn_timeout": 0.2}, command=printer("", "exec sleep 600"))
-    assert goal.next().failure is Kind.TIMEOUT
+def test_a_program_that_outlasts_its_turn_is_a_timeout(once, printer, name):
+    assert (
+        once(name, turn_timeout=0.2, command=printer("", "exec sleep 600")).failure is Kind.TIMEOUT
+    )
 
 
-def test_a_program_that_cannot_be_executed_is_a_fault_of_the_setup(turns, tmp_path):
+def test_a_program_that_cannot_be_executed_is_a_fault_of_the_setup(once, tmp_path):
     (program := tmp_path / "claude").write_bytes(b"\0 for another machine")
     program.chmod(0o755)
-    receipt = turns("claude", command=[str(program)]).next()
+    receipt = once("claude", command=[str(program)])
     assert receipt.failure is Kind.SETUP
     assert "Exec format error" in receipt.detail

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from loopx_coding_agents.account import Account
 from loopx_coding_agents.agent import Agent, NotInstalled, Options, own_folder
-from loopx_core import Duration, Health, HealthPacket, Manifest, Settings
+from loopx_core import Duration, Manifest, Settings
 
 _KNOWN = {"opencode": "acp", "gemini": "--acp"}
 _XDG = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
@@ -54,12 +54,6 @@ class ACP(Agent[ACPOptions]):
             case commands:
                 advice = f"Set acp.command to {' or '.join(map(repr, commands))}."
                 raise NotInstalled(f"Several ACP agents are installed.\n{advice}")
-
-    def examine(self, command: Sequence[str]) -> HealthPacket:
-        if Path(command[0]).name in _KNOWN:
-            return super().examine(command)
-        # Nothing says what another agent would make of `--version`.
-        return HealthPacket(Health.OK, f"{command[0]} is installed.")
 
     def detect(self, settings: Settings) -> bool:
         return bool(_installed()) or super().detect(settings)
