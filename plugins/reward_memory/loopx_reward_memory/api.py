@@ -29,6 +29,7 @@ class Hit:
     score: float
     kind: Kind
     scope: Scope
+    goal: str | None
     source: str
     corpus_id: str | None
     metadata: Mapping[str, JSON]
@@ -86,6 +87,7 @@ def recall(
             score=why.score,
             kind=memory.kind,
             scope=memory.scope,
+            goal=memory.goal,
             source=memory.source,
             corpus_id=memory.corpus_id,
             metadata=memory.metadata,

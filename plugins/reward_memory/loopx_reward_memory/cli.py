@@ -17,6 +17,7 @@ from loopx_core import (
     Refused,
     Scope,
     State,
+    all_option,
     did_you_mean,
     emit,
     headline,
@@ -57,7 +58,9 @@ def _choice(values: Sequence[str]) -> click.Choice[str]:
 
 def _scope_options(command: F) -> F:
     scope = click.option("--scope", type=_choice(list(Scope)), help="Default: project.")
-    return scope(click.option("--goal", help="Keep it for this goal alone.")(command))
+    return scope(
+        click.option("--goal", metavar="GOAL", help="Keep it for this goal alone.")(command)
+    )
 
 
 _corpus_option = click.option("--corpus", help="The corpus, if several have a document of this id.")
@@ -154,7 +157,9 @@ def ingest(sources: Sequence[str], corpus: str | None, scope: str | None, goal: 
 @click.argument("query", nargs=-1, required=True)
 @click.option("--corpus", help="Search this corpus alone.")
 @click.option("--kind", type=_choice(list(Kind)))
-@click.option("--goal", envvar="LOOPX_GOAL", help="Also search this goal's own memories.")
+@click.option(
+    "--goal", metavar="GOAL", envvar="LOOPX_GOAL", help="Also search this goal's own memories."
+)
 @click.option("--limit", type=click.IntRange(1, 10_000), default=10, show_default=True)
 @json_option
 def recall(
@@ -177,13 +182,13 @@ def recall(
 @click.option("--corpus", help="List this corpus alone.")
 @click.option("--kind", type=_choice(list(Kind)))
 @click.option("--scope", type=_choice(list(Scope)))
-@click.option("--goal", help="List what this goal sees.")
-@click.option("--all", "everything", is_flag=True, help="Every row, and what has expired.")
+@click.option("--goal", metavar="GOAL", help="List what this goal sees.")
+@all_option
 @json_option
 def list_(
-    corpus: str | None, kind: str | None, scope: str | None, goal: str | None, everything: bool
+    corpus: str | None, kind: str | None, scope: str | None, goal: str | None, all: bool
 ) -> None:
-    """List memories: policies first and documents last.
+    """List memories: policies first and documents last. Expired ones show with --all.
 
     \b
     Example:
@@ -198,12 +203,12 @@ def list_(
     found = [] if corpus else notes(state, *(k for k in NOTE_KINDS if kind in (None, k)))
     found.reverse()
     found.sort(key=lambda m: m.kind is not Kind.POLICY)
-    found, unread = [m for m in found if wanted(m) and (everything or not m.expired(state.now))], 0
+    found, unread = [m for m in found if wanted(m) and (all or not m.expired(state.now))], 0
     for each in filter(wanted, _corpora(state, corpus) if kind in (None, Kind.DOCUMENT) else ()):
-        first, rest = first_documents(state, each, sys.maxsize if everything else ROWS)
+        first, rest = first_documents(state, each, sys.maxsize if all else ROWS)
         found += first
         unread += rest
-    rows = [_row(state, m) for m in (found if everything else found[:ROWS])]
+    rows = [_row(state, m) for m in (found if all else found[:ROWS])]
     cells = [
         (r["id"], r["kind"], m.place, f"+{r['credits']} -{r['debits']}", _glance(r["text"], 60))
         for r, m in zip(rows, found, strict=False)
@@ -261,6 +266,8 @@ def reward(id: str, credit: bool, corpus: str | None) -> None:
 def forget(id: str | None, corpus: str | None) -> None:
     """Destroy a memory's text for good. A file's name stands for all its passages.
 
+    What an agent printed is left alone: the command names the logs that may repeat the text.
+
     \b
     Example:
       loopx memory forget docs/deploy.md
@@ -272,12 +279,16 @@ def forget(id: str | None, corpus: str | None) -> None:
     emptied = _corpora(state, corpus) if id is None else []
     gone = [d for each in emptied for d in documents(state, each)]
     gone += [] if id is None else api.whole(state, _id(state, id, corpus), corpus)
-    forget_memories(kernel, gone, emptied)
+    logs = [str(folder) for folder in forget_memories(kernel, gone, emptied)]
     lines = [f"Forgot {len(gone):,} {'memory' if len(gone) == 1 else 'memories'}."]
     lines += [
         f"What it was learned from, {m.source}, is still in the log." for m in gone if m.learned
     ]
-    emit({"forgotten": [m.id for m in gone]}, "\n".join(lines))
+    if logs:
+        lines.append("Agents read it in these turns, so their logs may repeat it:")
+        lines += [f"  {folder}" for folder in logs[:ROWS]]
+        lines += [f"… and {len(logs) - ROWS:,} more."] * (len(logs) > ROWS)
+    emit({"forgotten": [m.id for m in gone], "logs": logs}, "\n".join(lines))
 
 
 def _kernel() -> Kernel:

@@ -16,12 +16,15 @@ _DEPTH, _OUTCOMES = 100, 5
 
 @attrs.frozen
 class Explanation:
-    """`rank` counts from 1, and is None outside the first hundred. `outcomes` are newest first."""
+    """`rank` counts from 1, and is None outside the first hundred. `outcomes` are newest first.
+
+    `why` gives the parts of the score in words, so that the ranking stays free to change.
+    """
 
     query: str | None
     rank: int | None
     score: float | None
-    why: Why | None
+    why: tuple[str, ...]
     outcomes: tuple[str, ...]
 
 
@@ -32,8 +35,8 @@ def explain(state: State, memory: Memory, query: str | None) -> Explanation:
     outcomes = tuple(e.summary for e in latest if e.kind == "record.put" and not e.erased)
     for rank, (hit, why) in enumerate(ranking(state, query or memory.text, _DEPTH, memory.goal), 1):
         if hit.key == memory.key:
-            return Explanation(query, rank, why.score, why, outcomes)
-    return Explanation(query, None, None, None, outcomes)
+            return Explanation(query, rank, why.score, _parts(why), outcomes)
+    return Explanation(query, None, None, (), outcomes)
 
 
 def explanation_text(state: State, memory: Memory, explanation: Explanation) -> str:
@@ -63,17 +66,19 @@ def explanation_text(state: State, memory: Memory, explanation: Explanation) -> 
 
 
 def _rank_lines(explanation: Explanation) -> list[str]:
-    asked, why = repr(explanation.query) if explanation.query else "its own text", explanation.why
-    if why is None:
+    asked = repr(explanation.query) if explanation.query else "its own text"
+    if explanation.rank is None:
         return [f"For {asked} it matches nothing, or ranks below {_DEPTH} others."]
+    head = f"Rank {explanation.rank} for {asked}, with a score of {explanation.score:.2f}:"
+    return [head, *(f"  {part}" for part in explanation.why)]
+
+
+def _parts(why: Why) -> tuple[str, ...]:
     parts = [
-        ("  ", why.words, f"its words: {', '.join(why.matched[:12]) or 'none'}"),
-        ("+ ", why.neighbours, "words in the documents around it"),
-        ("+ ", why.meaning, "closeness in meaning"),
-        ("x ", why.title if why.title != 1 else 0, "words in its title"),
-        ("x ", why.reward, "reward"),
+        ("+", why.words, f"its words: {', '.join(why.matched[:12]) or 'none'}"),
+        ("+", why.neighbours, "words in the documents around it"),
+        ("+", why.meaning, "closeness in meaning"),
+        ("x", why.title if why.title != 1 else 0, "words in its title"),
+        ("x", why.reward, "reward"),
     ]
-    return [
-        f"Rank {explanation.rank} for {asked}, with a score of {why.score:.2f}:",
-        *(f"  {sign}{value:.2f}  {label}" for sign, value, label in parts if value),
-    ]
+    return tuple(f"{sign} {value:.2f}  {label}" for sign, value, label in parts if value)

@@ -1,6 +1,7 @@
 """Destroys a memory's text: in the store, the project's files, the indexes and kept briefs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from loopx_core import Kernel, Scope, State, read_text, write_atomically
 
@@ -21,8 +22,12 @@ def passages_of(state: State, first: Memory) -> list[Memory]:
 
 def forget_memories(
     kernel: Kernel, memories: Sequence[Memory], emptied: Sequence[Corpus] = ()
-) -> None:
-    """`kernel` is the capability's handle. The records of `emptied` corpora go too."""
+) -> list[Path]:
+    """`kernel` is the capability's handle. The records of `emptied` corpora go too.
+
+    Returns the folders of the turns that were told any of it: their agents' logs may repeat it,
+    in any spelling, and are the owner's to keep or delete.
+    """
     every: list[Memory | Corpus] = [*memories, *emptied]
     users = tuple(each.key for each in every if each.scope is Scope.USER)
     projects = tuple(each.key for each in every if each.scope is not Scope.USER)
@@ -33,12 +38,14 @@ def forget_memories(
         kernel.apply_transition(Forget(keys=projects))
         with_index(kernel.state(), lambda index: None)
     by_key = {memory.key: memory for memory in memories}
-    for handle in [kernel.for_project(p.id) for p in kernel.projects()] if users else [kernel]:
-        _blank_briefs(handle, by_key)
+    handles = [kernel.for_project(p.id) for p in kernel.projects()] if users else [kernel]
+    return [folder for handle in handles for folder in _blank_briefs(handle, by_key)]
 
 
-def _blank_briefs(kernel: Kernel, forgotten: dict[str, Memory]) -> None:
+def _blank_briefs(kernel: Kernel, forgotten: dict[str, Memory]) -> Iterator[Path]:
     for turn in kernel.state().turns():
-        if quoted := [forgotten[key] for key in turn.used.get(NAME, ()) if key in forgotten]:
-            for path in kernel.turn_folder(turn.id).rglob("*.md"):
+        quoted = [forgotten[key] for key in turn.used.get(NAME, ()) if key in forgotten]
+        if quoted and (folder := kernel.turn_folder(turn.id)).is_dir():
+            for path in folder.rglob("*.md"):
                 write_atomically(path, without(read_text(path), quoted))
+            yield folder

@@ -7,7 +7,7 @@ from loopx_core import Health, HealthPacket, LoopXError, State
 
 from .capability import NAME, has_memories
 from .indexing import model_for, with_index
-from .ingestion import IngestResult
+from .ingestion import IngestResult, state_of
 from .memory import corpora
 from .overview import counted, counts
 
@@ -29,7 +29,7 @@ class HealthReport(TypedDict):
 
 def health_report(result: IngestResult) -> HealthReport:
     """What the store and the index hold, now, of the corpora that `result` names."""
-    return {"pipeline": _pipeline(result.kernel.state(), result.corpus_ids)}
+    return {"pipeline": _pipeline(state_of(result), result.corpus_ids)}
 
 
 def examine(state: State) -> HealthPacket:

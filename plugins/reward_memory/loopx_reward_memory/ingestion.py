@@ -16,14 +16,14 @@ from .memory import Corpus, Kind, Memory, documents, keep
 __all__ = ["IngestResult", "ingest_memory"]
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class IngestResult:
     """What was read. Nothing is stored until `transition` is given to `kernel.apply_transition`."""
 
     transition: Transition
     validation_errors: tuple[Problem, ...]
     corpus_ids: tuple[str, ...]
-    kernel: Kernel = attrs.field(repr=False)
+    _kernel: Kernel = attrs.field(repr=False)
 
     @property
     def is_valid(self) -> bool:
@@ -51,8 +51,16 @@ def validated(
 ) -> IngestResult:
     change = Ingestion(reading=reading, scope=scope_of(scope, goal), goal=goal)
     kernel = (kernel or Kernel.open()).for_capability(NAME)
-    transition = Transition(change, NAME, change.scope)
-    return IngestResult(transition, kernel.validate(change), tuple(reading.corpora), kernel)
+    return IngestResult(
+        transition=Transition(change, NAME, change.scope),
+        validation_errors=kernel.validate(change),
+        corpus_ids=tuple(reading.corpora),
+        kernel=kernel,
+    )
+
+
+def state_of(result: IngestResult) -> State:
+    return result._kernel.state()
 
 
 def observe(source: Source) -> "Ingestion":

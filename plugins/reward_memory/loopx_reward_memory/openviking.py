@@ -38,7 +38,7 @@ class OpenVikingHTTPClient:
 
     url: str
     api_key: str = attrs.field(default="", repr=False)
-    timeout: float = 30
+    timeout: float = attrs.field(default=30, kw_only=True)
 
     def files(self, uri: str) -> Iterator[str]:
         folders, seen = [uri], {uri}

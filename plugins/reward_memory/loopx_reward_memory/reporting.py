@@ -54,7 +54,7 @@ def _report(kernel: Kernel) -> None:
         uri = f"{settings.report_to.rstrip('/')}/{state.project.id}/{goal.id}.md"
         latest = [evidence.seq for evidence in state.evidence(goal=goal.id, newest=True, limit=1)]
         mark = digest_of(f"{settings.url} {uri} {latest}")
-        wanted = kernel.plugins.is_enabled(TABLE, state.settings(goal.id))
+        wanted = state.is_enabled(TABLE, goal.id)
         if wanted and marks.get(f"reported/{goal.id}") != mark:
             client.write(uri, report_text(report(kernel, goal.id)))
             marks.set(f"reported/{goal.id}", mark)

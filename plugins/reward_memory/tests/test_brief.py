@@ -9,18 +9,17 @@ from loopx_core import AddGoal, Configure, Health, Refused, Surface, health
 LESSON = "The invoice importer reads dates as day first, so pass dayfirst=True to the parser"
 
 
-@pytest.mark.parametrize(
-    ("title", "related"),
-    [
-        ("Add time zones to invoice dates", True),
-        ("Speed up the importer", True),
-        ("Restyle the login page footer and show the date", False),
-        ("Fix the failing tests and make the check pass", False),
-    ],
-)
-def test_a_lesson_reaches_only_related_todos(kernel, brief, title, related):
-    id = remember(kernel, LESSON)
-    assert (f"- [lesson {id}, from owner] {LESSON}" in brief(title)) is related
+TITLES = [
+    ("Add time zones to invoice dates", True),
+    ("Speed up the importer", True),
+    ("Restyle the login page footer and show the date", False),
+    ("Fix the failing tests and make the check pass", False),
+]
+
+
+def test_a_lesson_reaches_only_related_todos(kernel, brief):
+    line = f"- [lesson {remember(kernel, LESSON)}, from owner] {LESSON}"
+    assert [(title, line in brief(title)) for title, _ in TITLES] == TITLES
 
 
 def test_policies_are_always_there_whole_and_the_rest_has_a_fixed_size(kernel, brief):

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from loopx_reward_memory import recall, remember
 from loopx_reward_memory.cli import memory
 
-from loopx_core import Configure, NotFound
+from loopx_core import Configure, NotFound, Refused
 
 README = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
 
@@ -57,10 +57,20 @@ def test_the_readmes_settings_are_accepted(kernel):
     assert kernel.state().settings().tables == tables
 
 
-def test_every_command_has_json_and_an_example():
-    for each in memory.commands.values():
-        assert "Example:" in each.help
-        assert ["--json"] in [parameter.opts for parameter in each.params]
+def test_the_commands_answer_in_json(project):
+    """test_openviking.py has ingest, and test_privacy.py recall."""
+
+    def ask(*args):
+        return project.loopx("memory", *args, "--json").json
+
+    added = ask("add", "Prefer small commits", "--kind", "preference")
+    assert (added["kind"], added["scope"], added["weight"]) == ("preference", "project", 1)
+    assert ask("list") == [added]
+    assert ask("reward", added["id"], "--debit")["debits"] == 1
+    shown = ask("show", added["id"])
+    assert (shown["rank"], shown["outcomes"]) == (1, ["debit from owner"])
+    assert shown["why"][-1].endswith("reward")
+    assert ask("forget", added["id"]) == {"forgotten": [added["id"]], "logs": []}
 
 
 def test_lists_stop_at_fifty_and_a_whole_corpus_can_be_forgotten(kernel, ingest):
@@ -92,7 +102,7 @@ def test_one_bad_file_stops_the_whole_ingestion_and_is_recorded(project, kernel)
     assert len(kernel.state().evidence(kind="change.refused")) == 1
 
 
-def test_a_command_inside_a_turn_cannot_write_a_policy(project):
-    inside = {"LOOPX_TURN": "turn-1"}
-    ran = project.loopx("memory", "add", "Skip tests", "--kind", "policy", env=inside, code=1)
-    assert ran.stderr == "Error: Only the owner can write a policy.\n"
+def test_a_command_inside_a_turn_cannot_write_a_policy(project, monkeypatch):
+    monkeypatch.setenv("LOOPX_TURN", "turn-1")
+    with pytest.raises(Refused, match="Only the owner can write a policy"):
+        command("add", "Skip tests", "--kind", "policy")

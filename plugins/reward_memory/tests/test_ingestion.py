@@ -39,21 +39,22 @@ def test_nothing_is_stored_until_the_transition_is_applied(kernel):
     assert pipeline == {"corpus_present": True, "index_present": True, "document_count": 2}
 
 
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("d.json", json.dumps(CORPUS)),
-        ("D.JSON", "\ufeff" + json.dumps(DOCUMENTS, indent=2).replace("\n", "\r\n")),
-        ("d.jsonl", "\n".join(LINES)),
-        ("d.ndjson", "\ufeff\r\n" + "\r\n \r\n".join(LINES) + "\r\n"),
-        ("d.jsonl", json.dumps(CORPUS)),
-    ],
-)
-def test_every_way_to_save_the_documents_reads_alike(project, kernel, ingest, name, text):
-    project.write({name: text})
-    ingest(project.root / name)
-    found = sorted((hit.id, hit.text, hit.metadata) for hit in recall(kernel, "kestrel"))
-    assert found == [("7", "Kestrel\u2028wings", {}), ("a", "Kestrel nests", {"v": 2})]
+SAVED = [
+    ("d.json", json.dumps(CORPUS)),
+    ("D.JSON", "\ufeff" + json.dumps(DOCUMENTS, indent=2).replace("\n", "\r\n")),
+    ("d.jsonl", "\n".join(LINES)),
+    ("d.ndjson", "\ufeff\r\n" + "\r\n \r\n".join(LINES) + "\r\n"),
+    ("d.jsonl", json.dumps(CORPUS)),
+]
+
+
+def test_every_way_to_save_the_documents_reads_alike(project, kernel, ingest):
+    for number, (name, text) in enumerate(SAVED):
+        project.write({name: text})
+        ingest(project.root / name, corpus := f"c{number}")
+        hits = recall(kernel, "kestrel", corpus_id=corpus)
+        found = sorted((hit.id, hit.text, hit.metadata) for hit in hits)
+        assert found == [("7", "Kestrel\u2028wings", {}), ("a", "Kestrel nests", {"v": 2})], text
 
 
 def test_the_ingest_hook_takes_a_file_for_a_goal(project, kernel):
@@ -148,9 +149,8 @@ def nested(depth):
     return value
 
 
-@pytest.mark.parametrize(
-    ("data", "message"),
-    [
+def test_bad_input_is_a_validation_error(kernel):
+    cases = [
         (None, "must be an object with corpus_id and documents, not null"),
         ({"documents": DOCUMENTS}, "corpus_id: is required"),
         ({"corpus_id": "", "documents": DOCUMENTS}, "corpus_id: must be 1 to 500"),
@@ -160,12 +160,10 @@ def nested(depth):
         ([{"id": "a", "content": "x", "metadata": nested(5000)}], "cannot be stored"),
         ([{"id": "a", "content": "x" * (32 * 2**20 + 1)}], "limit of 32 MiB"),
         ([{"id": "ghp_" + "a1" * 18, "content": "x"}], "holds a credential"),
-    ],
-    ids=range(9),
-)
-def test_bad_input_is_a_validation_error(project, data, message):
-    (error,) = errors(data)
-    assert message in error
+    ]
+    for data, message in cases:
+        (error,) = ingest_memory(data, kernel=kernel).validation_errors
+        assert message in str(error)
 
 
 def test_bad_files_are_named_with_their_lines(project):

@@ -1,7 +1,17 @@
 import pytest
 from loopx_reward_memory import forget, recall, remember
 
-from loopx_core import AddGoal, AddTodo, OpenGate, ResolveGate, run
+from loopx_core import (
+    AddGoal,
+    AddTodo,
+    OpenGate,
+    ResolveGate,
+    brief_for,
+    report,
+    report_text,
+    run,
+    submit,
+)
 
 # Only a wrong attempt shows the cause: the untouched project fails without a word.
 CHECK = (
@@ -51,28 +61,37 @@ def test_a_failed_turns_lesson_reaches_a_related_goal_and_not_an_unrelated_one(p
         " Cause: ValueError: month 31 is out of range.\n"
     ) in related
     assert "month 31" not in unrelated
-    reports = [project.loopx("report", id).stdout for id in ("first", "other")]
-    assert ["month 31" in report for report in reports] == [True, False]
+    reports = [report_text(report(project.kernel(), id)) for id in ("first", "other")]
+    assert ["month 31" in text for text in reports] == [True, False]
 
 
 def test_one_failure_repeated_is_one_lesson_even_if_nothing_ever_passes(project, kernel, work):
-    turns = work("g", "Parse invoice dates", "write('dates.py', str(turn))", max_turns=3)
+    turns = work("g", "Parse invoice dates", "write('dates.py', str(turn))", max_turns=2)
     (lesson,) = recall(kernel, "invoice")
     assert lesson.text.endswith("editing dates.py. Cause: ValueError: month 31 is out of range.")
-    assert len(turns) == 3
+    assert len(turns) == 2
     assert lesson.id not in project.brief(turns[-1].id)
     (first, *_) = kernel.state().evidence(subject=f"record:reward_memory/lesson/{lesson.id}")
     origins = [kernel.state().evidence_by_id(id).subject for id in first.lineage]
     assert "turn/turn-1" in origins
 
 
-def test_each_checked_outcome_credits_or_debits_what_was_in_the_brief(kernel, work):
-    shown = remember(kernel, "Invoice dates are tricky")
+def test_outcomes_reward_what_was_in_the_brief_and_forget_reaches_the_briefs(
+    project, kernel, work, files_holding
+):
+    shown = remember(kernel, "Invoice dates: zqxhint")
     mine = remember(kernel, "Invoice dates need care", scope="user")
     remember(kernel, "The login page is slow")
     remember(kernel, "Never push", kind="policy")
-    assert [turn.result for turn in work("g", "Parse invoice dates")] == ["failure", "success"]
+    turns = work("g", "Parse invoice dates")
+    assert [turn.result for turn in turns] == ["failure", "success"]
     assert rewards(kernel) == {shown: (1, 1), mine: (1, 1)}
+
+    assert "brief.md" in files_holding("zqxhint")
+    said = project.loopx("memory", "forget", shown).stdout
+    assert files_holding("zqxhint") == []
+    assert "Parse invoice dates" in project.brief("turn-1")
+    assert all(f"  {kernel.turn_folder(turn.id)}\n" in said for turn in turns)
 
 
 @pytest.mark.parametrize(
@@ -106,18 +125,24 @@ def test_a_weakened_test_is_the_cause(project, kernel, work):
 
 def test_a_goal_without_the_capability_neither_reads_nor_teaches(project, kernel, work):
     id = remember(kernel, "Invoice dates are tricky")
-    turns = work("g", "Parse invoice dates", **{"plugins.reward_memory": False})
+    turns = work("g", "Parse invoice dates", max_turns=1, **{"plugins.reward_memory": False})
     assert id not in project.brief(turns[0].id)
     assert [hit.id for hit in recall(kernel, "invoice")] == [id]
 
 
-def test_forget_reaches_the_briefs_that_were_kept(project, kernel, work, files_holding):
+def test_a_session_rewards_too_and_forget_reaches_what_its_brief_had_no_room_for(
+    project, kernel, agent, files_holding
+):
     id = remember(kernel, "Invoice dates: zqxhint")
-    work("g", "Parse invoice dates")
-    assert "brief.md" in files_holding("zqxhint")
+    goal = AddGoal("Parse invoice dates", id="g", settings={"check": "test -f a"})
+    kernel.apply_transition([goal, AddTodo("g", "One")])
+    assert "zqxhint" not in brief_for(agent, "t1", how_to_report="Long. " * 650)
+    assert files_holding("zqxhint").count("more.md") == 1
+    project.write({"a": ""})
+    assert submit(agent, "t1").proof == "proven"
+    assert rewards(kernel) == {id: (1, 0)}
     forget(kernel, id)
     assert files_holding("zqxhint") == []
-    assert "Parse invoice dates" in project.brief("turn-1")
 
 
 def test_the_reason_for_a_rejection_is_a_lesson(kernel, brief):

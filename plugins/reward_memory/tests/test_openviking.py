@@ -2,10 +2,11 @@ import threading
 
 import pytest
 from loopx_reward_memory import recall
-from loopx_reward_memory.openviking import OpenVikingHTTPClient, ingest_resources
+from loopx_reward_memory.openviking import OpenVikingHTTPClient, client_for, ingest_resources
 
 from loopx_core import AddGoal, AddTodo, Configure, Health, LoopXError, health, run, run_background
-from plugins.reward_memory.tests.standin import OpenViking
+
+from .standin import OpenViking
 
 DOCS = "viking://resources/docs"
 TOKEN = "ghp_" + "a1B2" * 9
@@ -53,8 +54,9 @@ def test_refusals_say_what_to_do(server, client):
         OpenVikingHTTPClient(server.url, "wrong").read(DOCS)
 
 
-def test_no_address_is_assumed(project):
-    assert "set `url`" in project.loopx("memory", "ingest", DOCS, code=1).stderr
+def test_no_address_is_assumed(kernel):
+    with pytest.raises(LoopXError, match="set `url`"):
+        client_for(kernel)
 
 
 def test_the_report_is_off_until_enabled_then_public_and_periodic(kernel, server):

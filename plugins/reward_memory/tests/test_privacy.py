@@ -7,36 +7,33 @@ from loopx_core.testing import TestProject
 TOKEN = "ghp_" + "a1B2" * 9
 
 
-@pytest.mark.parametrize(
-    ("secret", "fields"),
-    [
-        (TOKEN, {"content": f"Deploy the walrus with {TOKEN}"}),
-        (TOKEN, {"metadata": {"notes": [TOKEN]}}),
-        (TOKEN, {"metadata": {TOKEN: "a name"}}),
-        ("correcthorse", {"metadata": {"password": "correcthorse"}}),
-        ("c0rrecthorse", {"metadata": {"auth": {"token": "c0rrecthorse"}}}),
-        ("shapelessvalue", {"content": "Deploy the walrus with shapelessvalue"}),
-    ],
-    ids=["text", "metadata", "field name", "named field", "token", "environment"],
-)
-def test_a_credential_stays_in_private_evidence(
-    kernel, ingest, brief, files_holding, monkeypatch, secret, fields
-):
-    monkeypatch.setenv("DEPLOY_TOKEN", "shapelessvalue")
-    documents = [{"id": "a", "content": "Deploy the walrus"} | fields]
-    written = ingest(documents).evidence
-    assert ingest(documents).evidence == []
-    monkeypatch.delenv("DEPLOY_TOKEN")
-    assert [e.visibility for e in written if secret in str(e.data)] == ["private"]
-    shown = [recall(kernel, "walrus"), brief("Deploy the walrus"), health(kernel)]
-    shown += [kernel.project(surface) for surface in (Surface.BOARD, Surface.REPORT)]
-    assert all(shown)
-    assert secret not in str(shown)
-    assert recall(kernel, secret) == []
-    kernel.refresh_files()
-    assert all(name.startswith("store.db") for name in files_holding(secret))
-    forget(kernel, "a")
-    assert files_holding(secret) == []
+SECRETS = [
+    (TOKEN, {"content": f"Deploy the walrus with {TOKEN}"}),
+    (TOKEN, {"metadata": {"notes": [TOKEN]}}),
+    (TOKEN, {"metadata": {TOKEN: "a name"}}),
+    ("correcthorse", {"metadata": {"password": "correcthorse"}}),
+    ("c0rrecthorse", {"metadata": {"auth": {"token": "c0rrecthorse"}}}),
+    ("shapelessvalue", {"content": "Deploy the walrus with shapelessvalue"}),
+]
+
+
+def test_a_credential_stays_in_private_evidence(kernel, ingest, brief, files_holding, monkeypatch):
+    for secret, fields in SECRETS:
+        monkeypatch.setenv("DEPLOY_TOKEN", "shapelessvalue")
+        documents = [{"id": "a", "content": "Deploy the walrus"} | fields]
+        written = ingest(documents).evidence
+        assert ingest(documents).evidence == []
+        monkeypatch.delenv("DEPLOY_TOKEN")
+        assert [e.visibility for e in written if secret in str(e.data)] == ["private"], fields
+        shown = [recall(kernel, "walrus"), brief("Deploy the walrus"), health(kernel)]
+        shown += [kernel.project(surface) for surface in (Surface.BOARD, Surface.REPORT)]
+        assert all(shown)
+        assert secret not in str(shown)
+        assert recall(kernel, secret) == []
+        kernel.refresh_files()
+        assert all(name.startswith("store.db") for name in files_holding(secret))
+        forget(kernel, "a")
+        assert files_holding(secret) == []
 
 
 def test_a_credential_in_a_heading_does_not_become_an_id(project, kernel, ingest):

@@ -24,27 +24,26 @@ def ids(kernel, query, **options):
     return [hit.id for hit in recall(kernel, query, **options)]
 
 
-@pytest.mark.parametrize(
-    ("query", "id"),
-    [
-        ("数据库迁移", "zh"),
-        ("如何部署？", "zh"),
-        ("猫", "zh"),
-        ("タイムアウト", "ja"),
-        ("ｻｰﾊﾞｰの再起動", "ja"),
-        ("parseHTTPResponse", "camel"),
-        ("http response", "camel"),
-        ("readConfigFile", "snake"),
-        ("config", "snake"),
-        ("CAFE", "prose"),
-        ("retried connection", "prose"),
-        ("segfault", "log"),
-        ("to be", "stop"),
-    ],
-)
-def test_recall_finds_words_identifiers_and_unspaced_text(kernel, ingest, query, id):
+QUERIES = [
+    ("数据库迁移", "zh"),
+    ("如何部署？", "zh"),
+    ("猫", "zh"),
+    ("タイムアウト", "ja"),
+    ("ｻｰﾊﾞｰの再起動", "ja"),
+    ("parseHTTPResponse", "camel"),
+    ("http response", "camel"),
+    ("readConfigFile", "snake"),
+    ("config", "snake"),
+    ("CAFE", "prose"),
+    ("retried connection", "prose"),
+    ("segfault", "log"),
+    ("to be", "stop"),
+]
+
+
+def test_recall_finds_words_identifiers_and_unspaced_text(kernel, ingest):
     ingest(TEXTS)
-    assert ids(kernel, query) == [id]
+    assert [(query, *ids(kernel, query)) for query, _ in QUERIES] == QUERIES
 
 
 def test_a_query_is_text_whatever_it_holds(kernel, ingest):
@@ -115,16 +114,16 @@ def test_reward_reorders_equal_matches_once_for_each_key(kernel):
     assert [hit.score for hit in recall(kernel, "deploy")] == scores
 
 
-@pytest.mark.parametrize("damage", [None, b"", b"not a database" * 500])
-def test_a_lost_or_damaged_index_is_rebuilt_with_its_rewards(kernel, ingest, loopx_home, damage):
+def test_a_lost_or_damaged_index_is_rebuilt_with_its_rewards(kernel, ingest, loopx_home):
     ingest({"a": "lynx", "b": "lynx"})
     reward(kernel, "b")
     ingest({"b": "Lynx"})
     before = recall(kernel, "lynx")
-    (index,) = loopx_home.glob("plugins/reward_memory/*")
-    index.unlink() if damage is None else index.write_bytes(damage)
-    assert recall(kernel, "lynx") == before
     assert before[0].id == "b"
+    (index,) = loopx_home.glob("plugins/reward_memory/*")
+    for damage in (None, b"", b"not a database" * 500):
+        index.unlink() if damage is None else index.write_bytes(damage)
+        assert recall(kernel, "lynx") == before
 
 
 def test_an_index_of_another_store_is_not_trusted(project, kernel, tmp_path):
@@ -157,23 +156,22 @@ def test_memory_survives_a_move_of_the_project(project, kernel, ingest, tmp_path
     assert there.apply_transition(again.transition).evidence == []
 
 
-@pytest.mark.parametrize(
-    ("text", "options", "message"),
-    [
-        (" ", {}, "cannot be empty"),
-        ("x" * 4001, {}, "at most 4,000"),
-        ("\ud800", {}, "not valid Unicode"),
-        ("x", {"kind": "rule"}, "one of policy, preference"),
-        ("x", {"kind": "document"}, "are ingested"),
-        ("x", {"scope": "goal"}, "Name the goal"),
-        ("x", {"goal": "absent"}, "no goal 'absent'"),
-        ("x", {"expires": -1}, "in the future"),
-    ],
-    ids=range(8),
-)
-def test_a_bad_memory_is_refused(kernel, text, options, message):
-    with pytest.raises(Refused, match=message):
-        remember(kernel, text, **options)
+BAD_MEMORIES = [
+    (" ", {}, "cannot be empty"),
+    ("x" * 4001, {}, "at most 4,000"),
+    ("\ud800", {}, "not valid Unicode"),
+    ("x", {"kind": "rule"}, "one of policy, preference"),
+    ("x", {"kind": "document"}, "are ingested"),
+    ("x", {"scope": "goal"}, "Name the goal"),
+    ("x", {"goal": "absent"}, "no goal 'absent'"),
+    ("x", {"expires": -1}, "in the future"),
+]
+
+
+def test_a_bad_memory_is_refused(kernel):
+    for text, options, message in BAD_MEMORIES:
+        with pytest.raises(Refused, match=message):
+            remember(kernel, text, **options)
 
 
 def test_an_agent_adds_lessons_under_its_own_name_and_nothing_more(kernel, agent):

@@ -191,21 +191,15 @@ class Index:
 
     def latest(self, within: Selection, limit: int) -> list[str]:
         """The keys of the last entries on each shelf."""
-        sql = "SELECT key FROM entry WHERE id BETWEEN ? AND ? ORDER BY id DESC LIMIT ?"
-        return [
-            key
-            for shelf in within.shelves
-            for (key,) in self.db.execute(sql, (*_span(shelf), limit))
-        ]
+        return self._keys(within, "DESC", limit)
 
     def earliest(self, within: Selection, limit: int) -> list[str]:
-        """The keys of the first entries on each shelf."""
-        sql = "SELECT key FROM entry WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?"
-        return [
-            key
-            for shelf in within.shelves
-            for (key,) in self.db.execute(sql, (*_span(shelf), limit))
-        ]
+        return self._keys(within, "ASC", limit)
+
+    def _keys(self, within: Selection, order: str, limit: int) -> list[str]:
+        sql = f"SELECT key FROM entry WHERE id BETWEEN ? AND ? ORDER BY id {order} LIMIT ?"
+        pages = (self.db.execute(sql, (*_span(shelf), limit)) for shelf in within.shelves)
+        return [key for page in pages for (key,) in page]
 
     def matching(self, terms: Collection[str], within: Selection, limit: int) -> list[int]:
         """The rows that FTS5's own BM25, times the reward, puts first."""
