@@ -28,7 +28,7 @@ from loopx_core import (
 
 from .capability import HOLD
 from .history import Link, digest
-from .plan import Item, Standing
+from .plan import Format, Item, Standing
 
 _DEFAULT_PRIORITY = 2
 _OVER = (Standing.DONE, Standing.CANCELLED)
@@ -37,8 +37,10 @@ _OVER = (Standing.DONE, Standing.CANCELLED)
 class Changes:
     """Collects the operations of one import. `todos` are those that the plan gave before."""
 
-    def __init__(self, state: State, goal: str, todos: Mapping[str, Todo]) -> None:
+    def __init__(self, state: State, goal: str, todos: Mapping[str, Todo], format: Format) -> None:
         self._state, self._goal, self._todos = state, goal, todos
+        # Anyone can write an issue, so a brief must not take one for the owner's own words.
+        self._tags = ("proposed",) if format is Format.GITHUB else ()
         gates = state.gates(goal, state=GateState.OPEN)
         self._holds = {gate.id for gate in gates if gate.kind == HOLD}
         self._barrier = next((gate.id for gate in gates if gate.blocks is Blocks.GOAL), None)
@@ -62,7 +64,8 @@ class Changes:
                 criteria=item.criteria,
                 after=after,
                 priority=_priority(item),
-                deferred=item.standing is Standing.SET_ASIDE,
+                tags=self._tags,
+                deferred=item.standing is Standing.DEFERRED,
                 done=item.standing is Standing.DONE,
             )
         )
@@ -90,15 +93,15 @@ class Changes:
         return link
 
     def drop(self, old: Link) -> Link:
-        """Set aside a todo whose item has left the plan. It comes back if the item does."""
+        """Defer a todo whose item has left the plan. It comes back if the item does."""
         todo = self._todos[old.todo]
-        if todo.finished or old.standing is Standing.SET_ASIDE:
+        if todo.finished or old.standing is Standing.DEFERRED:
             return old
         self._lift_hold(todo, "It has left the plan.")
         self._edits.append(EditTodo(todo.id, deferred=True))
         self.updated.add(todo.id)
-        self.notes.append(f"{todo.id} has left the plan, so it was set aside.")
-        return old._replace(standing=Standing.SET_ASIDE)
+        self.notes.append(f"{todo.id} has left the plan, so it was deferred.")
+        return old._replace(standing=Standing.DEFERRED)
 
     def reorder(self, ids: Sequence[str]) -> None:
         """Put the unfinished todos in the order of `ids`. New ones start out last."""

@@ -33,7 +33,9 @@ from .write_back import TICKABLE, write_back
 
 @click.command("import")
 @click.argument("file", type=click.Path(allow_dash=True, path_type=Path))
-@click.option("--goal", help="Import into this goal. By default the plan gets one of its own.")
+@click.option(
+    "--goal", metavar="GOAL", help="Import into this goal. By default the plan gets one of its own."
+)
 @click.option("--tag", help="Which of a Task Master file's plans to read (default: master).")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
 @click.option("--skip-invalid", is_flag=True, help="Import what is sound, and list the rest.")
@@ -103,18 +105,21 @@ def _describe(account: Account, source: str, tick: bool) -> Iterator[str]:
     counts = {
         "done": account.done,
         "held for your answer": account.held,
-        "set aside": account.set_aside,
+        "deferred": account.deferred,
         "cancelled": account.cancelled,
     }
     counts = {"open": account.items - sum(counts.values()), **counts}
     shown = ", ".join(f"{count:,} {label}" for label, count in counts.items() if count)
-    yield f"Read {source} as {account.format}: {shown or 'nothing sound'}."
+    yield f"Read {source} as {account.format.label}: {shown or 'nothing sound'}."
     goal = f"{'New goal' if account.new_goal else 'Goal'} {account.goal}"
     would = "would be " if account.dry_run else ""
     yield f"{goal}: {_todos(account.added)} {would}added, {account.updated:,} updated."
     if tick:
         yield f"{'Would tick' if would else 'Ticked'}: {_abridged(account.ticked) or 'nothing'}."
-    remarks = [f"Skipped ({f.kind}): {f.message}. Left out: {f.left_out}." for f in account.skipped]
+    remarks = [
+        f"Skipped ({fault.kind.label}): {fault.message}. Left out: {fault.left_out}."
+        for fault in account.skipped
+    ]
     remarks += account.notes
     yield from remarks[:ROWS]
     if remarks[ROWS:]:

@@ -10,9 +10,13 @@ from .plan import Item, Standing
 
 
 class FaultKind(StrEnum):
-    REPEATED_ID = "repeated id"
+    REPEATED_ID = "repeated_id"
     CYCLE = "cycle"
-    MISSING_DEPENDENCY = "missing dependency"
+    MISSING_DEPENDENCY = "missing_dependency"
+
+    @property
+    def label(self) -> str:
+        return self.replace("_", " ")
 
 
 @attrs.frozen

@@ -1,6 +1,6 @@
 """Graph algorithms over ids, in linear time and without recursion: a plan may be one long chain."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 Graph = Mapping[str, Sequence[str]]
 """Each id with the ids that it waits for. Those that are not keys are ignored."""
@@ -39,7 +39,7 @@ def components(graph: Graph) -> Iterator[list[str]]:
 
 def knots(graph: Graph) -> list[list[str]]:
     """The groups of ids that wait for each other, an id that waits for itself included."""
-    if _only_looks_back(graph):
+    if _only_looks_back(graph, graph) or _only_looks_back(graph, reversed(list(graph))):
         return []
     return [group for group in components(graph) if group[1:] or group[0] in graph[group[0]]]
 
@@ -55,11 +55,11 @@ def cycle_in(knot: Sequence[str], graph: Graph) -> list[str]:
     return [*list(steps)[steps[node] :], node]
 
 
-def _only_looks_back(graph: Graph) -> bool:
-    """Most plans name only earlier items, which rules out a cycle at a fraction of the cost."""
+def _only_looks_back(graph: Graph, order: Iterable[str]) -> bool:
+    """Most plans name only earlier items, or only later ones. That cheaply rules out a cycle."""
     seen: set[str] = set()
-    for node, targets in graph.items():
-        if not seen.issuperset(targets):
+    for node in order:
+        if not seen.issuperset(graph[node]):
             return False
         seen.add(node)
     return True

@@ -47,7 +47,7 @@ class Account:
     items: int
     done: int
     held: int
-    set_aside: int
+    deferred: int
     cancelled: int
     dependencies: int
     """Those that the plan writes down, without those that its order implies."""
@@ -88,7 +88,7 @@ def prepare(state: State, request: Request) -> Prepared:
     prefix, names = _name(state, earlier, new)
     ids = over | names | {id: link.todo for id, link in known.items()}
 
-    changes = Changes(state, earlier.goal, todos)
+    changes = Changes(state, earlier.goal, todos, plan.format)
     linked = _carry_over(changes, items, known, ids)
     # What is missing from a filtered list, or from one part of a folder, has not left the plan.
     whole = plan.format is not Format.GITHUB and request.source == earlier.source
@@ -115,7 +115,7 @@ def prepare(state: State, request: Request) -> Prepared:
         items=len(items),
         done=standings[Standing.DONE],
         held=standings[Standing.HELD],
-        set_aside=standings[Standing.SET_ASIDE],
+        deferred=standings[Standing.DEFERRED],
         cancelled=standings[Standing.CANCELLED],
         dependencies=sum(len(item.after) for item in items),
         added=len(new),
@@ -164,7 +164,7 @@ def _goal_operations(request: Request, goal: str, new: bool) -> list[Operation]:
 
 
 def _complaint(source: str, faults: Sequence[Fault]) -> str:
-    lines = [f"  {fault.kind}: {fault.message}" for fault in faults[:_FAULTS_SHOWN]]
+    lines = [f"  {fault.kind.label}: {fault.message}" for fault in faults[:_FAULTS_SHOWN]]
     if more := len(faults) - len(lines):
         lines.append(f"  … and {more:,} more. List them with --skip-invalid --dry-run --json.")
     head = f"{source} has faults, so nothing was imported. Mend them, or add --skip-invalid."

@@ -17,7 +17,7 @@ _MAX_LINKS_BETWEEN_GROUPS = 256
 
 
 def inherit(items: Sequence[Item]) -> list[Item]:
-    """The open descendants of an item that is held, set aside or cancelled share its lot."""
+    """The open descendants of an item that is held, deferred or cancelled share its lot."""
     by_id = {item.id: item for item in items}
     for parent, children in _families(items):
         source = by_id[parent.id]

@@ -13,12 +13,25 @@ TOO_MANY = f"it has more than the limit of {MAX_ITEMS:,} items. Split it."
 
 class Format(StrEnum):
     CHECKLIST = "checklist"
-    PRD = "prd.json"
-    SPEC_KIT = "spec-kit"
-    TASK_MASTER = "Task Master"
+    PRD = "prd"
+    SPEC_KIT = "spec_kit"
+    TASK_MASTER = "task_master"
     BEADS = "beads"
-    BACKLOG = "Backlog.md"
-    GITHUB = "GitHub issues"
+    BACKLOG = "backlog"
+    GITHUB = "github"
+
+    @property
+    def label(self) -> str:
+        return _LABELS.get(self, self.value)
+
+
+_LABELS = {
+    Format.PRD: "prd.json",
+    Format.SPEC_KIT: "spec-kit",
+    Format.TASK_MASTER: "Task Master",
+    Format.BACKLOG: "Backlog.md",
+    Format.GITHUB: "GitHub issues",
+}
 
 
 class Standing(StrEnum):
@@ -28,8 +41,8 @@ class Standing(StrEnum):
     DONE = "done"
     HELD = "held"
     """Wanted, but not to be run until the owner says so."""
-    SET_ASIDE = "set aside"
-    """Optional or deferred: it is not run, and the goal can finish without it."""
+    DEFERRED = "deferred"
+    """It is not run, and the goal can finish without it."""
     CANCELLED = "cancelled"
 
 
@@ -46,7 +59,7 @@ class Item:
     """Its place in the source, for messages: "line 12"."""
     standing: Standing = Standing.OPEN
     reason: str = ""
-    """Why it is held or set aside, worded to follow its id: "is marked blocked"."""
+    """Why it is held or deferred, worded to follow its id: "is marked blocked"."""
     detail: str = ""
     criteria: tuple[str, ...] = ()
     priority: int | None = None
@@ -89,7 +102,7 @@ _STATUSES = {
     Standing.OPEN: ["", "open", "pending", "to do", "todo", "in progress", "review", "hooked"],
     Standing.DONE: ["done", "completed", "complete", "closed"],
     Standing.HELD: ["blocked"],
-    Standing.SET_ASIDE: ["deferred", "pinned", "draft"],
+    Standing.DEFERRED: ["deferred", "pinned", "draft"],
     Standing.CANCELLED: ["cancelled", "canceled"],
 }
 STANDINGS = {word: standing for standing, words in _STATUSES.items() for word in words}

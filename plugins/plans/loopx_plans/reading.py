@@ -70,7 +70,7 @@ def _is_backlog_task(text: str) -> bool:
 
 def _whole(plan: Plan, tag: str | None) -> Plan:
     if tag is not None and plan.format is not Format.TASK_MASTER:
-        raise LoopXError(f"--tag is for Task Master plans, and this was read as {plan.format}.")
+        raise LoopXError(f"--tag is for Task Master, and this was read as {plan.format.label}.")
     if len(plan.items) > MAX_ITEMS:
         raise LoopXError(TOO_MANY)
     if not plan.items:

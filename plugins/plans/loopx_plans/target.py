@@ -59,7 +59,7 @@ def refuse_another_plan(earlier: Import, plan: Plan, todos: Mapping[str, Todo]) 
 
 def objective(plan: Plan, source: str) -> str:
     if source.startswith(PIPED):
-        return plan.objective or f"Finish the imported {plan.format}"
+        return plan.objective or f"Finish the imported {plan.format.label}"
     if plan.objective:
         return f"{plan.objective}\n\nThe plan is in {source}."
     return f"Finish the plan in {source}"

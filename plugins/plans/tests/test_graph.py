@@ -64,9 +64,9 @@ def test_a_child_waits_for_what_its_parent_does_and_the_parent_for_it():
 
 
 def test_what_is_part_of_deferred_work_is_deferred():
-    items = [item("a", standing=Standing.SET_ASIDE), item("b", parent="a"), item("c", parent="b")]
+    items = [item("a", standing=Standing.DEFERRED), item("b", parent="a"), item("c", parent="b")]
     items.append(item("d", parent="a", standing=Standing.DONE))
-    assert [i.standing for i in inherit(items)] == ["set aside"] * 3 + ["done"]
+    assert [i.standing for i in inherit(items)] == ["deferred"] * 3 + ["done"]
 
 
 IDS = st.sampled_from("abcdefg")

@@ -76,7 +76,7 @@ def test_ids_order_dependencies_criteria_and_state_carry_over(load, kernel):
     assert should_run(state)["task_id"] == "US-2"
 
 
-def test_faults_are_all_named_and_nothing_is_imported(project, kernel):
+def test_faults_are_all_named_and_nothing_is_imported(project, kernel, printed):
     project.write({"tasks.json": json.dumps(FAULTY)})
     error = project.loopx("import", "tasks.json", code=1).stderr
     assert "repeated id: 1 is used at task 1 and again at task 2" in error
@@ -84,16 +84,21 @@ def test_faults_are_all_named_and_nothing_is_imported(project, kernel):
     assert "missing dependency: 4 (task 5) depends on 9" in error
     assert kernel.state().goals() == []
 
-    printed = project.loopx("import", "tasks.json", "--skip-invalid").stdout
-    assert printed.count("Left out:") == 3
+    assert printed("tasks.json", "--skip-invalid").count("Left out:") == 3
     assert [(t.id, t.status) for t in kernel.state().todos()] == [("1", "ready"), ("4", "blocked")]
+    skipped = project.loopx("import", "tasks.json", "--skip-invalid", "--json").json["skipped"]
+    assert [(fault["kind"], fault["ids"]) for fault in skipped] == [
+        ("repeated_id", ["1"]),
+        ("cycle", ["2", "3"]),
+        ("missing_dependency", ["4"]),
+    ]
 
 
-def test_a_dry_run_shows_the_todos_and_writes_nothing(project, kernel):
+def test_a_dry_run_shows_the_todos_and_writes_nothing(project, kernel, printed):
     project.write({"plan.md": "- [ ] Paint the \x1b[31mshed\n"})
-    printed = project.loopx("import", "plan.md", "--dry-run").stdout
-    assert "open  Paint the shed" in printed
-    assert "New goal plan: 1 todo would be added" in printed
+    said = printed("plan.md", "--dry-run")
+    assert "open  Paint the shed" in said
+    assert "New goal plan: 1 todo would be added" in said
     assert kernel.state().head()[0] == 0
 
 
@@ -135,13 +140,13 @@ def test_ids_that_a_todo_cannot_have_are_replaced(load, kernel):
     assert load(plan)["added"] == 0
 
 
-def test_github_issues_can_be_piped_in_and_a_shorter_list_drops_nothing(project, kernel):
+def test_github_issues_can_be_piped_in_and_a_shorter_list_drops_nothing(project, kernel, printed):
     issues = [{"number": n, "title": f"Bug {n}", "state": "OPEN"} for n in (7, 8, 9)]
     for listed in (issues[:2], issues[1:]):
-        assert project.loopx("import", "-", "--json", stdin=json.dumps(listed)).json["added"]
-    assert [(todo.goal, todo.status) for todo in kernel.state().todos()] == [
-        ("issues", "ready")
-    ] * 3
+        account = project.loopx("import", "-", "--json", stdin=json.dumps(listed)).json
+        assert (account["format"], bool(account["added"])) == ("github", True)
+    found = [(todo.goal, todo.status, todo.tags) for todo in kernel.state().todos()]
+    assert found == [("issues", "ready", ("proposed",))] * 3
 
 
 def test_a_goal_that_does_not_exist_is_not_made_by_a_typo(load):

@@ -1,7 +1,11 @@
 """Importing a plan that was imported before, and writing back to it."""
 
+import json
+
 import pytest
 from hypothesis import given, strategies as st
+from loopx_plans.importing import Request, prepare
+from loopx_plans.reading import parse_plan
 
 from loopx_core import (
     AddGoal,
@@ -130,13 +134,13 @@ def test_the_next_feature_in_the_same_file_does_not_overwrite_the_last(load, ker
     assert todos() == [("Build albums", "ready"), ("Build search", "ready")]
 
 
-def test_write_back_changes_one_byte_for_each_finished_item(load, project, kernel):
+def test_write_back_changes_one_byte_for_each_finished_item(load, printed, project, kernel):
     template = "\ufeff# Plan\r\n- [{}] Café \r\n- [ ] Tea"
     load(template.format(" "))
     kernel.apply_transition(FinishTodo("cafe"))
     assert load(None, "--write-back", "--dry-run")["ticked"] == ["cafe"]
     assert (project.root / "plan.md").read_bytes() == template.format(" ").encode()
-    assert "Ticked: cafe." in project.loopx("import", "plan.md", "--write-back").stdout
+    assert "Ticked: cafe." in printed("plan.md", "--write-back")
     assert (project.root / "plan.md").read_bytes() == template.format("x").encode()
 
 
@@ -167,7 +171,13 @@ TASKS = st.dictionaries(
 
 
 @given(versions=st.lists(TASKS, min_size=2, max_size=4))
-def test_after_any_edits_the_todos_agree_with_the_plan(load, kernel, versions):
+def test_after_any_edits_the_todos_agree_with_the_plan(kernel, versions):
+    def load(tasks):
+        plan = parse_plan(json.dumps({"tasks": tasks}), "plan")
+        request = Request(plan=plan, source="plan", goal=goal, settings={}, skip_invalid=False)
+        own = kernel.for_capability("plans")
+        own.apply_transition(lambda state: prepare(state, request).operations)
+
     goal = kernel.apply_transition(AddGoal("Any")).ids("goal.added")[0]
     for version in versions:
         names = list(version)
@@ -180,9 +190,9 @@ def test_after_any_edits_the_todos_agree_with_the_plan(load, kernel, versions):
             }
             for place, (id, (status, after)) in enumerate(version.items())
         ]
-        load({"tasks": tasks}, "--goal", goal)
+        load(tasks)
     head = kernel.state().head()
-    load(None, "--goal", goal)
+    load(tasks)
     state = kernel.state()
     assert state.head() == head
     found = {todo.title: todo for todo in state.todos(goal)}

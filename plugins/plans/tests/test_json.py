@@ -72,7 +72,7 @@ def test_subtasks_get_full_ids_and_their_parents_priority(document):
         ("1", "done", None, ()),
         ("1.1", "open", None, ()),
         ("2", "open", 1, ("1",)),
-        ("2.1", "set aside", 1, ()),
+        ("2.1", "deferred", 1, ()),
         ("2.2", "held", 3, ("2.1", "1.1")),
     ]
 

@@ -86,9 +86,9 @@ def test_boxes_as_people_type_them(line, standing):
 @pytest.mark.parametrize(
     "heading", ["## Optional", "## ✨ NICE-TO-HAVE:", "Future\n---", "## Deferred ##"]
 )
-def test_open_items_under_an_optional_heading_are_set_aside(heading):
+def test_open_items_under_an_optional_heading_are_deferred(heading):
     plan = read(f"{heading}\n- [ ] a\n### More\n- [ ] b\n- [x] c\n## Optional work first\n- [ ] d")
-    assert [item.standing for item in plan.items] == ["set aside", "set aside", "done", "open"]
+    assert [item.standing for item in plan.items] == ["deferred", "deferred", "done", "open"]
 
 
 def test_made_ids_never_collide():

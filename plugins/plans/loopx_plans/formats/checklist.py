@@ -42,7 +42,7 @@ def _item(box: Box, group: _Group, ids: dict[Box, str]) -> Item:
     token = _ID.match(box.text)
     standing, reason = box.standing()
     if group.optional and standing in (Standing.OPEN, Standing.HELD):
-        standing, reason = Standing.SET_ASIDE, f"is under the heading {group.optional!r}"
+        standing, reason = Standing.DEFERRED, f"is under the heading {group.optional!r}"
     return Item(
         id=ids[box],
         title=box.text[token.end() :] if token else box.text or box.sentence(),
