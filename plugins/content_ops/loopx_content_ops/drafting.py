@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from loopx_core import (
-    Configure,
     GitError,
     Kernel,
     LoopXError,
@@ -12,6 +11,7 @@ from loopx_core import (
     State,
     Turn,
     git,
+    switch_on,
 )
 
 from . import revisions
@@ -67,11 +67,10 @@ def _placed(intake: Intake, item: ContentItem) -> Draft:
     return Draft(place.id, place.path, with_its_files(item, place))
 
 
-def switch_on(kernel: Kernel) -> None:
+def follow(kernel: Kernel) -> None:
     """So that the board, `health` and schedules follow the pages, unless the owner said no."""
-    unset = NAME not in kernel.state().settings().tables.get("plugins", {})
-    if unset and kernel.actor.role is Role.OWNER:
-        kernel.apply_transition(Configure({f"plugins.{NAME}": True}))
+    if operations := switch_on(kernel.state(), NAME):
+        kernel.apply_transition(operations)
 
 
 def add(kernel: Kernel, intake: Intake, places: Iterable[Place], goal: str | None) -> list[str]:

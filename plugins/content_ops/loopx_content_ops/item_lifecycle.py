@@ -24,7 +24,7 @@ class Result:
     revision: int
     state: ItemState
     content_hash: str
-    gate: str
+    gate: str | None
     problems: tuple[PageProblem, ...]
     evidence: Evidence
     card: Card
@@ -46,7 +46,7 @@ class ItemLifecycle:
         """
         kernel = self._kernel
         drafted = drafting.drafted(kernel.state(), item, goal)
-        drafting.switch_on(kernel)
+        drafting.follow(kernel)
         kernel.apply_transition(drafted)
         revision = revisions.require(kernel.state(), drafted.pages[0].id)
         problems = drafting.Examiner(kernel.state(), revision.goal).problems(revision)
@@ -68,7 +68,7 @@ class ItemLifecycle:
             revision=revision.number,
             state=revision.state,
             content_hash=revision.content.hash,
-            gate=revision.gate,
+            gate=revision.gate or None,
             problems=problems,
             evidence=revisions.history(state, revision.id)[-1],
             card=views.card(revision, state.now),

@@ -61,7 +61,7 @@ def _board(state: State) -> Section | None:
     for title in ItemState:
         own = [item for item in items if item.state is title]
         cards = tuple(card(item, state.now) for item in own[:_CARDS])
-        columns.append(Column(title, cards, len(own) - len(cards)))
+        columns.append(Column(title.replace("_", " ").capitalize(), cards, len(own) - len(cards)))
     return Section(_TITLE, columns=tuple(columns)) if items else None
 
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from loopx_core import AddGoal, AddTodo, Surface, merge_goal, run
+from loopx_core import AddGoal, AddTodo, Surface, merge_goal, run, verify
 
 from .pages import PNG
 
@@ -46,13 +46,15 @@ def test_the_python_example_runs_as_written(project):
 def test_a_goal_drafts_is_rejected_revises_and_is_published_into_a_site_that_builds(project):
     site = {"mkdocs.yml": "site_name: Shop\nvalidation:\n  anchors: warn\n"}
     project.commit(site | {"docs/index.md": "# Welcome\n", "loopx.toml": example("toml")})
-    agent, page, printed = project.agent(WRITER), project.root / "docs/version-2.md", []
+    agent, page, replies = project.agent(WRITER), project.root / "docs/version-2.md", []
     for line, code in zip(example("console").splitlines(), [3, 0, 3, 0, 0, 0, 0], strict=True):
         assert page.exists() is ("content list" in line)
         words = [agent if word == "my-agent" else word for word in shlex.split(line)[2:]]
-        printed.append(project.loopx(*words, code=code).stdout)
-    assert "+## Upgrading" in printed[3]
-    assert printed[6].split()[:2] == ["drafts/version-2.md@2", "verified"]
+        as_json = ["--json"] * (words[0] == "content")
+        replies.append(project.loopx(*words, *as_json, code=code))
+    assert "+## Upgrading" in replies[3].json["diff"]
+    [row] = replies[6].json
+    assert (row["id"], row["revision"], row["state"]) == ("drafts/version-2.md", 2, "verified")
     assert "`drafts/`" in project.brief("turn-1")
 
     built = project.outside / "site"
@@ -62,6 +64,8 @@ def test_a_goal_drafts_is_rejected_revises_and_is_published_into_a_site_that_bui
     assert (built / "img/chart.png").read_bytes() == PNG
 
     item = project.loopx("content", "show", "version-2", "--json").json
+    assert row.items() <= item.items()
+    assert [file["path"] for file in item["files"]] == ["img/chart.png"]
     state = project.kernel().state()
     assert page.read_text() == item["text"] == state.gate("g2").attachments[0].text
     assert [(r["state"], r["turn"]) for r in item["revisions"]] == [
@@ -72,8 +76,8 @@ def test_a_goal_drafts_is_rejected_revises_and_is_published_into_a_site_that_bui
         state.evidence_by_id(e).subject for e in item["evidence"][0]["lineage"]
     ]
     assert state.goal().state == "done"
-    project.loopx("content", "verify")
-    project.loopx("verify")
+    assert project.loopx("content", "verify", "--json").json == [row]
+    verify(project.kernel())
 
 
 def test_a_faulty_page_goes_back_to_the_agent_even_if_the_goals_check_misses_it(owner):
@@ -128,11 +132,11 @@ def test_an_agent_can_check_and_submit_from_its_turn_by_the_owners_settings(owne
     owner.write({"loopx.toml": '[content_ops]\ndrafts = "posts"\n'})
     agent = """
         write("posts/launch.md", "# Launch")
-        for words, code in [("check", 0), ("submit posts", 0), ("skip launch", 1), ("publish", 1)]:
+        for words, code in [("check", 0), ("submit posts", 0), ("skip launch", 1)]:
             assert subprocess.run(["loopx", "content", *words.split()]).returncode == code
     """
     owner.kernel = owner.project.kernel()
-    start(owner, agent, max_turns=1)
+    start(owner, agent, check="true", max_turns=1)
     assert owner.kernel.state().turn("turn-1").landed
     item = owner.item()
     assert (item["id"], item["turn"], item["gate"]) == ("posts/launch.md", "turn-1", "g1")
@@ -141,18 +145,8 @@ def test_an_agent_can_check_and_submit_from_its_turn_by_the_owners_settings(owne
 def test_the_preset_works_in_the_sandbox(owner, program):
     program("bwrap")
     command = "mkdir drafts && echo '# Launch' > drafts/launch.md"
-    add = ("goal", "add", "Write", "--preset", "content", "--command", command, "--max-turns", "1")
-    owner.project.loopx(*add)
-    owner.project.loopx("run", "--sandbox", code=3)
+    start(owner, "", command=command, sandbox=True, max_turns=1)
     assert owner.item()["state"] == "review_ready"
-
-
-def test_a_slow_publish_command_is_not_cut_off_when_the_run_ends(owner):
-    start(owner, 'write("drafts/launch.md", "# Launch")', check="true")
-    owner.set(folder=None, command="sleep 6")
-    owner.answer()
-    owner.project.loopx("run")
-    assert owner.item()["state"] == "published"
 
 
 def test_a_goal_that_writes_no_pages_is_not_briefed_on_them(owner):

@@ -313,7 +313,7 @@ def test_the_gate_of_a_page_that_is_due_says_that_a_run_will_send_it(owner):
 
 
 def test_a_scheduled_send_is_not_cut_off_when_the_watch_ends(owner):
-    owner.set(command="touch began; sleep 6")
+    owner.set(command="touch began; sleep 6")  # Longer than a run waits unless asked to.
     owner.approve()
     owner("publish", "--at", "1h")
     run_background(owner.kernel)  # The sink has seen the approval, so the task must send it.
@@ -323,12 +323,14 @@ def test_a_scheduled_send_is_not_cut_off_when_the_watch_ends(owner):
     watch.terminate()
     watch.wait(120)
     assert owner.item()["state"] == "published"
+    sink, task = (owner.kernel.plugins.load(kind, "content_ops") for kind in ("sink", "task"))
+    assert sink.grace == task.grace
 
 
-@pytest.mark.parametrize("when", ["01/02/2099", "9", "soon", "2001-01-01"])
-def test_a_doubtful_time_is_refused(owner, when):
+def test_a_doubtful_time_is_refused(owner):
     owner.approve()
-    owner("publish", "--at", when, code=2)
+    for when in ("01/02/2099", "9", "soon", "2001-01-01"):
+        owner("publish", "--at", when, code=2)
     assert owner.item()["publish_at"] is None
 
 

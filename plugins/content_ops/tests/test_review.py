@@ -176,13 +176,13 @@ def test_the_board_has_a_column_for_each_state(owner):
     owner("submit", "launch")
     [board] = [s for s in owner.kernel.project(Surface.BOARD) if s.capability == "content_ops"]
     assert {c.title: [(card.id, card.gate) for card in c.cards] for c in board.columns} == {
-        "draft": [("drafts/b.md", "")],
-        "review_ready": [("drafts/launch.md", "g2")],
-        "approved": [],
-        "published": [],
-        "verified": [],
-        "skipped": [],
-        "superseded": [("drafts/launch.md@1", "")],
+        "Draft": [("drafts/b.md", "")],
+        "Review ready": [("drafts/launch.md", "g2")],
+        "Approved": [],
+        "Published": [],
+        "Verified": [],
+        "Skipped": [],
+        "Superseded": [("drafts/launch.md@1", "")],
     }
     [metrics] = [s for s in owner.kernel.project(Surface.METRICS) if s.title == "Content"]
     assert [metric.value for metric in metrics.metrics] == [1, 1, 0, 0, 0, 0]
@@ -208,27 +208,27 @@ def test_each_revision_leads_back_to_its_source_and_to_the_one_before(owner):
     assert parents[1].data["sources"] == ["drafts/launch.md"]
 
 
-@pytest.mark.parametrize("slug", ["../../up", "/etc/cron", "a/../../b", ".git/hooks/x"])
-def test_a_slug_cannot_lead_outside(owner, slug):
-    item = ContentItem.from_markdown(f"---\nslug: {slug}\n---\n# A\n")
-    with pytest.raises(Refused, match="outside"):
-        ItemLifecycle(owner.kernel).process(item)
+def test_a_slug_cannot_lead_outside(owner):
+    for slug in ("../../up", "/etc/cron", "a/../../b", ".git/hooks/x"):
+        item = ContentItem.from_markdown(f"---\nslug: {slug}\n---\n# A\n")
+        with pytest.raises(Refused, match="outside"):
+            ItemLifecycle(owner.kernel).process(item)
 
 
-@pytest.mark.parametrize(
-    ("settings", "cause"),
-    [
-        ({"folder": "a", "webhook": "http://127.0.0.1"}, "only one of"),
-        ({"folder": "./drafts/"}, "outside drafts"),
-        ({"folder": "drafts/out"}, "outside drafts"),
-        ({"folder": "docs", "drafts": "docs/new"}, "unapproved"),
-        ({"folder": "."}, "_drafts"),
-        ({"branch": "pages", "folder": "../x"}, "inside the branch"),
-        ({"drafts": "../x"}, "inside the project"),
-        ({"placeholders": ["("]}, "regular expression"),
-        ({"front_matter": "draft"}, "front_matter"),
-    ],
-)
-def test_a_setting_that_cannot_work_is_refused(owner, settings, cause):
-    with pytest.raises(LoopXError, match=cause):
-        owner.set(**settings)
+BAD_SETTINGS = [
+    ({"folder": "a", "webhook": "http://127.0.0.1"}, "only one of"),
+    ({"folder": "./drafts/"}, "outside drafts"),
+    ({"folder": "drafts/out"}, "outside drafts"),
+    ({"folder": "docs", "drafts": "docs/new"}, "unapproved"),
+    ({"folder": "."}, "_drafts"),
+    ({"branch": "pages", "folder": "../x"}, "inside the branch"),
+    ({"drafts": "../x"}, "inside the project"),
+    ({"placeholders": ["("]}, "regular expression"),
+    ({"front_matter": "draft"}, "front_matter"),
+]
+
+
+def test_a_setting_that_cannot_work_is_refused(owner):
+    for settings, cause in BAD_SETTINGS:
+        with pytest.raises(LoopXError, match=cause):
+            owner.set(**settings)

@@ -106,7 +106,7 @@ def add(paths: tuple[Path, ...], goal: str | None) -> None:
 
 def _add(kernel: Kernel, intake: Intake, places: list[Place], goal: str | None) -> list[str]:
     if places:
-        drafting.switch_on(kernel)
+        drafting.follow(kernel)
     ids = drafting.add(kernel, intake, places, goal)
     for problem in intake.problems:
         warn(str(problem))
@@ -135,8 +135,8 @@ def submit(names: tuple[str, ...], goal: str | None) -> None:
             own = goal or item.goal
             drafting.submit(kernel, item, examiner(own).problems(item), own)
 
-    rows = for_each(kernel, items, ask, "" if unreadable else "There is no draft to submit.")
-    exit_if(unreadable or any(row.error for row in rows))
+    for_each(kernel, items, ask, "" if unreadable else "There is no draft to submit.")
+    exit_if(unreadable)
 
 
 def _to_submit(
@@ -173,4 +173,4 @@ def skip(names: tuple[str, ...], message: str) -> None:
 
     pending = (ItemState.DRAFT, ItemState.REVIEW_READY, ItemState.APPROVED)
     items = select(kernel.state(), names, pending)
-    exit_if(any(row.error for row in for_each(kernel, items, drop, "There is nothing to skip.")))
+    for_each(kernel, items, drop, "There is nothing to skip.")

@@ -5,6 +5,7 @@ import re
 import click
 
 from loopx_core import (
+    JSON,
     ROWS,
     LoopXError,
     NotFound,
@@ -31,7 +32,7 @@ _UNFINISHED = (ItemState.DRAFT, ItemState.REVIEW_READY, ItemState.APPROVED, Item
     type=click.Choice([*map(str, ItemState)], case_sensitive=False),
     help="Only pages in this state.",
 )
-@click.option("--goal", help="Only this goal's pages.")
+@click.option("--goal", metavar="GOAL", help="Only this goal's pages.")
 @all_option
 @json_option
 def list_(names: tuple[str, ...], only: str | None, goal: str | None, all: bool) -> None:
@@ -90,19 +91,12 @@ def show(name: str) -> None:
     """
     state = content_kernel().state()
     every, item = _revisions(state, name)
-    summary, text, history = (
-        row(item, state.now),
-        _text(state, item),
-        revisions.history(state, item.id),
-    )
+    summary, text = row(item, state.now), _text(state, item)
+    history = revisions.history(state, item.id)
     data = unstructure(summary) | {
         "text": text,
-        "files": item.content.files,
-        "revisions": [
-            {"revision": r.number, "state": r.state, "content_hash": r.content.hash}
-            | unstructure(r.origin)
-            for r in every
-        ],
+        "files": [{"path": path, "digest": sum} for path, sum in item.content.files.items()],
+        "revisions": [_revision_data(each) for each in every],
         "evidence": [
             {"id": e.id, "summary": e.summary, "signature": e.signature, "lineage": e.lineage}
             for e in history
@@ -119,6 +113,19 @@ def show(name: str) -> None:
         (e.id, schedule.shown(e.at), e.summary.removeprefix(item.id)) for e in history[-ROWS:]
     ]
     emit(data, "\n\n".join([table(facts), table(writers), table(events), text.rstrip()]))
+
+
+def _revision_data(revision: Revision) -> dict[str, JSON]:
+    origin = revision.origin
+    return {
+        "revision": revision.number,
+        "state": revision.state,
+        "content_hash": revision.content.hash,
+        "actor": origin.actor,
+        "created_at": origin.at,
+        "turn": origin.turn or None,
+        "commit": origin.commit or None,
+    }
 
 
 def _writer(revision: Revision) -> str:
@@ -151,5 +158,6 @@ def diff(name: str, since: int | None) -> None:
     names = (f"{new.id}@{since}", f"{new.id}@{new.number}")
     changes = review.diff(_text(state, old) if old else "", _text(state, new), *names)
     lines = [changes, *(f"File {what}: {path}" for path, what in files.items())]
-    data = {"id": new.id, "from": since, "to": new.number, "diff": changes, "files": files}
+    listed = [{"path": path, "change": what} for path, what in files.items()]
+    data = {"id": new.id, "from": since, "to": new.number, "diff": changes, "files": listed}
     emit(data, "\n".join(filter(None, lines)) or "They are the same.")

@@ -28,7 +28,9 @@ from ..intake import Intake
 from ..revisions import ItemState, Revision
 from ..settings import NAME
 
-goal_option = click.option("--goal", help="The goal whose settings and agent the pages have.")
+goal_option = click.option(
+    "--goal", metavar="GOAL", help="The goal whose settings and agent the pages have."
+)
 
 
 def content_kernel() -> Kernel:
@@ -113,8 +115,11 @@ def rows_text(rows: Sequence[Row]) -> str:
 
 def for_each(
     kernel: Kernel, items: Iterable[Revision], step: Callable[[Revision], object], nothing: str
-) -> list[Row]:
-    """Take a step with each item and print where it stands. A failure stops no other item."""
+) -> None:
+    """Take a step with each item and print where it stands.
+
+    A failure stops no other item, and makes the command exit with 1.
+    """
     rows = []
     for item in items:
         cause = ""
@@ -128,7 +133,7 @@ def for_each(
         state = kernel.state()
         rows.append(row(revisions.require(state, item.id), state.now, cause))
     emit(rows, rows_text([r for r in rows if not r.error]) if rows else nothing)
-    return rows
+    exit_if(any(r.error for r in rows))
 
 
 def exit_if(failed: object) -> None:

@@ -57,7 +57,7 @@ def publish(names: tuple[str, ...], at: str | None, dry_run: bool, **choices: bo
         if due is None or due <= state.now:
             _require_whole(courier.publish(item.id, options))
 
-    exit_if(any(row.error for row in for_each(kernel, items, send, "No approved page waits.")))
+    for_each(kernel, items, send, "No approved page waits.")
 
 
 def _require_whole(item: Revision) -> None:
@@ -113,4 +113,4 @@ def verify(names: tuple[str, ...]) -> None:
             raise LoopXError("it cannot be read back; set content_ops.read_command or .read_url")
 
     out = [item for item in items if item.live or (names and len(items) == 1)]
-    exit_if(any(row.error for row in for_each(kernel, out, compare, "No page is published.")))
+    for_each(kernel, out, compare, "No page is published.")

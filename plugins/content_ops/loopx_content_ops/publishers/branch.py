@@ -8,7 +8,7 @@ from pathlib import Path
 
 import attrs
 
-from loopx_core import GitError, commit_at, digest_of, git
+from loopx_core import GitError, commit_at, digest_of, git, is_checked_out
 
 from ..site import Site
 from ..trees import Commit
@@ -84,10 +84,7 @@ class BranchPublisher:
         return Commit(self._git_dir, tip, self.folder) if tip else None
 
     def _refuse_if_checked_out(self) -> None:
-        if self.remote:
-            return
-        worktrees = git("worktree", "list", "--porcelain", cwd=self.repository)
-        if f"branch {self._ref}" in worktrees.split("\n"):
+        if not self.remote and is_checked_out(self.repository, self.branch):
             raise NotSentError(
                 f"{self.branch} is checked out, and moving it would upset that checkout; "
                 "switch to another branch, or publish to the folder without `branch`"
