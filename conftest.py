@@ -1,13 +1,18 @@
 """What the tests of the core and of every plugin share."""
 
+import gc
+import json
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from loopx_core.testing import TestProject
 from loopx_core.testing.fixtures import *  # noqa: F403
+from tests import replies
 
 CHECKOUT = Path(__file__).parent
 
@@ -44,6 +49,44 @@ def program():
         return shutil.which(name, path=os.pathsep.join(folders)) or pytest.skip(f"needs {name}")
 
     return find
+
+
+@pytest.fixture(autouse=True)
+def _replies_keep_their_fields(request, monkeypatch):
+    run = TestProject.loopx
+
+    def loopx(project, *args, **options):
+        ran = run(project, *args, **options)
+        if "--json" in args and (command := replies.command_of(args)):
+            with suppress(json.JSONDecodeError):  # A refusal prints none.
+                assert not (lacks := replies.missing(command, ran.json)), f"{command}: {lacks}"
+                if request.config.option.pin_replies:
+                    replies.record(command, ran.json)
+        return ran
+
+    monkeypatch.setattr(TestProject, "loopx", loopx)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--pin-replies", action="store_true", help="Add to tests/replies.txt.")
+
+
+def pytest_sessionfinish(session):
+    if session.config.option.pin_replies and not hasattr(session.config, "workerinput"):
+        replies.pin()
+
+
+@pytest.fixture(autouse=True)
+def _leave_no_files(request, loopx_home, tmp_path):
+    """Otherwise a later run takes minutes to remove them. After a failure they stay, to be read."""
+    yield
+    if not request.session.testsfailed:
+        for path in (*tmp_path.iterdir(), *loopx_home.parent.iterdir()):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Every plugin's libraries are imported by now, and need no looking over.
 
 
 @pytest.hookimpl(wrapper=True)

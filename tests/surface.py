@@ -2,6 +2,7 @@
 
 import enum
 import inspect
+import json
 import pkgutil
 import tempfile
 from importlib import import_module, metadata
@@ -9,10 +10,12 @@ from pathlib import Path
 
 import attrs
 import click
+from loopx_agent_sessions import tools
 from loopx_workspace import app, site
 
 import loopx_core as lx
 from loopx_core.cli import loopx
+from tests import replies
 
 LISTING = Path(__file__).with_name("surface.txt")
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
@@ -41,6 +44,7 @@ def _members(name, cls):
                 members.get(key), classmethod | staticmethod
             ):
                 yield from _arguments(f"{name}.{key}", getattr(cls, key))
+    yield from _defaults(name, cls)
     made_by_us = attrs.has(cls) and any(field.name.startswith("_") for field in attrs.fields(cls))
     if (
         "__init__" in members
@@ -51,7 +55,18 @@ def _members(name, cls):
         yield from _arguments(name, cls)
 
 
-_NEVER_CONSTRUCTED = {"Applied", "Bookmarks", "Kernel", "Plugins", "State"}
+def _defaults(name, cls):
+    """Stored values leave out their defaults, so a changed one would change what they mean."""
+    stored = cls.__module__ in ("loopx_core.state.values", "loopx_core.state.quota")
+    for field in attrs.fields(cls) if stored and attrs.has(cls) else ():
+        if (
+            isinstance(field.default, str | int | float | tuple | None)
+            and field.default is not attrs.NOTHING
+        ):
+            yield f"{name}.{field.name} = {json.dumps(field.default)}"
+
+
+_NEVER_CONSTRUCTED = {"Applied", "Bookmarks", "Kernel", "Plugins", "State", "Visit"}
 
 
 def _api(package):
@@ -79,6 +94,12 @@ def commands(command=loopx, path="loopx"):
             yield from commands(command.get_command(context, name), f"{path} {name}")
 
 
+def replying():
+    """The commands that take `--json`, as `replies` names them."""
+    takes_json = (path for path, c in commands() if any("--json" in p.opts for p in c.params))
+    return [path.removeprefix("loopx ") for path in takes_json]
+
+
 def _command_line():
     for path, command in commands():
         yield path
@@ -92,6 +113,19 @@ def _command_line():
             if p not in arguments
             for flag in p.opts + p.secondary_opts
         )
+        for p in command.params:
+            yield from (f"{path} {p.opts[-1]} {choice}" for choice in _choices(p))
+
+
+def _choices(parameter):
+    choices = getattr(parameter.type, "choices", ())
+    return [parameter.type.normalize_choice(choice, None) for choice in choices]
+
+
+def _tools():
+    for name, tool in tools.TOOLS.items():
+        yield f"tool {name}"
+        yield from _arguments(f"tool {name}", tool)
 
 
 def _plugins():
@@ -108,7 +142,7 @@ def surface():
     ours = [d for d in metadata.distributions() if d.name.replace("_", "-").startswith("loopx-")]
     lines = {line for d in ours for line in _api(d.name.replace("-", "_"))}
     lines |= {f"entry point {point.group} {point.name}" for d in ours for point in d.entry_points}
-    return lines | {*_command_line(), *_plugins(), *_routes()}
+    return lines | {*_command_line(), *_plugins(), *_routes(), *_tools()}
 
 
 def _routes():
@@ -121,3 +155,4 @@ def _routes():
 if __name__ == "__main__":
     pinned = LISTING.read_text().splitlines() if LISTING.exists() else []
     LISTING.write_text("\n".join(sorted({*pinned, *surface()})) + "\n")
+    replies.write({name: set() for name in replying()} | replies.pinned())

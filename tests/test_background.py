@@ -40,6 +40,23 @@ def test_a_dead_sink_loses_nothing_and_shows_in_health(loop):
     assert [event.kind for event in sink.events].count("goal.done") == 1
 
 
+def test_a_sink_catches_up_with_the_present_before_its_first_delivery(loop):
+    class Mirror(Recorder):
+        def start(self, kernel):
+            self.deliver(kernel, kernel.state().goals())
+
+    loop.goal()
+    loop.kernel.register("mirror", sink := Mirror(), "sink")
+    sink.down = True
+    lx.run_background(loop.kernel)
+    loop.kernel.record_evidence(lx.Note("test.note", "Later"))
+    sink.down = False
+
+    lx.run_background(loop.kernel)
+
+    assert [type(each) for each in sink.events] == [lx.Goal, lx.Evidence]
+
+
 def test_a_sink_that_hangs_holds_up_no_turn(loop):
     class Hanging:
         grace, release = 0.1, threading.Event()

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import loopx_core as lx
+from loopx_core.cli import main
 
 
 def test_objects_have_the_promised_fields(project):
@@ -30,42 +31,22 @@ def test_objects_have_the_promised_fields(project):
     assert set(plugin) == {"name", "kind", "distribution", "version", "enabled"}
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        *(
-            "goal list",
-            "goal show",
-            "goal set --check true",
-            "goal pause",
-            "goal archive",
-            "goal steer Hello",
-        ),
-        *(
-            "todo list --ready",
-            "todo show t1",
-            "todo set t1 --priority 0",
-            "todo cancel t2",
-            "gate list --all",
-        ),
-        *(
-            "gate show",
-            "gate reject g1",
-            "status",
-            "report",
-            "log",
-            "health",
-            "verify",
-            "export",
-            "quota show",
-        ),
-    ],
-)
-def test_commands_print_json(loop, project, command):
-    loop.goal(todos=["One", "Two"])
-    loop.kernel.apply_transition(lx.OpenGate("Sure?", todo="t2"))
+# In an order in which each can follow the last.
+TOUR = """\
+goal list, goal show, goal set --check true, goal steer Hello, todo set t1 --priority 0, run --once,
+todo show t1, todo claim t3 --as me, todo list, status, todo release t3, todo cancel t3,
+todo reopen t3, gate list --all, gate show, gate reject g1, gate approve g2, report, log, health,
+verify, export, restore, erase e3, quota show, goal merge, goal pause, goal resume, goal stop,
+goal archive"""
 
-    assert project.loopx(*command.split(), "--json").json
+
+def test_commands_print_json(loop, project):
+    loop.goal("write('new', '')", todos=["One", "Two", "Three"])
+    loop.kernel.apply_transition([lx.OpenGate(text, todo="t2") for text in ("Sure?", "Really?")])
+
+    for command in TOUR.split(","):
+        code = 5 if "--once" in command else 0
+        assert project.loopx(*command.split(), "--json", code=code).json, command
 
 
 @pytest.mark.parametrize(
@@ -87,14 +68,18 @@ def test_commands_print_json(loop, project, command):
         ("restore README.md", 1, "not a LoopX export"),
     ],
 )
-def test_a_mistake_gets_two_lines_and_changes_nothing(loop, project, command, code, message):
+def test_a_mistake_gets_two_lines_and_changes_nothing(
+    loop, monkeypatch, capsys, command, code, message
+):
     loop.goal(todos=[lx.AddTodo("g", "Parse", id="parse")])
     before = loop.state.head()
+    monkeypatch.setattr(sys, "argv", ["loopx", *command.split()])
 
-    ran = project.loopx(*command.split(), code=code)
+    assert main() == code
 
-    assert message in ran.stderr
-    assert (ran.stdout, ran.stderr.count("\n") <= 2, loop.state.head()) == ("", True, before)
+    stdout, stderr = capsys.readouterr()
+    assert message in stderr
+    assert (stdout, stderr.count("\n") <= 2, loop.state.head()) == ("", True, before)
 
 
 def test_a_list_shows_fifty_rows_and_says_how_many_more(loop, project):

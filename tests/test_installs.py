@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+import venv
 import zipfile
 from pathlib import Path
 
@@ -39,36 +40,21 @@ def clone(tmp_path_factory, program):
     folder = (base.parent if base.name.startswith("popen-") else base) / "clone"
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
-            for name in git("ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT).split("\0"):
-                if (ROOT / name).is_file():
-                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy(ROOT / name, folder / name)
-            git("init", "-q", folder)
-            git("add", "-A", cwd=folder)
-            git(
-                "-c",
-                "user.name=A",
-                "-c",
-                "user.email=a@example.invalid",
-                "commit",
-                "-qm",
-                "All",
-                cwd=folder,
-            )
+            copy_checkout(folder)
+            build = ("build", "-q", "--wheel", "--no-build-isolation", "-p", sys.executable)
             for package in (folder, *(folder / "plugins" / name for name in PLUGINS)):
-                sh(
-                    program("uv"),
-                    "build",
-                    "-q",
-                    "--wheel",
-                    "--no-build-isolation",
-                    "-p",
-                    sys.executable,
-                    "-o",
-                    folder / "dist",
-                    package,
-                )
+                sh(program("uv"), *build, "-o", folder / "dist", package)
     return folder
+
+
+def copy_checkout(folder):
+    for name in git("ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    git("init", "-q", folder)
+    git("add", "-A", cwd=folder)
+    git("-c", "user.name=A", "-c", "user.email=a@example.invalid", "commit", "-qmAll", cwd=folder)
 
 
 def with_ours(name):
@@ -89,11 +75,6 @@ def finish_a_goal(loopx):
     sh(loopx, "goal", "add", "Go", "--command", "touch new", "--check", "test -f new", "--run")
 
 
-def new_environment(project, program):
-    sh(program("uv"), "venv", "-q", "-p", sys.executable, project.outside / "env")
-    return project.outside / "env" / "bin"
-
-
 def test_wheels_carry_every_file_of_their_package(clone):
     for wheel in clone.glob("dist/*.whl"):
         package = wheel.name.partition("-")[0]
@@ -105,23 +86,28 @@ def test_wheels_carry_every_file_of_their_package(clone):
         assert (files | {f"{package}/py.typed"}) - set(zipfile.ZipFile(wheel).namelist()) == set()
 
 
+@pytest.fixture(scope="module")
+def reused(tmp_path_factory):
+    """One environment for many installs, in which the core's bytecode stays compiled."""
+    venv.create(folder := tmp_path_factory.mktemp("env"), symlinks=True)
+    return folder / "bin"
+
+
 @pytest.mark.parametrize("name", ["core", *PLUGINS])
-def test_the_core_works_alone_and_with_each_plugin(project, program, clone, name):
-    folder = new_environment(project, program)
-    wheels = [
-        next(clone.glob(f"dist/loopx_{each}-*.whl"))
-        for each in ({name} if name == "core" else with_ours(name))
-    ]
+def test_the_core_works_alone_and_with_each_plugin(project, program, clone, reused, name):
+    wanted = {name} if name == "core" else with_ours(name)
+    wheels = [next(clone.glob(f"dist/loopx_{each}-*.whl")) for each in wanted]
 
-    sh(program("uv"), "pip", "install", "-q", "-p", folder / "python", *wheels)
+    sh(program("uv"), "pip", "install", "-q", "--exact", "-p", reused / "python", *wheels)
 
-    finish_a_goal(folder / "loopx")
+    installed = reused.parent.glob("lib/*/site-packages/loopx_*.dist-info")
+    assert {path.name.partition("-")[0].removeprefix("loopx_") for path in installed} == wanted
+    finish_a_goal(reused / "loopx")
 
 
-def test_pip_installs_from_git_urls_and_uninstalling_a_plugin_loses_nothing(
-    project, program, clone
-):
-    folder, url = new_environment(project, program), f"git+{clone.as_uri()}"
+def test_pip_installs_from_git_urls_and_uninstalling_a_plugin_loses_nothing(project, clone):
+    venv.create(project.outside / "env", symlinks=True)
+    folder, url = project.outside / "env" / "bin", f"git+{clone.as_uri()}"
     pip = (sys.executable, "-m", "pip", "--python", folder / "python")
     sh(*pip, "install", "-q", "--no-compile", url, f"{url}#subdirectory=plugins/reward_memory")
     sh(folder / "loopx", "memory", "add", "Prefer small commits")

@@ -84,6 +84,18 @@ def test_the_turn_keeps_the_records_that_its_brief_used(loop, project, counter):
     assert loop.turns[0].used["counter"] == ("total",)
 
 
+def test_work_from_an_outside_agent_keeps_its_brief_too(loop, project, counter):
+    loop.goal(todos=["One"])
+    loop.kernel.apply_transition(Counted(amount=2))
+    agent = loop.kernel.acting_as(AGENT)
+    brief = lx.brief_for(agent, "t1")
+    project.write({"new": ""})
+
+    turn = lx.submit(agent, "t1")
+
+    assert (turn.used["counter"], project.brief(turn.id)) == (("total",), brief)
+
+
 def test_a_capability_can_hold_work_behind_a_gate(loop):
     class Approval:
         @hookimpl
@@ -101,6 +113,20 @@ def test_a_capability_can_hold_work_behind_a_gate(loop):
     loop.answer("g2", approve=True)
 
     assert (loop.run(), loop.landed("new"), loop.state.goal("g").spent.turns) == ("done", "2", 2)
+
+
+def test_a_capability_can_refuse_a_merge(loop, project):
+    class Freeze:
+        @hookimpl
+        def validate(self, observation):
+            return ["Not on a Friday."] * isinstance(observation, lx.MergeRequested)
+
+    loop.goal("write('new', '')").run()
+    loop.kernel.register("freeze", Freeze())
+
+    with pytest.raises(lx.Refused, match="Friday"):
+        lx.merge_goal(loop.kernel)
+    assert not (project.root / "new").exists()
 
 
 def test_no_capability_can_stop_a_turn_being_recorded(loop):
@@ -178,6 +204,30 @@ def test_a_record_is_written_only_at_the_version_that_was_read(kernel):
 
     with pytest.raises(lx.Refused, match="at version 1"):
         mine.apply_transition(lx.PutRecord("k", 2, version=0))
+
+
+def test_deleting_a_private_record_does_not_publish_its_key(kernel):
+    diary = kernel.for_capability("diary")
+    diary.apply_transition(lx.PutRecord("affair", 1, visibility=lx.Visibility.PRIVATE))
+
+    diary.apply_transition(lx.DeleteRecord("affair"))
+
+    assert [each.kind for each in kernel.state(public=True).evidence()] == ["project.created"]
+
+
+def test_the_gates_of_an_archived_goal_wait_for_nobody_until_it_is_back(kernel):
+    gates = [lx.OpenGate("Sure?", goal=goal) for goal in ("old", "new", None, "new")]
+    kernel.apply_transition([lx.AddGoal("old"), lx.AddGoal("new"), *gates])
+
+    def waiting(goal=None, **options):
+        found, total = kernel.state().waiting_gates(goal, **options)
+        return [gate.id for gate in found], total
+
+    kernel.apply_transition(lx.SetGoalState("old", lx.GoalState.ARCHIVED))
+    assert (waiting(limit=2), waiting(limit=0)) == ((["g2", "g3"], 3), ([], 3))
+    assert waiting("old") == (["g1"], 1)
+    kernel.apply_transition(lx.SetGoalState("old", lx.GoalState.ACTIVE))
+    assert waiting(newest=True) == (["g4", "g3", "g2", "g1"], 4)
 
 
 def test_an_approval_holds_for_its_digest_alone(kernel):

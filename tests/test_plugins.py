@@ -6,8 +6,9 @@ import tomllib
 
 import pytest
 
+import loopx_core as lx
+
 GOOD = """
-from loopx_core import *
 import loopx_core as lx
 class Seen(lx.Observation): pass
 class Plugin:
@@ -16,7 +17,7 @@ class Plugin:
     def ingest(self, source): return Seen() if lx.read_text(source.data) == "good" else None
     @lx.hookimpl
     def transition(self, observation): return [lx.Note("odd.seen", "")] * isinstance(observation, Seen)
-""".replace("from loopx_core import *\n", "")
+"""
 
 
 @pytest.fixture
@@ -30,8 +31,10 @@ def install(project, monkeypatch):
         (info / "entry_points.txt").write_text("[loopx.capabilities]\nodd = loopx_odd:Plugin\n")
         (project.outside / "loopx_odd.py").write_text(source)
         monkeypatch.setenv("PYTHONPATH", str(project.outside))
+        monkeypatch.syspath_prepend(project.outside)
 
-    return install
+    yield install
+    sys.modules.pop("loopx_odd", None)
 
 
 @pytest.mark.parametrize(
@@ -47,20 +50,28 @@ def test_a_broken_plugin_shows_its_cause_and_blocks_only_the_writes_that_need_it
     project, install, source, cause
 ):
     install(source)
-    listed = {p["name"]: p for p in project.loopx("plugins", "list", "--json").json}["odd"]
-    project.loopx("goal", "add", "g")
-    project.loopx("plugins", "enable", "odd")
+    kernel = project.kernel()
+    kernel.apply_transition(lx.AddGoal("g"))
+    kernel.apply_transition(lx.Configure({"plugins.odd": True}))
 
-    assert (listed["distribution"], listed["version"], listed["enabled"]) == (
-        "loopx-odd",
-        "1.2",
-        False,
-    )
     assert cause in project.loopx("plugins", "check", "odd", code=1).stdout
-    assert cause in project.loopx("health", code=1).stdout
-    assert cause in project.loopx("todo", "add", "x", code=1).stderr
-    project.loopx("plugins", "disable", "odd")
-    project.loopx("todo", "add", "x")
+    (packet,) = (packet for packet in lx.health(kernel) if packet.name == "odd")
+    assert (packet.status, cause in packet.summary) == ("failing", True)
+    with pytest.raises(lx.Refused, match=cause):
+        kernel.apply_transition(lx.AddTodo("g", "x"))
+    kernel.apply_transition(lx.Configure({"plugins.odd": False}))
+    kernel.apply_transition(lx.AddTodo("g", "x"))
+
+
+def test_a_plugin_is_listed_and_switched_without_being_imported(project, install):
+    install("raise SystemExit(0)")
+
+    listed = {p["name"]: p for p in project.loopx("plugins", "list", "--json").json}["odd"]
+
+    assert (listed["distribution"], listed["version"]) == ("loopx-odd", "1.2")
+    assert project.loopx("plugins", "enable", "odd", "--json").json == listed | {"enabled": True}
+    assert "SystemExit" in project.loopx("health", code=1).stdout
+    assert project.loopx("plugins", "disable", "odd", "--json").json == listed
 
 
 def test_a_plugin_gives_presets_and_ingests_files_and_its_data_outlives_it(project, install):
@@ -79,12 +90,14 @@ def test_a_plugin_gives_presets_and_ingests_files_and_its_data_outlives_it(proje
 
 
 @pytest.mark.parametrize("kind", ["capability", "provider", "sink"])
-def test_a_new_plugin_installs_passes_its_check_and_passes_its_tests(project, monkeypatch, kind):
-    project.loopx("plugins", "new", "my-own", "--kind", kind)
-    folder, target = project.root / "my-own", project.outside / "site"
-    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-build-isolation"]
+def test_a_new_plugin_installs_passes_its_check_and_passes_its_tests(
+    project, program, monkeypatch, kind
+):
+    folder = project.loopx("plugins", "new", "my-own", "--kind", kind, "--json").json["path"]
+    folder, target = project.root / folder, project.outside / "site"
+    pip = [program("uv"), "pip", "install", "-q", "--no-index", "--no-build-isolation"]
 
-    subprocess.run([*pip, "--target", target, folder], check=True)
+    subprocess.run([*pip, "-p", sys.executable, "--target", target, folder], check=True)
 
     monkeypatch.setenv("PYTHONPATH", str(target))
     assert tomllib.loads((folder / "pyproject.toml").read_text())["project"]["dependencies"] == []

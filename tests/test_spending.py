@@ -39,6 +39,21 @@ def test_a_usage_limit_is_slept_through_and_costs_no_turn(loop):
     assert provider.requests[1][0] >= receipt.reset_at
 
 
+def test_a_capability_can_move_a_todo_from_behind_a_usage_limit(loop):
+    class Mover:
+        @lx.hookimpl
+        def transition(self, observation, state):
+            if isinstance(observation, lx.TurnStarting) and state.limited_until("a"):
+                yield lx.EditTodo(observation.todo, settings={"provider": "b"})
+
+    provide(loop, "a", limit(3600))
+    provide(loop, "b")
+    loop.kernel.register("mover", Mover())
+
+    assert loop.goal(provider="a").run() == "done"
+    assert [turn.provider for turn in loop.turns] == ["a", "b"]
+
+
 def test_the_next_provider_takes_over_for_every_goal_until_the_reset(loop):
     provide(loop, "a", limit(3600))
     provide(loop, "b")

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import loopx_core
-from tests import surface
+from tests import replies, surface
 
 
 def test_nothing_public_is_removed_and_nothing_new_is_unlisted():
@@ -14,6 +14,11 @@ def test_nothing_public_is_removed_and_nothing_new_is_unlisted():
 
     assert sorted(pinned - found) == [], "These are public, and must keep working."
     assert sorted(found - pinned) == [], "Pin these for good: python -m tests.surface"
+
+
+def test_every_reply_is_pinned_and_a_lost_field_shows():
+    assert sorted(replies.pinned()) == sorted(surface.replying()), "python -m tests.surface"
+    assert "[].spent.turns" in replies.missing("goal list", [{"spent": {}}])
 
 
 def test_type_checkers_see_the_names_that_programs_do():
