@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -53,7 +54,7 @@ class Address:
         if password:  # On its own, a password such as "postgres" would be found in PATH.
             signs += [f":{password}@", f"password={password}"]
         for name, value in os.environ.items():
-            if value == password or any(sign in value for sign in signs):
+            if value == password or any(sign in value or sign in unquote(value) for sign in signs):
                 names.add(name)
         return tuple(sorted(names))
 

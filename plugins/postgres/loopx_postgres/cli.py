@@ -49,7 +49,7 @@ def bootstrap() -> None:
 
     changed = upgrade(_connect(), Condition.EMPTY).format is None
     text = "Made the schema `loopx`." if changed else "The schema `loopx` is there already."
-    emit({"changed": changed, "format": len(MIGRATIONS)}, text)
+    emit({"changed": changed, "version": len(MIGRATIONS)}, text)
 
 
 @db.command()
@@ -65,7 +65,7 @@ def migrate() -> None:
 
     old, new = upgrade(_connect(), Condition.OLDER).format, len(MIGRATIONS)
     text = f"Went from format {old} to {new}." if old != new else f"Format {new} is up to date."
-    emit({"changed": old != new, "format": new}, text)
+    emit({"changed": old != new, "version": new}, text)
 
 
 @db.command()
@@ -83,14 +83,14 @@ def status() -> None:
     schema = inspect(connection)
     server, used, allowed = connection.run(_SERVER)
     projects, entries, size = (None,) * 3 if schema.problem else connection.run(_FIGURES)
-    data = {"state": schema.condition, "problem": schema.problem, "format": schema.format}
-    data |= {"id": schema.id, "server": server, "connections": used, "max_connections": allowed}
+    data = {"state": schema.condition, "problem": schema.problem, "version": schema.format}
+    data |= {"id": schema.id, "projects": projects, "entries": entries, "bytes": size}
+    data |= {"server_version": server, "connections": used, "max_connections": allowed}
     rows = [
         ("Store", f"PostgreSQL {schema.id}, ready, format {schema.format}"),
         ("Server", f"version {server}, {used} of {allowed} connections in use"),
         ("Projects", f"{projects}, with {entries or 0:,} entries in {(size or 0) / 1e6:,.1f} MB"),
     ]
-    data |= {"projects": projects, "entries": entries, "bytes": size}
     emit(data, schema.problem or table(rows))
     if schema.problem:
         click.get_current_context().exit(ExitCode.ERROR)
@@ -108,15 +108,16 @@ def workers(all: bool) -> None:
     Example:
       loopx workers
     """
-    found = [one for one in roster(open_kernel()) if all or one.alive or one.todos]
-    shown = found if all else found[:ROWS]
-    rows = [("WORKER", "STATE", "JOBS", "ON"), *map(_row, shown)]
+    kernel = open_kernel()
+    found = [one for one in roster(kernel) if all or one.alive or one.todos]
+    shown, now = found if all else found[:ROWS], kernel.state().now
+    rows = [("WORKER", "STATE", "JOBS", "ON"), *(_row(one, now) for one in shown)]
     text = table(rows) if shown else "No worker is running. Start one: loopx run --watch"
     emit(shown, text, more=len(found) - len(shown))
 
 
-def _row(worker: Presence) -> tuple[str, ...]:
-    state = "alive" if worker.alive else f"silent for {worker.silent_seconds / 60:,.0f} min"
+def _row(worker: Presence, now: float) -> tuple[str, ...]:
+    state = "alive" if worker.alive else f"silent for {(now - worker.seen_at) / 60:,.0f} min"
     work = [f"{todo.project_name}/{todo.goal}/{todo.id} {todo.title}" for todo in worker.todos]
     on = "; ".join(work[:3]) + f"; and {len(work) - 3} more" * (len(work) > 3)
     return worker.name, state, f"{len(work)}/{worker.jobs}", on or "-"

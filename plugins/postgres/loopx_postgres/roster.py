@@ -24,8 +24,8 @@ class Presence:
     pid: int
     jobs: int
     started_at: float
+    seen_at: float
     alive: bool
-    silent_seconds: float
     todos: list[HeldTodo]
 
 
@@ -48,8 +48,8 @@ def roster(kernel: Kernel) -> list[Presence]:
             pid=worker.pid,
             jobs=worker.jobs,
             started_at=worker.started_at,
+            seen_at=worker.seen_at,
             alive=worker.is_alive(now),
-            silent_seconds=round(now - worker.seen_at, 1),
             todos=held[worker.name],
         )
         for worker in known

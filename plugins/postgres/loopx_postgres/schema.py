@@ -12,6 +12,7 @@ from loopx_postgres.connection import Connection
 MIGRATIONS = [
     file.read_text("utf-8")
     for file in sorted(files(__package__).joinpath("migrations").iterdir(), key=lambda f: f.name)
+    if re.fullmatch(r"\d+\.sql", file.name)
 ]
 """Entry N takes the schema from format N to N + 1. Released ones never change."""
 

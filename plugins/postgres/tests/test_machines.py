@@ -4,8 +4,10 @@ import signal
 import time
 
 import pytest
+from click.testing import CliRunner
+from loopx_postgres import cli
 
-from loopx_core import GitError, git, merge_goal, run, verify, workers
+from loopx_core import EditGoal, GitError, ReleaseTodo, git, merge_goal, run, verify, workers
 from loopx_core.testing import wait_until
 
 SLOW = 240
@@ -106,7 +108,7 @@ def test_a_worker_frozen_past_its_lease_cannot_land_its_work(fleet):
     holder(fleet, "t1")
     frozen.worker.send_signal(signal.SIGSTOP)
     let_go(fleet, "t1")
-    fleet.project.loopx("goal", "set", "g", "--set", "lease=3m")
+    fleet.kernel.apply_transition(EditGoal("g", settings={"lease": "3m"}))
 
     assert run(fleet.kernel)["decision"] == "done"
     frozen.worker.send_signal(signal.SIGCONT)
@@ -117,24 +119,17 @@ def test_a_worker_frozen_past_its_lease_cannot_land_its_work(fleet):
     assert fleet.kernel.state().goal("g").spent.turns == 2
 
 
-def test_unfinished_work_goes_on_from_another_machine(fleet):
-    fleet.goal(HOLDS + '    result(outcome="progress" if turn == 1 else "done")\n')
-    run(fleet.machine().kernel(), once=True)
-    run(fleet.machine().kernel())
-    assert fleet.file("t1.txt") == "turn 1\nturn 2"
-
-
 def test_finished_work_outlives_a_machine_that_dies_in_its_check(fleet):
     fleet.goal(HOLDS, check="test -s t1.txt", lease="2s")
     assert fleet.machine().work(LOOPX_FAULT="turn.checked").wait(SLOW) == -signal.SIGKILL
     wait_until(lambda: fleet.kernel.state().todo("t1").claim.expires_at < time.time())
-    fleet.project.loopx("goal", "set", "g", "--set", "lease=3m")
+    fleet.kernel.apply_transition(EditGoal("g", settings={"lease": "3m"}))
 
     assert run(fleet.kernel)["decision"] == "done"
     assert (fleet.file("t1.txt"), fleet.kernel.state().goal("g").spent.turns) == ("turn 1", 1)
 
 
-def test_work_is_not_begun_afresh_because_the_remote_is_down(fleet):
+def test_unfinished_work_goes_on_from_another_machine_once_the_remote_is_up(fleet):
     fleet.goal(HOLDS + '    result(outcome="progress" if turn == 1 else "done")\n')
     run(fleet.machine().kernel(), once=True)
     second = fleet.machine().kernel()
@@ -144,7 +139,7 @@ def test_work_is_not_begun_afresh_because_the_remote_is_down(fleet):
 
     away.rename(fleet.remote)
     assert run(second)["decision"] == "done"
-    assert fleet.file("t1.txt").startswith("turn 1\n")
+    assert fleet.file("t1.txt") == f"turn 1\nturn {len(fleet.kernel.state().turns())}"
 
 
 def test_a_turn_is_settled_and_its_work_kept_while_the_remote_is_down(fleet):
@@ -175,26 +170,24 @@ def test_snapshots_survive_when_fetched_packs_are_merged(fleet, monkeypatch):
 
 
 def test_workers_shows_who_is_alive_and_on_what(fleet):
-    loopx = fleet.project.loopx
-    assert "No worker is running" in loopx("workers").stdout
+    def shown(*flags):
+        return CliRunner().invoke(cli.workers, flags, catch_exceptions=False).output
+
+    assert "No worker is running" in shown()
     fleet.goal(HOLDS)
     hold(fleet, "t1")
     worker = fleet.machine().work("--watch")
     holder(fleet, "t1")
     name = wait_until(lambda: workers(fleet.kernel))[0].name
 
-    [shown] = loopx("workers", "--json").json
-    assert (shown["pid"], shown["alive"], shown["todos"][0]["id"]) == (worker.pid, True, "t1")
-    line = loopx("workers").stdout.splitlines()[1]
-    assert line.split() == [name, "alive", "1/1", "project/g/t1", "Part", "1"]
+    [found] = fleet.project.loopx("workers", "--json").json
+    assert (found["pid"], found["alive"], found["todos"][0]["id"]) == (worker.pid, True, "t1")
+    assert shown().splitlines()[1].split() == [name, "alive", "1/1", "project/g/t1", "Part", "1"]
 
     fleet.machines[0].lose_power()
     marks = fleet.kernel.bookmarks("user")
     beat = marks.get(f"worker/{name}")
     marks.set(f"worker/{name}", beat | {"seen_at": beat["seen_at"] - 600})
-    assert "silent for 1" in loopx("workers").stdout
-    loopx("todo", "release", "t1")
-    assert (len(loopx("workers", "--json").json), "silent" in loopx("workers", "--all").stdout) == (
-        0,
-        True,
-    )
+    assert "silent for 1" in shown()
+    fleet.kernel.apply_transition(ReleaseTodo("t1"))
+    assert ("silent" in shown(), "silent" in shown("--all")) == (False, True)

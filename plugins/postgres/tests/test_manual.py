@@ -2,7 +2,9 @@
 
 import subprocess
 
-from loopx_core import AddGoal, AddTodo, Kernel, Note, PutRecord, git, run, verify
+import pytest
+
+from loopx_core import AddGoal, AddTodo, Kernel, LoopXError, Note, PutRecord, git, run, verify
 from loopx_core.testing import wait_until
 
 EXAMPLE_URL = "postgresql://loopx:PASSWORD@db.example.com/loopx"
@@ -57,7 +59,8 @@ def test_a_project_moves_there_and_back_with_the_same_signatures(
         assert moved.for_capability("c").state().record("k").value == "private"
         moved.apply_transition(AddTodo("g", "Added in PostgreSQL"))
         after = verify(moved)
-    assert "lacks history" in project.loopx("status", code=1).stderr
+    with pytest.raises(LoopXError, match="lacks history"):
+        project.kernel()
 
     monkeypatch.setenv("LOOPX_STORE", store_url)
     shell(back, store_url)

@@ -1,5 +1,6 @@
 """`loopx db`, and what LoopX refuses to start on."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -19,16 +20,17 @@ def command(*args):
 
 
 def test_bootstrap_makes_the_schema_once(empty_url, project):
-    assert "loopx db bootstrap" in project.loopx("status", code=1).stderr
-    assert project.loopx("db", "status", "--json", code=1).json["state"] == "empty"
-    with pytest.raises(LoopXError, match="loopx db bootstrap"):
-        command("migrate")
+    status = command("status", "--json")
+    assert (status.exit_code, json.loads(status.output)["state"]) == (1, "empty")
+    for attempt in (project.kernel, lambda: command("migrate")):
+        with pytest.raises(LoopXError, match="loopx db bootstrap"):
+            attempt()
     assert sql(empty_url, "SELECT to_regnamespace('loopx')") == [(None,)]
 
-    assert project.loopx("db", "bootstrap", "--json").json == {"changed": True, "format": 1}
+    assert project.loopx("db", "bootstrap", "--json").json == {"changed": True, "version": 1}
     project.kernel().apply_transition(AddGoal("g"))
     assert "there already" in command("bootstrap").output
-    assert "up to date" in command("migrate").output
+    assert project.loopx("db", "migrate", "--json").json == {"changed": False, "version": 1}
     status = project.loopx("db", "status", "--json").json
     assert (status["state"], status["projects"], status["entries"]) == ("ready", 1, 2)
 

@@ -3,33 +3,46 @@
 import json
 
 import pytest
+from click.testing import CliRunner
+from loopx_postgres.cli import db
 
-from loopx_core import AddGoal, Kernel, LoopXError, run
+from loopx_core import AddGoal, Kernel, LoopXError, health, run
 from plugins.postgres.tests.cluster import PASSWORD, free_port
 
 
 @pytest.mark.parametrize("in_url", [True, False])
-def test_a_run_leaves_no_trace_of_the_url(store_url, cluster, project, loopx_home, in_url):
-    env = {"DATABASE_URL": store_url, "DB_PW": PASSWORD, "KEPT": "for the agent"}
+def test_a_run_leaves_no_trace_of_the_url(
+    store_url, cluster, project, loopx_home, monkeypatch, in_url
+):
+    escaped = f"postgresql+psycopg://app:{PASSWORD.replace('-', '%2D')}@elsewhere/app"
+    env = {
+        "DATABASE_URL": store_url,
+        "APP_URL": escaped,
+        "DB_PW": PASSWORD,
+        "KEPT": "for it",
+    }
     if not in_url:
         env |= {"LOOPX_STORE": "postgres://owner@127.0.0.1", "PGPASSWORD": PASSWORD}
         env |= {"PGPORT": str(cluster.port), "PGDATABASE": store_url.rpartition("/")[2]}
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
     add = ("goal", "add", "Look around", "--command", "env | tee seen", "--check", "env")
-    ran = [project.loopx(*add, "--run", env=env)]
-    ran += [project.loopx(*args, env=env) for args in (["health"], ["export"], ["db", "status"])]
+    with project.kernel() as kernel:
+        shown = [project.loopx(*add, "--run"), health(kernel), kernel.state().evidence()]
+    shown.append(CliRunner().invoke(db, "status", catch_exceptions=False).output)
 
     files = [*project.root.glob(".loopx/**/*"), *loopx_home.rglob("*")]
     texts = [path.read_text(errors="replace") for path in files if path.is_file()]
-    everything = "\n".join([*texts, *(one.stdout + one.stderr for one in ran)])
-    assert "KEPT=for the agent" in project.git("show", "loopx/look-around:seen")
-    for secret in (PASSWORD, "owner@127", f":{cluster.port}/", "PGPORT", "PGDATABASE"):
+    everything = "\n".join([*texts, repr(shown)])
+    assert "KEPT=for it" in project.git("show", "loopx/look-around:seen")
+    for secret in (PASSWORD, escaped, "owner@127", f":{cluster.port}/", "PGPORT", "PGDATABASE"):
         assert secret not in everything
 
 
 def test_loopx_in_a_turn_refuses_and_opens_no_other_store(kernel, project, loopx_home):
     kernel.apply_transition(AddGoal("g", settings={"command": "loopx status 2> said; true"}))
     run(kernel)
-    assert "cannot reach LoopX's store" in project.git("show", "loopx/g:said")
+    assert "Report through $LOOPX_RESULT" in project.git("show", "loopx/g:said")
     assert not (loopx_home / "store.db").exists()
 
 
@@ -78,5 +91,6 @@ def test_the_usual_spellings_name_the_same_store(kernel, store_url, project, sch
     assert registry["store"] == kernel.store.location
 
 
-def test_db_says_when_no_database_is_named(project):
-    assert "does not name a PostgreSQL database" in project.loopx("db", "status", code=1).stderr
+def test_db_says_when_no_database_is_named():
+    with pytest.raises(LoopXError, match="does not name a PostgreSQL database"):
+        CliRunner().invoke(db, "status", catch_exceptions=False)
