@@ -10,6 +10,7 @@ from loopx_core import (
     Kernel,
     LoopXError,
     Note,
+    Problem,
     Proof,
     Section,
     digest_of,
@@ -18,10 +19,10 @@ from loopx_core import (
 
 from . import branches, memory, proving, views
 from .driver import Steps, exclusively
-from .fixes import Candidate, Fix, Impact, Risk, Stage, find_fix, get_fix, subject
+from .fixes import Candidate, Fix, FixState, Impact, Risk, find_fix, get_fix, subject
 from .impact import assess
 from .markup import one_line
-from .patch import Patch, PatchError, Preflight, check_patch, patch_between, write_tree
+from .patch import Patch, Preflight, check_patch, patch_between, write_tree
 from .settings import NAME, fix_settings
 
 __all__ = [
@@ -29,7 +30,6 @@ __all__ = [
     "Approval",
     "Assessment",
     "Commit",
-    "PatchError",
     "Preflight",
     "Review",
     "Risk",
@@ -37,20 +37,20 @@ __all__ = [
 ]
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Assessment(Impact):
     """What `patch` touches: `files`, `added`, `removed`, `risk`, `reasons` and more."""
 
-    patch: Patch = attrs.field(kw_only=True, repr=False)
+    patch: Patch = attrs.field(repr=False)
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Review:
     assessment: Assessment
     evidence: Evidence
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class StampedPatch:
     """Names an approved change: git's `tree`, on the commit `base`."""
 
@@ -60,7 +60,7 @@ class StampedPatch:
     approver: str
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Approval:
     """The gate `id` as it stands. `stamped_patch` is None until it is approved."""
 
@@ -75,7 +75,7 @@ class Approval:
         return self.state is GateState.APPROVED
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Commit:
     id: str
     branch: str
@@ -105,12 +105,12 @@ class AcceptanceLoop:
             try:
                 proving.prove(self._kernel, patch, check)
             except proving.TurnedAway as refusal:
-                return Preflight(errors=(refusal.error,))
+                return Preflight(errors=refusal.problems)
         summary = f"A patch to {len(patch.changes)} file(s) applies to {patch.base[:10]}."
         self._note(patch, Note(f"{NAME}.validated", summary, data={"base": patch.base}))
         return preflight
 
-    def reject(self, errors: Iterable[PatchError | str]) -> Evidence:
+    def reject(self, errors: Iterable[Problem | str]) -> Evidence:
         """Record why a patch was refused."""
         causes = [str(error) for error in errors]
         summary = headline("; ".join(causes[:3]), 500) or "The patch was refused."
@@ -123,7 +123,8 @@ class AcceptanceLoop:
         summary = f"Its risk is {impact.risk}: {impact.reasons[0]}"
         data = {"added": impact.added, "removed": impact.removed, "reasons": impact.reasons}
         evidence = self._note(patch, Note(f"{NAME}.assessed", summary, data=data))
-        return Review(Assessment(**attrs.asdict(impact, recurse=False), patch=patch), evidence)
+        assessment = Assessment(**attrs.asdict(impact, recurse=False), patch=patch)
+        return Review(assessment=assessment, evidence=evidence)
 
     def request_approval(self, assessment: Assessment, *, title: str = "") -> Approval:
         """Open the gate for this patch on this base, or return the one that there is.
@@ -160,7 +161,7 @@ class AcceptanceLoop:
         with exclusively(self._kernel):
             steps = Steps(self._kernel, stamped_patch.fix)
             evidence = steps.commit(stamped_patch.base, stamped_patch.tree)
-        return Commit(steps.fix.tip, steps.fix.branch, evidence)
+        return Commit(id=steps.fix.tip, branch=steps.fix.branch, evidence=evidence)
 
     def rollback(self, fix: str) -> Evidence:
         """Undo a fix's commits, given its id. Its approval goes with them."""
@@ -192,21 +193,22 @@ class AcceptanceLoop:
         assert fix.candidate
         gate, stamped = self._kernel.state().gate(fix.gate), None
         if gate.state is GateState.APPROVED:
-            stamped = StampedPatch(
-                fix.id, fix.candidate.parent, fix.candidate.tree, gate.resolved_by
-            )
-        return Approval(gate.id, fix.id, gate.state, gate.answer, stamped)
+            base, tree = fix.candidate.parent, fix.candidate.tree
+            stamped = StampedPatch(fix=fix.id, base=base, tree=tree, approver=gate.resolved_by)
+        return Approval(
+            id=gate.id, fix=fix.id, state=gate.state, answer=gate.answer, stamped_patch=stamped
+        )
 
 
 def _new_fix(id: str, patch: Patch, title: str) -> Fix:
     more = len(patch.changes) - 1
     by_path = f"Patch {patch.changes[0].path}" + f" and {more} more" * (more > 0)
     title = one_line(title) or patch.diff.subject or by_path
-    return Fix(id=id, title=title, stage=Stage.FIXING, author=patch.diff.author)
+    return Fix(id=id, title=title, state=FixState.FIXING, author=patch.diff.author)
 
 
 def _needs_a_gate(fix: Fix, candidate: Candidate) -> bool:
     """An open gate is asked anew once there is a proof to show in it."""
-    if fix.stage is Stage.REVIEW:
+    if fix.state is FixState.REVIEW:
         return candidate != fix.candidate
-    return fix.stage in (Stage.FIXING, Stage.ROLLED_BACK)
+    return fix.state in (FixState.FIXING, FixState.ROLLED_BACK)

@@ -31,7 +31,7 @@ from .events import (
     PullEnded,
     RolledBack,
 )
-from .fixes import Candidate, Fix, Stage, find_fix, save, step, subject
+from .fixes import Candidate, Fix, FixState, find_fix, save, step, subject
 from .markup import code, quoted
 from .settings import NAME, fix_settings
 
@@ -46,26 +46,35 @@ def problems(state: State, event: FixEvent) -> Iterator[str]:
         yield f"This patch, on this base, has no approval. See: loopx fix show {fix.id}"
 
 
+def merge_problems(state: State, fix: Fix) -> Iterator[str]:
+    """In any other state the goal's work may hold something that no gate has approved."""
+    if fix.state not in (FixState.APPROVED, FixState.COMMITTED, FixState.PUBLISHED):
+        yield (
+            f"Fix {fix.id} is not approved as it stands. See: loopx fix show {fix.id}\n"
+            f"To take its work all the same: git merge {state.goal(fix.goal).branch}"
+        )
+
+
 def operations(state: State, event: FixEvent) -> Iterator[Operation]:
     fix = event.fix
     match event:
         case Offered(candidate=Candidate() as candidate):
             yield from _ask(state, event, candidate)
         case Offered():
-            yield save(evolve(fix, stage=Stage.COMMITTED if fix.tip else Stage.REJECTED))
+            yield save(evolve(fix, state=FixState.COMMITTED if fix.tip else FixState.REJECTED))
         case Committed(commit=commit):
-            fix = evolve(fix, stage=Stage.COMMITTED, tip=commit)
+            fix = evolve(fix, state=FixState.COMMITTED, tip=commit)
             yield from step(state, fix, "committed", f"{commit[:10]} is on {fix.branch}")
         case Published(pull=pull):
-            fix = evolve(fix, stage=Stage.PUBLISHED, pull=pull)
+            fix = evolve(fix, state=FixState.PUBLISHED, pull=pull)
             yield from step(state, fix, "published", pull.url)
         case FeedbackReceived():
             yield from _answer(state, event)
         case PullEnded(merged=merged):
-            ended = evolve(fix, stage=Stage.MERGED if merged else Stage.CLOSED)
-            yield from _end(state, ended, f"its pull request was {ended.stage}")
+            ended = evolve(fix, state=FixState.MERGED if merged else FixState.CLOSED)
+            yield from _end(state, ended, f"its pull request was {ended.state}")
         case RolledBack(revert=revert):
-            undone = evolve(fix, stage=Stage.ROLLED_BACK, tip=revert, round=fix.round + 1)
+            undone = evolve(fix, state=FixState.ROLLED_BACK, tip=revert, round=fix.round + 1)
             yield from _end(state, undone, f"{fix.tip[:10]} was rolled back")
 
 
@@ -74,12 +83,12 @@ def _ask(state: State, event: Offered, candidate: Candidate) -> Iterator[Operati
     digest = subject(candidate.parent, candidate.tree)
     last = state.gate_for(fix.gate_key)
     if last and last.digest == digest and last.resolved_by and not last.withdrawn:
-        yield save(evolve(fix, stage=_stage_after(last)))  # The agent changed nothing since.
+        yield save(evolve(fix, state=_state_after(last)))  # The agent changed nothing since.
         return
     yield from withdraw_gate(state, fix, "There is more to show.")
     fix = evolve(
         fix,
-        stage=Stage.REVIEW,
+        state=FixState.REVIEW,
         base=fix.base or candidate.parent,
         candidate=candidate,
         gate=state.new_id(Gate),
@@ -110,19 +119,19 @@ def _ask(state: State, event: Offered, candidate: Candidate) -> Iterator[Operati
     yield from step(state, fix, "offered", f"waits at gate {fix.gate}")
 
 
-def _stage_after(gate: Gate) -> Stage:
-    return Stage.APPROVED if gate.state is GateState.APPROVED else Stage.REJECTED
+def _state_after(gate: Gate) -> FixState:
+    return FixState.APPROVED if gate.state is GateState.APPROVED else FixState.REJECTED
 
 
 def answered(state: State, gate: Gate) -> Iterator[Operation]:
     fix = find_fix(state, gate.data["fix"])
     if not fix or fix.gate != gate.id:
         return
-    fix = evolve(fix, stage=_stage_after(gate))
-    if fix.stage is Stage.REJECTED and fix.goal and gate.answer.strip():
+    fix = evolve(fix, state=_state_after(gate))
+    if fix.state is FixState.REJECTED and fix.goal and gate.answer.strip():
         detail = f"The owner turned the fix down, and said:\n\n{gate.answer}"
         yield AddTodo(fix.goal, "Revise the fix", detail=detail)
-        fix = evolve(fix, stage=Stage.FIXING)
+        fix = evolve(fix, state=FixState.FIXING)
     yield from step(state, fix, gate.state, f"{gate.state} by {gate.resolved_by}")
 
 
@@ -142,7 +151,7 @@ def _answer(state: State, event: FeedbackReceived) -> Iterator[Operation]:
     text = "\n\n".join(f"From {code(i.source)}:\n{quoted(i.text)}" for i in event.items)
     yield PutRecord(f"feedback/{todo}", text, goal=fix.goal)
     pull = evolve(fix.pull, seen=(*fix.pull.seen, *(item.key for item in event.items)))
-    yield from step(state, evolve(fix, stage=Stage.FIXING, pull=pull), "feedback", sources)
+    yield from step(state, evolve(fix, state=FixState.FIXING, pull=pull), "feedback", sources)
 
 
 def _end(state: State, fix: Fix, what: str) -> Iterator[Operation]:
@@ -150,4 +159,4 @@ def _end(state: State, fix: Fix, what: str) -> Iterator[Operation]:
     yield from withdraw_gate(state, fix, reason)
     if fix.goal and state.goal(fix.goal).state is GoalState.ACTIVE:
         yield SetGoalState(fix.goal, GoalState.STOPPED, reason)
-    yield from step(state, fix, fix.stage, what)
+    yield from step(state, fix, fix.state, what)

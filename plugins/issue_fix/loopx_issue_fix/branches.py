@@ -3,7 +3,7 @@
 import re
 from pathlib import Path, PurePosixPath
 
-from loopx_core import GitError, Kernel, LoopXError, commit_at, git
+from loopx_core import GitError, Kernel, LoopXError, commit_at, git, is_checked_out
 
 from .fixes import Fix
 
@@ -80,7 +80,7 @@ def require_movable(repo: Path, fix: Fix, commit: str) -> None:
         raise LoopXError(
             f"Git cannot have {fix.branch} beside your branch {clash}. Rename that: git branch -m"
         )
-    if f"branch {ref}" in git("worktree", "list", "--porcelain", cwd=repo).splitlines():
+    if is_checked_out(repo, fix.branch):
         raise LoopXError(f"The branch {fix.branch} is checked out. Switch to another one first.")
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from loopx_core import (
     ChangeRequested,
-    Configure,
     Evidence,
     GateResolved,
     HealthPacket,
     Kernel,
     Manifest,
+    MergeRequested,
     Note,
     Observation,
     Operation,
@@ -24,11 +24,12 @@ from loopx_core import (
     TurnStarting,
     WorkOffered,
     hookimpl,
+    switch_on,
 )
 
 from . import approval, views, work
 from .events import FixEvent, IssueReported, Offered
-from .fixes import Stage, all_fixes, find_fix
+from .fixes import FixState, all_fixes, find_fix
 from .reports import read_report
 from .settings import NAME, FixSettings
 
@@ -65,11 +66,13 @@ class IssueFix:
                 yield from approval.problems(state, observation)
             case WorkOffered() if fix := find_fix(state, observation.goal):
                 yield from work.work_problems(state, fix, observation)
+            case MergeRequested() if fix := find_fix(state, observation.goal):
+                yield from approval.merge_problems(state, fix)
 
     @hookimpl
     def transition(self, observation: Observation, state: State) -> Iterator[Operation]:
         if isinstance(observation, IssueReported | Offered):
-            yield from _switch_on(state)
+            yield from switch_on(state, NAME)
         match observation:
             case IssueReported():
                 yield from work.reported(state, observation)
@@ -104,12 +107,6 @@ def _forges(change: ChangeRequested, state: State) -> bool:
     return state.actor.role is Role.AGENT and not only_notes
 
 
-def _switch_on(state: State) -> Iterator[Operation]:
-    """The project's board and background work need it. The owner's own choice stands."""
-    if NAME not in state.settings().tables.get("plugins", {}):
-        yield Configure({f"plugins.{NAME}": True})
-
-
 class OnApproval:
     """Opens a finished fix's gate, and commits an approved one. `loopx run` waits for a sink."""
 
@@ -120,7 +117,7 @@ class OnApproval:
         done = {event.goal for event in events if event.kind == "goal.done"}
         if done or any(event.kind == "gate.approved" for event in events):
             fixes = all_fixes(kernel.state())
-            if due := [fix for fix in fixes if fix.stage is Stage.APPROVED or fix.goal in done]:
+            if due := [fix for fix in fixes if fix.state is FixState.APPROVED or fix.goal in done]:
                 from .driver import advance_all
 
                 advance_all(kernel, due)

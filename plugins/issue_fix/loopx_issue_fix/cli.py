@@ -1,7 +1,6 @@
 """`loopx fix`."""
 
 import sys
-import time
 from collections.abc import Iterable, Mapping
 
 import attrs
@@ -10,11 +9,9 @@ import click
 from loopx_core import (
     JSON,
     ROWS,
-    Decision,
     ExitCode,
     Group,
     Kernel,
-    LoopXError,
     Problem,
     Refused,
     State,
@@ -24,27 +21,21 @@ from loopx_core import (
     json_option,
     open_kernel,
     read_bytes,
-    run_with_progress,
     settings_options,
-    should_run,
     structure,
     table,
     unstructure,
     warn,
 )
 
-from . import branches, issues, memory, views
+from . import branches, issues, views
 from .acceptance_loop import AcceptanceLoop
-from .driver import advance
 from .events import IssueReported
-from .fixes import Fix, Stage, all_fixes, get_fix
+from .fixes import FOR_THE_OWNER, Fix, all_fixes, get_fix, is_shelved, is_under_way
 from .patch import MAX_PATCH_BYTES
+from .running import drive
 from .settings import NAME, FixSettings
 from .work import id_for
-
-_GOES_ON = (Decision.RUN, Decision.FINISH, Decision.BUSY, Decision.WAIT)
-_AT_WORK = (Stage.REPRODUCING, Stage.FIXING)
-_FOR_THE_OWNER = (Stage.REVIEW, Stage.NOT_REPRODUCED)
 
 _watch_option = click.option(
     "--watch", is_flag=True, help="Stay until the pull request is merged or closed."
@@ -99,7 +90,7 @@ def start(issue: str | None, label: str | None, watch: bool, settings: Mapping[s
         raise Refused(*dict.fromkeys(refusals))
     for problem in refusals:
         warn(f"Left out: {problem}")
-    code = _drive(kernel, ids, watch)
+    code = drive(kernel, ids, watch)
     _finish(kernel, ids, ExitCode.ERROR if refusals else code, as_list=bool(label))
 
 
@@ -118,8 +109,9 @@ def resume(id: str | None, watch: bool) -> None:
     """
     kernel = _kernel()
     state = kernel.state()
-    ids = [get_fix(state, id).id] if id else [f.id for f in all_fixes(state)[::-1] if f.live]
-    _finish(kernel, ids, _drive(kernel, ids, watch), as_list=not id)
+    fixes = [get_fix(state, id)] if id else all_fixes(state)[::-1]
+    ids = [each.id for each in fixes if id or is_under_way(state, each)]
+    _finish(kernel, ids, drive(kernel, ids, watch), as_list=not id)
 
 
 @fix.command()
@@ -147,31 +139,42 @@ def patch(file: str, check: str, title: str) -> None:
         raise Refused(*(f"{file}: {error}" for error in errors))
     review = loop.analyze_impact(preflight.normalized_patch)
     gate = loop.request_approval(review.assessment, title=title)
-    _finish(kernel, [gate.fix], _drive(kernel, [gate.fix], watch=False), as_list=False)
+    _finish(kernel, [gate.fix], drive(kernel, [gate.fix], watch=False), as_list=False)
+
+
+@fix.command("list")
+@all_option
+@json_option
+def list_(all: bool) -> None:
+    """List the fixes that are under way or need you, the latest first.
+
+    \b
+    Example:
+      loopx fix list
+    """
+    state = _kernel().state()
+    fixes = all_fixes(state)
+    unfinished = (f for f in fixes if f.live or f.state in FOR_THE_OWNER)
+    shown = fixes if all else [f for f in unfinished if not is_shelved(state, f)][:ROWS]
+    rows = [
+        (f.id, f.state.label, headline(f.title, 60), f.pull.url if f.pull else "") for f in shown
+    ]
+    none = "No fix is under way." if fixes else "No fixes yet. See: loopx fix start --help"
+    emit([_as_data(state, f) for f in shown], table(rows) or none, more=len(fixes) - len(shown))
 
 
 @fix.command()
-@click.argument("id", required=False)
-@all_option
+@click.argument("id")
 @json_option
-def show(id: str | None, all: bool) -> None:
-    """Show a fix with its proof and impact, or list the fixes.
+def show(id: str) -> None:
+    """Show a fix with its proof and impact.
 
     \b
     Example:
       loopx fix show issue-42
     """
     state = _kernel().state()
-    if id:
-        _show_one(state, get_fix(state, id))
-        return
-    fixes = all_fixes(state)
-    shown = fixes if all else fixes[:ROWS]
-    rows = [
-        (f.id, f.stage.label, headline(f.title, 60), f.pull.url if f.pull else "") for f in shown
-    ]
-    text = table(rows) or "No fixes yet. See: loopx fix start --help"
-    emit([_as_data(state, each) for each in shown], text, more=len(fixes) - len(shown))
+    _show_one(state, get_fix(state, id))
 
 
 @fix.command()
@@ -190,7 +193,7 @@ def rollback(id: str) -> None:
     AcceptanceLoop(kernel).rollback(id)
     state = kernel.state()
     undone = get_fix(state, id)
-    emit(_as_data(state, undone), _line(state, undone))
+    emit(_as_data(state, undone), views.line(state, undone))
 
 
 def _kernel() -> Kernel:
@@ -205,74 +208,22 @@ def _own_settings(state: State, flags: Mapping[str, JSON]) -> FixSettings:
     return structure(merged, FixSettings, origin=f"[{NAME}]", typed_in=True)
 
 
-def _drive(kernel: Kernel, ids: list[str], watch: bool) -> ExitCode:
-    """Take each fix as far as it goes. Among several, or under watch, a fault stops only one."""
-    last: dict[str, str] = {}
-    while True:
-        codes = []
-        for id in ids:
-            try:
-                codes.append(_take_on(kernel, id))
-            except LoopXError as error:
-                if len(ids) == 1 and not watch:
-                    raise
-                codes.append(ExitCode.ERROR)
-                _say_once(last, id, f"{id}: {error}")
-            else:
-                if watch:
-                    _say_once(last, id, _line(kernel.state(), get_fix(kernel.state(), id)))
-        memory.catch_up(kernel)
-        state = kernel.state()
-        if not (watch and any(get_fix(state, id).live for id in ids)):
-            return min(filter(None, codes), default=ExitCode.DONE)
-        time.sleep(state.settings().poll)
-
-
-def _say_once(last: dict[str, str], id: str, text: str) -> None:
-    if last.get(id) != text:
-        warn(text)
-    last[id] = text
-
-
-def _take_on(kernel: Kernel, id: str) -> ExitCode:
-    current = advance(kernel, id)
-    while current.goal and _can_run(kernel.state(), current.goal):
-        memory.catch_up(kernel)
-        code = run_with_progress(open_kernel(), current.goal, summary=False)
-        if code is ExitCode.WAITING and _can_run(kernel.state(), current.goal):
-            raise click.Abort  # Only a signal ends a run that could go on.
-        current = advance(kernel, id)
-    if current.stage in _FOR_THE_OWNER:
-        return ExitCode.NEEDS_OWNER
-    if current.stage in _AT_WORK:
-        return should_run(kernel.state(), current.goal)["decision"].exit_code
-    return ExitCode.DONE
-
-
-def _can_run(state: State, goal: str) -> bool:
-    return should_run(state, goal)["decision"] in _GOES_ON
-
-
 def _finish(kernel: Kernel, ids: Iterable[str], code: ExitCode, *, as_list: bool) -> None:
     state = kernel.state()
     fixes = [get_fix(state, id) for id in ids]
     if as_list:
-        text = "\n".join(_line(state, each) for each in fixes) or "No fix is under way."
+        text = "\n".join(views.line(state, each) for each in fixes) or "No fix is under way."
         emit([_as_data(state, each) for each in fixes], text)
-    elif fixes[0].stage in _FOR_THE_OWNER:
+    elif fixes[0].state in FOR_THE_OWNER:
         _show_one(state, fixes[0])
     else:
-        emit(_as_data(state, fixes[0]), _line(state, fixes[0]))
+        emit(_as_data(state, fixes[0]), views.line(state, fixes[0]))
     click.get_current_context().exit(code)
 
 
 def _show_one(state: State, fix: Fix) -> None:
-    paragraphs = [fix.title, *views.details(fix), _line(state, fix)]
+    paragraphs = [fix.title, *views.details(fix), views.line(state, fix)]
     emit(_as_data(state, fix), "\n\n".join(paragraphs))
-
-
-def _line(state: State, fix: Fix) -> str:
-    return f"{fix.id}: {fix.stage.label}. {views.standing(state, fix)}"
 
 
 def _as_data(state: State, fix: Fix) -> dict[str, JSON]:
@@ -280,7 +231,7 @@ def _as_data(state: State, fix: Fix) -> dict[str, JSON]:
     return {
         "id": fix.id,
         "title": fix.title,
-        "stage": fix.stage,
+        "state": fix.state,
         "goal": fix.goal,
         "issue": fix.issue,
         "gate": fix.gate or None,

@@ -27,7 +27,17 @@ from loopx_core import (
 from . import branches, memory, pulls
 from .account import pull_body
 from .events import Committed, FeedbackReceived, FixEvent, Offered, Published, PullEnded, RolledBack
-from .fixes import Candidate, Fix, Reproduction, Risk, Stage, get_fix, last_step, subject
+from .fixes import (
+    AT_WORK,
+    Candidate,
+    Fix,
+    FixState,
+    Reproduction,
+    Risk,
+    get_fix,
+    last_step,
+    subject,
+)
 from .github import GitHub, repository_of
 from .impact import assess
 from .markup import clip
@@ -60,7 +70,7 @@ def advance(kernel: Kernel, id: str) -> Fix:
         try:
             Steps(kernel, id).take_all()
         except LoopXError as fault:
-            error = {"stage": get_fix(kernel.state(), id).stage, "message": redact(str(fault))}
+            error = {"state": get_fix(kernel.state(), id).state, "message": redact(str(fault))}
             raise
         finally:
             if marks.get(f"error/{id}") != error:
@@ -79,12 +89,12 @@ class Steps:
     def take_all(self) -> None:
         if self.fix.followed:
             self._follow()
-        if self.fix.stage in (Stage.REPRODUCING, Stage.FIXING):
+        if self.fix.state in AT_WORK:
             self._offer_work()
         self.delegate()
-        if self.fix.stage is Stage.APPROVED and (candidate := self.fix.candidate):
+        if self.fix.state is FixState.APPROVED and (candidate := self.fix.candidate):
             self.commit(candidate.parent, candidate.tree)
-        if self.fix.stage is Stage.COMMITTED and self.fix.repository:
+        if self.fix.state is FixState.COMMITTED and self.fix.repository:
             self._publish()
 
     def _record(self, event: FixEvent) -> None:
@@ -137,7 +147,7 @@ class Steps:
     def delegate(self) -> None:
         """Approve in the owner's place, if the owner has allowed that for such a patch."""
         fix, candidate = self.fix, self.fix.candidate
-        if not (self._settings.approve_low_risk and fix.stage is Stage.REVIEW and candidate):
+        if not (self._settings.approve_low_risk and fix.state is FixState.REVIEW and candidate):
             return
         if candidate.proof is Proof.PROVEN and candidate.impact.risk is Risk.LOW:
             answer = f"Proven and of low risk, which {NAME}.approve_low_risk allows."
@@ -151,7 +161,7 @@ class Steps:
         self._require_allowed(
             Committed(fix=fix, goal=fix.goal, commit="", parent=parent, tree=tree)
         )
-        if fix.stage is not Stage.APPROVED:
+        if fix.state is not FixState.APPROVED:
             return last_step(self._kernel.state(), fix, "committed")
         gate = self._kernel.state().gate(fix.gate)
         title = "Answer the review" if fix.tip and fix.goal else pulls.title_of(fix)
@@ -170,9 +180,9 @@ class Steps:
         if self.fix.followed:
             self._follow(for_feedback=False)
         fix, repo, remote = self.fix, self._repo, self._settings.remote
-        if fix.stage is Stage.MERGED:
+        if fix.state is FixState.MERGED:
             raise LoopXError(f"Fix {fix.id} is merged. Undo it on the target branch: git revert")
-        if not fix.tip or fix.stage is Stage.ROLLED_BACK:
+        if not fix.tip or fix.state is FixState.ROLLED_BACK:
             raise LoopXError(f"Fix {fix.id} has no commit to roll back.")
         self._require_allowed(RolledBack(fix=fix, goal=fix.goal))
         revert = ""
@@ -235,7 +245,7 @@ class Steps:
         """Feedback waits while earlier work is under way, or the owner has halted the goal."""
         fix = self.fix
         idle = fix.goal and self._kernel.state().goal(fix.goal).state is GoalState.DONE
-        return bool(idle) and fix.stage in (Stage.PUBLISHED, Stage.REJECTED)
+        return bool(idle) and fix.state in (FixState.PUBLISHED, FixState.REJECTED)
 
 
 def _proof_of(state: State, fix: Fix) -> Reproduction | None:

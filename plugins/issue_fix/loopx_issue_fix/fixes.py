@@ -6,6 +6,7 @@ import attrs
 
 from loopx_core import (
     Evidence,
+    GoalState,
     Note,
     NotFound,
     Operation,
@@ -19,7 +20,7 @@ from loopx_core import (
 from .settings import NAME
 
 
-class Stage(StrEnum):
+class FixState(StrEnum):
     REPRODUCING = "reproducing"
     FIXING = "fixing"
     REVIEW = "review"
@@ -37,13 +38,17 @@ class Stage(StrEnum):
         return self.replace("_", " ")
 
 
+AT_WORK = (FixState.REPRODUCING, FixState.FIXING)
+FOR_THE_OWNER = (FixState.REVIEW, FixState.NOT_REPRODUCED)
+
+
 class Risk(StrEnum):
     LOW = "low"
     MEDIUM = "medium"
     HIGH = "high"
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Impact:
     """What a patch touches. Each list but `reasons`, `tests_*` and `owners` holds paths."""
 
@@ -104,7 +109,7 @@ class Fix:
 
     id: str
     title: str
-    stage: Stage
+    state: FixState
     goal: str | None = None
     issue: int | None = None
     author: str = ""
@@ -127,15 +132,18 @@ class Fix:
 
     @property
     def followed(self) -> bool:
-        return bool(self.pull) and self.stage not in (Stage.MERGED, Stage.CLOSED, Stage.ROLLED_BACK)
+        return bool(self.pull) and self.state not in (
+            FixState.MERGED,
+            FixState.CLOSED,
+            FixState.ROLLED_BACK,
+        )
 
     @property
     def live(self) -> bool:
         """Whether anything is still to happen to it."""
-        if self.stage is Stage.COMMITTED:
+        if self.state is FixState.COMMITTED:
             return bool(self.repository)
-        early = (Stage.REPRODUCING, Stage.FIXING, Stage.REVIEW, Stage.APPROVED)
-        return self.stage in early or self.followed
+        return self.state in (*AT_WORK, FixState.REVIEW, FixState.APPROVED) or self.followed
 
 
 def subject(parent: str, tree: str) -> str:
@@ -151,7 +159,7 @@ def find_fix(state: State, id: str | None) -> Fix | None:
 def get_fix(state: State, id: str) -> Fix:
     if fix := find_fix(state, id):
         return fix
-    near = did_you_mean(id, (fix.id for fix in all_fixes(state))) or " See: loopx fix show"
+    near = did_you_mean(id, (fix.id for fix in all_fixes(state))) or " See: loopx fix list --all"
     raise NotFound(f"There is no fix {id!r:.80}.{near}")
 
 
@@ -161,6 +169,16 @@ def all_fixes(state: State) -> list[Fix]:
     return [structure(record.value, Fix) for record in records]
 
 
+def is_shelved(state: State, fix: Fix) -> bool:
+    """Archiving its goal gives up a fix that has no pull request and waits for no commit."""
+    unsettled = fix.state in (*AT_WORK, *FOR_THE_OWNER) and not fix.pull
+    return bool(unsettled and fix.goal and state.goal(fix.goal).state is GoalState.ARCHIVED)
+
+
+def is_under_way(state: State, fix: Fix) -> bool:
+    return fix.live and not is_shelved(state, fix)
+
+
 def last_step(state: State, fix: Fix, event: str) -> Evidence:
     """The latest evidence of that event for the fix."""
     found = state.evidence(kind=f"{NAME}.{event}", goal=fix.goal, newest=True)
@@ -168,13 +186,13 @@ def last_step(state: State, fix: Fix, event: str) -> Evidence:
 
 
 def save(fix: Fix) -> PutRecord:
-    return PutRecord(f"fix/{fix.id}", fix, goal=fix.goal, summary=f"{fix.id}: {fix.stage.label}")
+    return PutRecord(f"fix/{fix.id}", fix, goal=fix.goal, summary=f"{fix.id}: {fix.state.label}")
 
 
 def step(state: State, fix: Fix, event: str, summary: str) -> list[Operation]:
     """Store the fix, and note what happened to it as evidence that follows from its last step."""
     last = state.record(f"fix/{fix.id}")
-    data = {"fix": fix.id, "stage": fix.stage, "branch": fix.branch, "commit": fix.tip}
+    data = {"fix": fix.id, "state": fix.state, "branch": fix.branch, "commit": fix.tip}
     lineage = (f"e{last.seq}",) if last else ()
     note = Note(
         f"{NAME}.{event}", f"{fix.id}: {summary}", data=data, goal=fix.goal, lineage=lineage

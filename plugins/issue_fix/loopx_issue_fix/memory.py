@@ -8,7 +8,7 @@ import attrs
 
 from loopx_core import Kernel, LoopXError, NotFound, PutRecord, State, headline, structure
 
-from .fixes import Fix, Stage, all_fixes, find_fix
+from .fixes import Fix, FixState, all_fixes, find_fix
 from .markup import one_line
 from .reports import stored_report
 
@@ -20,9 +20,9 @@ _RELEVANT = 0.3
 
 _ACCEPTED, _FAILED = "accepted", "not accepted"
 _OUTCOMES = {
-    **dict.fromkeys((Stage.COMMITTED, Stage.MERGED), _ACCEPTED),
-    **dict.fromkeys((Stage.REJECTED, Stage.CLOSED, Stage.ROLLED_BACK), _FAILED),
-    Stage.NOT_REPRODUCED: Stage.NOT_REPRODUCED.label,
+    **dict.fromkeys((FixState.COMMITTED, FixState.MERGED), _ACCEPTED),
+    **dict.fromkeys((FixState.REJECTED, FixState.CLOSED, FixState.ROLLED_BACK), _FAILED),
+    FixState.NOT_REPRODUCED: FixState.NOT_REPRODUCED.label,
 }
 
 
@@ -42,7 +42,7 @@ def past_fixes(state: State, fix: Fix) -> list[Fix]:
 
 def lesson(fix: Fix) -> str:
     """One line on what became of a fix."""
-    parts = [f"{headline(fix.title, 120)} ({_outcome(fix) or fix.stage.label})."]
+    parts = [f"{headline(fix.title, 120)} ({_outcome(fix) or fix.state.label})."]
     if candidate := fix.candidate:
         parts += [", ".join(candidate.impact.files[:5]) + ".", headline(candidate.summary, 200)]
     else:
@@ -52,7 +52,7 @@ def lesson(fix: Fix) -> str:
 
 def _outcome(fix: Fix) -> str:
     """Empty while it is undecided. A pull request stands although a later change was refused."""
-    return _ACCEPTED if fix.followed else _OUTCOMES.get(fix.stage, "")
+    return _ACCEPTED if fix.followed else _OUTCOMES.get(fix.state, "")
 
 
 def catch_up(kernel: Kernel) -> None:
@@ -64,7 +64,7 @@ def catch_up(kernel: Kernel) -> None:
     for fix in sorted(fixes, key=lambda fix: not _outcome(fix)):
         old = _link(state, fix.id)
         due = old is None or _outcome(fix) not in ("", old.outcome)
-        if due and kernel.plugins.is_enabled(_MEMORY, state.settings(fix.goal)):
+        if due and state.is_enabled(_MEMORY, fix.goal):
             # A fault of memory's must not hold a fix up. It is tried again, and `health` has it.
             with suppress(LoopXError):
                 api = import_module("loopx_reward_memory")

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 import attrs
 
-from loopx_core import GitError, git, git_bytes
+from loopx_core import GitError, Problem, git, git_bytes
 
 from .envelope import Diff, MalformedError, readings
 
@@ -57,17 +57,6 @@ class FileChange:
 
 
 @attrs.frozen
-class PatchError:
-    """Why a patch was refused. `path` is None when the fault belongs to no one file."""
-
-    path: str | None
-    cause: str
-
-    def __str__(self) -> str:
-        return f"{self.path}: {self.cause}" if self.path else self.cause
-
-
-@attrs.frozen
 class Patch:
     """A diff that is known to apply to the commit `base`."""
 
@@ -76,12 +65,15 @@ class Patch:
     changes: tuple[FileChange, ...] = attrs.field(repr=False)
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Preflight:
-    """The patch, to hand to `analyze_impact` as it is, or every reason to refuse it."""
+    """The patch, to hand to `analyze_impact` as it is, or every reason to refuse it.
+
+    A problem's `where` is its file, if it belongs to one.
+    """
 
     normalized_patch: Patch | None = None
-    errors: tuple[PatchError, ...] = ()
+    errors: tuple[Problem, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -92,7 +84,7 @@ def check_patch(repo: Path, base: str, data: str | bytes) -> Preflight:
     """Check that `data` applies to the commit `base`, writing nothing to the repository."""
     raw = data.encode(errors="surrogateescape") if isinstance(data, str) else data
     if len(raw) > MAX_PATCH_BYTES:
-        return Preflight(errors=(PatchError(None, "the patch is over the limit of 32 MiB"),))
+        return Preflight(errors=(Problem("the patch is over the limit of 32 MiB"),))
     refusals = []
     try:
         with _index_of(repo, base) as env:
@@ -157,7 +149,7 @@ def _check_reading(repo: Path, base: str, diff: Diff, env: dict[str, str]) -> Pr
         return Preflight(errors=_explain(repo, base, diff, env, error.stderr))
     changes = _parse_changes(repo, diff, listing)
     errors = _unsafe_paths(changes) or _collisions(repo, changes, env)
-    return Preflight(errors=errors) if errors else Preflight(Patch(base, diff, changes))
+    return Preflight(normalized_patch=None if errors else Patch(base, diff, changes), errors=errors)
 
 
 def _parse_changes(repo: Path, diff: Diff, listing: str) -> tuple[FileChange, ...]:
@@ -191,22 +183,22 @@ def _moves(repo: Path, diff: Diff, changes: list[FileChange]) -> Iterator[tuple[
             yield at, old_path
 
 
-def _unsafe_paths(changes: tuple[FileChange, ...]) -> tuple[PatchError, ...]:
+def _unsafe_paths(changes: tuple[FileChange, ...]) -> tuple[Problem, ...]:
     errors = []
     for path in (path for change in changes for path in (change.old_path, change.path) if path):
         parts = path.lower().split("/")
         if not parts[0] or ".." in parts:
-            errors.append(PatchError(path, "the path is outside the repository"))
+            errors.append(Problem("the path is outside the repository", path))
         elif ".git" in parts:
-            errors.append(PatchError(path, "the path is inside .git"))
+            errors.append(Problem("the path is inside .git", path))
         elif _CONTROL.search(path):
-            errors.append(PatchError(ascii(path), "the path holds a control character"))
+            errors.append(Problem("the path holds a control character", ascii(path)))
     return tuple(errors)
 
 
 def _collisions(
     repo: Path, changes: tuple[FileChange, ...], env: dict[str, str]
-) -> tuple[PatchError, ...]:
+) -> tuple[Problem, ...]:
     """Find paths that would be both a file and a folder, which `--check` does not look for."""
     new = {c.path for c in changes if c.change not in (Change.MODIFIED, Change.DELETED)}
     if not new:
@@ -217,12 +209,12 @@ def _collisions(
     parents = {path.rpartition("/")[0] for path in files}
     folders = parents | {str(above) for path in parents for above in PurePosixPath(path).parents}
     clashes = sorted((files & folders) - {""})
-    return tuple(PatchError(path, "it would be both a file and a folder") for path in clashes)
+    return tuple(Problem("it would be both a file and a folder", path) for path in clashes)
 
 
 def _explain(
     repo: Path, base: str, diff: Diff, env: dict[str, str], stderr: str
-) -> tuple[PatchError, ...]:
+) -> tuple[Problem, ...]:
     """Turn git's refusal into a file and a cause for each fault."""
     try:
         changes = list_changes(repo, diff)
@@ -231,16 +223,16 @@ def _explain(
     if unsafe := _unsafe_paths(changes):
         return unsafe
     if path := re.search(r"cannot apply binary patch to '(.+)' without full index", stderr):
-        return (PatchError(path[1], "its content is missing; make the patch with --binary"),)
+        return (Problem("its content is missing; make the patch with --binary", path[1]),)
     if path := re.search(r"affected file '(.+)' is beyond a symbolic link", stderr):
-        return (PatchError(path[1], "the path leads through a symbolic link"),)
+        return (Problem("the path leads through a symbolic link", path[1]),)
     lines = dict(re.findall(r"^error: patch failed: (.+):(\d+)$", stderr, re.MULTILINE))
     hint = "; only white space or line ends differ" if _applies_loosely(repo, diff, env) else ""
     errors = tuple(
-        PatchError(path, _stale(cause, base, lines.get(path)) + hint)
+        Problem(_stale(cause, base, lines.get(path)) + hint, path)
         for path, cause in _FILE_FAULT.findall(stderr)
     )
-    return errors or (PatchError(None, _first_error(stderr)),)
+    return errors or (Problem(_first_error(stderr)),)
 
 
 def _stale(cause: str, base: str, line: str | None) -> str:
@@ -258,9 +250,9 @@ def _applies_loosely(repo: Path, diff: Diff, env: dict[str, str]) -> bool:
     return True
 
 
-def _unparsed(diff: Diff, stderr: str) -> PatchError:
+def _unparsed(diff: Diff, stderr: str) -> Problem:
     if "No valid patches" in stderr or "unrecognized input" in stderr:
-        return PatchError(None, "no unified diff found; make one with `git diff`")
+        return Problem("no unified diff found; make one with `git diff`")
     line = re.search(r"line (\d+)", stderr)
     cause = re.sub(r" (?:\(line \d+\)|(?:at|on) line \d+)", "", _first_error(stderr))
     return _malformed(diff.text, cause, int(line[1]) if line else 0)
@@ -271,9 +263,9 @@ def _first_error(stderr: str) -> str:
     return found[1] if found else stderr.strip()
 
 
-def _malformed(text: bytes, cause: str, line: int) -> PatchError:
+def _malformed(text: bytes, cause: str, line: int) -> Problem:
     """Blame the file whose header is the last one above `line`."""
     above = b"\n".join(text.split(b"\n", line)[:line]).decode(errors="replace")
     names = re.findall(r"^[ >]*(?:\+\+\+|---) (?!/dev/null)(?:[ab]/)?([^\t\r\n]+)", above, re.M)
     where = f" at line {line}" if line else ""
-    return PatchError(names[-1] if names else None, f"malformed patch{where}: {cause}")
+    return Problem(f"malformed patch{where}: {cause}", names[-1] if names else "")

@@ -21,8 +21,10 @@ from loopx_core import (
     Kernel,
     LoopXError,
     Operation,
+    Problem,
     Proof,
     PutRecord,
+    Refused,
     SetGoalState,
     State,
     Turn,
@@ -35,7 +37,7 @@ from loopx_core import (
 from .branches import checkout_of, resolve
 from .fixes import Reproduction, subject
 from .impact import is_test
-from .patch import Patch, PatchError, partial_tree, patch_between, write_tree
+from .patch import Patch, partial_tree, patch_between, write_tree
 from .settings import fix_settings
 from .work import RED_BEFORE, reproduction_in, was_red_before
 
@@ -49,10 +51,8 @@ class Finding:
     reproduction: Reproduction | None = None
 
 
-class TurnedAway(LoopXError):
-    def __init__(self, error: PatchError) -> None:
-        super().__init__(str(error))
-        self.error = error
+class TurnedAway(Refused):
+    """The check shows that the patch fixes nothing."""
 
 
 def finding_for(state: State, base: str, tree: str) -> Finding | None:
@@ -70,12 +70,12 @@ def prove(kernel: Kernel, patch: Patch, check: str) -> None:
     tested = partial_tree(repo, base, tree, lambda path: is_test(path, globs))
     tests, rest = patch_between(repo, base, tested), patch_between(repo, tested, tree)
     if not rest.changes:
-        raise TurnedAway(PatchError(None, "it changes nothing but tests, so it fixes nothing"))
+        raise TurnedAway("it changes nothing but tests, so it fixes nothing")
     with _trial(kernel, tree, check, tests, rest) as goal:
         seen = _reproduce(kernel, goal, tests) if tests.changes else None
         turn = _next_turn(kernel, goal)
     if not turn.proof:
-        raise TurnedAway(PatchError(None, f"with the patch applied: {turn.reason}"))
+        raise TurnedAway(f"with the patch applied: {turn.reason}")
     # A file that git ignores is in the patch, but was not there when the check ran.
     whole = resolve(state.snapshots, f"{turn.commit}^{{tree}}") == tree
     proof = turn.proof if whole else Proof.CLAIMED
@@ -123,12 +123,12 @@ def _clear_away(state: State, goal: str) -> list[Operation]:
 def _reproduce(kernel: Kernel, goal: str, tests: Patch) -> Reproduction:
     turn, file = _next_turn(kernel, goal), tests.changes[0].path
     if was_red_before(turn):
-        raise TurnedAway(PatchError(None, RED_BEFORE))
+        raise TurnedAway(RED_BEFORE)
     if turn.proof:
         return reproduction_in(turn)
     passed = turn.checks and all(run.passed for run in turn.checks)
     cause = f"this test passes on the base commit {tests.base[:10]} too, so it shows no bug"
-    raise TurnedAway(PatchError(file, cause if passed else turn.reason))
+    raise TurnedAway(Problem(cause if passed else turn.reason, file))
 
 
 def _next_turn(kernel: Kernel, goal: str) -> Turn:

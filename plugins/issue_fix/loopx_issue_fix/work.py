@@ -26,7 +26,7 @@ from loopx_core import (
 
 from .approval import withdraw_gate
 from .events import IssueReported
-from .fixes import Fix, Reproduction, Stage, find_fix, save, step
+from .fixes import Fix, FixState, Reproduction, find_fix, save, step
 from .markup import inert
 from .reports import MAX_REPORT_BYTES, Report, stored_report
 from .settings import NAME, fix_settings
@@ -75,7 +75,7 @@ def reported(state: State, event: IssueReported) -> Iterator[Operation]:
     if fix and not event.settings.items() <= state.goal(id).settings.items():
         news = True
         yield EditGoal(id, settings=event.settings)
-    if fix and news and fix.stage is Stage.NOT_REPRODUCED:
+    if fix and news and fix.state is FixState.NOT_REPRODUCED:
         yield SetGoalState(id, GoalState.ACTIVE, "The report or the settings have changed.")
         yield _try_again(fix)
 
@@ -92,7 +92,7 @@ def _start(state: State, event: IssueReported, id: str) -> Iterator[Operation]:
     fix = Fix(
         id=id,
         title=report.title,
-        stage=Stage.REPRODUCING,
+        state=FixState.REPRODUCING,
         goal=id,
         issue=report.issue,
         reproducing=test,
@@ -101,14 +101,14 @@ def _start(state: State, event: IssueReported, id: str) -> Iterator[Operation]:
 
 
 def _try_again(fix: Fix) -> Operation:
-    return save(evolve(fix, stage=Stage.REPRODUCING, failed_attempts=0))
+    return save(evolve(fix, state=FixState.REPRODUCING, failed_attempts=0))
 
 
 def turn_starting(state: State, fix: Fix, todo: Todo) -> Iterator[Operation]:
     if todo.id == fix.reproducing:
         if todo.check != (check := state.settings(fix.goal).check):
             yield EditTodo(todo.id, settings={"check": check})
-        if fix.stage is Stage.NOT_REPRODUCED:
+        if fix.state is FixState.NOT_REPRODUCED:
             yield _try_again(fix)
     elif fix.reproduction and "protect" not in todo.settings:
         frozen = [glob.escape(path) for path in fix.reproduction.files]
@@ -155,16 +155,16 @@ def turn_finished(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
         yield from _freeze(state, fix, turn)
     elif turn.todo == fix.reproducing:
         yield from _count_attempt(state, fix, turn)
-    elif turn.landed and fix.stage not in (Stage.FIXING, Stage.MERGED, Stage.CLOSED):
+    elif turn.landed and fix.state not in (FixState.FIXING, FixState.MERGED, FixState.CLOSED):
         yield from withdraw_gate(state, fix, "More work has landed.")
-        yield save(evolve(fix, stage=Stage.FIXING))
+        yield save(evolve(fix, state=FixState.FIXING))
 
 
 def _freeze(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
     """A reproduction that the owner has reopened adds to the files of the first."""
     seen = reproduction_in(turn)
     files = sorted({*seen.files, *(fix.reproduction.files if fix.reproduction else ())})
-    fix = evolve(fix, stage=Stage.FIXING, reproduction=evolve(seen, files=tuple(files)))
+    fix = evolve(fix, state=FixState.FIXING, reproduction=evolve(seen, files=tuple(files)))
     yield from step(state, fix, "reproduced", f"the check fails with {_some(files)}")
 
 
@@ -183,7 +183,7 @@ def _count_attempt(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
     if not hopeless and fix.failed_attempts < fix_settings(state, fix.goal).attempts:
         yield save(fix)
         return
-    fix = evolve(fix, stage=Stage.NOT_REPRODUCED)
+    fix = evolve(fix, state=FixState.NOT_REPRODUCED)
     yield from step(state, fix, "not_reproduced", "no test shows the bug")
     reason = f"The bug could not be reproduced (loopx fix show {fix.id})."
     yield SetGoalState(turn.goal, GoalState.STOPPED, reason)

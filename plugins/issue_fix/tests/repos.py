@@ -12,11 +12,11 @@ class Repo:
         self.path = Path(path)
         if files is not None:
             self.path.mkdir(parents=True, exist_ok=True)
-            self.git("init", "-q", "-b", "main")
+            self.git("init", "-q", "--template=", "-b", "main")
             self.commit(files, "Start")
 
     def raw(self, *args):
-        command = ["git", *IDENTITY, *args]
+        command = ["git", "-c", "maintenance.auto=false", *IDENTITY, *args]
         return subprocess.run(command, cwd=self.path, check=True, capture_output=True).stdout
 
     def git(self, *args):
@@ -44,14 +44,14 @@ class Repo:
         self.write(files)
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "-m", message)
-        return self.head
 
     def diff(self, files, *options):
         """Return the patch that makes these edits. `self.tree` is then the tree it leads to."""
-        self.commit(files)
-        self.tree = self.git("rev-parse", "HEAD^{tree}")
-        patch = self.raw("diff", "--binary", *options, "HEAD~", "HEAD")
-        self.git("reset", "-q", "--hard", "HEAD~")
+        self.write(files)
+        self.git("add", "-A")
+        self.tree = self.git("write-tree")
+        patch = self.raw("diff", "--binary", *options, "HEAD", self.tree)
+        self.git("reset", "-q", "--hard")
         return patch
 
     def contents(self):

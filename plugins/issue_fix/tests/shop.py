@@ -2,11 +2,14 @@
 
 import json
 import textwrap
+from pathlib import Path
 
 from click.testing import CliRunner
 from loopx_issue_fix.cli import fix as fix_command
 
 from loopx_core import Kernel, ResolveGate
+
+README = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
 
 # Importing a test runner would take longer than all the rest of a turn.
 CHECK = "cat tests/test_*.py | python -S -"
@@ -37,6 +40,7 @@ ZeroDivisionError: division by zero
 
 REPRODUCE = f"write('tests/test_empty.py', {FAILING!r})"
 FIX = f"write('cart.py', {FIXED!r}); result(outcome='done', summary='Guard the division, @all.')"
+GIVE_UP = "result(data={'issue_fix': {'cannot_reproduce': True}})"
 LATER = "write('cart.py', Path('cart.py').read_text() + f'# Turn {turn}.\\n')"
 
 
@@ -54,11 +58,15 @@ def report(project, text=f"# {TITLE}\n\n{BODY}", name="bug.md"):
     return str(project.outside / name)
 
 
-def fix(*args, code=0):
-    """Run `loopx fix` in this process, and return its JSON."""
-    result = CliRunner().invoke(fix_command, [*args, "--json"], catch_exceptions=False)
+def printed(*args, code=0, stdin=None):
+    """Run `loopx fix` in this process."""
+    result = CliRunner().invoke(fix_command, args, input=stdin, catch_exceptions=False)
     assert result.exit_code == code, result.output
-    return json.loads(result.stdout)
+    return result.stdout
+
+
+def fix(*args, code=0):
+    return json.loads(printed(*args, "--json", code=code))
 
 
 def answer(gate, approve=True, text=""):

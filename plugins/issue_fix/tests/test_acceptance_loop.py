@@ -1,6 +1,5 @@
 import re
 import textwrap
-from pathlib import Path
 
 import attrs
 import pytest
@@ -9,10 +8,10 @@ from loopx_issue_fix.acceptance_loop import AcceptanceLoop, StampedPatch
 from loopx_core import Actor, Configure, LoopXError, PutRecord, Refused, ResolveGate, Role, Surface
 
 from .repos import Repo
-from .shop import BUGGY, CHECK, FAILING, FIXED, PASSING, answer, case
+from .shop import BUGGY, CHECK, FAILING, FIXED, PASSING, README, answer, case, printed
 
-README = Path(__file__).parents[1] / "README.md"
 GOOD = {"cart.py": FIXED, "tests/test_empty.py": FAILING}
+POLICY = "[issue_fix]\napprove_low_risk = true\n"
 
 
 def diff(project, files=GOOD):
@@ -39,7 +38,7 @@ def branches(project):
 def accept():
     """The README's example, as written."""
     scope = {}
-    exec(textwrap.dedent(re.search(r"```python\n(.*?)```", README.read_text(), re.S)[1]), scope)
+    exec(textwrap.dedent(re.search(r"```python\n(.*?)```", README, re.S)[1]), scope)
     return scope["accept"]
 
 
@@ -102,7 +101,9 @@ def test_a_patch_without_approval_cannot_be_committed(shop):
     answer(gate.id, approve=False, text="No.")
     assert (ask(data).id, ask(data).state, ask(data).answer) == (gate.id, "rejected", "No.")
     with pytest.raises(Refused, match="has no approval"):
-        AcceptanceLoop().commit(StampedPatch(gate.fix, repo.head, repo.tree, "owner"))
+        AcceptanceLoop().commit(
+            StampedPatch(fix=gate.fix, base=repo.head, tree=repo.tree, approver="owner")
+        )
     assert branches(shop) == []
 
 
@@ -212,10 +213,10 @@ def test_a_check_that_is_red_already_proves_nothing(shop):
     shop.commit({"tests/test_old.py": FAILING})
     data = diff(shop, {**GOOD, "tests/test_empty.py": PASSING})
     [error] = AcceptanceLoop().validate_patch(data, check=CHECK).errors
-    assert "fails on the base commit already" in error.cause
+    assert "fails on the base commit already" in error.message
 
 
-def test_an_open_gate_gives_way_to_one_with_the_proof(shop, kernel):
+def test_a_gate_gives_way_to_one_with_the_proof_which_the_policy_may_approve(shop, kernel):
     data = diff(shop)
     first, second = ask(data), ask(data, check=CHECK)
     assert kernel.state().gate(first.id).withdrawn
@@ -224,18 +225,23 @@ def test_an_open_gate_gives_way_to_one_with_the_proof(shop, kernel):
     assert ask(data, check=CHECK).id == ask(data).id == second.id
     assert len(kernel.state().turns()) == 2
 
-
-def test_the_policy_approves_only_what_is_proven_and_of_low_risk(shop, kernel):
-    shop.commit({"loopx.toml": "[issue_fix]\napprove_low_risk = true\n"})
-    assert not ask(diff(shop)).approved
-    assert not ask(diff(shop, {"cart.py": FIXED}), check=CHECK).approved
-    assert not ask(diff(shop, {**GOOD, "requirements.txt": "x\n"}), check=CHECK).approved
-    shop.commit(
-        {"loopx.toml": f"check = '{CHECK}'\n[issue_fix]\napprove_low_risk = true\nprove = true\n"}
-    )
-    gate = ask(diff(shop))
+    shop.write({"loopx.toml": POLICY})
+    gate = ask(data)
     assert gate.stamped_patch.approver == "capability:issue_fix.low_risk_policy"
     assert kernel.state().gate(gate.id).resolved_by == gate.stamped_patch.approver
+
+
+def test_the_policy_approves_only_what_is_proven_and_of_low_risk(shop, kernel):
+    def question(files):
+        gate = ask(diff(shop, files))
+        assert not gate.approved
+        return kernel.state().gate(gate.id).question
+
+    shop.commit({"loopx.toml": POLICY})
+    assert question(GOOD).endswith("It is claimed, and its risk is low.")
+    shop.commit({"loopx.toml": f"check = '{CHECK}'\n{POLICY}prove = true\n"})
+    assert "It is checked" in question({"cart.py": FIXED})
+    assert question({**GOOD, "requirements.txt": "x\n"}).endswith("proven, and its risk is medium.")
 
 
 def test_a_patch_that_needs_an_old_test_weakened_is_not_proven(shop, kernel):
@@ -250,9 +256,9 @@ def test_the_command_reads_a_fenced_diff_and_names_a_bad_one(shop):
     text = f"Try this:\n\n```diff\n{diff(shop).decode()}```\n"
     args = ("fix", "patch", "-", "-m", "Guard the division")
     answer(shop.loopx(*args, "--json", stdin=text, code=3).json["gate"])
-    assert "is on the branch fix/patch-" in shop.loopx(*args, stdin=text).stdout
+    assert "is on the branch fix/patch-" in printed(*args[1:], stdin=text)
     assert shop.git("log", "-1", "--format=%s", *branches(shop)) == "Guard the division"
-    assert "committed  Guard the division" in shop.loopx("fix", "show").stdout
+    assert "committed  Guard the division" in printed("list", "--all")
     stale = shop.loopx(*args, stdin=text.replace("-    return", "-    yield"), code=1)
     assert "cart.py: stale" in stale.stderr
 

@@ -1,5 +1,7 @@
 """From an issue to its pull request and beyond, against a stand-in and a bare remote."""
 
+import re
+import shlex
 import time
 
 import pytest
@@ -7,11 +9,11 @@ from loopx_issue_fix.github import repository_of
 from loopx_issue_fix.issues import find_report
 from loopx_issue_fix.settings import FixSettings, fix_settings
 
-from loopx_core import LoopXError, health, run_background
+from loopx_core import LoopXError, health, run_background, verify
 from loopx_core.testing import wait_until
 
 from .repos import Repo
-from .shop import BODY, FIXED, TITLE, agent, answer, fix
+from .shop import BODY, FIXED, GIVE_UP, README, TITLE, agent, answer, fix, printed
 
 BRANCH = "fix/issue-1"
 
@@ -23,15 +25,11 @@ def read(github, kernel):
 
 
 @pytest.fixture
-def approved(shop, github):
+def pull(shop, github):
+    """The number of an open pull request for issue 1."""
     github.add_issue(TITLE, BODY)
     answer(fix("start", "1", *agent(shop), code=3)["gate"])
-
-
-@pytest.fixture
-def pull(github, approved):
-    """The number of an open pull request for issue 1."""
-    assert fix("resume", "issue-1")["stage"] == "published"
+    assert fix("resume", "issue-1")["state"] == "published"
     return 2
 
 
@@ -48,17 +46,29 @@ def approved_patch(shop, github):
 
 
 def test_a_real_bug_goes_to_one_pull_request(shop, github):
+    """By the README's commands."""
     github.add_issue(TITLE, BODY)
     github.comments[1].append(github.said("It should be 0.", "NONE"))
     base = github.tip("main")
-    shown = shop.loopx("fix", "start", f"{github.url}/acme/shop/issues/1", *agent(shop), code=3)
-    assert "loopx gate approve g1" in shown.stdout
+    _, check, _, command = agent(shop)
+    no_token = 'test -z "$GITHUB_TOKEN" && '  # Neither the agent nor the check may see it.
+    ours = {"pytest -q": no_token + check, "my-agent": no_token + command}
+    start, show, approve, resume = (
+        [ours.get(word, word) for word in shlex.split(line)]
+        for line in re.findall(r"^\$ loopx (.*)$", README, re.MULTILINE)
+    )
+    assert shop.loopx(*start, "--json", code=3).json["state"] == "review"
+    shown = printed(*show[1:])
+    assert "Proven." in shown
+    assert "loopx gate approve g1" in shown
     assert "> It should be 0." in shop.brief("turn-1")
     assert (github.tip(BRANCH), github.pulls) == ("", {})
 
-    shop.loopx("gate", "approve", "g1")
-    for _ in range(2):
-        assert "acme/shop/pull/2" in shop.loopx("fix", "resume").stdout
+    shop.loopx(*approve)
+    [found] = shop.loopx(*resume, "--json").json
+    assert "acme/shop/pull/2" in printed(*resume[1:])
+    assert (found["pull_request"], found["issue"]) == (f"{github.url}/acme/shop/pull/2", 1)
+    assert shop.loopx(*show, "--json").json == found
     [pull] = github.pulls.values()
     assert (pull["title"], pull["head"], pull["base"]) == (f"Fix: {TITLE}", BRANCH, "main")
     for wanted in ("Fixes #1.", base[:10], "tests/test_empty.py", "ZeroDivisionError", "`owner`"):
@@ -66,22 +76,14 @@ def test_a_real_bug_goes_to_one_pull_request(shop, github):
     assert "```text\nGuard the division, @all.\n```" in pull["body"]
     assert shop.git("show", f"{github.tip(BRANCH)}:cart.py") == FIXED.strip()
     assert (shop.git("rev-parse", f"{BRANCH}~"), shop.git("status", "--porcelain")) == (base, "")
-    assert "Proven." in shop.loopx("fix", "show", "issue-1").stdout
-    shop.loopx("verify")
-
-
-def test_the_agent_and_the_check_never_see_the_token(shop, github):
-    github.add_issue(TITLE, BODY)
-    spy = "result(summary=str('GITHUB_TOKEN' in os.environ), outcome='done')"
-    flags = (*agent(shop, reproduce=spy), "--set", "issue_fix.attempts=1")
-    assert fix("start", "#1", *flags, code=3)["tried"][0] == "False"
+    verify(shop.kernel())
 
 
 def test_a_crash_at_each_step_still_gives_one_commit_and_one_pull(shop, github, approved_patch):
     for point in ("committed", "pushed", "opened"):
         shop.loopx("fix", "resume", env={"LOOPX_FAULT": f"issue_fix.{point}"}, code=-9)
     found = fix("resume", approved_patch)
-    assert (found["stage"], len(github.pulls)) == ("published", 1)
+    assert (found["state"], len(github.pulls)) == ("published", 1)
     assert [method for method, *_ in github.requests].count("POST") == 1
     assert shop.git("rev-list", f"main..{github.tip(found['branch'])}") == found["commit"]
 
@@ -108,15 +110,21 @@ def test_a_fault_shows_in_health_until_it_is_mended(github, kernel, approved_pat
     assert (packet().status, len(github.pulls)) == ("ok", 1)
 
 
-def test_the_owners_unpushed_commits_are_not_published(shop, github):
-    shop.commit({"private.txt": "Not yet.\n"})
-    github.add_issue(TITLE, BODY)
-    answer(fix("start", "1", *agent(shop), code=3)["gate"])
+def test_neither_the_owners_unpushed_commits_nor_a_forced_push_go_out(shop, github, approved_patch):
+    branch = f"fix/{approved_patch}"
+    shop.git("push", "-qf", "origin", "main~:main")
     with pytest.raises(LoopXError, match="origin/main does not have"):
-        fix("resume", "issue-1")
-    assert github.tip(BRANCH) == ""
-    shop.git("push", "-q", "origin", "main")
-    assert fix("resume", "issue-1")["stage"] == "published"
+        fix("resume", approved_patch)
+    assert github.tip(branch) == ""
+
+    theirs = shop.git("commit-tree", "-m", "Theirs", "-p", "main", "main^{tree}")
+    shop.git("push", "-q", "origin", "main", f"{theirs}:refs/heads/{branch}")
+    with pytest.raises(LoopXError, match="never forces a push"):
+        fix("resume", approved_patch)
+    assert github.tip(branch) == theirs
+
+    shop.git("push", "-q", "origin", f":{branch}")
+    assert fix("resume", approved_patch)["state"] == "published"
 
 
 def test_following_costs_no_turn_until_a_check_is_red(shop, github, kernel, pull):
@@ -131,6 +139,7 @@ def test_following_costs_no_turn_until_a_check_is_red(shop, github, kernel, pull
 
     github.add_check(first, "windows", "failure", "Paths differ.")
     github.statuses[first].append({"context": "coverage", "state": "error"})
+    github.reviews[pull].append(github.said("Why?", state="COMMENTED"))
     run_background(kernel)
     run_background(kernel)
     assert (len(kernel.state().todos()), len(kernel.state().turns())) == (3, 2)
@@ -140,15 +149,16 @@ def test_following_costs_no_turn_until_a_check_is_red(shop, github, kernel, pull
     assert (found["proof"], github.tip(BRANCH)) == ("checked", first)
 
     answer(found["gate"])
-    assert fix("resume", "issue-1")["stage"] == "published"
+    assert fix("resume", "issue-1")["state"] == fix("resume", "issue-1")["state"] == "published"
+    assert len(kernel.state().turns()) == 3
     assert (shop.git("rev-parse", f"{github.tip(BRANCH)}~"), len(github.pulls)) == (first, 1)
     github.pulls[pull] |= {"state": "closed", "merged": True}
-    assert fix("resume", "issue-1")["stage"] == "merged"
+    assert fix("resume", "issue-1")["state"] == "merged"
     with pytest.raises(LoopXError, match="is merged"):
         fix("rollback", "issue-1")
 
 
-def test_only_collaborators_standing_reviews_make_work(shop, github, kernel, pull):
+def test_only_collaborators_standing_reviews_make_work_until_it_closes(shop, github, kernel, pull):
     def review(text, who, state, comment=None):
         said = github.said(text, who, state=state, commit_id=github.tip(BRANCH))
         github.reviews[pull].append(said)
@@ -161,55 +171,35 @@ def test_only_collaborators_standing_reviews_make_work(shop, github, kernel, pul
     review("Looks good", "MEMBER", "APPROVED")
     review("Unsent", "OWNER", "PENDING", "Unsent")
     review("Dismissed", "COLLABORATOR", "DISMISSED", "Dismissed")
-    assert fix("resume", "issue-1")["stage"] == "published"
+    assert fix("resume", "issue-1")["state"] == "published"
 
     review("Explain the zero.", "COLLABORATOR", "COMMENTED", "Here.")
-    answer(fix("resume", "issue-1", code=3)["gate"])
+    gate = fix("resume", "issue-1", code=3)["gate"]
     brief = shop.brief("turn-3")
     assert "> Explain the zero." in brief
     assert "cart.py:2`:\n> Here." in brief
     assert not any(word in brief for word in ("Stranger", "Settled", "Unsent", "Dismissed"))
-    assert fix("resume", "issue-1")["stage"] == fix("resume", "issue-1")["stage"] == "published"
-    assert len(kernel.state().turns()) == 3
 
-
-def test_closing_the_pull_request_ends_work_in_hand(github, kernel, pull):
-    github.add_check(github.tip(BRANCH), "unit", "failure")
-    gate = fix("resume", "issue-1", code=3)["gate"]
     github.pulls[pull]["state"] = "closed"
-    assert fix("resume", "issue-1")["stage"] == "closed"
+    assert fix("resume", "issue-1")["state"] == "closed"
     assert kernel.state().gate(gate).withdrawn
 
 
-def test_someone_elses_push_is_never_overwritten(shop, github, pull):
-    github.add_check(github.tip(BRANCH), "unit", "failure")
-    answer(fix("resume", "issue-1", code=3)["gate"])
-    theirs = shop.git("commit-tree", "-m", "Theirs", "-p", BRANCH, "main^{tree}")
-    shop.git("push", "-q", "origin", f"{theirs}:refs/heads/{BRANCH}")
-    with pytest.raises(LoopXError, match="never forces a push"):
-        fix("resume", "issue-1")
-    assert github.tip(BRANCH) == theirs
-
-
-def test_rolling_a_pushed_fix_back_pushes_a_revert(shop, github, approved_patch):
-    found = fix("resume", approved_patch)
+def test_a_pushed_fix_is_reverted_and_comes_back_only_by_a_new_gate(shop, github, approved_patch):
+    found, file = fix("resume", approved_patch), str(shop.outside / "fix.diff")
     crash = {"LOOPX_FAULT": "issue_fix.rolled_back"}
     shop.loopx("fix", "rollback", approved_patch, env=crash, code=-9)
-    assert fix("rollback", approved_patch)["stage"] == "rolled_back"
-    tip = github.tip(found["branch"])
-    assert (shop.git("diff", "main", tip), shop.git("rev-parse", f"{tip}~")) == (
-        "",
-        found["commit"],
-    )
+    undone = shop.loopx("fix", "rollback", approved_patch, "--json").json
+    revert = github.tip(found["branch"])
+    assert (undone["state"], undone["commit"]) == ("rolled_back", revert)
+    assert shop.git("diff", "main", revert) == ""
+    assert shop.git("rev-parse", f"{revert}~") == found["commit"]
 
-
-def test_a_reverted_fix_comes_back_only_through_a_new_gate(shop, github, approved_patch):
-    branch, file = fix("resume", approved_patch)["branch"], str(shop.outside / "fix.diff")
-    revert = fix("rollback", approved_patch)["commit"]
     assert fix("patch", file, code=3)["gate"] == fix("patch", file, code=3)["gate"] == "g2"
     answer("g2")
-    assert fix("patch", file)["stage"] == "published"
-    assert (shop.git("rev-parse", f"{github.tip(branch)}~"), len(github.pulls)) == (revert, 1)
+    assert fix("patch", file)["state"] == "published"
+    assert shop.git("rev-parse", f"{github.tip(found['branch'])}~") == revert
+    assert len(github.pulls) == 1
 
 
 def test_watching_lasts_until_the_merge(shop, github, approved_patch):
@@ -228,8 +218,10 @@ def test_a_label_starts_each_open_issue_that_has_it(shop, github):
     github.add_issue("An old one", None, ["bug"], state="closed")
     github.add_issue("No body", None, ["bug"], user=None)
     github.add_issue("Too long", "x " * 2**19, ["bug"])
-    found = fix("start", "--label", "bug", *agent(shop), code=1)
-    assert [(f["id"], f["stage"]) for f in found] == [("issue-1", "review"), ("issue-5", "review")]
+    found = fix("start", "--label", "bug", *agent(shop, reproduce=GIVE_UP), code=1)
+    assert {f["id"]: f["state"] for f in found} == dict.fromkeys(
+        ("issue-1", "issue-5"), "not_reproduced"
+    )
     assert fix("start", "--label", "none") == []
     with pytest.raises(LoopXError, match="Issue 4 is closed"):
         fix("start", "4", *agent(shop))
@@ -240,6 +232,7 @@ def test_every_comment_is_read_across_pages_and_hiccups(github, read):
     github.comments[1] += [github.said(f"Comment {n}.") for n in range(205)]
     github.faults.append(("GET", "/comments", 503, {}, {}))
     assert read("1").text.count("Comment ") == 205
+    assert read("#1") == read(f"{github.url}/acme/shop/issues/1") == read("1")
 
 
 @pytest.mark.parametrize(

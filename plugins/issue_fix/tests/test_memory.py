@@ -1,11 +1,10 @@
 import pytest
 
-from .shop import BODY, agent, answer, fix, report
+from .shop import BODY, GIVE_UP, agent, answer, fix, report
 
 memory = pytest.importorskip("loopx_reward_memory", reason="needs the plugin reward_memory")
 
 AGAIN = f"# The average of an empty cart crashes\n\n{BODY}"
-GIVE_UP = "result(data={'issue_fix': {'cannot_reproduce': True}})"
 
 
 def lessons(kernel):
@@ -39,5 +38,5 @@ def test_past_fixes_join_the_brief_and_outcomes_feed_back(shop, kernel):
 
 def test_with_memory_off_nothing_is_remembered(shop, kernel):
     flags = (*agent(shop, reproduce=GIVE_UP), "--without", "reward_memory")
-    assert fix("start", report(shop), *flags, code=3)["stage"] == "not_reproduced"
+    assert fix("start", report(shop), *flags, code=3)["state"] == "not_reproduced"
     assert lessons(kernel) == {}

@@ -21,7 +21,7 @@ def repo(tmp_path):
 
 
 def tree_after(repo, data):
-    preflight = check_patch(repo.path, repo.head, data)
+    preflight = check_patch(repo.path, "HEAD", data)
     assert preflight.errors == ()
     return write_tree(repo.path, preflight.normalized_patch)
 
@@ -40,19 +40,22 @@ def new_file(path):
     )
 
 
+# Where a patch ends, and whether its files have CRLF, is what a spelling can spoil.
 EDITS = {
-    "edit": {"src/a.txt": EDITED},
-    "rename": {"src/a.txt": None, "lib/b.txt": EDITED},
-    "delete": {"src/a.txt": None},
+    "many kinds": {
+        "a folder/café.txt": "x\n",
+        "doc.md": "x\n```diff\n--- a/y\n+++ b/y\n@@ -1 +1 @@\n-a\n+b\n```\n",
+        "latin-1.txt": b"caf\xe9\n",
+        "link": Path("src/a.txt"),
+        "open.txt": None,
+        "src/a.txt": None,
+        "src/b.txt": EDITED,
+    },
     "binary": {"logo.png": bytes(range(256))},
     "mode": {"src/a.txt": 0o755},
-    "link": {"link": Path("src/a.txt")},
     "empty file": {"pkg/__init__.py": ""},
     "crlf file": {"dos.txt": CRLF.replace("row 5", "five")},
     "no last newline": {"open.txt": "still none"},
-    "space and accent": {"a folder/café.txt": "x\n"},
-    "diff of a diff": {"doc.md": "x\n```diff\n--- a/y\n+++ b/y\n@@ -1 +1 @@\n-a\n+b\n```\n"},
-    "latin-1": {"src/a.txt": b"caf\xe9\n"},
 }
 
 
@@ -139,7 +142,8 @@ def test_the_owners_apply_settings_do_not_alter_a_patch(repo):
 
 def test_a_stale_patch_names_every_file_and_its_cause(repo):
     patch = repo.diff({"src/a.txt": EDITED, "doc.md": "y\n", "new.txt": "x\n"})
-    base = repo.commit({"src/a.txt": "rewritten\n", "doc.md": None, "new.txt": "y\n"})[:10]
+    repo.commit({"src/a.txt": "rewritten\n", "doc.md": None, "new.txt": "y\n"})
+    base = repo.head[:10]
     assert refusal(repo, patch).splitlines() == [
         f"doc.md: does not exist in commit {base}",
         f"new.txt: already exists in commit {base}",
