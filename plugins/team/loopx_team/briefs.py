@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from loopx_core import Section, State, Todo, headline
 from loopx_team.duties import duty_of
 from loopx_team.members import MEMBERS, Member, roster
-from loopx_team.peers import Request, Stage, request_for, requests_of
+from loopx_team.peers import Request, RequestState, request_for, requests_of
 from loopx_team.records import Shelf
 from loopx_team.review import DIFFS, REVIEWS, Review, reviews_of
 from loopx_team.settings import ANYONE, team_settings
@@ -57,7 +57,7 @@ def sections(state: State, todo: Todo) -> Iterator[Section]:
         yield Section("Request", text, (f"request/{own.id}",))
     if made := requests_of(state, todo):
         lines = [_account(state, request) for request in made]
-        lines += [_JUDGE] * any(request.stage is Stage.REPORTED for request in made)
+        lines += [_JUDGE] * any(request.state is RequestState.REPORTED for request in made)
         yield Section("Your requests", "\n".join(lines), tuple(f"request/{r.id}" for r in made))
     if peers := _peers(state, todo, member, own, len(made)):
         names = ", ".join(f"{m.name} ({m.role})" if m.role else m.name for m in peers[:12])
@@ -76,8 +76,8 @@ def _peers(
 
 
 def _account(state: State, request: Request) -> str:
-    line = f"- {request.id} to {request.to} ({request.title}): {request.stage}."
-    if request.stage not in (Stage.REPORTED, Stage.ACCEPTED):
+    line = f"- {request.id} to {request.to} ({request.title}): {request.state.words}."
+    if request.state not in (RequestState.REPORTED, RequestState.ACCEPTED):
         return f"{line} {request.reason}".rstrip()
     cited = f" Evidence: {', '.join(request.evidence)}." if request.evidence else ""
     return f"{line} Proof: {state.todo(request.id).proof}.{cited}\n  {request.report}".rstrip()

@@ -130,7 +130,7 @@ def _turn_starting(state: State, todo: Todo) -> Iterator[Operation]:
     if not isinstance(found, Unavailable):
         yield from duties.staff(state, todo, found)
     elif request:
-        yield from peers.give_up(request, peers.Stage.RETURNED, "the team", found.reason)
+        yield from peers.give_up(request, peers.RequestState.RETURNED, "the team", found.reason)
     elif reading and not found.until:
         yield from review.call_off(reading)
     else:

@@ -49,7 +49,7 @@ def save_member(
         member = _with(old if role is None else evolve(old, role=role), settings)
         if member.provider == "command" and "command" not in member.settings:
             raise LoopXError("The provider `command` needs something to run. Give --command.")
-        if not kernel.plugins.is_enabled(NAME, state.settings()):
+        if not state.is_enabled(NAME):
             yield Configure({f"plugins.{NAME}": True})
         yield MEMBERS.put(name, member, f"{name} {'joins the team' if new else 'is changed'}")
         for gate in state.gates(state=GateState.OPEN):

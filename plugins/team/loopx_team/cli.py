@@ -5,7 +5,17 @@ from typing import Any, TypeVar
 
 import click
 
-from loopx_core import ROWS, Group, assignments, emit, json_option, open_kernel, table, unstructure
+from loopx_core import (
+    JSON,
+    ROWS,
+    Group,
+    assignments,
+    emit,
+    json_option,
+    open_kernel,
+    table,
+    unstructure,
+)
 from loopx_team import changes
 from loopx_team.members import Member, out_of_budget, roster, spent
 from loopx_team.results import Results, results
@@ -48,6 +58,18 @@ def _save(
     return changes.save_member(open_kernel(), name, role, settings | assignments(pairs), new=new)
 
 
+def _data(member: Member) -> JSON:
+    """A member as `--json` shows it."""
+    state = open_kernel().state()
+    short = None if member.removed else out_of_budget(state, member)
+    return unstructure(member) | {
+        "provider": member.provider,
+        "spent": spent(state, member.name),
+        "out_of_budget": bool(short),
+        "reason": short.reason if short else "",
+    }
+
+
 @click.group(cls=Group)
 def team() -> None:
     """Named agents that share the work, ask each other for help, and review it.
@@ -78,7 +100,7 @@ def add(name: str, **options: Any) -> None:
         f"Give them a todo: loopx team assign TODO --to {member.name}\n"
         f"Or a whole goal: loopx goal set GOAL --set team.assignee={member.name}"
     )
-    emit(member, f"Added {member.name}.\n{uses.get(member.role, work)}")
+    emit(_data(member), f"Added {member.name}.\n{uses.get(member.role, work)}")
 
 
 @team.command("set")
@@ -93,7 +115,7 @@ def set_(name: str, **options: Any) -> None:
       loopx team set alice --max-turns 100
     """
     member = _save(name, new=False, **options)
-    emit(member, f"Changed {member.name}.")
+    emit(_data(member), f"Changed {member.name}.")
 
 
 @team.command()
@@ -107,7 +129,7 @@ def remove(name: str) -> None:
       loopx team remove alice
     """
     member = changes.remove_member(open_kernel(), name)
-    emit(member, f"Removed {member.name}.")
+    emit(_data(member), f"Removed {member.name}.")
 
 
 @team.command("list")
@@ -119,15 +141,16 @@ def list_() -> None:
     Example:
       loopx team list
     """
-    state = open_kernel().state()
-    data, rows = [], [("NAME", "ROLE", "PROVIDER", "BUDGET", "SPENT")]
-    for member in roster(state):
-        spend, short = spent(state, member.name), out_of_budget(state, member)
-        budget = ", ".join(f"{name[4:]} {amount}" for name, amount in member.budget.items())
-        shown = (budget or "-") + " (spent)" * bool(short)
-        rows.append((member.name, member.role or "-", member.provider or "-", shown, str(spend)))
-        data.append(unstructure(member) | {"spent": spend, "out_of_budget": bool(short)})
-    emit(data, table(rows) if data else _NO_MEMBERS)
+    members = [_data(member) for member in roster(open_kernel().state())]
+    rows = [("NAME", "ROLE", "PROVIDER", "BUDGET", "SPENT"), *map(_row, members)]
+    emit(members, table(rows) if members else _NO_MEMBERS)
+
+
+def _row(member: JSON) -> tuple[str, ...]:
+    budget = ", ".join(f"{name[4:]} {amount}" for name, amount in member["budget"].items())
+    words = (member["name"], member["role"], member["provider"], budget)
+    name, role, provider, budget = (word or "-" for word in words)
+    return name, role, provider, budget + " (spent)" * member["out_of_budget"], str(member["spent"])
 
 
 @team.command()
@@ -162,7 +185,8 @@ def request(brief: str, who: str, goal: str | None, check: str) -> None:
       loopx team request "Write the upgrade notes" --to bob
     """
     made = changes.request(open_kernel(), goal, Ask(to=who, brief=brief), check)
-    emit(made, f"{made.to} is asked, as {made.id}. Start the work: loopx run {made.goal}")
+    shown = {name: getattr(made, name) for name in ("id", "goal", "to", "title", "state")}
+    emit(shown, f"{made.to} is asked, as {made.id}. Start the work: loopx run {made.goal}")
 
 
 @team.command("results")
@@ -192,7 +216,7 @@ def _paragraphs(found: Results) -> Iterator[str]:
             (work.todo, work.proof or "review", work.title, work.note, f"[{work.evidence}]")
             for work in member.delivered
         ]
-        yield _under(title, table(rows), member.out_of_budget)
+        yield _under(title, table(rows), member.reason)
     if found.more_delivered:
         yield f"… and {found.more_delivered:,} more finished todos. Show them with --all."
     if found.outstanding:

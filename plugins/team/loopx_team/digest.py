@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from loopx_core import GateState, Goal, State, Todo
+from loopx_core import Goal, State, Todo
 from loopx_team.history import (
     FINISHES,
     cite,
@@ -27,7 +27,7 @@ _TEAMWORK = tuple(f"team.{kind}" for kind in (*_PEER_WORK, "refused", "reviewed"
 
 def digest(state: State, question: str = "") -> str:
     """Seven parts of at most 2 KB. The goals and todos that the question names come first."""
-    gates = state.gates(state=GateState.OPEN, limit=8)
+    gates, _ = state.waiting_gates(limit=8)
     finished = (e for e in recent(state, FINISHES, 16) if not is_review(state, e))
     teamwork = recent(state, _TEAMWORK, 12)
     parts = {

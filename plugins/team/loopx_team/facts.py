@@ -10,7 +10,6 @@ from datetime import date, datetime, time, timedelta
 
 from loopx_core import (
     Duration,
-    GateState,
     Goal,
     GoalState,
     Spend,
@@ -128,7 +127,7 @@ def _status(state: State, subject: Goal | Todo | None) -> str:
     goals, only = ([subject], subject.id) if subject else (current_goals(state), None)
     lines = [goal_line(state, goal) for goal in goals]
     lines += [turn_line(state, turn) for turn in state.turns(only, running=True, limit=_ROWS)]
-    lines += [gate_line(state, g) for g in state.gates(only, state=GateState.OPEN, limit=_ROWS)]
+    lines += [gate_line(state, g) for g in state.waiting_gates(only, limit=_ROWS)[0]]
     return _listed(lines) or _NO_GOAL
 
 
@@ -186,5 +185,5 @@ def _why(state: State, todo: Todo) -> Iterator[str]:
 
 def _awaited(state: State, id: str) -> str:
     if request := request_for(state, id):
-        return f"{id} (asked of {request.to}, {request.stage})"
+        return f"{id} (asked of {request.to}, {request.state.words})"
     return f"{id} ({flat(state.todo(id).title, 40)})"

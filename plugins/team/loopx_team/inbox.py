@@ -8,7 +8,6 @@ from attrs import frozen
 from loopx_core import (
     ROWS,
     Gate,
-    GateState,
     GoalState,
     Kernel,
     LoopXError,
@@ -47,8 +46,8 @@ def inbox(kernel: Kernel, *, limit: int | None = ROWS) -> Inbox:
     items, more = list[Item](), 0
     for project in kernel.projects():
         state = kernel.for_project(project.id).state(public=True)
-        gates = state.gates(state=GateState.OPEN, limit=limit)
-        more += state.count(Gate, state=GateState.OPEN) - len(gates)
+        gates, total = state.waiting_gates(limit=limit)
+        more += total - len(gates)
         root = str(state.root) if state.root else None
         waiting = chain(map(_gate, gates), _unmerged(state, limit), _out_of_budget(state))
         items += (Item(project.id, project.name, root, *each) for each in waiting)

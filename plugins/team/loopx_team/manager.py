@@ -187,7 +187,7 @@ def _settle(kernel: Kernel, message: Message, draft: _Draft) -> Reply:
             paragraphs.append("Warning: this answer cites no evidence.")
         reply = Reply(
             text=redact("\n\n".join(paragraphs)),
-            at=state.now,
+            created_at=state.now,
             source=draft.source,
             citations=citations,
             failed=draft.failed,
@@ -200,7 +200,7 @@ def _settle(kernel: Kernel, message: Message, draft: _Draft) -> Reply:
             lineage=tuple(citation.id for citation in citations if citation.exists),
         )
 
-    kernel.apply_transition(change, key=f"reply/{message.id}/{message.at}")
+    kernel.apply_transition(change, key=f"reply/{message.id}/{message.created_at}")
     reply = find(kernel.state(), message.id).reply
     assert reply is not None
     return reply

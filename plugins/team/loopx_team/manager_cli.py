@@ -76,4 +76,4 @@ def _with_sources(reply: Reply) -> str:
 
 def _exchange(message: Message) -> str:
     reply = message.reply.text if message.reply else "(No reply yet.)"
-    return f"{message.id}  {when(message.at)}\n> {message.text}\n{reply}"
+    return f"{message.id}  {when(message.created_at)}\n> {message.text}\n{reply}"

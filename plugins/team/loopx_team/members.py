@@ -37,6 +37,10 @@ class Member:
         """Empty when the member works with its goal's provider."""
         return str(self.settings.get("provider", ""))
 
+    @property
+    def providers(self) -> list[str]:
+        return [name for part in self.provider.split(",") if (name := part.strip())]
+
     def answers_to(self, role: str) -> bool:
         """Everyone but a manager counts as `any`."""
         return self.role != MANAGER if role == ANYONE else bool(role) and self.role == role
@@ -143,16 +147,25 @@ def choose(
     running: Mapping[str, int] | None = None,
     prefer: Callable[[Member], Any] = lambda _member: 0,
 ) -> Member | Unavailable:
-    """The best of `who` with budget left: lowest `prefer`, then least busy, then least used."""
+    """The best of `who` with budget left: lowest `prefer`, then least busy, then least used.
+
+    One who would have to wait for a usage limit to end comes last.
+    """
     found, busy = named(state, who), running or {}
     if isinstance(found, Unavailable):
         return found
     if not (allowed := [member for member in found if member.name not in barred]):
         return Unavailable(why_barred.format(names=" and ".join(m.name for m in found)))
     allowed.sort(key=lambda m: (prefer(m), busy.get(m.name, 0), spent(state, m.name).turns))
+    allowed.sort(key=lambda member: _is_limited(state, member))
     obstacles = []
     for member in allowed:
         if (obstacle := out_of_budget(state, member, busy.get(member.name, 0))) is None:
             return member
         obstacles.append(obstacle)
     return min(obstacles, key=lambda obstacle: obstacle.until or float("inf"))
+
+
+def _is_limited(state: State, member: Member) -> bool:
+    providers = member.providers or state.settings(state.goal_id).providers
+    return bool(providers) and all(map(state.limited_until, providers))

@@ -29,7 +29,7 @@ class Reply:
     """
 
     text: str
-    at: float
+    created_at: float
     source: str
     citations: tuple[Citation, ...] = ()
     failed: bool = False
@@ -41,7 +41,7 @@ class Message:
 
     id: str
     text: str
-    at: float
+    created_at: float
     origin: str = ""
     reply: Reply | None = None
 
@@ -59,7 +59,7 @@ def post(kernel: Kernel, text: str, *, key: str = "", origin: str = "") -> Messa
 
     def change(state: State) -> Iterator[Operation]:
         number = next((int(last.id[1:]) for last in _MESSAGES.last(state, 1)), 0) + 1
-        yield keep(Message(id=f"m{number}", text=text.strip(), at=state.now, origin=origin))
+        yield keep(Message(id=f"m{number}", text=text.strip(), created_at=state.now, origin=origin))
 
     applied = kernel.for_capability(NAME).apply_transition(change, key=key and f"message/{key}")
     stored = next(id for id in applied.ids("record.put") if id.startswith(_MESSAGES.prefix))

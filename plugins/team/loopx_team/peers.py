@@ -40,26 +40,30 @@ MAX_BRIEF = 4000
 CIRCULAR = "That would be a circular wait: {names} would wait for {names}."
 
 
-class Stage(StrEnum):
+class RequestState(StrEnum):
     ASKED = "asked"
     ADOPTED = "adopted"
     DEFERRED = "deferred"
     REPORTED = "reported"
-    SENT_BACK = "sent back"
+    SENT_BACK = "sent_back"
     ACCEPTED = "accepted"
     REJECTED = "rejected"
     RETURNED = "returned"
     CANCELLED = "cancelled"
 
+    @property
+    def words(self) -> str:
+        return self.replace("_", " ")
 
-_FRUITLESS = (Stage.REJECTED, Stage.RETURNED, Stage.CANCELLED)
+
+_FRUITLESS = (RequestState.REJECTED, RequestState.RETURNED, RequestState.CANCELLED)
 
 
 @frozen(kw_only=True)
 class Request:
     """Work asked of a peer. `id` is the peer's todo, and `waiter` the asker's, if it has one.
 
-    `chain` names everyone who waits for it, the asker last. `reason` explains the stage,
+    `chain` names everyone who waits for it, the asker last. `reason` explains the state,
     `evidence` backs the `report`, and `feedback` has the reasons for which it was sent back.
     """
 
@@ -70,7 +74,7 @@ class Request:
     chain: tuple[str, ...]
     waiter: str = ""
     digest: str
-    stage: Stage = Stage.ASKED
+    state: RequestState = RequestState.ASKED
     reason: str = ""
     report: str = ""
     evidence: tuple[str, ...] = ()
@@ -82,7 +86,7 @@ class Request:
 
     @property
     def settled(self) -> bool:
-        return self.stage in (Stage.ACCEPTED, *_FRUITLESS)
+        return self.state in (RequestState.ACCEPTED, *_FRUITLESS)
 
 
 REQUESTS = Shelf("request/", Request)
@@ -92,14 +96,14 @@ def request_for(state: State, todo: str) -> Request | None:
     """The request that a todo is. The owner may have finished, cancelled or reopened it."""
     if (request := REQUESTS.get(state, todo)) is None:
         return None
-    now, done = state.todo(todo).state, (Stage.REPORTED, Stage.ACCEPTED)
+    now, done = state.todo(todo).state, (RequestState.REPORTED, RequestState.ACCEPTED)
     if now is TodoState.DONE:
-        return request if request.stage in done else evolve(request, stage=Stage.REPORTED)
+        return request if request.state in done else evolve(request, state=RequestState.REPORTED)
     if now is TodoState.CANCELLED:
-        fruitless = request.stage in _FRUITLESS
-        return request if fruitless else evolve(request, stage=Stage.CANCELLED, reason="")
-    over = request.stage in (*done, *_FRUITLESS)
-    return evolve(request, stage=Stage.ASKED, reason="") if over else request
+        fruitless = request.state in _FRUITLESS
+        return request if fruitless else evolve(request, state=RequestState.CANCELLED, reason="")
+    over = request.state in (*done, *_FRUITLESS)
+    return evolve(request, state=RequestState.ASKED, reason="") if over else request
 
 
 def requests_of(state: State, todo: Todo) -> list[Request]:
@@ -158,16 +162,16 @@ def _require_room(state: State, goal: str, made: int) -> None:
 
 
 def _record(request: Request, summary: str) -> list[Operation]:
-    kind = f"team.{request.stage.name.lower()}"
+    kind, stands = f"team.{request.state}", f"{request.id} is {request.state.words}"
     return [
-        REQUESTS.put(request.id, request, f"{request.id} is {request.stage}", goal=request.goal),
+        REQUESTS.put(request.id, request, stands, goal=request.goal),
         Note(kind, summary, goal=request.goal, todo=request.id, lineage=request.evidence),
     ]
 
 
-def _move(request: Request, stage: Stage, by: str, reason: str = "") -> list[Operation]:
-    summary = f"{request.id} {stage} by {by}: {headline(reason or request.title, 200)}"
-    return _record(evolve(request, stage=stage, reason=reason), summary)
+def _move(request: Request, to: RequestState, by: str, reason: str = "") -> list[Operation]:
+    summary = f"{request.id} {to.words} by {by}: {headline(reason or request.title, 200)}"
+    return _record(evolve(request, state=to, reason=reason), summary)
 
 
 def ask_from_outside(
@@ -225,7 +229,7 @@ def as_asker(state: State, todo: Todo, name: str, words: Words) -> Iterator[Oper
 
 def _judge(todo: Todo, name: str, words: Words, made: list[Request]) -> Iterator[Operation | str]:
     """An asker that finishes its todo accepts every report that it has."""
-    reported = {request.id: request for request in made if request.stage is Stage.REPORTED}
+    reported = {request.id: request for request in made if request.state is RequestState.REPORTED}
     for back in () if todo.finished else dict.fromkeys(words.send_back):
         if any(back.request == r.id and back.reason in r.feedback for r in made):
             continue
@@ -235,12 +239,12 @@ def _judge(todo: Todo, name: str, words: Words, made: list[Request]) -> Iterator
             yield f"You cannot send {headline(back.request, 40)} back: you have no such report."
     for request in reported.values():
         if request.id in words.accept or todo.state is TodoState.DONE:
-            yield from _move(request, Stage.ACCEPTED, name)
+            yield from _move(request, RequestState.ACCEPTED, name)
 
 
 def _send_back(request: Request, by: str, reason: str) -> list[Operation]:
     marked = evolve(request, feedback=(*request.feedback, reason))
-    return [ReopenTodo(request.id), *_move(marked, Stage.SENT_BACK, by, reason)]
+    return [ReopenTodo(request.id), *_move(marked, RequestState.SENT_BACK, by, reason)]
 
 
 def as_peer(state: State, todo: Todo, turn: Turn, words: Words) -> Iterator[Operation]:
@@ -250,16 +254,16 @@ def as_peer(state: State, todo: Todo, turn: Turn, words: Words) -> Iterator[Oper
         return
     name = next(reversed(duty_of(state, todo.id).authors), turn.agent)
     if words.decision is Decision.REJECT and not todo.finished:
-        yield from give_up(request, Stage.REJECTED, name, words.reason)
+        yield from give_up(request, RequestState.REJECTED, name, words.reason)
     elif words.decision is Decision.DEFER and not todo.finished:
         if todo.wait is None:
             yield PostponeTodo(todo.id, state.now + words.defer_for, headline(words.reason, 200))
-        if (request.stage, request.reason) != (Stage.DEFERRED, words.reason):
-            yield from _move(request, Stage.DEFERRED, name, words.reason)
+        if (request.state, request.reason) != (RequestState.DEFERRED, words.reason):
+            yield from _move(request, RequestState.DEFERRED, name, words.reason)
     else:
         took_it = todo.finished or words.decision or not turn.failure
-        if took_it and request.stage in (Stage.ASKED, Stage.DEFERRED):
-            yield from _move(request, Stage.ADOPTED, name, words.reason)
+        if took_it and request.state in (RequestState.ASKED, RequestState.DEFERRED):
+            yield from _move(request, RequestState.ADOPTED, name, words.reason)
         if turn.proof:
             yield from _report(state, request, name, turn.summary or todo.progress.handoff.summary)
 
@@ -269,7 +273,7 @@ def _report(state: State, request: Request, name: str, summary: str) -> Iterator
     subjects = (f"todo/{todo.id}", f"turn/{todo.progress.last_turn}")
     proofs = (e for s in subjects for e in state.evidence(subject=s, newest=True, limit=1))
     reported = evolve(request, report=summary, evidence=tuple(e.id for e in proofs))
-    yield from _move(reported, Stage.REPORTED, name)
+    yield from _move(reported, RequestState.REPORTED, name)
     if not request.waiter:
         cited = ", ".join(reported.evidence)
         yield OpenGate(
@@ -283,13 +287,13 @@ def _report(state: State, request: Request, name: str, summary: str) -> Iterator
         )
 
 
-def give_up(request: Request, stage: Stage, by: str, reason: str) -> Iterator[Operation]:
+def give_up(request: Request, to: RequestState, by: str, reason: str) -> Iterator[Operation]:
     """End a request with no result. Whoever asked goes on, and learns the reason."""
     yield CancelTodo(request.id)
-    yield from _move(request, stage, by, reason)
+    yield from _move(request, to, by, reason)
     if not request.waiter:
         yield OpenGate(
-            f"The request {request.id} ({request.title}) was {stage}: {reason}\nLeave it at that?",
+            f"The request {request.id} ({request.title}) was {to}: {reason}\nLeave it at that?",
             kind=REPORT,
             todo=request.id,
             blocks=Blocks.NOTHING,
@@ -304,5 +308,5 @@ def report_answered(state: State, gate: Gate) -> Iterator[Operation]:
         return
     if gate.state is GateState.REJECTED:
         yield from _send_back(request, OWNER, gate.answer or "The owner gave no reason.")
-    elif request.stage is Stage.REPORTED:
-        yield from _move(request, Stage.ACCEPTED, OWNER, gate.answer)
+    elif request.state is RequestState.REPORTED:
+        yield from _move(request, RequestState.ACCEPTED, OWNER, gate.answer)

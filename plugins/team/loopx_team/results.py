@@ -30,14 +30,15 @@ class Delivery:
 
 @frozen(kw_only=True)
 class MemberResults:
-    """`name` is empty for the work that no member did."""
+    """`name` is empty for the work that no member did. `reason` names the budget that is spent."""
 
     name: str
     role: str = ""
     provider: str = ""
     removed: bool = False
     spent: Spend | None = None
-    out_of_budget: str = ""
+    out_of_budget: bool = False
+    reason: str = ""
     delivered: tuple[Delivery, ...] = ()
 
 
@@ -96,7 +97,8 @@ def _member(state: State, member: Member, goal: str | None, work: list[Delivery]
         provider=member.provider,
         removed=member.removed,
         spent=spent(state, member.name, goal),
-        out_of_budget=short.reason if short else "",
+        out_of_budget=bool(short),
+        reason=short.reason if short else "",
         delivered=tuple(work),
     )
 
@@ -123,7 +125,7 @@ def _delivery(state: State, todo: Todo, evidence: str) -> Delivery:
 
 def _origin(state: State, todo: Todo) -> list[str]:
     request = request_for(state, todo.id)
-    return [f"for {request.asker}, {request.stage}"] if request else []
+    return [f"for {request.asker}, {request.state.words}"] if request else []
 
 
 def _outstanding(state: State, todo: Todo) -> Outstanding:

@@ -69,8 +69,7 @@ def pick(state: State, who: str, todo: Todo, authors: tuple[str, ...]) -> Member
     default = state.settings(todo.goal).providers
 
     def rank(member: Member) -> tuple[bool, bool]:
-        providers = [name.strip() for name in member.provider.split(",") if name] or default
-        return not used.isdisjoint(providers), member.role != REVIEWER
+        return not used.isdisjoint(member.providers or default), member.role != REVIEWER
 
     return choose(
         state, who, barred=authors, why_barred=OWN_WORK, running=running(state), prefer=rank

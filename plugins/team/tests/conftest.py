@@ -1,11 +1,11 @@
 import json
-from textwrap import dedent
 
 import pytest
 from click.testing import CliRunner
 from loopx_team.cli import team
 
 from loopx_core import AddGoal, AddTodo, run
+from plugins.team.tests.scripted import Scripts
 
 
 class Crew:
@@ -13,6 +13,7 @@ class Crew:
 
     def __init__(self, project, kernel):
         self.project, self.kernel = project, kernel
+        self.script = Scripts(project, kernel).command
 
     @property
     def state(self):
@@ -26,9 +27,9 @@ class Crew:
     def json(self, *args):
         return json.loads(self.text(*args, "--json"))
 
-    def member(self, name, source="", *flags):
-        """The script has `say(outcome, summary, **team)` and `read`, its brief with every file."""
-        self.text("add", name, "--command", self.project.agent(_PRELUDE + dedent(source)), *flags)
+    def member(self, name, source="", *flags, process=False):
+        """A member who plays `source`, as `scripted.py` describes."""
+        self.text("add", name, "--command", self.script(source, process=process), *flags)
 
     def goal(self, *assignees, **settings):
         """The goal, with the todos t1, t2... for these assignees. `team_x` is `team.x`."""
@@ -58,20 +59,7 @@ class Crew:
         return gate
 
 
-_PRELUDE = """
-import re
-named = (Path(path.rstrip(".")) for path in re.findall(r"/[\\w./-]+", brief))
-read = brief + "".join(p.read_text() for p in named if p.suffix == ".md" and p.is_file())
-log = Path(__file__).with_name(f"{todo.partition('-')[0]}.briefs")
-with log.open("a") as file:
-    print(json.dumps(read), file=file)
-attempt = len(log.read_text().splitlines())
-
-def say(outcome="progress", summary="", **team):
-    result(outcome=outcome, summary=summary, data={"team": team})
-"""
-
-
 @pytest.fixture
-def crew(project, kernel):
+def crew(project, kernel, monkeypatch):
+    monkeypatch.setattr("loopx_team.cli.open_kernel", lambda: kernel)
     return Crew(project, kernel)

@@ -1,19 +1,23 @@
+import json
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from click.testing import CliRunner
 from loopx_team import answer, ask, conversation, post
+from loopx_team.manager_cli import inbox_
 
 from loopx_core import (
     AddGoal,
     AddTodo,
     FinishTodo,
+    GoalState,
     Kernel,
     LoopXError,
     Note,
     OpenGate,
     ResolveGate,
+    SetGoalState,
     Visibility,
 )
 from loopx_core.testing import TestProject, wait_until
@@ -23,8 +27,8 @@ from loopx_core.testing import TestProject, wait_until
 def manager(crew):
     """`manager(source)` adds a scripted manager, and returns a function that gives its briefs."""
 
-    def add(source, *flags):
-        crew.member("mia", source, "--role", "manager", *flags)
+    def add(source, *flags, process=False):
+        crew.member("mia", source, "--role", "manager", *flags, process=process)
         return lambda: crew.briefs("consult")
 
     return add
@@ -40,9 +44,8 @@ def history(crew):
 
 
 @pytest.mark.usefixtures("history")
-@pytest.mark.parametrize(
-    ("questions", "expected"),
-    [
+def test_usual_questions_are_answered_from_evidence(crew, manager):
+    usual = [
         (["status", "How’s it going?", "What is the status of g?"], "1 of 3 todos done"),
         (["What finished since yesterday?", "what got done today"], "t1 is done: Part 1"),
         (["What did we finish in the last 2 hours?", "WHAT’S DONE"], "t1 is done: Part 1"),
@@ -50,30 +53,28 @@ def history(crew):
         (["spend", "How much have we spent so far?", "what did g cost"], "Goal g: 0 turns"),
         (["Why is this stuck?", "why is T2 blocked"], "Gate g1 waits for you: Which port?"),
         (["Why is todo t3 stuck?"], "t3 (Last) is blocked: it waits for t2"),
-    ],
-)
-def test_usual_questions_are_answered_from_evidence(crew, manager, questions, expected):
-    briefs = manager("raise SystemExit(1)")
+    ]
+    briefs = manager("")
 
-    for question in questions:
-        reply = ask(crew.kernel, question)
-        assert expected in reply.text, question
-        assert reply.source == "evidence"
-        assert reply.citations
-        assert all(crew.state.evidence_by_id(cited.id) for cited in reply.citations)
+    for questions, expected in usual:
+        for question in questions:
+            reply = ask(crew.kernel, question)
+            assert expected in reply.text, question
+            assert reply.source == "evidence"
+            assert reply.citations
+            assert all(crew.state.evidence_by_id(cited.id) for cited in reply.citations)
     assert briefs() == []
 
 
 @pytest.mark.usefixtures("history")
 def test_finished_leaves_out_what_is_older_than_the_period(crew):
-    time.sleep(0.05)
+    wait_until(lambda: crew.state.now > crew.state.todo("t1").finished_at + 0.02)
     assert ask(crew.kernel, "What finished in the last 0.01s?").text.startswith("Nothing has")
 
 
 @pytest.mark.usefixtures("history")
-@pytest.mark.parametrize(
-    "question",
-    [
+def test_a_question_that_only_looks_usual_goes_to_the_provider(crew, manager):
+    questions = [
         "Why did the parser cost so much?",
         "What finished without a review?",
         "What finished since 01/02/2026?",
@@ -82,11 +83,10 @@ def test_finished_leaves_out_what_is_older_than_the_period(crew):
         "Why is deployment stuck?",
         "Status, and then ask bob for docs",
         "status" + " " * 400 + "of the moon",
-    ],
-)
-def test_a_question_that_only_looks_usual_goes_to_the_provider(crew, manager, question):
+    ]
     manager('result(summary="From the model.")')
-    assert ask(crew.kernel, question).source == "mia"
+    for question in questions:
+        assert ask(crew.kernel, question).source == "mia", question
 
 
 def test_stuck_names_the_last_failure(crew):
@@ -204,7 +204,8 @@ def test_the_manager_can_never_resolve_a_gate(crew, manager):
         root = {str(crew.project.root)!r}
         ran = subprocess.run(["loopx", "gate", "approve", "g1"], cwd=root, capture_output=True)
         say(summary=ran.stderr.decode(), approve=["g1"])
-        """
+        """,
+        process=True,
     )
 
     reply = ask(crew.kernel, "Approve g1 for me")
@@ -234,7 +235,7 @@ def test_the_managers_turns_count_against_its_budget(crew, manager):
     ],
 )
 def test_a_provider_that_gives_no_answer_says_why(crew, manager, source, cause):
-    manager(source)
+    manager(source, process=True)
     reply = ask(crew.kernel, "Well?")
     assert reply.failed
     assert cause in reply.text
@@ -250,7 +251,7 @@ def test_with_no_provider_the_owner_is_told_what_to_do(crew, project):
 
 
 def test_an_interrupted_message_is_answered_later(crew, manager):
-    briefs = manager('attempt > 1 or time.sleep(60); result(summary="Here.")')
+    briefs = manager('attempt > 1 or time.sleep(60); result(summary="Here.")', process=True)
     message, stop = post(crew.kernel, "Well?"), threading.Event()
 
     with ThreadPoolExecutor() as pool:
@@ -273,7 +274,7 @@ def test_bad_messages_are_refused(kernel):
 
 
 def test_the_inbox_spans_projects(crew, tmp_path):
-    assert crew.project.loopx("inbox").stdout == "Nothing waits for you.\n"
+    assert CliRunner().invoke(inbox_).stdout == "Nothing waits for you.\n"
     crew.member("alice", 'write("a", "x")')
     crew.goal("alice")
     crew.run()
@@ -283,7 +284,7 @@ def test_the_inbox_spans_projects(crew, tmp_path):
             + [OpenGate(f"Question {n}?") for n in range(52)]
         )
 
-    ran = crew.project.loopx("inbox")
+    ran = CliRunner().invoke(inbox_)
     everything = crew.project.loopx("inbox", "--all", "--json").json
 
     assert f"other ({tmp_path / 'other'})" in ran.stdout
@@ -297,13 +298,15 @@ def test_the_inbox_spans_projects(crew, tmp_path):
 
 
 def test_one_projects_broken_settings_hide_nothing_from_the_inbox(crew, tmp_path):
+    shelved = [AddGoal("Old", id="old"), OpenGate("Archived with its goal?", goal="old")]
+    crew.kernel.apply_transition([*shelved, SetGoalState("old", GoalState.ARCHIVED)])
     crew.kernel.apply_transition(OpenGate("Here?"))
     other = TestProject(tmp_path / "other")
     with other.kernel() as kernel:
         kernel.apply_transition([AddGoal("Work"), OpenGate("There?")])
     other.write({"loopx.toml": "max_turns = ="})
 
-    there, fault, here = crew.project.loopx("inbox", "--json").json
+    there, fault, here = json.loads(CliRunner().invoke(inbox_, "--json").stdout)
 
     assert (there["text"], fault["kind"], here["text"]) == ("There?", "fault", "Here?")
     assert "loopx.toml is not valid TOML" in fault["text"]

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from attrs import frozen
 from loopx_team import post
@@ -6,8 +8,10 @@ from loopx_core import (
     Actor,
     AddTodo,
     EditTodo,
+    FailureKind,
     LoopXError,
     Manifest,
+    Receipt,
     Refused,
     ResolveGate,
     Role,
@@ -23,7 +27,7 @@ NEVER_ENDS = 'write("scratch.txt", str(turn)); say()'
 def test_each_todo_runs_with_its_members_command_and_instructions(crew):
     crew.member("alice", 'write("alice.txt", todo)', "--instructions", "Prefer small functions.")
     crew.member("bob", 'write("bob.txt", todo)', "--role", "tester")
-    crew.goal("@Alice", "tester", "", command=crew.project.agent('write("plain.txt", todo)'))
+    crew.goal("@Alice", "tester", "", command=crew.script('write("plain.txt", todo)'))
 
     assert crew.run() == "done"
 
@@ -46,7 +50,7 @@ def test_a_role_spreads_its_todos_and_a_member_keeps_the_todo_it_began(crew):
 def test_the_goals_default_assignee_takes_todos_that_have_no_provider_of_their_own(crew):
     crew.member("alice", WORKS)
     crew.goal("", team_assignee="alice")
-    own = {"command": crew.project.agent('write("own.txt", "x")')}
+    own = {"command": crew.script('write("own.txt", "x")')}
     crew.kernel.apply_transition(AddTodo("g", "Special", settings=own))
 
     assert crew.run() == "done"
@@ -56,7 +60,7 @@ def test_the_goals_default_assignee_takes_todos_that_have_no_provider_of_their_o
 def test_a_todo_gets_its_own_settings_back_when_it_is_unassigned(crew):
     crew.member("alice", NEVER_ENDS, "--turn-timeout", "5m")
     crew.goal("alice")
-    own = {"command": crew.project.agent('write("own.txt", "x")')}
+    own = {"command": crew.script('write("own.txt", "x")')}
     crew.kernel.apply_transition(EditTodo("t1", settings=own))
     crew.run(once=True)
     crew.text("assign", "t1", "--to", "")
@@ -112,7 +116,7 @@ def test_a_rolling_budget_waits_with_no_gate(crew):
 @pytest.mark.parametrize(("approve", "state"), [(True, "done"), (False, "cancelled")])
 def test_the_owner_decides_about_a_todo_for_nobody(crew, approve, state):
     crew.member("alice", WORKS)
-    crew.goal("alcie", "alice", command=crew.project.agent(WORKS), team_assignee="nobody")
+    crew.goal("alcie", "alice", command=crew.script(WORKS), team_assignee="nobody")
 
     assert crew.run() == "ask"
     assert "Did you mean 'alice'?" in crew.gate().question
@@ -140,18 +144,13 @@ def test_set_changes_only_what_is_given_and_an_empty_value_removes(crew):
     crew.text("add", "Alice", "--role", "Dev", "--command", "true", "--max-cost", "5/day")
     member = crew.json("set", "alice", "--max-cost", "", "--instructions", "Be brief.")
 
-    assert member == {
-        "name": "alice",
-        "role": "dev",
-        "instructions": "Be brief.",
-        "settings": {"command": "true", "provider": "command"},
-        "budget": {},
-        "removed": False,
-    }
+    assert (member["name"], member["role"], member["instructions"]) == ("alice", "dev", "Be brief.")
+    assert member["settings"] == {"command": "true", "provider": "command"}
+    assert (member["budget"], member["removed"]) == ({}, False)
     assert crew.json("set", "alice", "--command", "")["settings"] == {}
 
 
-def test_a_setting_that_is_given_twice_is_a_list(crew, monkeypatch):
+def test_a_setting_that_is_given_twice_is_a_list(crew):
     @frozen
     class Options:
         deny: tuple[str, ...] = ()
@@ -163,15 +162,13 @@ def test_a_setting_that_is_given_twice_is_a_list(crew, monkeypatch):
             raise NotImplementedError
 
     crew.kernel.register("other", Other(), "provider")
-    monkeypatch.setattr("loopx_team.cli.open_kernel", lambda: crew.kernel)
     member = crew.json("add", "zoe", "--set", "other.deny=edit", "--set", "other.deny=fetch")
 
     assert member["settings"] == {"other.deny": ["edit", "fetch"]}
 
 
-@pytest.mark.parametrize(
-    ("args", "message"),
-    [
+def test_bad_input_is_refused_and_changes_nothing(crew):
+    mistakes = [
         (("add", "alice"), "on the team already"),
         (("add", "a/b"), "cannot be a name"),
         (("add", ""), "cannot be a name"),
@@ -188,16 +185,15 @@ def test_a_setting_that_is_given_twice_is_a_list(crew, monkeypatch):
         (("assign", "t1", "--to", "bob"), "No member or role"),
         (("assign", "t1", "t9", "--to", "alice"), "no todo 't9'"),
         (("results", "--goal", "h"), "no goal 'h'"),
-    ],
-)
-def test_bad_input_is_refused_and_changes_nothing(crew, args, message):
+    ]
     crew.member("alice")
     crew.goal("")
     before = crew.state.head()
 
-    with pytest.raises(LoopXError, match=message):
-        crew.text(*args)
-    assert crew.state.head() == before
+    for args, message in mistakes:
+        with pytest.raises(LoopXError, match=message):
+            crew.text(*args)
+        assert crew.state.head() == before
 
 
 def test_an_agent_cannot_change_the_team_or_speak_for_the_owner(crew):
@@ -209,6 +205,7 @@ def test_an_agent_cannot_change_the_team_or_speak_for_the_owner(crew):
             write(f"{args[0]}.txt", f"{ran.returncode} {ran.stderr}")
         """,
         *("--max-turns", "1"),
+        process=True,
     )
     crew.goal("alice")
     crew.run()
@@ -238,3 +235,35 @@ def test_a_members_own_provider_settings_count_when_a_run_starts(crew):
     crew.run(once=True)
 
     assert crew.turns() == ["zoe:t1"]
+
+
+def test_a_limit_on_one_provider_does_not_hold_a_member_on_another(crew):
+    class Limited:
+        def run(self, request):
+            return Receipt(failure=FailureKind.USAGE_LIMIT, reset_at=time.time() + 3600)
+
+    crew.kernel.register("limited", Limited(), "provider")
+    crew.text("add", "alice", "--role", "dev")
+    crew.member("bob", WORKS, "--role", "dev")
+    crew.goal("dev", "bob", provider="limited")
+
+    for _ in range(3):
+        crew.run(once=True)
+    assert sorted(crew.turns()) == ["alice:t1", "bob:t1", "bob:t2"]
+
+
+def test_each_command_replies_in_json(crew):
+    def loopx(*args):
+        return crew.project.loopx("team", *args, "--json").json
+
+    crew.goal("")
+    added = loopx("add", "bob", "--role", "dev", "--command", "true")
+    assert (added["provider"], added["spent"]["turns"]) == ("command", 0)
+    [assigned] = loopx("assign", "t1", "--to", "dev")
+    assert (assigned["assignee"], assigned["status"]) == ("dev", "ready")
+    request = loopx("request", "Docs", "--to", "bob")
+    assert request == {"id": "t2", "goal": "g", "to": "bob", "title": "Docs", "state": "asked"}
+    changed = loopx("set", "bob", "--max-turns", "0")
+    assert (changed["out_of_budget"], "max_turns = 0" in changed["reason"]) == (True, True)
+    assert loopx("list") == [changed]
+    assert loopx("remove", "bob")["removed"]

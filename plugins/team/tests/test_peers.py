@@ -15,7 +15,7 @@ def asks(*whom):
 
 
 def test_the_asker_waits_with_no_turn_and_resumes_with_the_report(crew):
-    crew.member("alice", asks("bob") + "\nassert attempt == 1 or Path('helper.txt').exists()")
+    crew.member("alice", asks("bob") + "\nassert attempt == 1 or (workdir / 'helper.txt').exists()")
     crew.member("bob", HELPS)
     crew.goal("alice")
 
@@ -92,20 +92,21 @@ def test_a_report_is_sent_back_once_however_often_that_is_said(crew):
     assert crew.project.git("show", "loopx/g:helper.txt") == "2"
 
 
-@pytest.mark.parametrize("outcome", ["progress", "done", "blocked"])
-def test_a_rejection_reaches_the_asker_and_none_of_its_work_lands(crew, outcome):
-    crew.member("alice", asks("bob"))
-    crew.member("bob", f"write('b', 'x'); say({outcome!r}, decision='reject', reason='Not mine.')")
+def test_a_rejection_reaches_the_asker_and_none_of_its_work_lands_whatever_the_outcome(crew):
+    outcomes = {"t2": "progress", "t3": "done", "t4": "blocked"}
+    crew.member("alice", asks("bob", "bob", "bob"))
+    rejects = f"say({outcomes}[todo], decision='reject', reason='Not mine.')"
+    crew.member("bob", f"write(todo, 'x'); {rejects}")
     crew.goal("alice")
 
     assert crew.run() == "done"
-    assert "rejected. Not mine." in crew.briefs("t1")[1]
+    assert crew.briefs("t1")[1].count("rejected. Not mine.") == 3
     assert crew.landed() == ["README.md", "t1.txt"]
 
 
 def test_a_deferred_request_waits_and_then_goes_on(crew):
     crew.member("alice", asks("bob"))
-    defers = "say(decision='defer', reason='Busy.', defer_for='2s')"
+    defers = "say(decision='defer', reason='Busy.', defer_for='1s')"
     crew.member("bob", f"if attempt == 1: {defers}\nelse: {HELPS}")
     crew.goal("alice")
 
@@ -113,20 +114,17 @@ def test_a_deferred_request_waits_and_then_goes_on(crew):
 
     assert crew.notes() == ["asked", "deferred", "adopted", "reported", "accepted"]
     second, first = crew.state.turns(todo="t2")
-    assert second.started_at - first.ended_at >= 1.9
+    assert second.started_at - first.ended_at >= 0.9
 
 
-@pytest.mark.parametrize(
-    ("who", "reason"),
-    [
-        ("bbo", "No member or role is named 'bbo'. Did you mean 'bob'?"),
-        ("gone", "gone was removed from the team."),
-        ("poor", "poor has spent the budget max_turns = 0."),
-        ("alice", "circular wait"),
-    ],
-)
-def test_a_request_that_cannot_be_made_comes_back_with_the_reason(crew, who, reason):
-    crew.member("alice", asks(who))
+def test_a_request_that_cannot_be_made_comes_back_with_the_reason(crew):
+    reasons = {
+        "bbo": "No member or role is named 'bbo'. Did you mean 'bob'?",
+        "gone": "gone was removed from the team.",
+        "poor": "poor has spent the budget max_turns = 0.",
+        "alice": "That would be a circular wait",
+    }
+    crew.member("alice", asks(*reasons))
     crew.member("bob")
     crew.member("poor", "", "--max-turns", "0")
     crew.member("gone")
@@ -135,7 +133,8 @@ def test_a_request_that_cannot_be_made_comes_back_with_the_reason(crew, who, rea
 
     assert crew.run() == "done"
     assert crew.turns() == ["alice:t1", "alice:t1"]
-    assert reason in crew.briefs("t1")[1]
+    for who, reason in reasons.items():
+        assert f"to {who} was not made. {reason}" in crew.briefs("t1")[1]
 
 
 def test_a_request_comes_back_when_its_peer_leaves_before_it_is_done(crew):
@@ -208,7 +207,7 @@ def test_fan_out_is_capped(crew):
 
 def test_a_peer_that_dies_loses_its_claim_and_the_request_goes_on(crew):
     crew.member("alice", asks("bob"))
-    crew.member("bob", f"if attempt == 1: os.kill(os.getpid(), 9)\n{HELPS}")
+    crew.member("bob", f"if attempt == 1: os.kill(os.getpid(), 9)\n{HELPS}", process=True)
     crew.goal("alice", backoff="0.1s")
     crew.run(once=True)
     claim_todo(crew.kernel, "bob", todo="t2", seconds=0.3)
@@ -219,9 +218,8 @@ def test_a_peer_that_dies_loses_its_claim_and_the_request_goes_on(crew):
     assert crew.notes() == ["asked", "adopted", "reported", "accepted"]
 
 
-@pytest.mark.parametrize(
-    ("words", "cause"),
-    [
+def test_a_bad_message_is_named_in_the_next_brief_and_its_turn_is_charged(crew):
+    mistakes = [
         ({"asks": []}, "there is no 'asks'. Did you mean 'ask'?"),
         ({"ask": [{"to": "bob"}]}, "ask[0].brief: is required"),
         ({"ask": [{"to": "bob", "brief": " "}]}, "needs a brief"),
@@ -229,16 +227,16 @@ def test_a_peer_that_dies_loses_its_claim_and_the_request_goes_on(crew):
         ({"ask": [{"to": "bob", "brief": "x" * 40_000}]}, "limit of 32,000 characters"),
         ({"decision": "reject"}, "reason: is required to reject"),
         ({"send_back": [{"request": "t9", "reason": "No."}]}, "you have no such report"),
-    ],
-)
-def test_a_bad_message_is_named_in_the_next_brief_and_its_turn_is_charged(crew, words, cause):
-    crew.member("alice", f"write('a', str(attempt)); attempt > 1 or say('done', **{words!r})")
+    ]
+    said = [*(words for words, _ in mistakes), {}]
+    crew.member("alice", f"write('a', str(attempt)); say('done', **{said}[attempt - 1])")
     crew.member("bob")
     crew.goal("alice")
 
     assert crew.run() == "done"
-    assert cause in crew.briefs("t1")[1]
-    assert crew.json("list")[0]["spent"]["turns"] == 2
+    for (_, cause), brief in zip(mistakes, crew.briefs("t1")[1:], strict=True):
+        assert cause in brief
+    assert crew.json("list")[0]["spent"]["turns"] == len(said)
 
 
 def test_the_owner_asks_sends_back_and_accepts(crew):

@@ -1,15 +1,22 @@
-import pytest
-
-from loopx_core import CancelTodo, Outcome, Receipt, ResolveGate, TurnResult, claim_todo, submit
+from loopx_core import (
+    CancelTodo,
+    Outcome,
+    Receipt,
+    ReleaseTodo,
+    ResolveGate,
+    TurnResult,
+    claim_todo,
+    submit,
+)
 
 WRITES = 'write("code.py", f"version = {attempt}\\n")'
 APPROVES = 'say("done", verdict="approve")'
 OBJECTS = 'say("done", verdict="changes", findings=["code.py special-cases the test."])'
 
 
-def test_work_lands_only_after_another_member_has_read_its_diff(crew):
+def test_work_lands_only_after_another_member_has_read_it_and_with_none_of_their_edits(crew):
     crew.member("alice", WRITES)
-    crew.member("rita", f'assert Path("code.py").exists(); {APPROVES}')
+    crew.member("rita", f'(workdir / "code.py").unlink(); write("mine.txt", "x"); {APPROVES}')
     crew.goal("alice", team_review="any", check="test -f code.py")
 
     crew.run(once=True)
@@ -19,14 +26,6 @@ def test_work_lands_only_after_another_member_has_read_its_diff(crew):
     assert crew.turns() == ["alice:t1", "rita:t2"]
     assert "+version = 1" in crew.briefs("t2")[0]
     assert (crew.state.todo("t1").proof, crew.state.goal("g").spent.turns) == ("proven", 2)
-
-
-def test_a_reviewers_edits_are_not_kept_even_if_they_break_the_check(crew):
-    crew.member("alice", WRITES)
-    crew.member("rita", f'os.remove("code.py"); write("mine.txt", "x"); {APPROVES}')
-    crew.goal("alice", team_review="rita", check="test -f code.py")
-
-    assert crew.run() == "done"
     assert crew.landed() == ["README.md", "code.py"]
 
 
@@ -52,9 +51,8 @@ def test_findings_go_back_to_the_author(crew):
     assert crew.project.git("show", "loopx/g:code.py") == "version = 2"
 
 
-@pytest.mark.parametrize("author", [WRITES, 'write("code.py", "version = 2"); say("done")'])
-def test_after_two_rounds_the_owner_decides(crew, author):
-    crew.member("alice", author)
+def test_after_two_rounds_the_owner_decides(crew):
+    crew.member("alice", WRITES)
     crew.member("rita", OBJECTS)
     crew.goal("alice", team_review="rita")
 
@@ -73,7 +71,8 @@ def test_work_that_the_owner_rejected_does_not_land_by_coming_back_unchanged(cre
     crew.member("alice", 'write("code.py", "same"); say("done")')
     crew.member("rita", OBJECTS)
     crew.goal("alice", team_review="rita", stall_turns=9)
-    crew.run()
+    assert crew.run() == "ask"
+    assert crew.turns() == ["alice:t1", "rita:t2", "alice:t1", "rita:t3"]
     crew.kernel.apply_transition(
         ResolveGate(crew.gate().id, approve=False, answer="Rita is right.")
     )
@@ -82,6 +81,9 @@ def test_work_that_the_owner_rejected_does_not_land_by_coming_back_unchanged(cre
     assert "Rita is right." in crew.briefs("t1")[2]
     assert (crew.gate().kind, len(crew.turns())) == ("team.review", 8)
     assert crew.state.goal("g").head == crew.state.goal("g").base
+
+    crew.kernel.apply_transition(ResolveGate(crew.gate().id, approve=True))
+    assert (crew.run(), len(crew.turns())) == ("done", 8)
 
 
 def test_nobody_reviews_their_own_work(crew):
@@ -108,20 +110,19 @@ def test_an_author_cannot_take_the_review_by_assignment_or_by_claim(crew):
     assert not turn.proof
     assert "nobody reviews their own work" in turn.reason
 
-    crew.project.loopx("todo", "release", "t2")
+    crew.kernel.apply_transition(ReleaseTodo("t2"))
     crew.text("assign", "t2", "--to", "alice")
     assert crew.run() == "done"
     assert crew.turns() == ["alice:t1", "rita:t3"]
 
 
-def test_a_reviewer_on_another_provider_is_preferred(crew, monkeypatch):
+def test_a_reviewer_on_another_provider_is_preferred(crew):
     class Other:
         def run(self, request):
             request.result_file.write_text('{"data": {"team": {"verdict": "approve"}}}')
             return Receipt()
 
     crew.kernel.register("other", Other(), "provider")
-    monkeypatch.setattr("loopx_team.cli.open_kernel", lambda: crew.kernel)
     crew.member("alice", WRITES)
     crew.member("bob", APPROVES, "--role", "reviewer")
     crew.text("add", "zoe", "--provider", "other")
@@ -131,25 +132,20 @@ def test_a_reviewer_on_another_provider_is_preferred(crew, monkeypatch):
     assert crew.turns() == ["alice:t1", "zoe:t2"]
 
 
-@pytest.mark.parametrize(
-    "first", ['say("done", "Looks good to me.")', 'say("done", verdict="changes")']
-)
-def test_a_review_needs_a_usable_verdict(crew, first):
+def test_a_review_needs_a_usable_verdict_which_is_read_as_models_write_it(crew):
     crew.member("alice", WRITES)
-    crew.member("rita", f"{first} if attempt == 1 else {APPROVES}")
+    crew.member(
+        "rita",
+        """
+        loose = {"Verdict": "APPROVE", "findings": "A nit.", "reason": None}
+        say("done", "Looks good to me.", **[{}, {"verdict": "changes"}, loose][attempt - 1])
+        """,
+    )
     crew.goal("alice", team_review="rita")
 
     assert crew.run() == "done"
-    assert crew.turns() == ["alice:t1", "rita:t2", "rita:t2"]
-
-
-def test_a_verdict_is_read_as_models_write_it(crew):
-    crew.member("alice", WRITES)
-    crew.member("rita", 'say("done", Verdict="APPROVE", findings="A nit.", reason=None)')
-    crew.goal("alice", team_review="rita")
-
-    assert crew.run() == "done"
-    assert crew.state.evidence(kind="team.reviewed")[0].data["findings"] == ["A nit."]
+    assert crew.turns() == ["alice:t1", "rita:t2", "rita:t2", "rita:t2"]
+    assert [e.data["findings"] for e in crew.state.evidence(kind="team.reviewed")] == [["A nit."]]
 
 
 def test_a_cancelled_review_is_no_approval(crew):

@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from loopx_core import verify
 from loopx_core.testing import wait_until
 
 README = (Path(__file__).parents[1] / "README.md").read_text()
@@ -51,6 +52,8 @@ def test_three_members_finish_a_goal_through_a_restart_and_the_manager_cites_it(
     first_run = crew.project.start("run")
     wait_until(lambda: crew.briefs("t2"))
     assert "waits for t2 (asked of bob" in loopx("ask", "Why is t1 stuck?").stdout
+    waiting = loopx("team", "results", "--json").json["outstanding"]
+    assert {each["todo"]: each["status"] for each in waiting} == {"t1": "blocked", "t2": "claimed"}
     first_run.kill()
     first_run.wait()
     loopx("run")
@@ -82,7 +85,7 @@ def test_three_members_finish_a_goal_through_a_restart_and_the_manager_cites_it(
     ]
     assert "Warning" not in reply["text"]
     assert loopx("ask", "--history").stdout.count("\n> ") == 2
-    loopx("verify")
+    verify(crew.kernel)
 
 
 def test_the_readmes_commands(project):
