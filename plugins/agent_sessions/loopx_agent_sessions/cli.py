@@ -132,7 +132,8 @@ def bind(
         emit(attrs.asdict(row) | {"brief": None, "reason": reason}, f"Nothing to claim. {reason}")
         click.get_current_context().exit(ExitCode.WAITING)
     text = brief(binding.kernel, claimed, _how_to_report(binding, row))
-    emit(attrs.asdict(row) | {"brief": text}, f"Session {row.id} holds {row.todo}.\n\n{text}")
+    reply = attrs.asdict(row) | {"brief": text, "reason": ""}
+    emit(reply, f"Session {row.id} holds {row.todo}.\n\n{text}")
 
 
 def _how_to_report(binding: Binding, row: _Row) -> str:

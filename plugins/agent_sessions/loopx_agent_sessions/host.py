@@ -18,7 +18,9 @@ def identity() -> str:
     """
     this = psutil.Process()
     agent = next((above for above in this.parents() if above.name() not in _SHELLS), this)
-    return f"{agent.pid}/{int(agent.create_time())}"
+    # Linux counts a start from the boot, whose date moves whenever the clock is set.
+    started = agent.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
+    return f"{agent.pid}/{started:.2f}"
 
 
 class Host:

@@ -167,11 +167,16 @@ class Binding:
     def _alone(self, *, ended_too: bool = False) -> Iterator[None]:
         """The server and a hook may act at once, as when both see the agent quit."""
         state = self.kernel.state()
-        with file_lock(state.data_dir / f"{self.kernel.project_id}-{self.session.id}.lock"):
-            self.session = find(state, self.session.id)
-            if self.session.ended_at is not None and not ended_too:
-                raise LoopXError(f"Session {self.session.id} has ended. Bind a new one.")
-            yield
+        lock = state.data_dir / f"{self.kernel.project_id}-{self.session.id}.lock"
+        with file_lock(lock):
+            try:
+                self.session = find(state, self.session.id)
+                if self.session.ended_at is not None and not ended_too:
+                    raise LoopXError(f"Session {self.session.id} has ended. Bind a new one.")
+                yield
+            finally:
+                if self.session.ended_at is not None:  # Nothing changes it any more.
+                    lock.unlink(missing_ok=True)
 
 
 def _token(todo: Todo) -> str:

@@ -85,9 +85,7 @@ class Add:
     goal: str = _goal()
 
     def __call__(self, host: Host) -> str:
-        # The tag keeps a brief from giving an agent's words as the owner's.
-        goal, tags = host.goal(self.goal), ("proposed",)
-        todo = AddTodo(goal, self.title, detail=self.detail, after=self.after, tags=tags)
+        todo = AddTodo(host.goal(self.goal), self.title, detail=self.detail, after=self.after)
         return f"Added {host.kernel.apply_transition(todo).ids('todo.added')[0]}."
 
 

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 from loopx_agent_sessions import cli
 
-from loopx_core import AddGoal, AddTodo
+from loopx_core import AddGoal, AddTodo, LoopXError
 from plugins.coding_agents.tests.programs import real_agent, scripted_model  # noqa: F401
 
 
@@ -21,11 +21,13 @@ def goal(kernel):
 
 @pytest.fixture
 def session(project):
-    """Run `loopx session` in this process. Gives what `--json` prints."""
+    """Run `loopx session` in this process. Gives what `--json` prints, or the error's text."""
 
     def run(*args, code=0, **options):
-        ran = CliRunner().invoke(cli.session, [*args, "--json"], catch_exceptions=False, **options)
-        assert ran.exit_code == code, ran.output
-        return json.loads(ran.stdout or "{}")
+        ran = CliRunner().invoke(cli.session, [*args, "--json"], **options)
+        if not isinstance(ran.exception, LoopXError | SystemExit | None):
+            raise ran.exception
+        assert ran.exit_code == code, (ran.output, ran.exception)
+        return f"{ran.stderr}{ran.exception}" if code in (1, 2) else json.loads(ran.stdout or "{}")
 
     return run

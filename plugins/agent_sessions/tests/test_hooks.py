@@ -2,9 +2,18 @@
 
 import json
 
+import psutil
 import pytest
 
-from loopx_core import AddGoal, AddTodo, Configure, EditGoal, GoalState, SetGoalState
+from loopx_core import (
+    AddGoal,
+    AddTodo,
+    Configure,
+    EditGoal,
+    GoalState,
+    SetGoalState,
+    submit,
+)
 
 
 @pytest.fixture
@@ -38,6 +47,23 @@ def test_stopping_never_finishes_a_todo_and_the_budget_ends_it(hook, goal, proje
 def test_an_agent_that_stops_goes_on_with_the_same_todo(hook, goal, kernel):
     hook("Stop")
     kernel.apply_transition(AddTodo(goal, "Urgent", priority=0))
+    assert "You hold a" in hook("Stop")["reason"]
+
+
+def test_an_agent_may_stop_once_the_goal_is_done(hook, goal, project, kernel):
+    for id in "ab":
+        assert f"You hold {id}" in hook("Stop")["reason"]
+        project.write({f"{id}.txt": ""})
+        submit(kernel, id, token=kernel.state().todo(id).claim.token)
+    [(kind, text)] = hook("Stop").items()
+    assert (kind, "It is done (proven)" in text) == ("systemMessage", True)
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux dates a process from the boot")
+def test_an_agent_keeps_its_session_when_the_clock_is_set(hook, goal, monkeypatch):
+    hook("Stop")
+    booted = psutil.boot_time()
+    monkeypatch.setattr("psutil._pslinux.boot_time", lambda: booted - 1)
     assert "You hold a" in hook("Stop")["reason"]
 
 
@@ -77,6 +103,7 @@ def test_an_agent_that_plans_or_waits_or_is_loopxs_own_may_stop(hook, goal):
     assert hook("Stop", env={"LOOPX_TURN": "turn-1"}) == {}
 
 
-def test_a_fault_never_exits_with_two_which_claude_code_takes_for_a_block(project):
-    for stdin in ("", "[]", '{"hook_event_name": "Other"}'):
-        assert "Error" in project.loopx("session", "hook", stdin=stdin, code=1).stderr
+def test_a_fault_never_exits_with_two_which_claude_code_takes_for_a_block(project, session):
+    assert "Error" in project.loopx("session", "hook", code=1).stderr
+    for event in ("[]", '{"hook_event_name": "Other"}'):
+        assert "Expected Claude Code's" in session("hook", input=event, code=1)

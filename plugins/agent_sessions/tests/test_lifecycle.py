@@ -2,7 +2,7 @@
 
 import pytest
 
-from loopx_core import EditGoal, OpenGate, claim_todo, run
+from loopx_core import Configure, EditGoal, OpenGate, claim_todo, health, run
 from loopx_core.testing import wait_until
 
 pytestmark = pytest.mark.usefixtures("goal")
@@ -33,7 +33,8 @@ def test_loopx_run_goes_on_from_the_work_of_a_session_that_ended(project, kernel
     project.write({"half.txt": "half"})
     assert session("end", "-m", "See half.txt")["released"] == ["a"]
     assert (session("list"), session("list", "--all")[0]["state"]) == ([], "ended")
-    assert "has ended" in project.loopx("session", "bind", "s1", code=1).stderr
+    assert "has ended" in session("bind", "s1", code=1)
+    assert not list(kernel.for_capability("agent_sessions").state().data_dir.glob("*.lock"))
 
     agent = project.agent("write(f'{todo}.txt', Path('half.txt').read_text() + brief)")
     kernel.apply_transition(EditGoal("shop", settings={"command": agent}))
@@ -53,11 +54,11 @@ def test_a_session_is_shown_the_work_that_loopx_run_left_unfinished(project, ker
     assert (project.root / "a.txt").read_text() == "draft"
 
 
-def test_a_silent_sessions_claim_returns_and_its_late_handoff_is_refused(project, kernel, session):
-    session("bind", "--as", "claude", "--lease", "1s")
+def test_a_silent_sessions_claim_returns_and_its_late_handoff_is_refused(kernel, session):
+    session("bind", "--as", "claude", "--lease", "0.2s")
     wait_until(lambda: session("list")[0]["state"] == "silent")
     assert wait_until(lambda: claim_todo(kernel, "other")).id == "a"
-    assert "holds no todo" in project.loopx("session", "handoff", "-m", "Late", code=1).stderr
+    assert "holds no todo" in session("handoff", "-m", "Late", code=1)
     assert session("end")["released"] == []
     assert kernel.state().todo("a").claim.holder == "other"
 
@@ -70,10 +71,10 @@ def test_a_todo_that_the_owner_has_put_behind_a_gate_can_still_be_given_back(ker
     assert kernel.state().evidence(kind="session.handoff")[0].summary == "Half done"
 
 
-def test_health_points_at_a_silent_session_that_has_work_in_hand(project, session):
-    project.loopx("plugins", "enable", "agent_sessions")
-    session("bind", "--as", "claude", "--lease", "1s")
-    wait_until(lambda: "loopx session end s1" in project.loopx("health", code=None).stdout)
+def test_health_points_at_a_silent_session_that_has_work_in_hand(kernel, session):
+    kernel.apply_transition(Configure({"plugins.agent_sessions": True}))
+    session("bind", "--as", "claude", "--lease", "0.2s")
+    wait_until(lambda: any("loopx session end s1" in packet.advice for packet in health(kernel)))
 
 
 def test_binding_again_prolongs_the_claim(kernel, session):
@@ -88,19 +89,13 @@ def test_no_todo_is_claimed_once_the_budget_is_spent(project, kernel, session):
     kernel.apply_transition(EditGoal("shop", settings=settings))
     run(kernel)
     assert "--max-turns" in session("bind", "--as", "claude", code=5)["reason"]
-    named = project.loopx("session", "bind", "--as", "claude", "--todo", "b", code=1)
-    assert "--max-turns" in named.stderr
+    named = session("bind", "--as", "claude", "--todo", "b", code=1)
+    assert "--max-turns" in named
 
 
-@pytest.mark.parametrize(
-    ("args", "code", "message"),
-    [
-        (["bind"], 2, "--as AGENT"),
-        (["bind", "--as", "x", "--lease", "soon"], 2, "a duration"),
-        (["bind", "--as", "x", "--todo", "b"], 1, "waits for a"),
-        (["end", "s9"], 1, "no session 's9'"),
-        (["handoff", "-m", "x"], 1, "No session is bound"),
-    ],
-)
-def test_a_mistake_is_named(project, args, code, message):
-    assert message in project.loopx("session", *args, code=code).stderr
+def test_a_mistake_is_named(session):
+    assert "--as AGENT" in session("bind", code=2)
+    assert "a duration" in session("bind", "--as", "x", "--lease", "soon", code=2)
+    assert "waits for a" in session("bind", "--as", "x", "--todo", "b", code=1)
+    assert "no session 's9'" in session("end", "s9", code=1)
+    assert "No session is bound" in session("handoff", "-m", "x", code=1)

@@ -76,23 +76,16 @@ def test_a_real_plan_is_begun_in_claude_and_finished_by_loopx_run(project, kerne
     assert ticked == [first, second, *rest]
 
 
-def test_the_stop_hook_keeps_claude_going_until_the_goal_is_done(goal, kernel, claude):
-    work = [[STOP, {"shell": f"touch {todo}.txt"}, tool("done")] for todo in "ab"]
-    requests = claude(*work[0], *work[1], STOP)
+def test_claude_is_sent_on_past_its_own_limit_of_eight_blocks_until_it_only_talks(
+    goal, kernel, claude
+):
+    kernel.apply_transition(EditGoal(goal, settings={"todo_turns": 20}))
+    works = [step for n in range(5) for step in ({"shell": f"touch {n}"}, STOP)]
+    requests = claude(STOP, {"shell": "touch a.txt"}, tool("done"), STOP, *works, {"say": "Busy."})
     assert ("You hold b" in requests[3], "You hold b" in requests[4]) == (False, True)
-    assert (len(requests), kernel.state().goal().state) == (7, "done")
-
-
-def test_claude_that_only_talks_is_parked_by_the_stall_rule(goal, kernel, claude):
-    assert len(claude({"say": "Still working."})) == 4
-    assert [(gate.kind, gate.todo) for gate in kernel.state().gates()] == [("stall", "a")]
-
-
-def test_claude_is_kept_going_past_its_own_limit_of_eight_blocks_in_a_row(goal, kernel, claude):
-    kernel.apply_transition(EditGoal(goal, settings={"max_turns": 10, "todo_turns": 20}))
-    steps = [step for n in range(10) for step in ({"shell": f"touch {n}"}, STOP)]
-    assert len(claude(tool("claim"), *steps)) == 21
-    assert kernel.state().goal().spent.turns == 10
+    state = kernel.state()
+    assert (len(requests), state.todo("a").proof, state.goal().spent.turns) == (17, "proven", 9)
+    assert [(gate.kind, gate.todo) for gate in state.gates()] == [("stall", "b")]
 
 
 def test_codex_finishes_a_todo_and_its_claim_returns_when_it_quits(
@@ -115,8 +108,8 @@ def test_claude_no_longer_has_the_tools_or_the_hooks_once_uninstalled(
     goal, project, session, real_agent
 ):
     agent = real_agent("claude", [STOP])
-    shown = project.loopx("session", "install", "claude", "--dry-run").stdout
-    assert "+ Stop hook" in shown
+    [_, local, _] = session("install", "claude", "--dry-run")["files"]
+    assert "+ Stop hook" in str(local["changes"])
     assert not (project.root / ".claude").exists()
     session("install", "claude")
     session("uninstall", "claude")

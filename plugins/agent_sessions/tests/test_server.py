@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -39,7 +40,9 @@ class Connection(ExitStack):
 
 @pytest.fixture
 def call(project):
-    with Keeper() as keeper, Connection(SessionServer("tester", None, keeper).server) as connection:
+    """A connection to a server in this process. Nothing ends its session."""
+    keeper = SimpleNamespace(watch=lambda _id: None)
+    with Connection(SessionServer("tester", None, keeper).server) as connection:
         yield connection
 
 
@@ -140,16 +143,23 @@ def test_replies_are_bounded_and_the_owners_text_is_kept_whole_in_a_file(call, k
     assert list(Path(path).parent.iterdir()) == [newer]
 
 
-@pytest.mark.parametrize("how", ["hangs up", "is killed"])
-def test_the_claim_lasts_until_the_server_goes_and_the_work_is_kept(
-    served, project, kernel, session, how
+def test_a_client_that_hangs_up_gives_its_todo_back_with_the_work(project, kernel):
+    with Keeper() as keeper, Connection(SessionServer("tester", None, keeper).server) as call:
+        call("claim")
+        project.write({"half.txt": ""})
+    todo = kernel.state().todo("a")
+    assert (todo.state, bool(todo.progress.work)) == ("open", True)
+
+
+def test_the_claim_lasts_until_the_server_is_killed_and_the_work_is_kept(
+    served, project, kernel, session
 ):
     call, process = served
     call("claim")
     first = kernel.state().todo("a").claim
     wait_until(lambda: kernel.state().todo("a").claim.expires_at > first.expires_at)
     project.write({"half.txt": ""})
-    call.close() if how == "hangs up" else process.kill()
+    process.kill()
     wait_until(lambda: session("list") == [])
     todo = kernel.state().todo("a")
     assert (todo.state, bool(todo.progress.work)) == ("open", True)
