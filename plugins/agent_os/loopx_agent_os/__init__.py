@@ -8,27 +8,25 @@ from typing import TYPE_CHECKING
 
 # Every `loopx run` imports this package for the provider's manifest, so names load on first use.
 _MODULES = {
-    "actions": "Action Call action",
+    "actions": "Call action",
     "endpoint": "Endpoint",
     "events": "CellStarted Compacted Event Retry Text",
-    "history": "Act ActStatus Ending",
+    "history": "Ending",
     "output": "Cell CellStatus",
     "run": "Result",
     "session": "Agent AgentSession",
     "settings": "AgentSettings",
-    "stream": "Fault",
 }
 
 if TYPE_CHECKING:
-    from .actions import Action, Call, action
+    from .actions import Call, action
     from .endpoint import Endpoint
     from .events import CellStarted, Compacted, Event, Retry, Text
-    from .history import Act, ActStatus, Ending
+    from .history import Ending
     from .output import Cell, CellStatus
     from .run import Result
     from .session import Agent, AgentSession
     from .settings import AgentSettings
-    from .stream import Fault
 else:
 
     def __getattr__(name: str) -> object:
@@ -39,9 +37,6 @@ else:
 
 
 __all__ = [
-    "Act",
-    "ActStatus",
-    "Action",
     "Agent",
     "AgentSession",
     "AgentSettings",
@@ -53,7 +48,6 @@ __all__ = [
     "Ending",
     "Endpoint",
     "Event",
-    "Fault",
     "Result",
     "Retry",
     "Text",

@@ -24,8 +24,6 @@ class Call:
     key: str
     """Names the run, the cell and the call. Make it the idempotency key of what you write."""
     agent: str
-    session: str
-    run: str
     goal: str | None = None
     todo: str | None = None
     context: object = None

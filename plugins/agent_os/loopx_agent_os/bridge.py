@@ -43,8 +43,10 @@ class _Packet:
 class Bridge:
     """Performs the allowed actions for one run. `call` is what each gets, but for its key."""
 
-    def __init__(self, actions: Mapping[str, Action], journal: Journal, call: Call) -> None:
-        self._actions, self._journal, self._call = actions, journal, call
+    def __init__(
+        self, actions: Mapping[str, Action], journal: Journal, run: str, call: Call
+    ) -> None:
+        self._actions, self._journal, self._run, self._call = actions, journal, run, call
         self._cell = self._calls = 0
         self.gate = ""
         """The gate that this run has ended at, if any."""
@@ -56,7 +58,7 @@ class Bridge:
                 act = self._take(packet)
             except LoopXError as refusal:
                 return json.dumps({"error": redact(str(refusal))})
-            self._journal.append(Entry(self._call.run, acts=(act,)))
+            self._journal.append(Entry(self._run, acts=(act,)))
             if act.status is not ActStatus.WAITING:
                 return json.dumps(
                     {"value" if act.status is ActStatus.DONE else "error": act.result}
@@ -80,7 +82,7 @@ class Bridge:
         self._cell, self._calls = cell, self._calls + 1 if cell == self._cell else 1
         if self._calls > MAX_CALLS:
             raise LoopXError(f"A cell may call `loop` at most {MAX_CALLS} times.")
-        return f"{self._call.session}/{self._call.run}/{cell}/{self._calls}"
+        return f"{self._journal.session}/{self._run}/{cell}/{self._calls}"
 
     def _allowed(self, name: str) -> Action:
         if name not in self._actions:
@@ -124,7 +126,7 @@ class Bridge:
                 continue
             approved = gate.state is GateState.APPROVED
             act = self._perform(act) if approved else _refused(act, "It was not approved.")
-            self._journal.append(Entry(self._call.run, (note(_outcome(gate, act)),), (act,)))
+            self._journal.append(Entry(self._run, (note(_outcome(gate, act)),), (act,)))
 
 
 def _finite(data: JSON) -> JSON:

@@ -28,7 +28,7 @@ def command() -> None:
 
     \b
     Example:
-      loopx agent-os history t1
+      loopx agent-os show t1
     """
 
 
@@ -39,15 +39,15 @@ def _owner() -> Kernel:
     return kernel
 
 
-@command.command()
+@command.command("list")
 @all_option
 @json_option
-def sessions(all: bool) -> None:
+def list_command(all: bool) -> None:
     """List the stored sessions, latest first. A todo's session has the todo's id.
 
     \b
     Example:
-      loopx agent-os sessions
+      loopx agent-os list
     """
     found = list(journal.sessions(_owner()).items())
     shown = found if all else found[:ROWS]
@@ -60,20 +60,21 @@ def sessions(all: bool) -> None:
 @click.argument("session")
 @all_option
 @json_option
-def history(session: str, all: bool) -> None:
+def show(session: str, all: bool) -> None:
     """Show a session's latest messages, cells and outputs. They are private, and not redacted.
 
     \b
     Example:
-      loopx agent-os history t1 --all
+      loopx agent-os show t1 --all
     """
     found = transcript.messages(_owner(), session)
     shown = found if all else found[-ROWS:]
-    data = [
+    messages = [
         {"role": m.role, "text": m.text, "cells": [transcript.code(call) for call in m.calls]}
         for m in shown
     ]
-    emit(data, "\n\n".join(map(_text, shown)), more=len(found) - len(shown))
+    text = "\n\n".join(map(_text, shown))
+    emit({"id": session, "messages": messages}, text, more=len(found) - len(shown))
 
 
 def _text(message: Message) -> str:

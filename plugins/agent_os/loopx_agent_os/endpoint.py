@@ -1,7 +1,6 @@
 """Where the model is."""
 
 import os
-from collections.abc import Mapping
 from typing import Self
 from urllib.parse import urlsplit
 
@@ -26,10 +25,10 @@ class Endpoint:
     model: str = DEFAULT_MODEL
 
     @classmethod
-    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
+    def from_environment(cls) -> Self:
         """Read the `DEEPSEEK_*` variables, or raise a `LoopXError` that says what to set."""
         key, base_url, model = (
-            environment.get(f"DEEPSEEK_{name}", "").strip()
+            os.environ.get(f"DEEPSEEK_{name}", "").strip()
             for name in ("API_KEY", "BASE_URL", "MODEL")
         )
         if not key and not base_url:
@@ -43,16 +42,16 @@ class Endpoint:
             raise LoopXError("DEEPSEEK_BASE_URL must be a URL such as http://127.0.0.1:8000/v1.")
         return cls(base_url or DEEPSEEK, key, model or DEFAULT_MODEL)
 
-    @property
-    def url(self) -> str:
-        parts = urlsplit(self.base_url)
-        base = parts.path.rstrip("/").removesuffix("/chat/completions")
-        return parts._replace(path=f"{base}/chat/completions").geturl()
 
-    @property
-    def host(self) -> str:
-        """The server's name and port, without any password in the URL."""
-        return urlsplit(self.base_url).netloc.rpartition("@")[2]
+def chat_url(endpoint: Endpoint) -> str:
+    parts = urlsplit(endpoint.base_url)
+    base = parts.path.rstrip("/").removesuffix("/chat/completions")
+    return parts._replace(path=f"{base}/chat/completions").geturl()
+
+
+def host_of(endpoint: Endpoint) -> str:
+    """The server's name and port, without any password in the URL."""
+    return urlsplit(endpoint.base_url).netloc.rpartition("@")[2]
 
 
 def _is_http(url: str) -> bool:

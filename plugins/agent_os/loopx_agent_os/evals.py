@@ -13,7 +13,7 @@ from loopx_evals import Case, Trace, run_goal
 from loopx_core import JSON, Kernel, LoopXError
 
 from .settings import NAME
-from .testing import Raw, Request, Say, ScriptedModel
+from .testing import Raw, Say, ScriptedModel
 
 
 @attrs.frozen(kw_only=True)
@@ -30,7 +30,7 @@ class _Step:
     status: int = 200
     body: str | None = None
 
-    def __call__(self, request: Request) -> Say | Raw:
+    def __call__(self, request: JSON) -> Say | Raw:
         if self.body is not None:
             return Raw(self.status, self.body.encode())
         told = ""

@@ -31,7 +31,7 @@ class Journal:
     """Each write names the version that it follows, so two workers cannot interleave."""
 
     def __init__(self, kernel: Kernel, session: str, goal: str | None = None) -> None:
-        self._kernel, self._session, self._goal = kernel.for_capability(NAME), session, goal
+        self._kernel, self.session, self._goal = kernel.for_capability(NAME), session, goal
         self._key = _PREFIX + session
         self.history = History()
         self._version = 0
@@ -57,14 +57,14 @@ class Journal:
             goal=self._goal,
             visibility=Visibility.PRIVATE,
             version=self._version,
-            summary=f"A step of the session {self._session}",
+            summary=f"A step of the session {self.session}",
         )
         try:
             written = self._kernel.apply_transition(put).evidence[0]
         except Refused:
             if self._stored_version() == self._version:
                 raise
-            message = f"The session {self._session} went on elsewhere, so this run has ended."
+            message = f"The session {self.session} went on elsewhere, so this run has ended."
             raise LoopXError(message) from None
         self._version, self.history = written.data["version"], self.history.after(entry)
 
@@ -74,7 +74,7 @@ class Journal:
 
     def require(self) -> None:
         if not self._stored_version():
-            raise NotFound(f"There is no session {self._session!r}. See: loopx agent-os sessions")
+            raise NotFound(f"There is no session {self.session!r}. See: loopx agent-os list")
 
     def erase(self) -> None:
         self.require()

@@ -3,20 +3,21 @@
 import asyncio
 import contextlib
 import json
+import ssl
 import time
 from collections.abc import Callable, Sequence
 
 import attrs
 import httpx
 
-from loopx_core import LoopXError, parse_json
+from loopx_core import FailureKind, LoopXError, parse_json
 
-from .endpoint import Endpoint
+from .endpoint import Endpoint, chat_url, host_of
 from .events import Listener, Retry, Text
 from .messages import Message, to_packet
 from .output import clip, storable
 from .settings import AgentSettings
-from .stream import Assembler, Fault, ModelError, Reply, Tokens, fault_of
+from .stream import Assembler, ModelError, Reply, Tokens, failure_of
 
 _TICK_SECONDS = 0.05
 _CONNECT_SECONDS = 20
@@ -52,13 +53,15 @@ class Model:
     total deadline: keep-alive bytes defeat a read timeout."""
 
     def __init__(self, endpoint: Endpoint, settings: AgentSettings) -> None:
-        self._endpoint, self._settings = endpoint, settings
+        self._endpoint, self._url, self._settings = endpoint, chat_url(endpoint), settings
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         headers = {"Content-Type": "application/json"}
         if endpoint.key:
             headers["Authorization"] = f"Bearer {endpoint.key}"
         timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)
-        self._client = httpx.AsyncClient(headers=headers, timeout=timeout)
+        # Loading the certificates is slow, and plain HTTP needs none. A bare context trusts nobody.
+        verify = self._url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._client = httpx.AsyncClient(headers=headers, timeout=timeout, verify=verify)
 
     def close(self) -> None:
         if not self._client.is_closed:
@@ -94,7 +97,7 @@ class Model:
                     raise Stopped
                 if time.monotonic() > deadline:
                     message = f"The model did not finish its reply in {limit} (request_timeout)."
-                    raise ModelError(Fault.TIMEOUT, message)
+                    raise ModelError(FailureKind.TRANSIENT, message)
                 await asyncio.wait([task], timeout=_TICK_SECONDS)
             return task.result()
         finally:
@@ -109,14 +112,14 @@ class Model:
             except ModelError as error:
                 reason = self._without_key(str(error))
                 pause = error.retry_after if error.retry_after is not None else 2**attempt / 2
-                passing = error.fault in (Fault.TRANSIENT, Fault.LIMIT)
+                passing = error.kind in (FailureKind.TRANSIENT, FailureKind.USAGE_LIMIT)
                 attempt += 1
                 if (
                     not passing
                     or attempt > self._settings.retries
                     or pause > _LONGEST_PAUSE_SECONDS
                 ):
-                    raise ModelError(error.fault, reason, error.retry_after) from None
+                    raise ModelError(error.kind, reason, error.retry_after) from None
             watch.listen(Retry(reason))
             await asyncio.sleep(pause)
 
@@ -124,7 +127,7 @@ class Model:
         assembler = Assembler(lambda text: watch.listen(Text(text)))
         billable = True
         try:
-            async with self._client.stream("POST", self._endpoint.url, content=body) as response:
+            async with self._client.stream("POST", self._url, content=body) as response:
                 if response.status_code != httpx.codes.OK:
                     billable = False
                     raise await _http_error(response)
@@ -133,8 +136,8 @@ class Model:
         except httpx.HTTPError as problem:
             billable = not isinstance(problem, httpx.ConnectError | httpx.ConnectTimeout)
             cause = str(problem) or type(problem).__name__
-            message = f"The connection to the model at {self._endpoint.host} failed: {cause}"
-            raise ModelError(Fault.TRANSIENT, message) from problem
+            message = f"The connection to the model at {host_of(self._endpoint)} failed: {cause}"
+            raise ModelError(FailureKind.TRANSIENT, message) from problem
         finally:
             if billable:
                 watch.charge(assembler.usage)
@@ -158,7 +161,7 @@ async def _read(response: httpx.Response, assembler: Assembler) -> None:
 def _checked(reply: Reply) -> Reply:
     if reply.finish in _FINISHES:
         return reply
-    fault = Fault.TRANSIENT if reply.finish in _INTERRUPTIONS else Fault.REFUSED
+    fault = FailureKind.TRANSIENT if reply.finish in _INTERRUPTIONS else FailureKind.ERROR
     raise ModelError(fault, f"The model's reply ended with {reply.finish!r}.")
 
 
@@ -179,4 +182,4 @@ async def _http_error(response: httpx.Response) -> ModelError:
         advice = "Set context_tokens to this model's context size."
     wait = response.headers.get("Retry-After", "")
     message = f"The model's server answered {status}: {cause.rstrip('.')}. {advice}".strip()
-    return ModelError(fault_of(status), message, float(wait) if wait.isdecimal() else None)
+    return ModelError(failure_of(status), message, float(wait) if wait.isdecimal() else None)

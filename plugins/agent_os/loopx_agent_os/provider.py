@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from loopx_core import Health, HealthPacket, Kernel, LoopXError, Manifest, Settings, State
 
-from .endpoint import Endpoint
+from .endpoint import Endpoint, host_of
 from .settings import NAME, AgentSettings
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class AgentOS:
             cause, _, advice = str(problem).partition(". ")
             return HealthPacket(Health.FAILING, f"{cause.rstrip('.')}.", advice)
         model = state.settings(state.goal_id, state.todo_id).table(NAME, AgentSettings).model
-        return HealthPacket(Health.OK, f"{model or endpoint.model} at {endpoint.host}.")
+        return HealthPacket(Health.OK, f"{model or endpoint.model} at {host_of(endpoint)}.")
 
     def run(self, request: "TurnRequest") -> "Receipt":
         from .turn import take_turn

@@ -4,20 +4,20 @@ from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 
-from loopx_core import LoopXError, Usage
+from loopx_core import JSON, FailureKind, LoopXError, Usage
 
 from . import compaction, prompt, tool
 from .bridge import Bridge
 from .cells import Cells
 from .events import CellStarted, Compacted, Listener, Retry
-from .history import Act, Ending, Entry
+from .history import Act, ActStatus, Ending, Entry
 from .journal import Journal
 from .messages import Message, Role, ToolCall, note
 from .meter import Meter
 from .model import Model, Stopped, Watch
 from .output import Cell, CellStatus, storable
 from .settings import AgentSettings
-from .stream import Fault, ModelError, Reply
+from .stream import ModelError, Reply
 
 MAX_CELLS = 16
 """In one reply, so that the cap on steps also caps cells."""
@@ -25,19 +25,24 @@ MAX_CELLS = 16
 
 @attrs.frozen
 class Result:
-    """How a run ended. `text` is the answer, or the cause of a failure.
+    """How a run ended. `text` is the answer, or the cause of a `failure`.
 
-    `acts` are the whole run's. `cells` and `usage` are those since it started or last resumed.
+    `cells` and `usage` are those since the run started or last resumed.
     """
 
     ending: Ending
-    text: str = ""
-    acts: tuple[Act, ...] = ()
+    text: str
+    _acts: tuple[Act, ...]
     cells: tuple[Cell, ...] = ()
     usage: Usage = Usage(0)
     gate: str = ""
-    fault: Fault | None = None
+    failure: FailureKind | None = None
     retry_after: float | None = None
+
+    def returned(self, action: str) -> list[JSON]:
+        """What each call of the action of that name returned, in the whole run."""
+        done = (act for act in self._acts if act.status is ActStatus.DONE)
+        return [act.result for act in done if act.action == action]
 
 
 @attrs.frozen
@@ -76,7 +81,7 @@ class Run:
             ending = Ending.STOPPED
         except ModelError as error:
             failed = self._result(Ending.FAILED, str(error))
-            return attrs.evolve(failed, fault=error.fault, retry_after=error.retry_after)
+            return attrs.evolve(failed, failure=error.kind, retry_after=error.retry_after)
         if ending is Ending.STOPPED:
             self.journal.append(Entry(self.id, (note(prompt.STOPPED),)))
         if ending is Ending.REPORTED:
@@ -151,7 +156,9 @@ class Run:
         finally:
             self.controls.listen(self._meter.usage)
         if reply.finish == "content_filter":
-            raise ModelError(Fault.REFUSED, "The model's server withheld the reply (its filter).")
+            raise ModelError(
+                FailureKind.ERROR, "The model's server withheld the reply (its filter)."
+            )
         return reply
 
     def _ask_again(self, reply: Reply) -> None:
@@ -197,7 +204,9 @@ class Run:
             return
         summary = self._ask(plan.request(), (), self._listen_but_for_text).message.text
         if not summary.strip():
-            raise ModelError(Fault.TRANSIENT, "The model gave no summary of its older messages.")
+            raise ModelError(
+                FailureKind.TRANSIENT, "The model gave no summary of its older messages."
+            )
         self.journal.append(Entry(self.id, compacted=plan.apply(history, summary)))
         self.controls.listen(Compacted(len(plan.old)))
 

@@ -131,6 +131,9 @@ def main(folder: Path) -> None:
     threading.Thread(target=_exit_with_host, args=(os.dup(0), folder), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
+    # Nobody can attach a debugger here, and importing it would slow every start.
+    modules: dict[str, Any] = sys.modules
+    modules["debugpy"] = None
     from ipykernel.kernelapp import IPKernelApp
     from traitlets.config import Config
 
@@ -143,6 +146,7 @@ def main(folder: Path) -> None:
     # order, and no faster than the host reads.
     app: Any = IPKernelApp.instance(config=config, outstream_class=None)
     app.initialize(["-f", str(folder / "connection.json")])
+    del modules["debugpy"]
     serialize = app.session.serialize
 
     def serialize_bounded(message: dict[str, Any], ident: Any = None) -> Any:

@@ -82,15 +82,17 @@ class AgentSession:
             place = Place.outside_turns(kernel, agent.name, settings.pass_env, workdir, sandbox)
         if kernel.actor.role is not Role.AGENT:
             kernel = kernel.acting_as(Actor(Role.AGENT, agent.name))
-        self._call = Call(
-            kernel=kernel, key="", agent=agent.name, session=id, run="", goal=goal, todo=todo
-        )
+        self._call = Call(kernel=kernel, key="", agent=agent.name, goal=goal, todo=todo)
         self._journal = Journal(kernel, id, goal)
         self._cells = Cells(place, {a.name: a.help for a in self._actions.values()}, settings)
         self._model = Model(endpoint or Endpoint.from_environment(), settings)
         self._lock = threading.Lock()
-        self.home = place.home
+        self._home = place.home
+
+    @property
+    def home(self) -> Path:
         """The Agent Home: this agent's durable folder, which its sessions share."""
+        return self._home
 
     def run(
         self,
@@ -109,16 +111,16 @@ class AgentSession:
         the same answer. `stop` is asked many times a second. Before each step `steer` is asked
         for new messages, and `affords` whether the usage so far leaves room for another.
         """
-        call = attrs.evolve(self._call, run=run or uuid.uuid4().hex[:12], context=context)
+        run, call = run or uuid.uuid4().hex[:12], attrs.evolve(self._call, context=context)
         with self._lock:
             for done in self._journal.load().finished:
                 if done.run == run:
                     return Result(done.ending, done.text, done.acts)
-            bridge = Bridge(self._actions, self._journal, call)
+            bridge = Bridge(self._actions, self._journal, run, call)
             controls = Controls(listen, stop, steer, affords)
             parts = self._settings, self._journal, self._model, self._cells, bridge, controls
             try:
-                return Run(call.run, self._system, *parts).go(message)
+                return Run(run, self._system, *parts).go(message)
             except BaseException:
                 self._cells.close()  # It may be in the middle of a cell.
                 raise

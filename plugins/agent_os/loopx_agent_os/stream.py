@@ -2,12 +2,11 @@
 
 import uuid
 from collections.abc import Callable
-from enum import StrEnum
 from typing import Any
 
 import attrs
 
-from loopx_core import LoopXError, parse_json
+from loopx_core import FailureKind, LoopXError, parse_json
 
 from .messages import Message, Role, ToolCall
 from .output import storable
@@ -16,24 +15,12 @@ MAX_REPLY_BYTES = 8 * 1024 * 1024
 """Five times the longest reply that DeepSeek writes."""
 
 
-class Fault(StrEnum):
-    """Why the model gave no usable reply."""
-
-    AUTH = "auth"
-    """No key, a bad key or no balance: only the owner can mend it."""
-    SETUP = "setup"
-    """The server takes no such request: the address, the model or a setting is wrong."""
-    LIMIT = "limit"
-    TRANSIENT = "transient"
-    TIMEOUT = "timeout"
-    REFUSED = "refused"
-    """The reply was withheld or is of no use, and the same request would get the same."""
-
-
 class ModelError(Exception):
-    def __init__(self, fault: Fault, message: str, retry_after: float | None = None) -> None:
+    """No usable reply. With `ERROR`, the same request would get the same."""
+
+    def __init__(self, kind: FailureKind, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
-        self.fault, self.retry_after = fault, retry_after
+        self.kind, self.retry_after = kind, retry_after
 
 
 @attrs.frozen
@@ -52,12 +39,13 @@ class Reply:
     usage: Tokens | None
 
 
-def fault_of(status: int) -> Fault:
+def failure_of(status: int) -> FailureKind:
     if status in (401, 402, 403):
-        return Fault.AUTH
+        return FailureKind.AUTH
     if status == 429:
-        return Fault.LIMIT
-    return Fault.SETUP if 300 <= status < 500 and status not in (408, 409) else Fault.TRANSIENT
+        return FailureKind.USAGE_LIMIT
+    final = 300 <= status < 500 and status not in (408, 409)
+    return FailureKind.SETUP if final else FailureKind.TRANSIENT
 
 
 class Assembler:
@@ -85,7 +73,7 @@ class Assembler:
             for line in lines:
                 self._take_line(line)
         if self._size + len(self._pending) > MAX_REPLY_BYTES:
-            raise ModelError(Fault.REFUSED, "The model's reply went past the limit of 8 MiB.")
+            raise ModelError(FailureKind.ERROR, "The model's reply went past the limit of 8 MiB.")
 
     def finish(self) -> Reply:
         """The whole reply, once the body has ended."""
@@ -95,7 +83,7 @@ class Assembler:
             self._take_line(self._pending)
         if not self._finish:
             cause = "was empty" if self._plain is None else "broke off, or is not a chat completion"
-            raise ModelError(Fault.TRANSIENT, f"The model's reply {cause}.")
+            raise ModelError(FailureKind.TRANSIENT, f"The model's reply {cause}.")
         calls: dict[str, ToolCall] = {}
         for index, given in self._ids.items():
             # A result finds its call by id, and some local servers give none, or one for all.
@@ -120,7 +108,7 @@ class Assembler:
             text = self._take_chunk(parse_json(data.decode(errors="replace"), "the reply"))
         except (LoopXError, AttributeError, LookupError, TypeError, ValueError) as problem:
             message = f"The model's reply is not a chat completion ({problem})."
-            raise ModelError(Fault.TRANSIENT, message) from problem
+            raise ModelError(FailureKind.TRANSIENT, message) from problem
         if text:
             self._on_text(storable(text))
 
@@ -159,6 +147,6 @@ class Assembler:
 def _error_in_a_200(error: Any) -> ModelError:
     details = error if isinstance(error, dict) else {"message": error}
     code = details.get("code")
-    fault = fault_of(code) if isinstance(code, int) else Fault.TRANSIENT
+    fault = failure_of(code) if isinstance(code, int) else FailureKind.TRANSIENT
     message = details.get("message") or error
     return ModelError(fault, f"The model's server reported an error: {message}")

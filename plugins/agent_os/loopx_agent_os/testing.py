@@ -10,12 +10,11 @@ from typing import Any, Self
 
 import attrs
 
+from loopx_core import JSON
+
 from .endpoint import Endpoint
 
-__all__ = ["Raw", "Request", "Say", "ScriptedModel"]
-
-Request = Any
-"""A request's body, as JSON."""
+__all__ = ["Raw", "Say", "ScriptedModel"]
 
 
 @attrs.frozen
@@ -41,7 +40,7 @@ class Raw:
     headers: tuple[tuple[str, str], ...] = ()
 
 
-Step = Say | Raw | Callable[[Request], Say | Raw]
+Step = Say | Raw | Callable[[JSON], Say | Raw]
 
 
 class ScriptedModel:
@@ -55,7 +54,7 @@ class ScriptedModel:
     def __init__(self, *steps: Step, summary: Step = Say("A scripted summary.")) -> None:
         self.steps = list(steps)
         self.summary = summary
-        self.requests: list[Request] = []
+        self.requests: list[JSON] = []
         self.tokens = 0
         """The usage served so far."""
         self._lock = threading.Lock()
@@ -84,7 +83,7 @@ class ScriptedModel:
             "DEEPSEEK_MODEL": self.endpoint.model,
         }
 
-    def _respond(self, request: Request) -> Raw:
+    def _respond(self, request: JSON) -> Raw:
         with self._lock:
             self.requests.append(request)
             if problem := _invalid(request["messages"]):
@@ -148,7 +147,7 @@ def _invalid(messages: list[Any]) -> str:
 class _Server(ThreadingHTTPServer):
     block_on_close = False
 
-    def __init__(self, respond: Callable[[Request], Raw]) -> None:
+    def __init__(self, respond: Callable[[JSON], Raw]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.respond = respond
 

@@ -15,7 +15,6 @@ from loopx_core import (
     TurnRequest,
     Usage,
     headline,
-    unstructure,
 )
 
 from .events import CellStarted, Compacted, Event, Retry, Text
@@ -24,7 +23,6 @@ from .output import Cell
 from .run import Result
 from .session import Agent, AgentSession, has_goal
 from .settings import NAME, AgentSettings
-from .stream import Fault
 
 _INSTRUCTIONS = """\
 You are a coding agent. Each request is a brief for one todo, and your working directory holds the \
@@ -38,14 +36,6 @@ fields, give them all with loop.report, which takes the place of the result file
 
 _ACTIONS = ("todos.*", "evidence.*", "ask", "report")
 _RATE_LIMIT_SECONDS = 60  # DeepSeek names no end to one.
-_FAILURES = {
-    Fault.AUTH: FailureKind.AUTH,
-    Fault.SETUP: FailureKind.SETUP,
-    Fault.LIMIT: FailureKind.USAGE_LIMIT,
-    Fault.TRANSIENT: FailureKind.TRANSIENT,
-    Fault.TIMEOUT: FailureKind.TRANSIENT,
-    Fault.REFUSED: FailureKind.ERROR,
-}
 _UNFINISHED = {
     Ending.APPROVAL: "Waits for the owner at gate {gate}.",
     Ending.STOPPED: "Stopped.",
@@ -137,20 +127,19 @@ def _budget(request: TurnRequest) -> Callable[[Usage], bool]:
 
 
 def _write_report(request: TurnRequest, result: Result) -> None:
-    reports = [act for act in result.acts if act.action == "report" and act.ends_run]
+    reports = [act for act in result._acts if act.action == "report" and act.ends_run]
     if reports and result.ending is Ending.REPORTED:
         fields = {name: value for name, value in reports[-1].arguments.items() if value is not None}
         # The agent can write to this folder, so do not follow a link that it left there.
         request.result_file.unlink(missing_ok=True)
         with request.result_file.open("x", encoding="utf-8") as file:
-            json.dump(unstructure(fields), file)
+            json.dump(fields, file)
 
 
 def _receipt(result: Result) -> Receipt:
-    if result.fault:
+    if failure := result.failure:
         pause = result.retry_after or _RATE_LIMIT_SECONDS
-        reset_at = time.time() + pause if result.fault is Fault.LIMIT else None
-        failure = _FAILURES[result.fault]
+        reset_at = time.time() + pause if failure is FailureKind.USAGE_LIMIT else None
         return Receipt(failure=failure, detail=result.text, reset_at=reset_at, usage=result.usage)
     if why := _UNFINISHED.get(result.ending):
         summary = f"{why.format(gate=result.gate)} {result.text}".strip()

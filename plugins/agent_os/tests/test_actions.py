@@ -2,7 +2,7 @@
 
 import attrs
 import pytest
-from loopx_agent_os import ActStatus, Agent, Call, Ending, action
+from loopx_agent_os import Agent, Call, Ending, action
 from loopx_agent_os.testing import Say
 
 from loopx_core import AddGoal, GateState, LoopXError, Note, ResolveGate
@@ -94,7 +94,7 @@ open('after', 'w')
         open_session(publish).run("Publish.", run="r", context="crash")
     result = open_session(publish).run("Publish.", run="r")
     assert result.text == "Published."
-    assert [(act.key, act.status) for act in result.acts] == [("s/r/1/1", ActStatus.DONE)]
+    assert result.returned("publish") == [kernel.state().evidence(kind="test.published")[0].id]
     assert published(kernel) == [("Notes", "agent:ada")]
     assert "The owner says: Go ahead" in told()
     assert told().count("Publish.") == 1
@@ -111,7 +111,8 @@ def test_a_repeated_question_opens_one_gate_and_a_refusal_reaches_the_model(
     (gate,) = kernel.state().gates(state=GateState.OPEN)
     assert (gate.kind, gate.question) == ("question", "Use tabs?")
     kernel.apply_transition(ResolveGate(gate.id, approve=False, answer="Spaces"))
-    assert [act.status for act in session.run("").acts] == [ActStatus.REFUSED]
+    result = session.run("")
+    assert (result.text, result.returned("ask")) == ("Spaces, then.", [])
     assert "was rejected.\nThe owner says: Spaces" in told()
 
 

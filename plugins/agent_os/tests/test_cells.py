@@ -21,8 +21,18 @@ def gone(pid):
         return True
 
 
-def test_cells_are_real_ipython_and_variables_last_between_runs(open_session, run_cells, told):
-    session = open_session()
+def test_cells_are_real_ipython_with_lasting_variables_but_no_key_and_no_store(
+    open_session, run_cells, told, monkeypatch
+):
+    for name in ("OTHER_TOKEN", "WANTED_TOKEN", "PLAIN"):
+        monkeypatch.setenv(name, "value")
+    monkeypatch.setenv("DATABASE", "postgresql://me:hunter2@127.0.0.1/db")
+    monkeypatch.setenv("LOOPX_STORE", "elsewhere")
+    session = open_session(pass_env=("WANTED_TOKEN", "DEEPSEEK_API_KEY"))
+    names = set(run_cells(session, "import os; print(*os.environ)")[0].output.split())
+    assert {"PLAIN", "WANTED_TOKEN", "LOOPX_TURN"} <= names
+    assert not names & {"DEEPSEEK_API_KEY", "OTHER_TOKEN", "DATABASE", "LOOPX_STORE", "LOOPX_HOME"}
+
     first, shell, error, leaving = run_cells(
         session, "x = 6 * 7\nprint('é', x)\nx + 1", "!echo out; exit 3", "1 / 0", "exit()"
     )
@@ -38,25 +48,19 @@ def test_cells_are_real_ipython_and_variables_last_between_runs(open_session, ru
     assert run_cells(session, "import mine; mine.y")[0].output == "7"
 
 
-def test_a_cell_that_loops_asks_for_input_or_floods_leaves_the_kernel_usable(
-    open_session, run_cells
-):
-    session = open_session(cell_timeout=3, output_chars=1000)
-    run_cells(session, "kept = 1")
-    tracemalloc.start()
-    loops, asks, child_asks, floods, huge, after = run_cells(
+def test_a_cell_that_asks_for_input_or_floods_leaves_the_kernel_usable(open_session, run_cells):
+    session = open_session(output_chars=1000)
+    asks, child_asks = run_cells(
         session,
-        "while True: print('again' * 1000)",
-        "input('Name? ')",
+        "kept = 1; input('Name? ')",
         "import subprocess; subprocess.run(['cat']).returncode",
-        "print('start', 'x' * 20_000_000, 'end')",
-        "'y' * 20_000_000",
-        "kept",
+    )
+    tracemalloc.start()
+    floods, huge, after = run_cells(
+        session, "print('start', 'x' * 20_000_000, 'end')", "'y' * 20_000_000", "kept"
     )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert loops.status is CellStatus.TIMEOUT
-    assert "interrupted at its limit of 3 s" in loops.output
     assert "Nobody can answer input()" in asks.output
     assert child_asks.output == "0"
     assert floods.output.startswith("start")
@@ -67,11 +71,18 @@ def test_a_cell_that_loops_asks_for_input_or_floods_leaves_the_kernel_usable(
     assert after.output == "1"
 
 
-def test_a_cell_that_ignores_the_interrupt_loses_its_kernel(open_session, run_cells):
-    deaf = "import signal, time\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\ntime.sleep(600)"
-    (cell,) = run_cells(open_session(cell_timeout=2), deaf)
-    assert cell.status is CellStatus.TIMEOUT
-    assert "ignored the interrupt and was killed" in cell.output
+def test_a_cell_that_loops_is_interrupted_and_loses_its_kernel_only_if_it_carries_on(
+    open_session, run_cells
+):
+    loops, after, deaf = run_cells(
+        open_session(cell_timeout=2),
+        "import signal, time\nkept = 1\nwhile True: print('again' * 1000); time.sleep(0.005)",
+        "kept",
+        "signal.signal(signal.SIGINT, signal.SIG_IGN)\ntime.sleep(600)",
+    )
+    assert (loops.status, after.output, deaf.status) == ("timeout", "1", "timeout")
+    assert "interrupted at its limit of 2 s" in loops.output
+    assert "ignored the interrupt and was killed" in deaf.output
 
 
 def test_the_model_is_told_of_each_restart_and_its_home_lasts(open_session, run_cells, told):
@@ -111,17 +122,6 @@ def test_stop_interrupts_a_cell_and_closing_ends_its_children(open_session, mode
     assert not gone(child)
     session.close()
     assert gone(child)
-
-
-def test_the_kernel_has_no_key_and_no_store(open_session, run_cells, monkeypatch):
-    for name in ("OTHER_TOKEN", "WANTED_TOKEN", "PLAIN"):
-        monkeypatch.setenv(name, "value")
-    monkeypatch.setenv("DATABASE", "postgresql://me:hunter2@127.0.0.1/db")
-    monkeypatch.setenv("LOOPX_STORE", "elsewhere")
-    session = open_session(pass_env=("WANTED_TOKEN", "DEEPSEEK_API_KEY"))
-    names = set(run_cells(session, "import os; print(*os.environ)")[0].output.split())
-    assert {"PLAIN", "WANTED_TOKEN", "LOOPX_TURN"} <= names
-    assert not names & {"DEEPSEEK_API_KEY", "OTHER_TOKEN", "DATABASE", "LOOPX_STORE", "LOOPX_HOME"}
 
 
 def test_a_sandboxed_kernel_plots_and_outlives_its_thread(

@@ -1,10 +1,10 @@
 """The stored conversation: repeats, steering, caps, compaction and erasure."""
 
-import json
-
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, strategies as st
 from loopx_agent_os import Compacted, Ending, compaction
+from loopx_agent_os.cli import command
 from loopx_agent_os.history import Entry, History
 from loopx_agent_os.messages import Message, Role, ToolCall
 from loopx_agent_os.testing import Say
@@ -93,15 +93,17 @@ def test_a_conversation_is_private_and_the_owner_can_read_and_erase_it(
     session = open_session()
     session.run("Tell me.")
     assert "confidence" not in repr(kernel.state(public=True).evidence())
-    assert [row["id"] for row in project.loopx("agent-os", "sessions", "--json").json] == ["s"]
-    shown = project.loopx("agent-os", "history", "s").stdout
+    assert [row["id"] for row in project.loopx("agent-os", "list", "--json").json] == ["s"]
+    shown = CliRunner().invoke(command, ["show", "s"]).stdout
     assert shown == "user\n  Tell me.\n\nassistant\n  A confidence? ?.\n"
-    as_agent = project.loopx("agent-os", "history", "s", code=1, env={"LOOPX_TURN": "turn-1"})
-    assert "private" in as_agent.stderr
+    first, _ = project.loopx("agent-os", "show", "s", "--json").json["messages"]
+    assert first == {"role": "user", "text": "Tell me.", "cells": []}
+    as_agent = CliRunner().invoke(command, ["show", "s"], env={"LOOPX_TURN": "turn-1"})
+    assert "private" in str(as_agent.exception)
 
-    assert json.loads(project.loopx("agent-os", "forget", "s", "--json").stdout) == {"id": "s"}
+    assert project.loopx("agent-os", "forget", "s", "--json").json == {"id": "s"}
     assert "confidence" not in repr(kernel.state().evidence())
-    assert "no session 's'" in project.loopx("agent-os", "history", "s", code=1).stderr
+    assert "no session 's'" in str(CliRunner().invoke(command, ["show", "s"]).exception)
     session.run("Hello.")
     open_session().run("And?")
     assert told() == "Hello.\nAfresh.\nAnd?"

@@ -7,11 +7,12 @@ import time
 
 import pytest
 from hypothesis import given, strategies as st
-from loopx_agent_os import Ending, Endpoint, Fault, Retry, Text
+from loopx_agent_os import Ending, Endpoint, Retry, Text
+from loopx_agent_os.endpoint import chat_url
 from loopx_agent_os.stream import Assembler
 from loopx_agent_os.testing import Raw, Say
 
-from loopx_core import LoopXError, Usage
+from loopx_core import FailureKind, LoopXError, Usage
 
 
 def error(status, message, *headers):
@@ -92,21 +93,25 @@ def test_a_passing_fault_is_tried_again_and_charged(open_session, model, told, r
 @pytest.mark.parametrize(
     ("reply", "fault", "cause"),
     [
-        (error(401, "Bad key scripted-key"), Fault.AUTH, "Bad key [key]. Check DEEPSEEK_API_KEY."),
-        (error(402, "Insufficient Balance"), Fault.AUTH, "no balance"),
-        (error(400, "Maximum context length"), Fault.SETUP, "Set context_tokens"),
-        (error(429, "Slow down", ("Retry-After", "3600")), Fault.LIMIT, "Slow down"),
-        (Raw(body=b'{"error": {"code": 401, "message": "No"}}'), Fault.AUTH, "an error: No"),
-        (Say("x", finish="content_filter"), Fault.REFUSED, "withheld"),
-        (Say("x", finish="novel"), Fault.REFUSED, "ended with 'novel'"),
-        (endless(b"data: " + b"x" * 500_000), Fault.REFUSED, "limit of 8 MiB"),
+        (
+            error(401, "Bad key scripted-key"),
+            FailureKind.AUTH,
+            "Bad key [key]. Check DEEPSEEK_API_KEY.",
+        ),
+        (error(402, "Insufficient Balance"), FailureKind.AUTH, "no balance"),
+        (error(400, "Maximum context length"), FailureKind.SETUP, "Set context_tokens"),
+        (error(429, "Slow down", ("Retry-After", "3600")), FailureKind.USAGE_LIMIT, "Slow down"),
+        (Raw(body=b'{"error": {"code": 401, "message": "No"}}'), FailureKind.AUTH, "an error: No"),
+        (Say("x", finish="content_filter"), FailureKind.ERROR, "withheld"),
+        (Say("x", finish="novel"), FailureKind.ERROR, "ended with 'novel'"),
+        (endless(b"data: " + b"x" * 500_000), FailureKind.ERROR, "limit of 8 MiB"),
     ],
 )
 def test_a_final_fault_is_named_and_not_retried(open_session, model, reply, fault, cause):
     model.steps += [reply, Say("Later.")]
     session = open_session()
     result = session.run("Go.", run="r")
-    assert (result.ending, result.fault) == (Ending.FAILED, fault)
+    assert (result.ending, result.failure) == (Ending.FAILED, fault)
     assert cause in result.text
     assert session.run("Go.", run="r").text == "Later."
     assert [message["role"] for message in model.requests[-1]["messages"]] == ["system", "user"]
@@ -115,7 +120,7 @@ def test_a_final_fault_is_named_and_not_retried(open_session, model, reply, faul
 def test_a_stream_that_never_ends_meets_the_deadline_or_the_stop(open_session, model):
     model.steps += [endless(b": keep-alive\n\n"), Say("Never", hold=threading.Event())]
     result = open_session(request_timeout=0.5).run("Go.")
-    assert (result.fault, result.usage.tokens) == (Fault.TIMEOUT, None)
+    assert (result.failure, result.usage.tokens) == (FailureKind.TRANSIENT, None)
     assert "request_timeout" in result.text
     heard = []
     result = open_session().run("Go.", listen=heard.append, stop=lambda: bool(heard))
@@ -142,9 +147,9 @@ def test_a_reply_is_the_same_however_its_bytes_are_split(pieces, size):
 
 
 @pytest.mark.parametrize("tail", ["", "/", "/chat/completions", " \n"])
-def test_the_address_is_read_as_people_type_it(tail):
-    endpoint = Endpoint.from_environment({"DEEPSEEK_BASE_URL": f"http://127.0.0.1:1/v1{tail}"})
-    assert endpoint.url == "http://127.0.0.1:1/v1/chat/completions"
+def test_the_address_is_read_as_people_type_it(monkeypatch, tail):
+    monkeypatch.setenv("DEEPSEEK_BASE_URL", f"http://127.0.0.1:1/v1{tail}")
+    assert chat_url(Endpoint.from_environment()) == "http://127.0.0.1:1/v1/chat/completions"
 
 
 @pytest.mark.parametrize(
@@ -155,6 +160,8 @@ def test_the_address_is_read_as_people_type_it(tail):
         ({"DEEPSEEK_BASE_URL": "localhost:8000"}, "must be a URL"),
     ],
 )
-def test_a_bad_environment_says_what_to_set(environment, cause):
+def test_a_bad_environment_says_what_to_set(monkeypatch, environment, cause):
+    for name, value in ({"DEEPSEEK_BASE_URL": ""} | environment).items():
+        monkeypatch.setenv(name, value)
     with pytest.raises(LoopXError, match=cause):
-        Endpoint.from_environment(environment)
+        Endpoint.from_environment()

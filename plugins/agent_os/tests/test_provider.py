@@ -7,12 +7,19 @@ import psutil
 import pytest
 from loopx_agent_os.testing import Raw, Say
 
-from loopx_core import AddGoal, AddTodo, GateState, SteerGoal, Usage, consult, run
+from loopx_core import AddGoal, AddTodo, GateState, ResolveGate, SteerGoal, Usage, consult, run
 from loopx_core.testing import wait_until
 
 BROKEN = {
     "calc.py": "def add(a, b):\n    return a - b\n",
-    "test_calc.py": "from calc import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n",
+    "test_calc.py": """\
+import unittest
+from calc import add
+
+class Sums(unittest.TestCase):
+    def test_add(self):
+        assert add(2, 3) == 5
+""",
 }
 NO_CELL = (("bash", "{}"),)
 
@@ -35,7 +42,7 @@ def test_a_failing_test_is_proven_through_a_compaction_an_approval_and_a_killed_
         Say(code="loop.report('done', 'add now adds', decisions=['Kept the test'])"),
     ]
     project.loopx(
-        *("goal", "add", "Make the tests pass", "--check", "python -m pytest -q"),
+        *("goal", "add", "Make the tests pass", "--check", "python -S -m unittest"),
         *("--provider", "agent-os", "--set", "agent-os.context_tokens=10000"),
         *("--set", "agent-os.approve=evidence.add"),
     )
@@ -43,11 +50,11 @@ def test_a_failing_test_is_proven_through_a_compaction_an_approval_and_a_killed_
     assert "A scripted summary." in told()
     assert "old old" not in told()
     assert "The kernel died" in told()
-    (gate,) = project.loopx("gate", "list", "--json").json
-    assert "loop.evidence.add(summary='add subtracts')" in gate["question"]
+    (gate,) = kernel.state().gates()
+    assert "loop.evidence.add(summary='add subtracts')" in gate.question
     assert kernel.state().evidence(kind="agent.note") == []
 
-    project.loopx("gate", "approve", gate["id"])
+    kernel.apply_transition(ResolveGate(gate.id, approve=True))
     project.loopx("run")
     state = kernel.state()
     goal, (todo,) = state.goal(), state.todos()
@@ -85,28 +92,35 @@ def test_a_killed_loopx_takes_its_kernel_along_and_the_next_goes_on(project, ker
     process.kill()
     process.wait()
     wait_until(lambda: not ipython.is_running() or ipython.status() == psutil.STATUS_ZOMBIE)
-    project.loopx("run")
+    run(kernel)
     assert "was not run again" in told()
     goal = kernel.state().goal()
     assert (goal.proof, goal.spent.tokens, goal.spent.tokens_exact) == ("proven", 240, False)
 
 
-def test_steering_arrives_within_the_turn_and_a_stop_interrupts_its_cell(kernel, model, told):
+def test_an_assignee_has_its_own_home_hears_steering_and_is_stopped_in_its_cell(
+    kernel, model, told
+):
     add_goal(kernel)
+    kernel.apply_transition(AddTodo("g", "Look", assignee="../Ann Lee"))
     stop = threading.Event()
 
     def steered(request):
         kernel.apply_transition(SteerGoal("g", "Mind the docs"))
         return Say(calls=NO_CELL)
 
-    model.steps += [steered, Say(code="import time; loop.evidence.add('Began'); time.sleep(600)")]
+    model.steps += [
+        steered,
+        Say(code="import time; loop.evidence.add(loop.home.name); time.sleep(600)"),
+    ]
     loop = threading.Thread(target=run, args=(kernel,), kwargs={"stop": stop})
     loop.start()
     try:
-        wait_until(lambda: kernel.state().evidence(kind="agent.note"))
+        (note,) = wait_until(lambda: kernel.state().evidence(kind="agent.note"))
     finally:
         stop.set()
         loop.join()
+    assert note.summary == "agent-os-Ann-Lee"
     assert told().endswith("Mind the docs")
     (turn,) = kernel.state().turns()
     assert (turn.failure, turn.usage) == ("interrupted", Usage(240))
@@ -141,14 +155,6 @@ def test_it_answers_a_question_outside_any_goal_and_can_only_report(kernel, mode
     assert (one.failure, one.summary, one.usage.tokens) == (None, "One.", 120)
     assert (two.summary, two.data) == ("Two.", {"team": {}})
     assert "loop.todos.add is not among your actions" in told()
-
-
-def test_an_assignee_has_an_agent_home_of_its_own(kernel, model):
-    add_goal(kernel)
-    kernel.apply_transition(AddTodo("g", "Look", assignee="../Ann Lee"))
-    model.steps += [Say(code="loop.report('done', loop.home.name)")]
-    run(kernel, once=True)
-    assert kernel.state().turns()[0].summary == "agent-os-Ann-Lee"
 
 
 def test_a_rate_limit_is_waited_out_and_costs_no_turn(kernel, model):

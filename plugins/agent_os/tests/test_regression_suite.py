@@ -1,8 +1,11 @@
 """The runtime's own eval suite: the real runtime, on a scripted model."""
 
+import json
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 pytest.importorskip("loopx_evals", reason="needs plugins/evals")
 
@@ -19,5 +22,9 @@ def test_the_runtime_holds_its_baseline(project):
 def test_a_runtime_that_never_compacts_falls_below_it(project):
     suite = (FOLDER / "runtime.toml").read_text().replace("= 4000", "= 400000")
     project.write({"runtime.toml": suite})
-    ran = project.loopx(*RUN[:2], "runtime.toml", *RUN[3:], "--case", "compacts", code=1)
-    assert {change["movement"] for change in ran.json["comparison"]["changes"]} == {"fell"}
+    command = entry_points(group="loopx.commands")["eval"].load()
+    ran = CliRunner().invoke(
+        command, ["run", "runtime.toml", *map(str, RUN[3:]), "--case", "compacts"]
+    )
+    changes = json.loads(ran.stdout)["comparison"]["changes"]
+    assert (ran.exit_code, {change["movement"] for change in changes}) == (1, {"fell"})
