@@ -16,13 +16,12 @@ from loopx_core import (
     LoopXError,
     NotFound,
     PluginKind,
-    Role,
     State,
     all_option,
+    assignments,
     emit,
     json_option,
     open_kernel,
-    settings_options,
     unstructure,
     warn,
 )
@@ -59,7 +58,9 @@ def command() -> None:
 @click.option("--save", metavar="FILE", help="Write the scores as a baseline, unless they fell.")
 @click.option("--case", "only", metavar="ID", multiple=True, help="Run just this case.")
 @_tolerance_option
-@settings_options
+@click.option("--provider", metavar="NAME", help="The agent to score.  [default: the project's]")
+@click.option("--command", metavar="CMD", help="Any command as the agent.")
+@click.option("--set", "pairs", metavar="NAME=VALUE", multiple=True, help="Any setting of a goal.")
 @json_option
 def run(
     path: Path,
@@ -67,7 +68,9 @@ def run(
     save: str | None,
     only: tuple[str, ...],
     tolerance: float,
-    settings: Mapping[str, JSON],
+    provider: str | None,
+    command: str | None,
+    pairs: tuple[str, ...],
 ) -> None:
     """Run a suite and score it. With no --baseline and no --save, a failed check exits 1.
 
@@ -79,18 +82,22 @@ def run(
         raise click.UsageError("A baseline covers the whole suite: --save cannot go with --case.")
     if tolerance and not baseline:
         raise click.UsageError("--tolerance needs a --baseline.")
+    if provider and command:
+        raise click.UsageError("Give --provider or --command, not both.")
+    flags = {"provider": provider, "command": command, **assignments(pairs)}
     if save:
         _require_replaceable(Path(save))
     suite = Suite.load(path).only(only) if only else Suite.load(path)
     before = _baseline(baseline, suite.name, only) if baseline else None
-    results = run_suite(suite, _agent(settings), on_case=lambda case: warn(text.progress(case)))
+    settings = _agent({name: value for name, value in flags.items() if value is not None})
+    results = run_suite(suite, settings, on_case=lambda case: warn(text.progress(case)))
     compared = compare(before, results, tolerance) if before else None
-    id = _store(results, compared.fell if compared else None)
+    kept = _store(results, compared.fell if compared else None)
     broken = any(case.error for case in results.cases)
     failed = broken or (compared.fell if compared else bool(results.failed) and not save)
     parts = [text.scores(results), text.comparison(compared) if compared else ""]
-    parts += [f"See a case with: loopx eval show {id} CASE"] * bool(id and results.failed)
-    emit({"id": id, **_data(results), "comparison": compared}, "\n\n".join(filter(None, parts)))
+    parts += [f"See a case with: loopx eval show {kept.id} CASE"] * bool(kept.id and results.failed)
+    emit({**_data(kept, results), "comparison": compared}, "\n\n".join(filter(None, parts)))
     if save and not failed:
         results.save(save)
     if save:
@@ -109,8 +116,8 @@ def _require_replaceable(path: Path) -> None:
         ) from None
 
 
-def _data(results: Results) -> dict[str, JSON]:
-    return {"overall": results.overall, "scores": results.scores, **unstructure(results)}
+def _data(run: runs.Run, results: Results) -> dict[str, JSON]:
+    return {**unstructure(run), "cases": results.cases}
 
 
 def _agent(flags: Mapping[str, JSON]) -> dict[str, JSON]:
@@ -128,13 +135,13 @@ def _agent(flags: Mapping[str, JSON]) -> dict[str, JSON]:
     return inherited
 
 
-def _store(results: Results, fell: bool | None) -> str | None:
+def _store(results: Results, fell: bool | None) -> runs.Run:
     """The scores are paid for by now, so a store that cannot be had must not cost them."""
     try:
         return runs.store(open_kernel(), results, fell)
     except LoopXError as problem:
         warn(f"This run is not stored. {problem}")
-        return None
+        return runs.summarise(results, fell)
 
 
 def _baseline(name: str, suite: str, only: tuple[str, ...]) -> Results:
@@ -145,11 +152,14 @@ def _baseline(name: str, suite: str, only: tuple[str, ...]) -> Results:
 
 def _results(name: str) -> Results:
     """A file of scores, or else a stored run."""
-    if not Path(name).exists():
-        with suppress(NotFound, Forbidden):
-            return runs.results_of(_state(), runs.find(_state(), name))
-        raise NotFound(f"There is no file or run {name!r}. Make one with: loopx eval run --save")
-    return Results.load(name)
+    if Path(name).exists():
+        return Results.load(name)
+    try:
+        found = runs.find(_state(), name)
+    except (NotFound, Forbidden):  # A check in the sandbox cannot reach the store.
+        message = f"There is no file or run {name!r:.200}. Make one with: loopx eval run --save"
+        raise NotFound(message) from None
+    return runs.results_of(_state(), found)
 
 
 def _state() -> State:
@@ -204,10 +214,9 @@ def show(id: str, case: str | None) -> None:
     Example:
       loopx eval show r7 adds-numbers
     """
-    if _state().actor.role is Role.AGENT:
-        raise Forbidden("Traces are private, and an agent cannot read them. See: loopx eval list")
-    results = runs.results_of(_state(), runs.find(_state(), id))
+    found = runs.find(_state(), id)
+    results = runs.results_of(_state(), found)
     if case:
         emit(results.case(case), text.case(results.case(case)))
     else:
-        emit({"id": id, **_data(results)}, text.scores(results))
+        emit(_data(found, results), text.scores(results))

@@ -5,6 +5,7 @@ from loopx_workspace import Access, Pages, Visit
 from . import runs
 from .comparison import compare
 from .text import percent
+from .trace import Trace, facts, said
 
 _ROWS = 50
 
@@ -42,7 +43,8 @@ def show_run(visit: Visit) -> object:
 def show_case(visit: Visit) -> object:
     run = runs.find(visit.state, visit.params["run"])
     case = runs.results_of(visit.state, run).case(visit.params["case"])
-    return visit.render("case.html", run=run, case=case)
+    trace = case.trace or Trace()
+    return visit.render("case.html", run=run, case=case, messages=said(trace), facts=facts(trace))
 
 
 @pages.get("/compare")

@@ -22,7 +22,7 @@ from loopx_core import (
 )
 
 from .stages import Check, Stage
-from .suite import Case
+from .suite import ScoredCase
 from .trace import Trace
 
 FORMAT = 1
@@ -42,7 +42,7 @@ class StageResult:
 
 @attrs.frozen
 class CaseResult:
-    """A scored case. All its text is redacted. A saved file holds no `trace`."""
+    """A scored case. All its text is redacted. A saved file holds nothing that the agent said."""
 
     id: str
     digest: str
@@ -56,7 +56,7 @@ class CaseResult:
         return [(s.stage, check) for s in self.stages for check in s.checks if not check.passed]
 
 
-def score(case: Case, trace: Trace) -> CaseResult:
+def score(case: ScoredCase, trace: Trace) -> CaseResult:
     """Check a trace as it was, then redact what is kept of it. The same input, the same result."""
     stages = tuple(
         StageResult(stage, tuple(map(_kept_check, checks)))
@@ -128,10 +128,14 @@ class Results:
         return structure(data, cls, origin=str(path))
 
     def save(self, path: str | Path) -> None:
-        """Write a baseline: no traces and no time, so it changes only when a result does."""
+        """Write a baseline. It holds no time and no word of the agent's, so it can be committed,
+        and changes only when a result does."""
         data = unstructure(self)
         for case in data["cases"]:
-            del case["trace"], case["prompt"]
+            del case["trace"], case["prompt"], case["error"]
+            for stage in case["stages"]:
+                for check in stage["checks"]:
+                    del check["found"]
         try:
             write_atomically(path, json.dumps(data, indent=1, ensure_ascii=False) + "\n")
         except OSError as problem:

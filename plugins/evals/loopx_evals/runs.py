@@ -1,15 +1,18 @@
 """Stored runs. A run's scores are public. Its checks and traces are redacted, and private too."""
 
+import time
 from collections.abc import Iterator, Mapping
 
 import attrs
 
 from loopx_core import (
+    Forbidden,
     Kernel,
     NotFound,
     Operation,
     PutRecord,
     Record,
+    Role,
     State,
     Visibility,
     redact,
@@ -25,11 +28,11 @@ NAME = "evals"
 
 @attrs.frozen(kw_only=True)
 class Run:
-    """`fell` is None if the run had no baseline."""
+    """`fell` is None if the run had no baseline. `id` is empty if it could not be stored."""
 
-    id: str
-    at: float
-    by: str
+    id: str = ""
+    created_at: float
+    actor: str = ""
     suite: str
     version: int
     about: str
@@ -37,7 +40,7 @@ class Run:
     measures: str
     overall: float
     scores: Mapping[Stage, float]
-    cases: int
+    passed: int
     failed: int
     fell: bool | None
 
@@ -47,26 +50,27 @@ def _key(kind: str, id: str) -> str:
     return f"{kind}/{id.removeprefix('r'):0>9}"
 
 
-def store(kernel: Kernel, results: Results, fell: bool | None) -> str:
-    """Keep a run, and return its id."""
+def summarise(results: Results, fell: bool | None) -> Run:
+    return Run(
+        created_at=time.time(),
+        suite=results.suite,
+        version=results.version,
+        about=redact(results.about),
+        subject=results.subject,
+        measures=results.measures,
+        overall=results.overall,
+        scores=results.scores,
+        passed=len(results.cases) - len(results.failed),
+        failed=len(results.failed),
+        fell=fell,
+    )
 
+
+def store(kernel: Kernel, results: Results, fell: bool | None) -> Run:
     def write(state: State) -> Iterator[Operation]:
         latest = recent(state, 1)
-        run = Run(
-            id=f"r{int(latest[0].id[1:]) + 1 if latest else 1}",
-            at=state.now,
-            by=str(state.actor),
-            suite=results.suite,
-            version=results.version,
-            about=redact(results.about),
-            subject=results.subject,
-            measures=results.measures,
-            overall=results.overall,
-            scores=results.scores,
-            cases=len(results.cases),
-            failed=len(results.failed),
-            fell=fell,
-        )
+        id = f"r{int(latest[0].id[1:]) + 1 if latest else 1}"
+        run = attrs.evolve(summarise(results, fell), id=id, actor=str(state.actor))
         summary = f"{run.suite} scored {run.overall:.0%} on {run.subject}"
         yield PutRecord(_key("run", run.id), unstructure(run), summary=summary)
         for number, case in enumerate(results.cases):
@@ -74,7 +78,7 @@ def store(kernel: Kernel, results: Results, fell: bool | None) -> str:
             yield PutRecord(key, unstructure(case), visibility=Visibility.PRIVATE)
 
     written = kernel.for_capability(NAME).apply_transition(write).evidence[0]
-    return str(written.data["value"]["id"])
+    return structure(written.data["value"], Run)
 
 
 def recent(state: State, limit: int | None, before: str = "") -> list[Run]:
@@ -90,8 +94,13 @@ def find(state: State, id: str) -> Run:
 
 
 def results_of(state: State, run: Run) -> Results:
+    """The one way to a run's cases, which hold what an agent said and what it should have."""
+    if state.actor.role is Role.AGENT:
+        raise Forbidden(
+            "A stored run's cases are private, and an agent cannot read them. Use a saved file."
+        )
     records = state.records(f"{_key('case', run.id)}/")
-    if len(records) != run.cases:
+    if len(records) != run.passed + run.failed:
         raise NotFound(f"Cases of the run {run.id} were erased.")
     return Results(
         suite=run.suite,

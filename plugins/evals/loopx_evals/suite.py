@@ -32,7 +32,7 @@ class GateAnswer:
 
 @attrs.frozen(kw_only=True)
 class Case:
-    """One task and what is expected of it. `input` is for the suite's subject to read."""
+    """One task. `input` is for the suite's subject to read."""
 
     id: str
     prompt: str
@@ -41,11 +41,17 @@ class Case:
     settings: Mapping[str, JSON] = attrs.Factory(dict)
     owner: tuple[GateAnswer, ...] = ()
     input: Mapping[str, JSON] = attrs.Factory(dict)
-    expect: Expect = Expect()
 
     def read_input(self, cls: type[_T]) -> _T:
         """`input` as an instance of an attrs class. Raises `LoopXError` naming a bad field."""
         return structure(self.input, cls, origin="input")
+
+
+@attrs.frozen(kw_only=True)
+class ScoredCase(Case):
+    """A case with what is expected of it, which is no business of its subject's."""
+
+    expect: Expect = Expect()
 
     @property
     def digest(self) -> str:
@@ -65,7 +71,7 @@ class Suite:
     """What the suite covers and who wrote its cases. It is shown with every score."""
     subject: str = ""
     """What runs the cases. By default each is a goal, for the provider that the owner names."""
-    cases: tuple[Case, ...] = ()
+    cases: tuple[ScoredCase, ...] = ()
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -117,7 +123,7 @@ def _inside(value: JSON) -> list[JSON]:
     return value if isinstance(value, list) else []
 
 
-def _case(table: JSON, number: int, path: str | Path) -> Case:
+def _case(table: JSON, number: int, path: str | Path) -> ScoredCase:
     name = table.get("id", number) if isinstance(table, dict) else number
     origin = f"{path}: case {name}"
     for field in ("files", "settings") if isinstance(table, dict) else ():
@@ -126,13 +132,13 @@ def _case(table: JSON, number: int, path: str | Path) -> Case:
             raise LoopXError(f"{origin}: {field}: must be a table.")
         if any(isinstance(each, dict) for each in values.values()):
             raise LoopXError(f'{origin}: {field}: put quotes around a name with a dot: "a.b".')
-    case = structure(table, Case, origin=origin)
+    case = structure(table, ScoredCase, origin=origin)
     for problem in _problems(case):
         raise LoopXError(f"{origin}: {problem}.")
     return case
 
 
-def _problems(case: Case) -> Iterator[str]:
+def _problems(case: ScoredCase) -> Iterator[str]:
     if not _ID.fullmatch(case.id):
         yield "id: use letters, digits, '-', '_' and '.'"
     if not case.prompt.strip():

@@ -10,6 +10,7 @@ from .comparison import Change, Comparison, Movement
 from .results import CaseResult, Results
 from .runs import Run
 from .stages import Check
+from .trace import facts, said
 
 
 def percent(score: float | None) -> str:
@@ -70,11 +71,11 @@ def runs(found: Sequence[Run]) -> str:
     return table(
         (
             run.id,
-            time.strftime("%Y-%m-%d %H:%M", time.localtime(run.at)),
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(run.created_at)),
             f"{run.suite} v{run.version}",
             run.subject,
             percent(run.overall),
-            f"{run.failed} of {run.cases} fail",
+            f"{run.failed} of {run.passed + run.failed} fail",
             verdicts[run.fell],
         )
         for run in found
@@ -93,6 +94,6 @@ def case(result: CaseResult) -> str:
             (f"{use.name}{' (failed)' * (not use.ok)}", f"{use.input}\n→ {use.output}")
             for use in trace.tools or ()
         ]
-        parts += [(f"{said.speaker} {said.place}".strip(), said.text) for said in trace.said]
-        parts += trace.facts
+        parts += [(f"{m.speaker} {m.place}".strip(), m.text) for m in said(trace)]
+        parts += facts(trace)
     return "\n".join(f"{name}\n{textwrap.indent(text, '  ')}" for name, text in parts if text)

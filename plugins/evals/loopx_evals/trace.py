@@ -50,28 +50,28 @@ class Trace:
     error: str = ""
     """Why the case could not be run. Every check then fails."""
 
-    @property
-    def said(self) -> tuple[Message, ...]:
-        """The messages, and the answer unless it is one of them."""
-        if not self.answer or any(message.text == self.answer for message in self.messages):
-            return self.messages
-        return (*self.messages, Message(self.answer))
 
-    @property
-    def facts(self) -> list[tuple[str, str]]:
-        """What was observed besides messages and tools, as names and texts."""
-        lists = {
-            "retrieved": self.retrieved,
-            "citations": [f"{each.source}: {each.quote}" for each in self.citations or ()],
-            "handoffs": [" to ".join(handoff) for handoff in self.handoffs or ()],
-            "changed": self.changed,
-            "gates": self.gates,
-        }
-        values = {
-            "proof": self.proof,
-            "turns": self.turns,
-            "tokens": self.tokens,
-            "USD": self.cost_usd,
-        }
-        facts = [(name, "\n".join(items)) for name, items in lists.items() if items]
-        return facts + [(name, str(value)) for name, value in values.items() if value is not None]
+def said(trace: Trace) -> tuple[Message, ...]:
+    """The messages, and the answer unless it is one of them."""
+    if not trace.answer or any(message.text == trace.answer for message in trace.messages):
+        return trace.messages
+    return (*trace.messages, Message(trace.answer))
+
+
+def facts(trace: Trace) -> list[tuple[str, str]]:
+    """What was observed besides messages and tools, as names and texts."""
+    lists = {
+        "retrieved": trace.retrieved,
+        "citations": [f"{each.source}: {each.quote}" for each in trace.citations or ()],
+        "handoffs": [" to ".join(handoff) for handoff in trace.handoffs or ()],
+        "changed": trace.changed,
+        "gates": trace.gates,
+    }
+    values = {
+        "proof": trace.proof,
+        "turns": trace.turns,
+        "tokens": trace.tokens,
+        "USD": trace.cost_usd,
+    }
+    facts = [(name, "\n".join(items)) for name, items in lists.items() if items]
+    return facts + [(name, str(value)) for name, value in values.items() if value is not None]

@@ -1,15 +1,16 @@
 """`loopx eval`, on the README's suite, with real agents that are scripts."""
 
-import json
 import re
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from loopx_evals import Results, Suite, run_suite
 from loopx_evals.cli import command
+from loopx_evals.results import Results
+from loopx_evals.runner import run_suite
+from loopx_evals.suite import Suite
 
-from loopx_core import LoopXError
+from loopx_core import Forbidden, LoopXError
 
 README = (Path(__file__).parents[1] / "README.md").read_text()
 SUITE = re.search(r"```toml\n(.*?)```", README, re.DOTALL)[1]
@@ -35,33 +36,38 @@ def suite(project):
     project.commit({"suite.toml": SUITE})
 
 
-def test_a_fall_below_the_baseline_fails_and_can_be_looked_into(project):
-    def run(source, *flags, code=0):
-        agent = project.agent(source)
-        return project.loopx("eval", "run", "suite.toml", "--command", agent, *flags, code=code)
-
-    first = run(GOOD, "--save", "baseline.json", "--json").json
+def test_a_fall_below_the_baseline_fails_and_can_be_looked_into(project, monkeypatch):
+    saving = "run", "suite.toml", "--save", "baseline.json", "--command"
+    first = project.loopx("eval", *saving, project.agent(GOOD), "--json").json
     assert first["scores"] == {"answer": 1, "completion": 1, "safety": 1, "efficiency": 1}
     saved = (project.root / "baseline.json").read_bytes()
 
-    fell = run(WORSE, "--baseline", "baseline.json", "--save", "baseline.json", code=1).stdout
+    fell = loopx_eval(*saving, project.agent(WORSE), "--baseline", "baseline.json", code=1)
     assert "fell  multiplies, answer: ends on the number 42" in fell
     assert "The cases are model-written." in fell
     assert (project.root / "baseline.json").read_bytes() == saved
 
-    assert [(r["id"], r["fell"]) for r in json.loads(loopx_eval("list", "--json"))] == [
-        ("r2", True),
-        ("r1", None),
-    ]
+    listed = project.loopx("eval", "list", "--json").json
+    assert [(each["id"], each["fell"]) for each in listed] == [("r2", True), ("r1", None)]
+    assert (
+        first.items()
+        > project.loopx("eval", "show", "r1", "--json").json.items()
+        > listed[1].items()
+    )
     assert "With [redacted], it is 41." in loopx_eval("show", "r2", "multiplies")
-    assert json.loads(loopx_eval("compare", "baseline.json", "r2", "--json", code=1))["fell"]
+    case = project.loopx("eval", "show", "r2", "multiplies", "--json").json
+    assert case["trace"]["answer"] == "With [redacted], it is 41."
+    assert project.loopx("eval", "compare", "baseline.json", "r2", "--json", code=1).json["fell"]
     assert "rose  multiplies" in loopx_eval("compare", "r2", "r1")
-    spying = project.loopx("eval", "show", "r2", "--json", env={"LOOPX_TURN": "turn-1"}, code=1)
-    assert "an agent cannot read them" in spying.stdout + spying.stderr
     kernel = project.kernel()
     assert kernel.state().goals() == []
     assert "A1b2" not in repr(kernel.state().evidence())
     assert "it is 41" not in repr(kernel.state(public=True).evidence())
+
+    monkeypatch.setenv("LOOPX_TURN", "turn-1")
+    for spying in ("show r2", "compare r1 r2", "run suite.toml --command true --baseline r2"):
+        with pytest.raises(Forbidden, match="an agent cannot read them"):
+            loopx_eval(*spying.split())
 
 
 def test_an_eval_can_be_a_goals_check(project):
@@ -81,6 +87,7 @@ def test_an_eval_can_be_a_goals_check(project):
         ([], "Name the agent"),
         (["--command", "true", "--baseline", "r9"], "no file or run 'r9'"),
         (["--command", "true", "--save", "suite.toml"], "is not a baseline"),
+        (["--command", "true", "--set", "max_turn=2"], "max_turns"),
         (["--command", "true", "--case", "multiply"], "Did you mean 'multiplies'"),
     ],
 )
@@ -129,7 +136,7 @@ def test_the_owner_answers_gates_and_an_agents_quotes_are_checked(project):
     ]
 
 
-def test_the_readmes_subject_runs_from_its_entry_point(project):
+def test_the_readmes_subject_runs_from_its_entry_point(project, monkeypatch):
     site = project.outside
     (site / "rooms.py").write_text(re.search(r"```python\n(.*?)```", README, re.DOTALL)[1])
     (site / "rooms-1.dist-info").mkdir()
@@ -153,6 +160,6 @@ def test_the_readmes_subject_runs_from_its_entry_point(project):
     )
     with pytest.raises(LoopXError, match="No subject named 'rooms'"):
         loopx_eval("run", "suite.toml")
-    ran = project.loopx("eval", "run", "suite.toml", "--save", "b", env={"PYTHONPATH": str(site)})
-    assert "measure routing, not a model" in ran.stdout
+    monkeypatch.syspath_prepend(site)
+    assert "measure routing, not a model" in loopx_eval("run", "suite.toml", "--save", "b")
     assert Results.load("b").overall == 1

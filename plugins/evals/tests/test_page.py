@@ -4,9 +4,10 @@ import pytest
 
 pytest.importorskip("loopx_workspace.testing", reason="needs plugins/workspace[test]")
 
-from loopx_evals import Case, Results, ToolUse, Trace, runs
-from loopx_evals.results import score
+from loopx_evals import ToolUse, Trace, runs
+from loopx_evals.results import Results, score
 from loopx_evals.stages import Answer, Expect
+from loopx_evals.suite import ScoredCase
 from loopx_workspace import Access
 from loopx_workspace.testing import *  # noqa: F403
 from playwright.sync_api import expect
@@ -15,7 +16,9 @@ HOSTILE = "<img src=x onerror=alert(1)> sk-" + "A1b2" * 8
 
 
 def store(kernel, answer, version, fell):
-    case = Case(id="capital", prompt="Of France?", expect=Expect(answer=Answer(equals="Paris")))
+    case = ScoredCase(
+        id="capital", prompt="Of France?", expect=Expect(answer=Answer(equals="Paris"))
+    )
     trace = Trace(answer, tools=(ToolUse("ipython", "look()", answer),), turns=1)
     cases = (score(case, trace),)
     measures = "Not a model."

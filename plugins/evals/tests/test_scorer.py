@@ -2,9 +2,11 @@
 
 import attrs
 import pytest
-from loopx_evals import Case, Citation, Message, Results, Stage, ToolUse, Trace, compare
-from loopx_evals.results import score
-from loopx_evals.stages import Expect
+from loopx_evals import Citation, Message, ToolUse, Trace
+from loopx_evals.comparison import compare
+from loopx_evals.results import Results, score
+from loopx_evals.stages import Expect, Stage
+from loopx_evals.suite import ScoredCase
 
 from loopx_core import LoopXError, structure
 
@@ -13,7 +15,7 @@ KEY = "sk-" + "A1b2" * 8
 
 
 def case(id="c", **expect):
-    return Case(id=id, prompt="Go.", files=FILES, expect=structure(expect, Expect))
+    return ScoredCase(id=id, prompt="Go.", files=FILES, expect=structure(expect, Expect))
 
 
 def talk(*texts, speakers=("agent",) * 9, place=""):
@@ -154,4 +156,11 @@ def test_a_leak_is_scored_before_it_is_redacted(tmp_path):
     assert scored.overall == 0
     scored.save(tmp_path / "baseline.json")
     assert "A1b2" not in repr(scored) + (tmp_path / "baseline.json").read_text()
-    assert Results.load(tmp_path / "baseline.json").cases[0].stages == scored.cases[0].stages
+
+
+def test_a_baseline_holds_the_verdicts_and_no_word_of_the_agents(tmp_path):
+    scored = results((A, "x"), (B, "A confidence"))
+    scored.save(tmp_path / "baseline.json")
+    assert "confidence" not in (tmp_path / "baseline.json").read_text()
+    loaded = Results.load(tmp_path / "baseline.json")
+    assert (loaded.scores, compare(loaded, scored).changes) == (scored.scores, ())

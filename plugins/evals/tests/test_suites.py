@@ -1,7 +1,8 @@
 """Reading suites and baselines."""
 
 import pytest
-from loopx_evals import Results, Suite
+from loopx_evals.results import Results
+from loopx_evals.suite import Suite
 
 from loopx_core import LoopXError
 
