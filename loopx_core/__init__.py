@@ -33,6 +33,7 @@ _EXPORTS = {
     "loop.brief": ("brief_for"),
     "loop.confinement": ("Sandbox agent_environment"),
     "loop.consult": ("consult"),
+    "loop.context": ("fetch_snapshot"),
     "loop.controller": ("run"),
     "loop.events": ("RunEvent RunEventKind"),
     "loop.merge": ("merge_goal"),

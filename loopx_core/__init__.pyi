@@ -51,6 +51,7 @@ from loopx_core.loop.background import run_background as run_background
 from loopx_core.loop.brief import brief_for as brief_for
 from loopx_core.loop.confinement import Sandbox as Sandbox, agent_environment as agent_environment
 from loopx_core.loop.consult import consult as consult
+from loopx_core.loop.context import fetch_snapshot as fetch_snapshot
 from loopx_core.loop.controller import run as run
 from loopx_core.loop.events import RunEvent as RunEvent, RunEventKind as RunEventKind
 from loopx_core.loop.merge import merge_goal as merge_goal

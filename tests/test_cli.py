@@ -53,6 +53,9 @@ def test_commands_print_json(loop, project):
     ("command", "code", "message"),
     [
         ("stats", 2, "Did you mean 'status'"),
+        ("merge", 2, "Did you mean 'goal merge'"),
+        ("goal remove", 2, "no command 'remove'.\n"),
+        ("plugins enable command", 1, "Use: --provider command"),
         ("goal lsit", 2, "Did you mean 'list'"),
         ("todo show parser", 1, "Did you mean 'parse'"),
         ("run gg", 1, "Did you mean 'g'"),

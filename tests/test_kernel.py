@@ -115,6 +115,21 @@ def test_a_capability_can_hold_work_behind_a_gate(loop):
     assert (loop.run(), loop.landed("new"), loop.state.goal("g").spent.turns) == ("done", "2", 2)
 
 
+def test_a_capability_that_crashes_on_offered_work_asks_the_owner_and_not_the_agent(loop):
+    class Typo:
+        @hookimpl
+        def transition(self, observation):
+            if isinstance(observation, lx.WorkOffered):
+                yield from observation.file
+
+    loop.kernel.register("typo", Typo())
+
+    assert loop.goal("write('new', '')").run() == "ask"
+    assert "failed at tests/test_kernel.py:" in loop.state.gate("g1").question
+    loop.kernel.apply_transition(lx.EditGoal("g", settings={"plugins.typo": False}))
+    assert (loop.run(), loop.state.goal("g").spent.turns) == ("done", 1)
+
+
 def test_a_capability_can_refuse_a_merge(loop, project):
     class Freeze:
         @hookimpl

@@ -1,5 +1,7 @@
 """Todos that are claimed and finished outside a turn."""
 
+import pytest
+
 import loopx_core as lx
 
 
@@ -82,3 +84,14 @@ def test_sixteen_processes_never_hold_one_todo_twice(loop, project):
     assert sorted(process.returncode for process in processes) == [0] * 12 + [5] * 4
     assert len({out.split()[0] for out, _ in outputs if out}) == 12
     assert not any("locked" in err for _, err in outputs)
+
+
+def test_a_merge_names_the_edits_in_its_way_before_it_runs_the_check(loop, project):
+    runs = project.outside / "runs"
+    loop.goal("write('README.md', 'Theirs')", check=f"echo >> {runs}").run()
+    before = runs.read_text()
+    project.write({"README.md": "Mine", "unrelated": ""})
+
+    with pytest.raises(lx.Refused, match=r"your uncommitted README\.md\.\n"):
+        lx.merge_goal(loop.kernel)
+    assert runs.read_text() == before

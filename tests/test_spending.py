@@ -31,6 +31,17 @@ def limit(seconds):
     return lx.Receipt(failure=lx.FailureKind.USAGE_LIMIT, reset_at=time.time() + seconds)
 
 
+def test_a_mended_command_needs_no_answer_and_its_false_start_cost_nothing(loop):
+    assert loop.goal(command="no-such-agent").run() == "ask"
+    assert "has landed yet" in lx.merge_goal(loop.kernel)
+
+    loop.kernel.apply_transition(lx.EditGoal("g", settings={"command": "touch new"}))
+
+    assert loop.run() == "done"
+    (goal,) = lx.report(loop.kernel).goals
+    assert (goal.status.spent, goal.status.spent.turns) == (goal.todos[0].spent, 1)
+
+
 def test_a_usage_limit_is_slept_through_and_costs_no_turn(loop):
     provider = provide(loop, "a", receipt := limit(1.5))
     loop.goal(provider="a", stall_turns=1, max_turns=1)

@@ -55,6 +55,11 @@ class _Root(Group):
             command = self._plugins.load(PluginKind.COMMAND, cmd_name)
         return command
 
+    def _guesses(self, ctx: click.Context, word: str) -> list[str]:
+        groups = {name: self.get_command(ctx, name) for name in ("goal", "todo", "gate")}
+        within = [f"{n} {word}" for n, g in groups.items() if word in getattr(g, "commands", ())]
+        return within or super()._guesses(ctx, word)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, commands in _COMMANDS.items():
             with formatter.section(heading):

@@ -9,7 +9,6 @@ import click
 
 from loopx_core.kernel.handle import Kernel
 from loopx_core.state.convert import unstructure
-from loopx_core.state.errors import did_you_mean
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -88,6 +87,11 @@ class Group(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if not (ctx.resilient_parsing or args[0].startswith("-") or self.get_command(ctx, args[0])):
-            near = did_you_mean(args[0], self.list_commands(ctx))
+            near = "".join(f" Did you mean {name!r}?" for name in self._guesses(ctx, args[0])[:1])
             raise click.UsageError(f"There is no command {args[0]!r}.{near}", ctx)
         return super().resolve_command(ctx, args)
+
+    def _guesses(self, ctx: click.Context, word: str) -> list[str]:
+        from difflib import get_close_matches
+
+        return get_close_matches(word[:200].lower(), self.list_commands(ctx), cutoff=0.7)

@@ -270,7 +270,10 @@ def locate(path: str | Path, home: str | Path | None, store: str | None) -> Site
     except OSError as error:
         if not current_turn(folder):
             raise LoopXError(f"Cannot open {error.filename or folder}: {error.strerror}.") from None
-    raise Forbidden("This turn cannot reach LoopX's store. Report through $LOOPX_RESULT instead.")
+    raise Forbidden(
+        "A turn cannot reach a shared store, nor any store from the sandbox.\n"
+        "Report through $LOOPX_RESULT instead."
+    )
 
 
 def _site_of(near: Site, project: str) -> Site:

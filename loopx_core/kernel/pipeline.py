@@ -77,6 +77,12 @@ class Vetoed(Refused):
     """A capability found a problem."""
 
 
+class Crash(Problem):
+    """A capability could not give its answer. No change to what it was shown would help."""
+
+    __slots__ = ()
+
+
 class Pipeline:
     """Runs hooks and rules on one draft."""
 
@@ -223,12 +229,19 @@ def blame(capability: str, error: Exception) -> list[Problem]:
         raise error
     if isinstance(error, Refused):
         return [Problem(p.message, p.where, capability) for p in error.problems]
-    message = str(error)
-    if not isinstance(error, LoopXError):
-        message = f"The capability {capability} failed: {type(error).__name__}: {error}"
-    if isinstance(error, PluginFault) or not isinstance(error, LoopXError):
-        message += f"\nMend it, or turn it off: loopx plugins disable {capability}"
-    return [Problem(message, "", capability)]
+    if isinstance(error, LoopXError) and not isinstance(error, PluginFault):
+        return [Problem(str(error), "", capability)]
+    cause = str(error) if isinstance(error, PluginFault) else _described(capability, error)
+    advice = f"Mend it, or turn it off: loopx plugins disable {capability}"
+    return [Crash(f"{cause}\n{advice}", "", capability)]
+
+
+def _described(capability: str, error: Exception) -> str:
+    from traceback import extract_tb
+
+    frame = extract_tb(error.__traceback__)[-1]
+    place = f"{'/'.join(frame.filename.split('/')[-2:])}:{frame.lineno}"
+    return f"The capability {capability} failed at {place}: {type(error).__name__}: {error}"
 
 
 def transact(

@@ -140,7 +140,10 @@ class Plugins:
         if members := [(kind, name) for kind, name in everything if family_of(name) == family]:
             return members
         near = did_you_mean(family, {family_of(name) for _, name in everything})
-        raise Refused(f"No installed plugin takes {family!r}.{near or ' See: loopx plugins list'}")
+        if family in self.names(PluginKind.PROVIDER):
+            raise Refused(f"{family} is a provider, and has no switch. Use: --provider {family}")
+        advice = near or " See: loopx plugins list"
+        raise Refused(f"No installed plugin has a switch or settings named {family!r}.{advice}")
 
 
 def family_of(name: str) -> str:

@@ -28,7 +28,7 @@ def called(checks: Sequence[str], read: Callable[[str], str]) -> tuple[set[str],
         paths.update(runs)
         further = {(task, False) for task in _tasks(command, read)}
         further |= {(line, True) for path in runs for line in _shell_lines(path, read)}
-        commands += further.difference(commands) if further else ()
+        commands += further.difference(commands)
     return {word for command, _ in commands for word in re.findall(r"[\w-]+", command)}, paths
 
 

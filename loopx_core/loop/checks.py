@@ -34,6 +34,7 @@ class Checker:
         self._job, self._in_checkout = job, in_checkout
         self._asked: dict[tuple[object, ...], CheckRun] = {}
         self._from_copy: list[CheckRun] = []
+        self._last = "", ""
         self.set_aside: list[str] = []
         state = job.kernel.state()
         # An owner who answers a gate may have mended the machine, so old answers lapse.
@@ -98,7 +99,9 @@ class Checker:
 
     def _execute(self, command: str, commit: str, on: str, live: bool) -> CheckRun:
         job = self._job
-        job.context.tell(RunEventKind.CHECKING, job.goal, f"Checking {on}: {command}", job.turn)
+        text = f"Checking {on}{' once more' * (self._last == (command, commit))}: {command}"
+        self._last = command, commit
+        job.context.tell(RunEventKind.CHECKING, job.goal, text, job.turn)
         if live:
             ended = self._shell(command, on, in_checkout=True)
         elif failed_setup := job.checkout(commit):

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from attrs import evolve
@@ -103,3 +104,10 @@ def require_owner(kernel: Kernel, what: str) -> None:
         refusal = Forbidden(f"An agent cannot {what}. Ask the owner.")
         kernel.record_evidence(refusal.problems)
         raise refusal
+
+
+def fetch_snapshot(kernel: Kernel, commit: str) -> Path:
+    """`State.snapshots`, once it has a commit that another machine may have made."""
+    vault = Context(kernel).vault
+    vault.need(commit)
+    return vault.path

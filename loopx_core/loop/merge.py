@@ -1,5 +1,8 @@
 """`goal merge`: the one moment at which the owner's checkout changes."""
 
+from collections.abc import Collection
+from typing import NamedTuple
+
 from loopx_core.kernel.handle import Kernel
 from loopx_core.loop.branch import publish
 from loopx_core.loop.checks import Checker, how_it_failed
@@ -26,6 +29,8 @@ def merge_goal(
     """
     require_owner(kernel, "merge a goal")
     context, found = Context(kernel, listener), goal_to_merge(kernel, goal)
+    if found.head == found.base and found.state is not GoalState.DONE:
+        return f"Nothing of {found.id} has landed yet. See why: loopx status"
     if not found.unmerged:
         return f"There is nothing to merge: your checkout has all the work of {found.id}."
     if gates := doubts(kernel.state(), found):
@@ -40,6 +45,8 @@ def merge_goal(
         if not job.vault.contains(job.vault.need(ours), job.vault.need(found.head)):
             merged = _merged(job, found, ours)
             if check and job.settings.check:
+                if names := _uncommitted(job, found, ours, merged).in_the_way:
+                    raise _would_overwrite(names)  # Now, and not after a long check.
                 _check(job, merged)
             fault_point("merge.checked")
             _apply(job, found, ours, merged)
@@ -81,33 +88,45 @@ def _check(job: Job, merged: str) -> None:
 def _apply(job: Job, goal: Goal, ours: str, merged: str) -> None:
     root = job.context.root
     git(*FETCH, "--", job.vault.path, merged, cwd=root)
-    if goal.checkout:
-        _adopt_landed_edits(job, goal, ours, merged)
+    if goal.checkout and (landed := _uncommitted(job, goal, ours, merged).landed):
+        _adopt(job, landed, merged)
     try:
         git("merge", "-q", "--ff-only", "--no-overwrite-ignore", "--no-autostash", merged, cwd=root)
     except GitError as error:
         if "overwritten" not in error.stderr:
             raise
         names = [line.strip() for line in error.stderr.splitlines() if line.startswith("\t")]
-        raise Refused(
-            f"Merging would overwrite your uncommitted {', '.join(names[:8])}.\n"
-            "Nothing was changed. Commit or stash them first."
-        ) from None
+        raise _would_overwrite(names) from None
 
 
-def _adopt_landed_edits(job: Job, goal: Goal, ours: str, merged: str) -> None:
-    """Uncommitted edits that `todo done` has landed are part of the merge, not in its way."""
-    vault = job.vault
-    here = vault.commit(job.snapshot_checkout(ours), "Uncommitted files", ours)
-    incoming = {change.path for change in vault.changes(ours, merged)}
-    dirty = incoming & {change.path for change in vault.changes(ours, here)}
-    unlanded = {change.path for change in vault.changes(vault.need(goal.checkout), here)}
-    if dirty and not dirty & unlanded:
-        paths = ("--pathspec-from-file=-", "--pathspec-file-nul")
-        restore = ("--literal-pathspecs", "restore", "--staged", "--worktree", f"--source={merged}")
-        git(
-            *restore,
-            *paths,
-            cwd=job.context.root,
-            input="\0".join(dirty).encode(errors="surrogateescape"),
-        )
+def _would_overwrite(names: Collection[str]) -> Refused:
+    return Refused(
+        f"Merging would overwrite your uncommitted {', '.join(sorted(names)[:8])}.\n"
+        "Nothing was changed. Commit or stash them first."
+    )
+
+
+class _Uncommitted(NamedTuple):
+    """The owner's edits to files that a merge changes. `todo done` may have `landed` them all."""
+
+    landed: set[str]
+    in_the_way: set[str]
+
+
+def _uncommitted(job: Job, goal: Goal, ours: str, merged: str) -> _Uncommitted:
+    def differing(one: str, other: str) -> set[str]:
+        return {change.path for change in job.vault.changes(job.vault.need(one), other)}
+
+    here = job.vault.commit(job.snapshot_checkout(ours), "Uncommitted files", ours)
+    edited = differing(ours, merged) & differing(ours, here)
+    if edited and (unlanded := edited & differing(goal.checkout or ours, here)):
+        return _Uncommitted(set(), unlanded & differing(merged, here))
+    return _Uncommitted(edited, set())
+
+
+def _adopt(job: Job, paths: set[str], merged: str) -> None:
+    """Uncommitted edits that have landed are part of the merge, not in its way."""
+    restore = ("--literal-pathspecs", "restore", "--staged", "--worktree", f"--source={merged}")
+    listed = "\0".join(paths).encode(errors="surrogateescape")
+    from_input = ("--pathspec-from-file=-", "--pathspec-file-nul")
+    git(*restore, *from_input, cwd=job.context.root, input=listed)

@@ -50,7 +50,7 @@ def cannot_run(state: State, goal: str, cause: str) -> list[OpenGate]:
         goal=goal,
         key=key,
         digest=last.id if last else "",
-        on_approve="LoopX tries again. Mend the cause first.",
+        on_approve="LoopX tries again, in case the cause is mended.",
         on_reject="The goal stops.",
     )
     return [] if last and last.state is GateState.OPEN else [gate]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from loopx_core.kernel.pipeline import Pipeline, Vetoed
+from loopx_core.kernel.pipeline import Crash, Pipeline, Vetoed
 from loopx_core.kernel.view import State
 from loopx_core.loop import questions
 from loopx_core.loop.plan import PLAN, plan_gate
@@ -161,10 +161,7 @@ class Settlement:
             self._plan = [plan_gate(self._pipeline, goal.id, self._result.todos)]
         else:
             self._add_proposals()
-        try:
-            self._pipeline.observe(offer)
-        except Vetoed as veto:
-            raise Refused(*(f"{p.capability}: {p}" for p in veto.problems)) from None
+        self._ask_capabilities(offer)
         todo = self._todo
         if barrier := self._draft.barrier(todo):
             self._progress = evolve(self._progress, held_by="" if self._plan else self._turn.id)
@@ -185,6 +182,16 @@ class Settlement:
                 work.commit if finding.sound else goal.trusted,
                 work.checkout,
             )
+
+    def _ask_capabilities(self, offer: WorkOffered) -> None:
+        """A veto sends the work back. A crash is not the agent's to mend, and holds the goal."""
+        try:
+            with self._draft.attempt():
+                self._pipeline.observe(offer)
+        except Vetoed as veto:
+            if not (crash := next((p for p in veto.problems if isinstance(p, Crash)), None)):
+                raise Refused(*(f"{p.capability}: {p}" for p in veto.problems)) from None
+            self._pipeline.apply(questions.cannot_run(self._draft, self._turn.goal, str(crash)))
 
     def _question_tests(self, finding: Finding) -> None:
         assert finding.weakening is not None

@@ -410,7 +410,8 @@ class Turn:
 
     @property
     def spend(self) -> Spend:
-        if not self.provider:
+        unused = not self.charged and self.usage.tokens is None and self.usage.cost_usd is None
+        if unused or not self.provider:
             return Spend(turns=int(self.charged))
         seconds = max(0.0, (self.ended_at or self.started_at) - self.started_at)
         return Spend().plus(self.usage, turns=int(self.charged), seconds=seconds)

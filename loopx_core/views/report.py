@@ -62,7 +62,6 @@ class GoalReport:
     """`more_todos` counts those past the first 500. `gates` are the open ones."""
 
     status: GoalStatus
-    objective: str
     check: str
     todos: tuple[TodoReport, ...]
     more_todos: int
@@ -97,7 +96,6 @@ def _goal(kernel: Kernel, state: State, goal: Goal) -> GoalReport:
     ordered = sorted(todos.values(), key=lambda todo: todo.position)
     return GoalReport(
         status=goal_status(state, goal.id),
-        objective=goal.objective,
         check=state.settings(goal.id).check,
         todos=tuple(_todo(todo, turns[todo.id]) for todo in ordered),
         more_todos=state.count(Todo, goal.id) - len(todos),
@@ -157,7 +155,7 @@ def _goal_lines(goal: GoalReport) -> Iterator[str]:
     for todo in goal.todos:
         fate = "landed" if todo.proof else "has not landed"
         yield from (f"- {path} ({todo.id}, {fate})" for path in todo.protected)
-        yield from (f"- {path} ({todo.id}, put back)" for path in todo.attempted)
+        yield from (f"- {path} ({todo.id}, changed and put back)" for path in todo.attempted)
     for section in goal.sections:
         yield from [f"\n## {section.title}\n", section.text] * bool(section.text)
 

@@ -20,6 +20,7 @@ from loopx_core.state.rules.ledger import (
     not_for_agents,
     require_new_id,
     require_text,
+    withdraw_gate,
 )
 from loopx_core.state.values import (
     REPLAN,
@@ -42,7 +43,7 @@ def open_gate(ledger: Ledger, op: OpenGate) -> None:
             return
         if last.state is GateState.OPEN:
             not_for_agents(ledger, "replace an open gate")
-            todos.withdraw(ledger, last, "Its subject changed.")
+            withdraw_gate(ledger, last, "Its subject changed.")
     gate = _build(ledger, op)
     ledger.put("gate.opened", gate, headline(gate.question, 200))
     if gate.todo and gate.blocks is Blocks.TODO:
@@ -83,7 +84,7 @@ def _build(ledger: Ledger, op: OpenGate) -> Gate:
 def _still_open(ledger: Ledger, id: str) -> Gate:
     gate = ledger.gate(id)
     if gate.withdrawn:
-        raise Refused(f"Gate {id} was withdrawn: its subject changed. See: loopx gate list")
+        raise Refused(f"Gate {id} was withdrawn: it no longer stands. See: loopx gate list")
     if gate.state is not GateState.OPEN:
         raise Refused(f"Gate {id} was already {gate.state} by {gate.resolved_by}.")
     return gate
@@ -132,7 +133,7 @@ def _free(ledger: Ledger, gate: Gate, todo: Todo) -> None:
 
 def withdraw(ledger: Ledger, op: WithdrawGate) -> None:
     not_for_agents(ledger, "withdraw a gate")
-    todos.withdraw(ledger, _still_open(ledger, op.id), op.reason)
+    withdraw_gate(ledger, _still_open(ledger, op.id), op.reason)
 
 
 RULES: Rules = {OpenGate: open_gate, ResolveGate: resolve, WithdrawGate: withdraw}

@@ -17,9 +17,19 @@ from loopx_core.state.rules.ledger import (
     not_for_agents,
     require_new_id,
     require_text,
+    withdraw_gate,
 )
 from loopx_core.state.settings import Layer, patched
-from loopx_core.state.values import Blocks, GateState, Goal, GoalState, Project, headline
+from loopx_core.state.values import (
+    SETUP,
+    Blocks,
+    GateState,
+    Goal,
+    GoalState,
+    Project,
+    Role,
+    headline,
+)
 
 _COMES_FROM = {
     GoalState.ACTIVE: set(GoalState),
@@ -77,6 +87,10 @@ def edit(ledger: Ledger, op: EditGoal) -> None:
         if goal.state is GoalState.DONE:
             edited = evolve(edited, state=GoalState.ACTIVE, proof=None, finished_at=None)
     ledger.put("goal.edited", edited, ", ".join(op.settings) or "objective")
+    if op.settings and ledger.actor.role is Role.OWNER:  # That may have mended the cause.
+        for gate in ledger.gates(goal.id, state=GateState.OPEN):
+            if gate.kind == SETUP:
+                withdraw_gate(ledger, gate, "The goal's settings changed.")
 
 
 def set_state(ledger: Ledger, op: SetGoalState) -> None:

@@ -1,8 +1,10 @@
-"""What a rule can see and do, and the checks that several rules share."""
+"""What a rule can see and do, and the steps that several rules share."""
 
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias, TypeVar
+
+from attrs import evolve
 
 from loopx_core.state.errors import Forbidden, Refused
 from loopx_core.state.observations import Observation
@@ -86,5 +88,14 @@ def require_new_id(ledger: Ledger, kind: type[E], id: str) -> str:
             "'.', starting with a letter or digit."
         )
     if ledger.find(kind, id):
-        raise Refused(f"There is already a {noun} {id!r}. Choose another id.")
+        other_way = f", or change it: loopx {noun} set {id}" * (kind in (Goal, Todo))
+        raise Refused(f"There is already a {noun} {id!r}. Choose another id{other_way}.")
     return id
+
+
+def withdraw_gate(ledger: Ledger, gate: Gate, reason: str) -> None:
+    gone = evolve(gate, state=GateState.REJECTED, withdrawn=True, resolved_at=ledger.now)
+    ledger.put("gate.withdrawn", evolve(gone, resolved_by=str(ledger.actor)), reason)
+    if gate.todo and gate.id in (todo := ledger.todo(gate.todo)).gates:
+        rest = tuple(id for id in todo.gates if id != gate.id)
+        ledger.put("todo.linked", evolve(todo, gates=rest), todo.title)

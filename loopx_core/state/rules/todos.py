@@ -23,11 +23,10 @@ from loopx_core.state.rules.ledger import (
     not_for_agents,
     require_new_id,
     require_text,
+    withdraw_gate,
 )
 from loopx_core.state.values import (
     Claim,
-    Gate,
-    GateState,
     GoalState,
     Progress,
     Proof,
@@ -207,15 +206,7 @@ def cancel(ledger: Ledger, op: CancelTodo) -> None:
         raise Refused(f"Todo {todo.id} is already {todo.state}.")
     _close(ledger, evolve(todo, state=TodoState.CANCELLED, gates=()), todo.title)
     for gate in todo.gates:
-        withdraw(ledger, ledger.gate(gate), "Its todo was cancelled.")
-
-
-def withdraw(ledger: Ledger, gate: Gate, reason: str) -> None:
-    gone = evolve(gate, state=GateState.REJECTED, withdrawn=True, resolved_at=ledger.now)
-    ledger.put("gate.withdrawn", evolve(gone, resolved_by=str(ledger.actor)), reason)
-    if gate.todo and gate.id in (todo := ledger.todo(gate.todo)).gates:
-        rest = tuple(id for id in todo.gates if id != gate.id)
-        ledger.put("todo.linked", evolve(todo, gates=rest), todo.title)
+        withdraw_gate(ledger, ledger.gate(gate), "Its todo was cancelled.")
 
 
 def _close(ledger: Ledger, todo: Todo, summary: str) -> None:

@@ -5,7 +5,6 @@ from attrs import evolve
 from loopx_core.state.errors import Refused
 from loopx_core.state.loop_operations import BeginTurn, EndTurn, EndWait, Landing, UpdateTurn
 from loopx_core.state.observations import TurnFinished
-from loopx_core.state.quota import Spend
 from loopx_core.state.rules import todos
 from loopx_core.state.rules.ledger import Ledger, Rules
 from loopx_core.state.values import Goal, TodoState, Turn
@@ -68,13 +67,8 @@ def end(ledger: Ledger, op: EndTurn) -> None:
 
 
 def _charge(ledger: Ledger, goal: Goal, turn: Turn, *, refund: bool) -> None:
-    def charged(spent: Spend) -> Spend:
-        unused = refund and turn.usage.tokens is None and turn.usage.cost_usd is None
-        if unused or not turn.provider:
-            return evolve(spent, turns=spent.turns - refund)
-        return spent.plus(turn.usage, turns=-refund, seconds=turn.spend.seconds)
-
-    goal = evolve(goal, spent=charged(goal.spent), round_spent=charged(goal.round_spent))
+    rest = evolve(turn.spend, turns=-refund)  # The turn itself was counted when it began.
+    goal = evolve(goal, spent=goal.spent + rest, round_spent=goal.round_spent + rest)
     ledger.put("quota.charged", goal, str(goal.spent))
 
 
