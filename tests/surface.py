@@ -4,6 +4,8 @@ import enum
 import inspect
 import json
 import pkgutil
+import re
+import sys
 import tempfile
 from importlib import import_module, metadata
 from pathlib import Path
@@ -152,7 +154,17 @@ def _routes():
             yield from (f"route {method} {route.path}" for method in methods)
 
 
+def breaks(pinned, found):
+    """What has gone, and each new argument that a caller of something old would have to give."""
+    gone = pinned - found - {line.replace("?", "") for line in found}
+    new = (line for line in found - pinned if "?" not in line)
+    owners = ((line, re.match(r"(.+?)(\(| <argument)", line)) for line in new)
+    return sorted(gone | {line for line, owner in owners if owner and owner[1] in pinned})
+
+
 if __name__ == "__main__":
-    pinned = LISTING.read_text().splitlines() if LISTING.exists() else []
-    LISTING.write_text("\n".join(sorted({*pinned, *surface()})) + "\n")
+    pinned, found = set(LISTING.read_text().splitlines()), surface()
+    if broken := breaks(pinned, found):
+        sys.exit("\n".join(["These would break a program written for a release:", *broken]))
+    LISTING.write_text("\n".join(sorted(found)) + "\n")
     replies.write({name: set() for name in replying()} | replies.pinned())

@@ -1,6 +1,8 @@
 """The docs say what the product does: their examples run, and their tables are whole."""
 
+import ast
 import configparser
+import inspect
 import os
 import plistlib
 import re
@@ -102,6 +104,17 @@ def test_every_hook_and_observation_is_described():
 
     assert hooks == re.findall(r"(?m)^\| `(\w+)\(", text)
     assert [name for name in observations if f"| `{name}` |" not in text] == []
+
+
+def test_every_public_name_is_listed_and_has_a_docstring():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/plugins.md").read_text()))
+    values = {name: getattr(lx, name) for name in set(lx.__all__) - {"JSON"}}
+    defined = [v for v in values.values() if inspect.isclass(v) or inspect.isfunction(v)]
+
+    assert set(lx.__all__) - listed == set()
+    assert [
+        v for v in defined if not ast.get_docstring(ast.parse(inspect.getsource(v)).body[0])
+    ] == []
 
 
 def test_every_guarantee_names_tests_that_exist():

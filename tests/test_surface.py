@@ -12,8 +12,15 @@ from tests import replies, surface
 def test_nothing_public_is_removed_and_nothing_new_is_unlisted():
     pinned, found = set(surface.LISTING.read_text().splitlines()), surface.surface()
 
-    assert sorted(pinned - found) == [], "These are public, and must keep working."
+    assert surface.breaks(pinned, found) == [], "What is public must keep working."
     assert sorted(found - pinned) == [], "Pin these for good: python -m tests.surface"
+
+
+def test_a_removal_or_a_new_demand_is_a_break_and_a_new_choice_is_not():
+    pinned = {"f", "f(a at 0)", "f(b?)"}
+
+    assert surface.breaks(pinned, {"f", "f(a? at 0)", "f(b?)", "f(c?)", "g", "g(a)"}) == []
+    assert surface.breaks(pinned, {"f", "f(a at 0)", "f(b)", "f(c)"}) == ["f(b)", "f(b?)", "f(c)"]
 
 
 def test_every_reply_is_pinned_and_a_lost_field_shows():

@@ -32,10 +32,12 @@ def json_option(command: F) -> F:
 
 
 def wants_json() -> bool:
+    """Whether the running command was given `--json`."""
     return bool(click.get_current_context().meta.get("loopx.json"))
 
 
 def all_option(command: F) -> F:
+    """Give a list `--all`. The function gets it as `all`."""
     return click.option("--all", is_flag=True, help="Show everything, finished items too.")(command)
 
 

@@ -24,6 +24,8 @@ _LOOKAHEAD = 50
 
 
 class ExitCode(IntEnum):
+    """What a command exits with."""
+
     DONE = 0
     ERROR = 1
     USAGE = 2

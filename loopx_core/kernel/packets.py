@@ -18,6 +18,8 @@ class Source(NamedTuple):
 
 
 class Health(StrEnum):
+    """How well something works. `loopx health` exits with 1 if anything is failing."""
+
     OK = "ok"
     WARNING = "warning"
     FAILING = "failing"
@@ -35,6 +37,8 @@ class HealthPacket:
 
 
 class Surface(StrEnum):
+    """Where a capability's sections can show."""
+
     BRIEF = "brief"
     REPORT = "report"
     BOARD = "board"
@@ -62,6 +66,8 @@ class Column:
 
 @frozen
 class Metric:
+    """One figure for the `metrics` surface."""
+
     name: str
     value: float
     help: str = ""

@@ -13,6 +13,8 @@ from loopx_core.state.typed import structure
 
 
 class PluginKind(StrEnum):
+    """Each kind has its own entry-point `group`."""
+
     CAPABILITY = "capability"
     PROVIDER = "provider"
     SINK = "sink"

@@ -8,6 +8,8 @@ from loopx_core.state.values import Turn
 
 
 class RunEventKind(StrEnum):
+    """A turn is started, shows activity, is checked and is settled. A goal may be waiting."""
+
     STARTED = "started"
     ACTIVITY = "activity"
     CHECKING = "checking"

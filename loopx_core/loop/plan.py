@@ -27,6 +27,8 @@ once that todo is done."""
 
 
 class PlannerAdapter(Protocol):
+    """Whatever can split a goal into todos, for `propose_plan`."""
+
     def plan(self, goal: Goal) -> Sequence[TodoProposal]:
         """The todos that would reach the goal."""
 

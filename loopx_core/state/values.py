@@ -12,17 +12,23 @@ from loopx_core.state.settings import Layer
 
 
 class Scope(StrEnum):
+    """Whom something belongs to: the user, in all their projects; a project; or one goal."""
+
     USER = "user"
     PROJECT = "project"
     GOAL = "goal"
 
 
 class Visibility(StrEnum):
+    """What is private never reaches a sink, a viewer, a report or another capability."""
+
     PUBLIC = "public"
     PRIVATE = "private"
 
 
 class Role(StrEnum):
+    """An agent may do the least. The loop alone records turns and proofs."""
+
     OWNER = "owner"
     AGENT = "agent"
     CAPABILITY = "capability"
@@ -45,6 +51,8 @@ LOOP = Actor(Role.LOOP)
 
 @frozen
 class Project:
+    """A repository or a folder. `settings` are those stored by `Configure`, not its file's."""
+
     id: str
     name: str
     settings: Layer = field(factory=dict)
@@ -59,6 +67,8 @@ class Proof(StrEnum):
 
 
 class GoalState(StrEnum):
+    """Only an active goal gets turns. A paused one lets those that are running finish."""
+
     ACTIVE = "active"
     PAUSED = "paused"
     STOPPED = "stopped"
@@ -111,6 +121,8 @@ class Goal:
 
 
 class TodoState(StrEnum):
+    """What is stored of where a todo stands. `TodoStatus` says more."""
+
     OPEN = "open"
     CLAIMED = "claimed"
     DONE = "done"
@@ -131,6 +143,8 @@ class TodoStatus(StrEnum):
 
 @frozen
 class Claim:
+    """A lease on a todo. Only the holder of `token` can write to it until `expires_at`."""
+
     holder: str
     token: str
     expires_at: float
@@ -252,6 +266,8 @@ class TodoProposal:
 
 
 class GateState(StrEnum):
+    """Whether a gate has been answered, and how."""
+
     OPEN = "open"
     APPROVED = "approved"
     REJECTED = "rejected"
@@ -334,6 +350,8 @@ class Verdict(StrEnum):
 
 
 class FailureKind(StrEnum):
+    """Why a provider could not finish a turn. It decides between retrying, waiting and asking."""
+
     AUTH = "auth"
     USAGE_LIMIT = "usage_limit"
     TRANSIENT = "transient"
@@ -346,6 +364,8 @@ class FailureKind(StrEnum):
 
 @frozen
 class FileChange:
+    """The lines added to one file and removed from it."""
+
     path: str
     added: int = 0
     removed: int = 0

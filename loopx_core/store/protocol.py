@@ -81,6 +81,8 @@ class EntryQuery(NamedTuple):
 
 
 class Reader(Protocol):
+    """The reads of a store. None of them changes anything."""
+
     def now(self) -> float:
         """The store's clock, which every lease goes by."""
 

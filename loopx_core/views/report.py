@@ -71,6 +71,8 @@ class GoalReport:
 
 @frozen
 class Report:
+    """The goals of the project that is named `project`, as they stood `at` one time."""
+
     project: str
     at: float
     goals: tuple[GoalReport, ...]

@@ -114,6 +114,7 @@ def status(kernel: Kernel, goal: str | None = None, *, public: bool = False) -> 
 
 
 def status_text(status: Status) -> str:
+    """The status as `loopx status` prints it."""
     if not (status.goals or status.gates):
         return 'No goal yet. Add one: loopx goal add "OBJECTIVE" --check CMD --command CMD --run'
     finished = [f"{todo.id}  {todo.proof:7}  {headline(todo.title)}" for todo in status.finished]
