@@ -64,7 +64,7 @@ def token() -> None:
     show_default=True,
     help="A viewer reads what is public. An agent also adds todos and asks. An owner does all.",
 )
-@click.option("--expires", metavar="DURATION", help="Such as 8h or 30d.  [default: never]")
+@click.option("--expires", metavar="TIME", help="Such as 8h or 30d.  [default: never]")
 @json_option
 def add(name: str, role: str, expires: str | None) -> None:
     """Make a token, and print it. It cannot be shown again.

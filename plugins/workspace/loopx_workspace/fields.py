@@ -85,9 +85,9 @@ def plugin_groups(state: State, goal: Goal, plugins: Plugins) -> Iterator[Group]
     for kind in (*_SWITCHED, PluginKind.PROVIDER):
         for name in plugins.names(kind):
             families.setdefault(name.partition(".")[0], []).append((kind, name))
-    own, wider = state.settings(goal.id), state.settings()
+    wider = state.settings()
     for family, members in sorted(families.items()):
-        enabled = plugins.is_enabled(members[0][1], own) if members[0][0] in _SWITCHED else None
+        enabled = state.is_enabled(members[0][1], goal.id) if members[0][0] in _SWITCHED else None
         try:
             manifests = [plugins.manifest(*member) for member in members]
             cls = next((manifest.settings for manifest in manifests if manifest.settings), None)

@@ -13,13 +13,13 @@ from starlette.responses import Response
 from loopx_core import Kernel, LoopXError, headline
 from loopx_workspace.paths import project_path
 from loopx_workspace.tokens import Token, Tokens
-from loopx_workspace.waiting import waiting_gates
 
 _HEARTBEAT = 15.0
 _GATES_ANNOUNCED = 20
 _PAGES_KEPT = 200
-# More threads would only fight over the interpreter. One would let a slow page hold up all.
-_DRAWN_AT_ONCE = 2
+# Threads that draw side by side hand the interpreter over at each query, which slows them all.
+# So pages take turns, and only one that takes this many seconds lets the next begin.
+_SLOW_PAGE = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Changes:
         self._event, self._welcome = self._describe(self.version), frozenset[Token]()
         self._changed = asyncio.Event()
         self._drawn: dict[Hashable, asyncio.Future[Response]] = {}
-        self._drawing = asyncio.Semaphore(_DRAWN_AT_ONCE)
+        self._drawing = asyncio.Lock()
         self._closed = False
 
     def watch(self, loop: asyncio.AbstractEventLoop, stop: threading.Event) -> None:
@@ -58,11 +58,8 @@ class Changes:
                 "opened_at": gate.opened_at,
             }
             for project in self._kernel.projects()
-            for gate in waiting_gates(
-                self._kernel.for_project(project.id).state(public=True),
-                limit=_GATES_ANNOUNCED,
-                newest=True,
-            )
+            for state in [self._kernel.for_project(project.id).state(public=True)]
+            for gate in state.waiting_gates(limit=_GATES_ANNOUNCED, newest=True)[0]
         ]
         return f"data: {json.dumps({'version': str(version), 'gates': gates})}\n\n"
 
@@ -95,7 +92,9 @@ class Changes:
 
         async def in_turn() -> Response:
             async with self._drawing:
-                return await draw()
+                drawing = asyncio.ensure_future(draw())
+                await asyncio.wait([drawing], timeout=_SLOW_PAGE)
+            return await drawing
 
         if key not in self._drawn:
             if len(self._drawn) >= _PAGES_KEPT:

@@ -1,7 +1,7 @@
 """What all requests share: the kernel, the tokens, every plugin's pages, and the frame."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from loopx_workspace.pages import Pages
 from loopx_workspace.templating import environment
 from loopx_workspace.tokens import Access, Tokens
 from loopx_workspace.visit import Visit
-from loopx_workspace.waiting import count_waiting
 
 GROUP = "loopx.pages"
 
@@ -32,6 +31,8 @@ class Site:
     def __init__(self, kernel: Kernel, pages: Mapping[str, Pages]) -> None:
         self.kernel, self.tokens = kernel, Tokens(kernel)
         self.changes = Changes(kernel, self.tokens)
+        self.health: dict[str, tuple[float, list[HealthPacket]]] = {}
+        self._projects = lru_cache(maxsize=1)(self._count_gates)
         self.plugins: dict[str, Pages] = {}
         self.faults: list[HealthPacket] = []
         self.folders = {paths.OWN: Path(__file__).parent}
@@ -57,7 +58,7 @@ class Site:
     def frame(self, visit: Visit, request: Request, plugin: str) -> dict[str, object]:
         """What the layout needs, and what every template may use."""
         id = visit.kernel.project_id
-        projects = [(project, self._open_gates(project)) for project in all_projects(self.kernel)]
+        projects = self._projects(self.kernel.wait_for_change(None, 0))
         menu, path = self._menu(id, visit.access), request.scope["path"]
         within = [link for link in menu if f"{path}/".startswith(f"{link.url}/")]
         return {
@@ -79,8 +80,12 @@ class Site:
             },
         }
 
-    def _open_gates(self, project: Project) -> int:
-        return count_waiting(self.kernel.for_project(project.id).state())
+    def _count_gates(self, _version: int) -> list[tuple[Project, int]]:
+        """Each project, and how many gates wait in it. Only a commit changes that."""
+        return [
+            (project, self.kernel.for_project(project.id).state().waiting_gates(limit=0)[1])
+            for project in all_projects(self.kernel)
+        ]
 
     def _menu(self, project: str, access: Access) -> list[Link]:
         path = partial(paths.project_path, project)

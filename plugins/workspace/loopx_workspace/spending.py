@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from loopx_core import Budget, Duration, Goal, Spend, State, Turn
+from loopx_core import Budget, Duration, Goal, Settings, Spend, State, Turn
 from loopx_workspace.templating import money, short
 
 _HEADROOM = 1.15
@@ -60,8 +60,8 @@ class Meter(NamedTuple):
         return min(1, (self.used or 0) / self.budget.amount) if self.budget.amount else 1
 
 
-def meters(state: State, goal: Goal) -> list[Meter]:
-    settings, found = state.settings(goal.id), []
+def meters(state: State, goal: Goal, settings: Settings) -> list[Meter]:
+    found = []
     for measure in _MEASURES:
         budget: Budget = getattr(settings, measure.setting)
         spends = [goal.round_spent]
@@ -82,22 +82,24 @@ class Plot(NamedTuple):
     until: float
 
 
-def plot(meter: Meter, turns: Sequence[Turn], since: float, now: float) -> Plot | None:
+def plot(
+    meter: Meter, turns: Sequence[tuple[Turn, Spend]], since: float, now: float
+) -> Plot | None:
     """Steps up to the meter's figure. `turns` are the latest, newest first, and need not be all."""
     since = now - meter.budget.window if meter.budget.window else since
-    counted = [turn for turn in turns if turn.started_at >= since]
+    counted = [(turn, spend) for turn, spend in turns if turn.started_at >= since]
     if not (counted and meter.used):
         return None
-    start, end = counted[-1].started_at, max(turn.ended_at or now for turn in counted)
+    start, end = counted[-1][0].started_at, max(turn.ended_at or now for turn, _ in counted)
     top = max(meter.used, meter.budget.amount or 0) * _HEADROOM
 
     def height(amount: float) -> float:
         return round(100 - 100 * max(amount, 0) / top, 2)
 
     total, steps = meter.used, []
-    for turn in counted:
+    for turn, spend in counted:
         across = 2 + 96 * (turn.started_at - start) / max(end - start, 1e-3)
         steps.append(f"H{across:.2f}V{height(total)}")
-        total -= meter.measure.of(turn.spend) or 0
+        total -= meter.measure.of(spend) or 0
     cap = None if meter.budget.amount is None else height(meter.budget.amount)
     return Plot(f"M0 {height(total)}{''.join(reversed(steps))}H100", cap, start, end)

@@ -10,6 +10,7 @@ from loopx_core import (
     Goal,
     GoalState,
     Kernel,
+    Settings,
     State,
     Tally,
     Todo,
@@ -30,6 +31,7 @@ class Standing(NamedTuple):
 
     goal: Goal
     tally: Tally
+    settings: Settings
     meters: list[Meter]
     decision: Decision
     label: str
@@ -47,7 +49,8 @@ def live_workers(kernel: Kernel) -> list[Worker]:
 def standing(state: State, goal: Goal, alive: Sequence[Worker]) -> Standing:
     packet, tally = should_run(state, goal.id), state.tally(goal.id)
     decision, reason, idle = packet["decision"], packet["reason"], False
-    spend, gates = meters(state, goal), state.count(Gate, goal.id, GateState.OPEN)
+    settings = state.settings(goal.id)
+    spend, gates = meters(state, goal, settings), state.count(Gate, goal.id, GateState.OPEN)
     held = _held(state, goal) if tally.status[TodoStatus.CLAIMED] else None
     if packet["allowed"] and held:
         decision = Decision.BUSY
@@ -74,7 +77,16 @@ def standing(state: State, goal: Goal, alive: Sequence[Worker]) -> Standing:
         case _:
             label, tone = "Waiting", "info"
     return Standing(
-        goal, tally, spend, decision, label, tone, reason, idle, goal.unmerged and not gates
+        goal,
+        tally,
+        settings,
+        spend,
+        decision,
+        label,
+        tone,
+        reason,
+        idle,
+        goal.unmerged and not gates,
     )
 
 

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined
@@ -14,7 +15,7 @@ from loopx_workspace.diffs import parse_diff
 from loopx_workspace.paths import project_path
 
 _STATIC = Path(__file__).with_name("static")
-_UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
+_UNITS = ((1440, "d"), (60, "h"), (1, "min"))
 
 
 def environment(folders: Mapping[str, Path]) -> Environment:
@@ -52,8 +53,12 @@ def embed(name: str) -> Markup:
 
 
 def ago(moment: float) -> Markup:
-    seconds = time.time() - moment
-    words = next((f"{seconds // size:.0f} {n} ago" for size, n in _UNITS if seconds >= size), None)
+    return _ago(int(moment), int(time.time() - moment) // 60)
+
+
+@lru_cache(maxsize=4096)
+def _ago(moment: int, minutes: int) -> Markup:
+    words = next((f"{minutes // size} {n} ago" for size, n in _UNITS if minutes >= size), None)
     iso = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
     return Markup(f'<time datetime="{iso}" title="{date(moment)}">{words or "just now"}</time>')
 

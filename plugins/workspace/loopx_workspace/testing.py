@@ -27,6 +27,7 @@ from loopx_workspace.tokens import Access
 __all__ = ["Workspace", "axe", "chromium", "page", "workspace"]
 
 _PATIENCE = 60
+_BROWSERS = ("chromium-headless-shell", "chromium")  # The first does the same for half the CPU.
 _AXE = "node_modules/axe-core/axe.min.js"
 
 
@@ -97,7 +98,8 @@ def workspace(kernel: Kernel) -> Iterator[Workspace]:
 @pytest.fixture(scope="module")
 def chromium(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Browser]:
     """The system's Chromium, with a home folder of its own."""
-    program = shutil.which("chromium") or pytest.skip("needs chromium")
+    found = filter(None, map(shutil.which, _BROWSERS))
+    program = next(found, None) or pytest.skip("needs chromium")
     home = str(tmp_path_factory.mktemp("chromium"))
     expect.set_options(timeout=_PATIENCE * 1000)
     with sync_playwright() as playwright:

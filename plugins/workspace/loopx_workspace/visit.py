@@ -43,14 +43,19 @@ class Visit:
     `form` and `query` have `get` and `getlist`. A form's line ends are always a bare newline.
     """
 
+    kernel: Kernel
+    access: Access
+    params: Mapping[str, str]
+    query: ImmutableMultiDict[str, str]
+    form: ImmutableMultiDict[str, str]
+    uploads: tuple[Upload, ...]
+
     def __init__(
         self, site: "Site", request: Request, kernel: Kernel, plugin: str, body: Body = _NO_BODY
     ) -> None:
         self._site, self._request, self._plugin, self._raw = site, request, plugin, body.raw
-        self.kernel = kernel
-        self.access: Access = request.state.token.role
-        self.params: Mapping[str, str] = request.path_params
-        self.query: ImmutableMultiDict[str, str] = request.query_params
+        self.kernel, self.access = kernel, request.state.token.role
+        self.params, self.query = request.path_params, request.query_params
         self.form, self.uploads = body.form, body.uploads
 
     @cached_property

@@ -1,5 +1,6 @@
 """The JSON API and the metrics."""
 
+import json
 import os
 import re
 import subprocess
@@ -49,6 +50,49 @@ def test_an_owner_and_an_agent_work_through_the_api(kernel, workspace, api):
     assert len(agent.get(f"{api}/gates?state=approved&goal=ship").json()) == 1
     first, second = agent.get(f"{api}/evidence?limit=2").json()
     assert agent.get(f"{api}/evidence?limit=1&since={first['seq']}").json() == [second]
+
+
+# These are frozen. A later version may add a field, and never takes one away.
+FIELDS = {
+    "projects": "id name",
+    "status": "goals gates open_gates running finished served now",
+    "goals": """id title objective settings steering round state reason decision until spent proof
+        todos_done todos_total base head branch unmerged created_at finished_at""",
+    "todos": """id goal title detail criteria state status priority position after blocked_by gates
+        deferred assignee tags settings check claim wait progress proof created_at finished_at""",
+    "gates": """id question kind state goal todo blocks attachments key digest on_approve on_reject
+        add_if_approved add_if_rejected data capability opened_by opened_at position answer
+        withdrawn resolved_by resolved_at""",
+    "evidence": """id seq at kind actor capability scope goal todo subject visibility summary data
+        erased signature lineage""",
+    "event": "version gates",
+    "event's gate": "url project question opened_at",
+    "form": "location notice",
+    "error": "error",
+}
+
+
+def test_every_json_reply_has_its_fields(workspace, api, at):
+    client, answer = workspace.client(), {"approve": True, "digest": ""}
+    posts = [("goals", {"objective": "Ship"}), ("todos", {"title": "Build"})]
+    posts += [("gates", {"question": "May I?"}), ("gates", {"question": "And this?"})]
+    replies = [(name, client.post(f"{api}/{name}", json=body).json()) for name, body in posts]
+    replies += [("gates", client.post(f"{api}/gates/g1/answer", json=answer).json())]
+    for name in ("goals", "todos", "gates", "evidence"):
+        replies += [(name, client.get(f"{api}/{name}").json()[0])]
+    status = client.get(f"{api}/status").json()
+    replies += [("status", status), ("goals", status["goals"][0]), ("gates", status["gates"][0])]
+    replies += [("projects", client.get("/api/projects").json()[0])]
+    with client.stream("GET", "/events") as stream:
+        event = json.loads(next(line for line in stream.iter_lines() if "And this" in line)[5:])
+    replies += [("event", event), ("event's gate", event["gates"][0])]
+    form = {"data": {"state": "paused"}, "headers": {"Accept": "application/json"}}
+    replies += [("form", client.post(f"{at}/goals/ship/state", **form).json())]
+    replies += [("error", client.get(f"{api}/todos?goal=none").json())]
+
+    assert {name for name, _ in replies} == set(FIELDS)
+    for name, reply in replies:
+        assert set(FIELDS[name].split()) <= set(reply), name
 
 
 def test_bad_input_gets_an_error_that_names_it(kernel, workspace, api, goal):

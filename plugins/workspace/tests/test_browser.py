@@ -127,20 +127,18 @@ def test_more_tabs_than_connections_stay_live_and_notify_once(kernel, workspace,
     assert notified == [("project needs you", "May I?")]
 
 
-def test_a_revoked_token_closes_the_page_and_another_opens_it(kernel, workspace, page):
+def test_the_app_can_be_installed_and_a_revoked_token_closes_it(kernel, workspace, page):
+    found = page.context.new_cdp_session(page).send("Page.getAppManifest")
+    assert found["errors"] == []
+    assert (found["manifest"]["name"], found["manifest"]["display"]) == ("LoopX", "kStandalone")
+    assert len(found["manifest"]["icons"]) == 1
+
     expect(page.get_by_role("heading", level=1)).to_have_text("Start with a goal")
     Tokens(kernel).revoke("test")
     page.get_by_label("Token").fill(workspace.token(Access.VIEWER))
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text("No goals yet")
     expect(page.get_by_label("Objective")).to_have_count(0)
-
-
-def test_chromium_reads_the_manifest(page):
-    found = page.context.new_cdp_session(page).send("Page.getAppManifest")
-    assert found["errors"] == []
-    assert (found["manifest"]["name"], found["manifest"]["display"]) == ("LoopX", "kStandalone")
-    assert len(found["manifest"]["icons"]) == 1
 
 
 def test_the_report_stands_alone_and_embeds_public_evidence(project, kernel, goal, page, axe):

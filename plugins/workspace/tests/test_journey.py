@@ -6,9 +6,12 @@ import signal
 
 import httpx
 import psutil
+import pytest
+from click.testing import CliRunner
+from loopx_workspace import cli
 from playwright.sync_api import expect
 
-from loopx_core import workers
+from loopx_core import Forbidden, NotFound, workers
 from loopx_core.testing import wait_until
 
 
@@ -75,45 +78,49 @@ def test_the_demo_shows_in_the_workspace(project):
     assert 'class="proof proven"' in home.text
 
 
-def test_serve_binds_to_loopback_and_prints_json(project):
-    server = project.start("serve", "--port", "0", "--json", "--allow-host", "Box.example")
-    printed = json.loads("".join(iter(server.stdout.readline, "}\n")) + "}")
-    listening = [c for c in psutil.Process(server.pid).net_connections() if c.status == "LISTEN"]
-    assert {c.laddr.ip for c in listening} - {"::1"} == {"127.0.0.1"}
-    assert {f"http://127.0.0.1:{c.laddr.port}" for c in listening} == {printed["url"]}
-    headers = {"Authorization": f"Bearer {printed['token']}", "Host": "box.example"}
-    assert httpx.get(printed["url"], headers=headers, trust_env=False, timeout=60).is_success
-
-
 def test_tokens_are_made_listed_and_revoked(project, workspace):
-    secret = project.loopx("token", "add", "dashboard", "--expires", "30d").stdout.strip()
-    client = workspace.client()
+    def in_process(*args):
+        return CliRunner().invoke(cli.token, args, catch_exceptions=False).stdout
+
+    made = project.loopx("token", "add", "dashboard", "--expires", "30d", "--json").json
+    secret, client = made.pop("token"), workspace.client()
     headers = {"Authorization": f"Bearer {secret}"}
     assert client.get("/metrics", headers=headers).status_code == 200
-    listed = project.loopx("token", "list").stdout
-    assert re.search(r"dashboard +viewer", listed)
+    assert made in project.loopx("token", "list", "--json").json
+    assert re.search(r"dashboard +viewer", listed := in_process("list"))
     assert secret not in listed
-    assert len(project.loopx("token", "revoke", "dashboard", "--json").json) == 1
+    assert project.loopx("token", "revoke", "dashboard", "--json").json == [made]
     assert client.get("/metrics", headers=headers).status_code == 401
-    assert "no token 'dashboard'" in project.loopx("token", "revoke", "dashboard", code=1).stderr
+    with pytest.raises(NotFound, match="no token 'dashboard'"):
+        in_process("revoke", "dashboard")
 
 
-def test_an_agent_in_a_turn_gets_no_token(project, goal):
-    for command in (("token", "add", "mine", "--role", "owner"), ("serve", "--port", "0")):
-        ran = project.loopx(*command, env={"LOOPX_TURN": "turn-1"}, code=1)
-        assert "An agent cannot" in ran.stderr
+def test_an_agent_in_a_turn_gets_no_token(project, goal, monkeypatch):
+    monkeypatch.setenv("LOOPX_TURN", "turn-1")
+    for command, args in ((cli.token, "add mine --role owner"), (cli.serve, "--port 0")):
+        with pytest.raises(Forbidden, match="An agent cannot"):
+            CliRunner().invoke(command, args, catch_exceptions=False)
 
 
-def test_a_browser_opens_from_a_terminal_with_a_link_that_works_once(project):
+def test_serve_binds_to_loopback_and_opens_a_browser_with_a_link_that_works_once(project):
     opened = project.outside / "opened"
     (browser := project.outside / "browser").write_text(f'#!/bin/sh\necho "$1" > {opened}\n')
     browser.chmod(0o755)
     terminal = "import sys; sys.stdout.isatty = lambda: True"
     (project.outside / "sitecustomize.py").write_text(terminal)
     environment = {"BROWSER": str(browser), "PYTHONPATH": str(project.outside)}
-    server = project.start("serve", "--port", "0", env=environment)
+    flags = ("--port", "0", "--json", "--allow-host", "Box.example")
+    server = project.start("serve", *flags, env=environment)
+    printed = json.loads("".join(iter(server.stdout.readline, "}\n")) + "}")
+    assert set(printed) >= {"url", "login", "token"}
+    listening = [c for c in psutil.Process(server.pid).net_connections() if c.status == "LISTEN"]
+    assert {c.laddr.ip for c in listening} - {"::1"} == {"127.0.0.1"}
+    assert {f"http://127.0.0.1:{c.laddr.port}" for c in listening} == {printed["url"]}
+
     link = wait_until(lambda: opened.exists() and opened.read_text().strip())
-    assert link != login_link(server)
+    assert link != printed["login"]
     with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as client:
+        headers = {"Authorization": f"Bearer {printed['token']}", "Host": "box.example"}
+        assert client.get(printed["url"], headers=headers).is_success
         assert [client.get(link).status_code for _ in range(2)] == [200, 401]
         assert client.get(link.partition("/login")[0]).status_code == 200

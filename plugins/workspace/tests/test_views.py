@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from html import unescape
 from itertools import combinations
+from threading import Event
 
 import pytest
 from attrs import field, frozen
 from hypothesis import given, strategies as st
-from loopx_workspace import graph
+from loopx_workspace import Pages, graph
 from loopx_workspace.spending import meters, plot
+from loopx_workspace.testing import Workspace
 from loopx_workspace.views import goals
 
 from loopx_core import (
@@ -25,6 +28,7 @@ from loopx_core import (
     SetGoalState,
     Todo,
     claim_todo,
+    hookimpl,
     run,
 )
 from plugins.workspace.tests.reading import Elements, words
@@ -164,7 +168,7 @@ def test_settings_change_only_what_was_edited(kernel, client, goal):
     assert (settings.check, settings.max_turns.amount) == ("a\nb", 9)
     assert settings.max_cost.amount is None
     assert settings.table("tuned", Options) == Options(5, True, ("a b", "c"), 120, {"x": "y"})
-    assert not kernel.plugins.is_enabled("tuned", settings)
+    assert not kernel.state().is_enabled("tuned", "ship")
 
 
 def test_a_capabilitys_board_and_sections_appear(kernel, client, goal, at):
@@ -201,7 +205,8 @@ def test_turns_are_paged_and_spend_is_plotted(project, kernel, client, at, monke
     assert "Cost ≥ $2.00 of $4.00 per 1d" in spend
     assert "Tokens unknown , with no budget The provider does not report this" in spend
     state = kernel.state()
-    drawn = plot(meters(state, state.goal())[1], state.turns(), 0, state.now)
+    cost = meters(state, state.goal(), state.settings("spend"))[1]
+    drawn = plot(cost, [(turn, turn.spend) for turn in state.turns()], 0, state.now)
     dollars = [
         4 * (100 - float(y)) / (100 - drawn.cap) for y in re.findall(r"V([\d.]+)", drawn.line)
     ]
@@ -272,3 +277,35 @@ def test_health_names_a_plugin_that_is_failing(kernel, client, at):
     health = words(client.get(f"{at}/health"))
     assert "attention hollow The capability hollow cannot be loaded" in health
     assert "No run is going" in health
+
+
+def test_an_open_health_page_does_not_probe_again_after_each_commit(kernel, client, at):
+    probes = []
+
+    class Probed:
+        @hookimpl
+        def health(self):
+            probes.append(None)
+
+    kernel.register("probed", Probed())
+    for headers, count in (({}, 1), ({"LoopX-Version": "1"}, 1), ({}, 2)):
+        assert client.get(f"{at}/health", headers=headers).is_success
+        assert len(probes) == count
+
+
+def test_a_slow_page_does_not_hold_up_the_updates_of_others(kernel):
+    pages, begun, release = Pages("loopx_workspace"), Event(), Event()
+    pages.get("/")(lambda _: [begun.set(), release.wait(120)])
+    with Workspace(kernel, {"slow": pages}) as workspace, ThreadPoolExecutor() as pool:
+        client = workspace.client()
+        with client.stream("GET", "/events") as stream:
+            latest = str(kernel.wait_for_change(None, 0))
+            next(line for line in stream.iter_lines() if f'"version": "{latest}"' in line)
+        headers = {"LoopX-Version": latest}
+        slow = pool.submit(client.get, workspace.url(plugin="slow"), headers=headers)
+        try:
+            assert begun.wait(60)
+            assert client.get("/", headers=headers).is_success
+        finally:
+            release.set()
+        assert slow.result().json() == [None, True]

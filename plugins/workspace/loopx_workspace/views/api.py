@@ -14,6 +14,7 @@ from loopx_core import (
     OpenGate,
     ResolveGate,
     TodoStatus,
+    goal_status,
     status,
     structure,
 )
@@ -82,7 +83,8 @@ def project_status(visit: Visit) -> object:
 
 @pages.get(f"{_PROJECT}/goals", access=Access.VIEWER)
 def goals(visit: Visit) -> object:
-    return visit.state.goals(limit=_limit(visit), newest=True)
+    found = visit.state.goals(limit=_limit(visit), newest=True)
+    return [goal_status(visit.state, goal.id) for goal in found]
 
 
 @pages.get(f"{_PROJECT}/todos", access=Access.VIEWER)
@@ -113,7 +115,7 @@ def evidence(visit: Visit) -> object:
 def add_goal(visit: Visit) -> Response:
     new = visit.json(_NewGoal)
     added = visit.kernel.apply_transition(AddGoal(new.objective, id=new.id, settings=new.settings))
-    return json_response(visit.state.goal(added.ids("goal.added")[0]), 201)
+    return json_response(goal_status(visit.state, added.ids("goal.added")[0]), 201)
 
 
 @pages.post(f"{_PROJECT}/todos", access=Access.AGENT)

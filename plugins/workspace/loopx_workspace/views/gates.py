@@ -7,7 +7,6 @@ from loopx_workspace.markup import visible
 from loopx_workspace.pages import Pages
 from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Visit
-from loopx_workspace.waiting import waiting_gates
 
 pages = Pages("loopx_workspace")
 
@@ -18,7 +17,7 @@ def show(visit: Visit) -> object:
     gate = state.gate(visit.params["gate"])
     todo = state.find(Todo, gate.todo) if gate.todo else None
     latest = state.gate_for(gate.key) if gate.withdrawn and gate.key else None
-    waiting = (other for other in waiting_gates(state, limit=2) if other.id != gate.id)
+    waiting = (other for other in state.waiting_gates(limit=2)[0] if other.id != gate.id)
     return visit.render(
         "gate.html",
         gate=gate,

@@ -28,7 +28,6 @@ from loopx_workspace.spending import meters, plot
 from loopx_workspace.standing import live_workers, standing
 from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Visit
-from loopx_workspace.waiting import count_waiting, waiting_gates
 
 pages = Pages("loopx_workspace")
 
@@ -52,15 +51,14 @@ def render_goal(visit: Visit, tab: str, **context: object) -> Response:
     """A tab, under the heading that all of a goal's tabs share."""
     state = visit.state
     goal = state.goal(visit.params["goal"])
-    gates = waiting_gates(state, goal.id, limit=_GATES)
+    gates, waiting = state.waiting_gates(goal.id, limit=_GATES)
     return visit.render(
         f"goal_{tab}.html",
         tab=tab,
         goal=goal,
         stands=standing(state, goal, live_workers(visit.kernel)),
-        check=state.settings(goal.id).check,
         gates=gates,
-        more_gates=max(0, count_waiting(state, goal.id) - len(gates)),
+        more_gates=max(0, waiting - len(gates)),
         **context,
     )
 
@@ -153,7 +151,9 @@ def spend(visit: Visit) -> object:
     state, goal = visit.state, _goal(visit)
     turns = state.turns(goal.id, limit=_PLOTTED)
     since = (goal.started_at or 0) if goal.round > 1 else 0
-    plots = [(meter, plot(meter, turns, since, state.now)) for meter in meters(state, goal)]
+    steps = [(turn, turn.spend) for turn in turns]
+    measured = meters(state, goal, state.settings(goal.id))
+    plots = [(meter, plot(meter, steps, since, state.now)) for meter in measured]
     return render_goal(visit, "spend", plots=plots, plotted=len(turns))
 
 

@@ -32,7 +32,6 @@ from loopx_workspace.site import all_projects
 from loopx_workspace.standing import Standing, live_workers, shown_goals, standing
 from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Visit
-from loopx_workspace.waiting import count_waiting, waiting_gates
 
 pages = Pages("loopx_workspace")
 
@@ -64,9 +63,9 @@ class Overview:
 
     def add(self, kernel: Kernel, state: State, alive: list[Worker], *, private: bool) -> None:
         project = state.project
-        gates = waiting_gates(state, limit=_GATES)
+        gates, waiting = state.waiting_gates(limit=_GATES)
         self.gates += [(project, gate) for gate in gates]
-        self.more_gates += max(0, count_waiting(state) - len(gates))
+        self.more_gates += max(0, waiting - len(gates))
         self.running += [(project, work) for work in _running(kernel, state, private)]
         self.finished += [(project, todo) for todo in _finished(state)]
         goals = shown_goals(state, _GOALS)
@@ -112,7 +111,8 @@ def _overview(visit: Visit, projects: list[Project]) -> Overview:
     overview, owner = Overview(), visit.access is Access.OWNER
     alive = live_workers(visit.kernel)
     for project in projects:
-        kernel = visit.kernel.for_project(project.id)
+        here = project.id == visit.kernel.project_id
+        kernel = visit.kernel if here else visit.kernel.for_project(project.id)
         try:
             overview.add(kernel, kernel.state(public=not owner), alive, private=owner)
         except LoopXError as error:  # One project's bad settings must not hide the others.

@@ -25,7 +25,6 @@ from loopx_workspace.spending import meters
 from loopx_workspace.standing import live_workers, shown_goals
 from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Visit
-from loopx_workspace.waiting import count_waiting
 
 pages = Pages("loopx_workspace")
 
@@ -82,7 +81,7 @@ def _of_project(kernel: Kernel) -> Iterator[tuple[Metric, str]]:
     state = kernel.state(public=True)
     for of in GoalState:
         yield Metric("goals", state.count(Goal, state=of), "Goals by state.", {"state": of}), ""
-    yield Metric("gates_open", count_waiting(state), "Gates that wait."), ""
+    yield Metric("gates_open", state.waiting_gates(limit=0)[1], "Gates that wait."), ""
     yield Metric("turns_running", state.count(Turn, state="running"), "Turns under way."), ""
     shared = kernel.project(Surface.METRICS, public=True)
     yield from ((metric, "") for section in shared for metric in section.metrics)
@@ -97,7 +96,7 @@ def _of_goal(state: State, goal: Goal) -> Iterator[Metric]:
         yield Metric("todos", tally.status[status], "Todos by status.", {"status": status})
     for proof in Proof:
         yield Metric("todos_done", tally.proof[proof], "Done todos by proof.", {"proof": proof})
-    for meter in meters(state, goal):
+    for meter in meters(state, goal, state.settings(goal.id)):
         unit = meter.measure.field
         if meter.used is not None:
             yield Metric(f"spent_{unit}", meter.used, "Spend that counts against the budget.")
