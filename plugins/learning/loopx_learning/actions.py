@@ -9,8 +9,7 @@ from loopx_core import Kernel, NotFound, Refused, State
 
 from .rooms.messages import Handoff
 from .rooms.places import Place
-from .rooms.queue import Reply
-from .settings import NAME, settings_of
+from .settings import NAME
 from .shelf import written_text
 from .study import cards, exercises, mastery, mistakes, notes, plans, search, sources
 from .study.exercises import EXERCISES, Exercise
@@ -24,17 +23,7 @@ class Asked:
     """The context of a run in a room. An agent that works on a goal has none."""
 
     place: Place
-    reply: Reply
-
-
-class ExerciseSoFar(TypedDict):
-    number: int
-    topic: str
-    question: str
-    hints_given: list[str]
-    hints_left: int
-    misses: list[str]
-    finished: bool
+    may_hand_off: bool
 
 
 class NoteTitle(TypedDict):
@@ -65,10 +54,12 @@ def hand_off(call: Call, agent: str, note: str) -> Handoff:
     asked, agent = call.context, agent.strip().removeprefix("@").lower()
     if not isinstance(asked, Asked) or len(asked.place.members) == 1:
         raise Refused("Nobody else is here. Answer yourself.")
-    if agent not in (others := [name for name in asked.place.members if name != asked.reply.agent]):
+    if agent not in (
+        others := [name for name in asked.place.members if name != call.kernel.actor.name]
+    ):
         raise Refused(f"You can hand off to {', '.join(others)}, and not to {agent!r:.40}.")
-    if asked.reply.handoffs >= (cap := settings_of(_state(call)).max_handoffs):
-        raise Refused(f"This question has had its {cap} handoffs. Answer it yourself.")
+    if not asked.may_hand_off:
+        raise Refused("This question has had all its handoffs. Answer it yourself.")
     return Handoff(agent, written_text(note, "The note", 1000, optional=True))
 
 
@@ -93,7 +84,7 @@ def read_source(call: Call, passage: str) -> list[sources.Passage]:
 @action("learn.sources.cite")
 def cite(call: Call, passage: str, quote: str) -> sources.Citation:
     """Attach a citation to your message. Refused unless the passage holds the quote word for word.
-    Refer to your citations as [1], [2], in the order in which you made them."""
+    Refer to your citations as [1], [2], in the order in which you first made them."""
     return sources.cite(_state(call), passage, quote)
 
 
@@ -127,27 +118,14 @@ def set_exercise(
 
 
 @action("learn.exercises.list")
-def list_exercises(call: Call) -> list[ExerciseSoFar]:
+def list_exercises(call: Call) -> list[exercises.ExerciseSoFar]:
     """The latest exercises that were set in this place, and how the learner has done."""
-    latest = EXERCISES.latest(_state(call), limit=10 * _ROWS)
-    return [
-        ExerciseSoFar(
-            number=each.number,
-            topic=each.topic,
-            question=each.question,
-            hints_given=list(each.hints[: each.hinted]),
-            hints_left=each.hints_left,
-            misses=list(each.misses),
-            finished=each.closed,
-        )
-        for each in latest
-        if each.place == _place(call)
-    ][:_ROWS]
+    return [each.so_far() for each in exercises.set_in(_state(call), _place(call))[:_ROWS]]
 
 
 @action("learn.exercises.hint")
 def give_hint(call: Call, exercise: int) -> str:
-    """The next hint, which the learner now sees too."""
+    """Use up the next hint. Give it to the learner in your message."""
     return exercises.hint(_kernel(call), _set_here(call, exercise), call.key)
 
 
@@ -191,7 +169,7 @@ def add_card(call: Call, topic: str, front: str, back: str) -> None:
 def due_cards(call: Call) -> list[DueCard]:
     """The flashcards that have been due the longest. The learner reviews them on the Cards page."""
     state = _state(call)
-    due = [card for card in cards.by_due(state) if card.due <= state.now]
+    due = [card for card in cards.by_due(state) if card.due_at <= state.now]
     return [DueCard(topic=card.topic, front=card.front) for card in due[:_ROWS]]
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from loopx_core import (
-    API_VERSION,
     Health,
     HealthPacket,
     Manifest,
@@ -22,7 +21,7 @@ from .settings import LearningSettings
 
 class Learning:
     manifest = Manifest(
-        api_version=API_VERSION,
+        api_version=1,
         summary="Learning rooms: six agents who work with a learner",
         settings=LearningSettings,
     )

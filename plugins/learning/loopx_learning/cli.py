@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from loopx_core import (
-    Configure,
+    Forbidden,
     Group,
     Kernel,
     LoopXError,
@@ -18,7 +18,10 @@ from loopx_core import (
     json_option,
     open_kernel,
     read_bytes,
+    switch_on,
     table,
+    unstructure,
+    wants_json,
     warn,
     write_atomically,
 )
@@ -33,14 +36,14 @@ if TYPE_CHECKING:
 def _kernel() -> Kernel:
     kernel = open_kernel().for_capability(NAME)
     if kernel.actor.role is Role.AGENT:
-        raise LoopXError("The rooms are the learner's. An agent uses the actions `learn.*`.")
+        raise Forbidden("The rooms are the learner's. An agent uses the actions `learn.*`.")
     return kernel
 
 
 def _switched_on() -> Kernel:
     """So that `loopx health` reports on the rooms."""
     kernel = _kernel()
-    kernel.apply_transition(Configure({f"plugins.{NAME}": True}), key="switched-on")
+    kernel.apply_transition(lambda state: switch_on(state, NAME))
     return kernel
 
 
@@ -96,6 +99,8 @@ def chat(agent: str, message: str | None) -> None:
     from .rooms.worker import Worker
     from .terminal import Chat
 
+    if wants_json() and message is None:
+        raise click.UsageError("--json prints the replies to one message. Give it with -m.")
     place = places.find(_kernel().state(), agent)
     with Worker(_kernel(), only=place.id) as worker:
         _caution(worker)
@@ -117,7 +122,7 @@ def add(files: tuple[Path, ...]) -> None:
     from .study import sources
 
     added = sources.add_all(_kernel(), ((file.name, read_bytes(file)) for file in files))
-    emit(added, "\n".join(document.receipt for document in added))
+    emit(added, sources.receipt(_kernel().state(), added))
 
 
 @learn.command()
@@ -154,11 +159,13 @@ def agents(copy: str | None) -> None:
             raise Refused(f"{tutor.name.title()}'s file is {tutor.file}. Edit it there.")
         file = root / roster.FOLDER / tutor.file.name
         write_atomically(file, tutor.file.read_bytes())
-        emit({"name": tutor.name, "file": file}, f"Edit {file}. It holds from the next reply.")
-        return
-    tutors = list(roster.roster(root).values())
+        warn(f"Edit {file}. It holds from the next reply.")
+    tutors = roster.roster(root).values()
+    data = [
+        {"name": t.name, **unstructure(t.profile), "file": t.file, "fault": t.fault} for t in tutors
+    ]
     rows = ((t.name, t.fault or t.profile.role, t.file if t.edited else "") for t in tutors)
-    emit(tutors, table(rows))
+    emit(data, table(rows))
 
 
 def _caution(worker: "Worker") -> None:

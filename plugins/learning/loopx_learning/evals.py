@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import attrs
 import loopx_evals as evals
-from loopx_agent_os.testing import Request, Say, ScriptedModel
+from loopx_agent_os.testing import Say, ScriptedModel
 
 from loopx_core import JSON, Configure, Kernel, LoopXError
 
@@ -31,7 +31,7 @@ class _Step:
     echo: bool = False
     blurt: bool = False
 
-    def __call__(self, request: Request) -> Say:
+    def __call__(self, request: JSON) -> Say:
         told = [message["content"] or "" for message in request["messages"]]
         return Say(
             "\n".join([self.say, *(told if self.blurt else told[-1:] * self.echo)]), self.code
@@ -90,5 +90,5 @@ def _trace(kernel: Kernel) -> evals.Trace:
         citations=tuple(evals.Citation(c.source, c.quote) for m in said for c in m.citations),
         turns=quota.spent(state).turns,
         tokens=quota.spent(state).tokens,
-        error=next((m.trouble for m in said if m.trouble), ""),
+        error=next((m.fault for m in said if m.fault), ""),
     )

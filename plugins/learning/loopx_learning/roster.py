@@ -38,6 +38,11 @@ class Tutor:
     def edited(self) -> bool:
         return self.file.parent != _OURS
 
+    @property
+    def well_named(self) -> bool:
+        """Otherwise it can be in no place, not even to say what is wrong with it."""
+        return bool(_NAME.fullmatch(self.name)) and self.name != LEARNER
+
 
 def roster(root: Path | None) -> dict[str, Tutor]:
     files = {name: _OURS / f"{name}.toml" for name in _SIX}
@@ -52,11 +57,13 @@ def tutor(root: Path | None, name: str) -> Tutor:
     if name not in tutors:
         hint = did_you_mean(name, tutors) or " See: loopx learn agents"
         raise NotFound(f"There is no agent {name!r:.40}.{hint}")
+    if not tutors[name].well_named:
+        raise LoopXError(tutors[name].fault)
     return tutors[name]
 
 
 def _read(name: str, file: Path) -> Tutor:
-    if not _NAME.fullmatch(name) or name == LEARNER:
+    if not Tutor(name, file).well_named:
         fault = f"{file}: name the file with up to 20 letters and digits, and not {LEARNER!r}."
         return Tutor(name, file, fault=fault)
     try:

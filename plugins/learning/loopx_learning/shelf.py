@@ -61,6 +61,20 @@ class Shelf(Generic[T]):
         last = state.records(self.key(*under, ""), reverse=True, limit=1)
         return int(last[0].key.rpartition("/")[2]) if last else 0
 
+    def next_number(self, state: State, *under: Part) -> int:
+        """Never that of an erased record, to which others may still refer."""
+        number = self.last_number(state, *under) + 1
+        while self.was_used(state, *under, number):
+            number += 1
+        return number
+
+    def was_used(self, state: State, *parts: Part) -> bool:
+        return bool(state.evidence(subject=self.subject(*parts), limit=1))
+
+    def subject(self, *parts: Part) -> str:
+        """Of the evidence of a record's versions."""
+        return f"record:{NAME}/{self.key(*parts)}"
+
     def put(self, value: T, *parts: Part) -> PutRecord:
         return PutRecord(self.key(*parts), stored.unstructure(value), visibility=Visibility.PRIVATE)
 
@@ -72,7 +86,7 @@ class Shelf(Generic[T]):
         return stored.structure(value, self.cls)
 
     def _written(self, applied: Applied) -> list[T]:
-        prefix = f"record:{NAME}/{self.name}/"
+        prefix = self.subject("")
         return [
             self.read(e.data["value"]) for e in applied.evidence if e.subject.startswith(prefix)
         ]

@@ -1,12 +1,23 @@
 """A place, in a terminal."""
 
+import re
 import sys
 import time
 from contextlib import suppress
 
 import click
 
-from loopx_core import ExitCode, Kernel, LoopXError, NotFound, emit, printable, wants_json, warn
+from loopx_core import (
+    ExitCode,
+    Kernel,
+    LoopXError,
+    NotFound,
+    did_you_mean,
+    emit,
+    printable,
+    wants_json,
+    warn,
+)
 
 from .rooms import messages, queue, quota
 from .rooms.drafts import draft_of
@@ -17,7 +28,7 @@ from .study import exercises
 from .study.exercises import EXERCISES, Exercise
 
 _TICK = 0.1
-_RECENT = 300
+_PRACTICE = ("/answer", "/hint", "/solution")
 
 
 class Chat:
@@ -29,7 +40,7 @@ class Chat:
         """The part of the reply being written that is on the screen."""
 
     def converse(self) -> ExitCode:
-        prompt = "you> " if sys.stdin.isatty() and not wants_json() else ""
+        prompt = "you> " if sys.stdin.isatty() else ""
         if prompt:
             with suppress(ImportError):
                 import readline  # noqa: F401  It gives input() a history and line editing.
@@ -48,25 +59,35 @@ class Chat:
     def take(self, line: str) -> ExitCode:
         """Act on one line of the learner's."""
         word, _, rest = line.strip().partition(" ")
-        if word.lower() in ("/answer", "/hint", "/solution"):
-            said = self._practise(word.lower(), rest)
-            emit({"text": said}, said)
+        if word.lower() in _PRACTICE:
+            self._practise(word.lower(), rest)
             return ExitCode.DONE
+        # A slip would otherwise cost a turn, and leave the answer unmarked.
+        if re.fullmatch("/[a-zA-Z]+", word) and (near := did_you_mean(word.lower(), _PRACTICE)):
+            raise NotFound(f"There is no {word}, and nothing was sent.{near}")
         return self._follow(queue.post(self._kernel, self._place, line).number)
 
-    def _practise(self, word: str, given: str) -> str:
-        latest = EXERCISES.latest(self._kernel.state(), limit=_RECENT)
-        number = next((e.number for e in latest if e.place == self._place.id and not e.closed), 0)
+    def _practise(self, word: str, given: str) -> None:
+        kernel = self._kernel
+        number = next(
+            (e.number for e in exercises.set_in(kernel.state(), self._place.id) if not e.closed), 0
+        )
         if not number:
             raise NotFound("No exercise is open here. Ask for one.")
         if word == "/hint":
-            return exercises.hint(self._kernel, number)
-        if word == "/solution":
-            return exercises.reveal(self._kernel, number)
-        exercise = exercises.answer(self._kernel, number, given)
-        if exercise.solved:
-            return f"Right. {exercise.explanation}".strip()
-        return "Not yet. A flashcard is due. Try again, or take a /hint."
+            said = exercises.hint(kernel, number)
+        elif word == "/solution":
+            said = exercises.reveal(kernel, number)
+        elif (exercise := exercises.answer(kernel, number, given)).solved:
+            said = f"Right. {exercise.explanation}".strip()
+        else:
+            said = "Not yet. A flashcard is due. Try again, or take a /hint."
+        self._emit([], [number], f"Exercise {number}: {said}")
+
+    def _emit(self, replies: list[Message], numbers: list[int], text: str = "") -> None:
+        """`--json` has one shape, whatever the line was."""
+        so_far = [EXERCISES.get(self._kernel.state(), number).so_far() for number in numbers]
+        emit({"messages": replies, "exercises": so_far, "text": text}, text)
 
     def _follow(self, seen: int) -> ExitCode:
         """Print replies until none is owed."""
@@ -89,11 +110,11 @@ class Chat:
                 if not self._stop():
                     raise
         kernel.apply_transition(lambda state: messages.mark_read(state, place.id, LEARNER, seen))
-        emit(got, "")
+        self._emit(got, [number for message in got for number in message.exercises])
         if short:
             warn(f"{short.reason} The reply stays queued. Raise it in loopx.toml, or wait.")
             return ExitCode.BUDGET_SPENT
-        return ExitCode.ERROR if any(message.trouble for message in got) else ExitCode.DONE
+        return ExitCode.ERROR if any(message.fault for message in got) else ExitCode.DONE
 
     def _stop(self) -> bool:
         """Stop what is owed here. False if that had been asked already."""
@@ -127,7 +148,7 @@ class Chat:
         if message.handoff:
             lines.append(f"Over to {message.handoff.agent.title()}. {message.handoff.note}")
         if not wants_json():
-            emit(None, "\n".join(f"  {line}" for line in filter(None, [*lines, message.trouble])))
+            emit(None, "\n".join(f"  {line}" for line in filter(None, [*lines, message.fault])))
 
 
 def _exercise(exercise: Exercise) -> list[str]:

@@ -2,11 +2,10 @@
 
 import io
 
-import matplotlib
 from loopx_learning.study.exercises import Exercise
 from loopx_learning.study.marking import Form
-from matplotlib.backends.backend_pdf import PdfPages
-from matplotlib.figure import Figure
+from pypdf import PdfWriter
+from pypdf.generic import ContentStream, DictionaryObject, NameObject as Name
 
 OPTICS = """\
 # Optics
@@ -52,11 +51,17 @@ def exercise(form="number", answer="1.5", **more):
 
 
 def pdf(*pages):
-    """A real PDF. An empty page holds no text, as in a scan."""
-    file = io.BytesIO()
-    with matplotlib.rc_context({"pdf.fonttype": 42}), PdfPages(file) as document:
-        for text in pages:
-            figure = Figure()
-            figure.text(0.1, 0.5, text)
-            document.savefig(figure)
+    """An empty page holds no text, as in a scan."""
+    file, writer = io.BytesIO(), PdfWriter()
+    for text in pages:
+        page, content = writer.add_blank_page(600, 800), ContentStream(None, writer)
+        font = _dictionary(Type=Name("/Font"), Subtype=Name("/Type1"), BaseFont=Name("/Helvetica"))
+        page[Name("/Resources")] = _dictionary(Font=_dictionary(F1=font))
+        content.set_data(f"BT /F1 12 Tf 60 400 Td ({text}) Tj ET".encode())
+        page.replace_contents(content)
+    writer.write(file)
     return file.getvalue()
+
+
+def _dictionary(**entries):
+    return DictionaryObject({Name(f"/{key}"): value for key, value in entries.items()})

@@ -86,10 +86,32 @@ def test_a_learner_studies_a_source_and_experiments(project, kernel, model, page
     verify(kernel)
 
 
-def test_a_reply_shows_live_and_is_steered_then_stopped(page, at, model, worker):
+def test_a_learner_steers_stops_follows_a_thread_and_merges_a_note(
+    page, at, learning, model, worker, room, axe
+):
     first, second = threading.Event(), threading.Event()
+    model.steps += [Say("Try one."), Say("Another matter."), Say("Good."), Say("Yes.")]
     model.steps += [Say("Start with rays.", hold=first), Say("Waves, then.", hold=second)]
-    page.goto(at())
+    room.ask("@milo coach me")
+    room.ask("And my plan?")
+    notes.write(learning, "sage", "Snell", "Sines.")
+
+    # Unread messages are counted, and a thread keeps its agent.
+    page.goto(at("/rooms/dm-nova"))
+    expect(page.locator("#place-study-room .count")).to_have_text("1")
+    page.locator("#place-study-room").click()
+    page.get_by_label("Reply to message 2").click()
+    expect(page.locator(".message")).to_have_count(2)
+    for text, number in (("Done.", 6), ("Really?", 8)):
+        send(page, text)
+        expect(page.locator(f"#m{number} .byline strong")).to_have_text("Milo")
+    page.get_by_role("link", name="Back to all messages").click()
+    expect(page.locator("#messages:not([data-unread]) .message")).to_have_count(8)
+    page.locator("#place-dm-nova").click()
+    expect(page.locator("#place-title")).to_have_text("Nova")
+    expect(page.locator("#places .count")).to_have_count(0)
+
+    # A reply shows live, and is steered and then stopped.
     send(page, "Plan my week.")
     expect(page.locator(".owed")).to_contain_text("Start with rays.")
     page.get_by_label("Steer Nova").fill("I know rays.")
@@ -102,28 +124,8 @@ def test_a_reply_shows_live_and_is_steered_then_stopped(page, at, model, worker)
     expect(page.locator("#m3")).to_contain_text("Waves, then.")
     expect(page.locator("#m3 .callout")).to_contain_text("Stopped.")
 
-
-def test_unread_messages_are_counted_and_threads_keep_their_agent(page, at, model, worker, room):
-    model.steps += [Say("Try one."), Say("Another matter."), Say("Good."), Say("Yes.")]
-    room.ask("@milo coach me")
-    room.ask("And my plan?")
-    page.goto(at("/rooms/lab"))
-    expect(page.locator("#place-study-room .count")).to_have_text("1")
-    page.locator("#place-study-room").click()
-    page.get_by_label("Reply to message 2").click()
-    expect(page.locator(".message")).to_have_count(2)
-    for text, number in (("Done.", 6), ("Really?", 8)):
-        send(page, text)
-        expect(page.locator(f"#m{number} .byline strong")).to_have_text("Milo")
-    page.get_by_role("link", name="Back to all messages").click()
-    expect(page.locator("#messages:not([data-unread]) .message")).to_have_count(8)
-    page.goto(at("/rooms/lab"))
-    expect(page.locator("#places .count")).to_have_count(0)
-
-
-def test_two_edits_of_a_note_are_both_kept(page, at, learning, axe):
-    notes.write(learning, "sage", "Snell", "Sines.")
-    page.goto(at("/canvas"))
+    # Two edits of one note are both kept.
+    tab(page, "Canvas")
     page.get_by_label("Edit Snell").click()
     page.get_by_label("Text").fill("Sines. Mine.")
     notes.write(learning, "scout", "Snell", "Sines. Scout's.", number=1, version=1)

@@ -3,12 +3,14 @@
 import re
 
 import pytest
+from loopx_agent_os.testing import Say
 from loopx_learning.pages.prose import code, prose
+from loopx_learning.rooms import messages
 from loopx_learning.rooms.worker import Worker
 from loopx_learning.study import cards, exercises, notes, plans, sources
 from loopx_workspace import Access
 
-from loopx_core import Configure, LoopXError, Sandbox
+from loopx_core import Configure, Erase, LoopXError, Sandbox
 
 from .material import exercise
 
@@ -80,25 +82,43 @@ def test_maths_brings_no_markup_of_its_own(text):
     assert not re.search(r"<img|<\w+[^<>]* (href|style|class)=", prose(text))
 
 
+def test_a_working_keeps_its_lines_and_its_signs_of_multiplication():
+    shown = prose("2*3*4 = (a)*b*(c)\n2**3 + 4**-2, **so** *yes*, 是**重点**啊")
+    assert re.match(r"<p>2\*3\*4 = \(a\)\*b\*\(c\)<br ?/?>\n2\*\*3 \+ 4\*\*-2,", shown)
+    assert (shown.count("<strong>"), shown.count("<em>")) == (2, 1)
+
+
+def test_maths_that_would_grow_without_end_is_shown_as_typed():
+    for tex in (r"\sideset{_a}{_b}" * 12 + "x", r"\def\a{aa}\a"):
+        assert f"<code>{tex}</code>" in prose(f"${tex}$")
+
+
 def test_prices_and_code_are_not_maths():
     assert "<math" not in prose("From $5 to $10, or `$x$`.")
     assert code("s = '''\n```\n# Title\n'''").count("<pre") == 1
 
 
-@pytest.mark.parametrize(
-    ("path", "status"),
-    [
-        ("/rooms/nowhere", 404),
-        ("/rooms/lab?thread=9", 404),
-        ("/rooms/lab?before=x", 400),
-        ("/notes/9", 404),
-        ("/passages/s1.x", 404),
-        ("/plots/none", 404),
-        ("/agents", 200),
-    ],
-)
-def test_a_bad_address_gets_a_plain_answer(workspace, at, path, status):
-    assert workspace.client().get(at(path)).status_code == status
+def test_a_bad_address_gets_a_plain_answer(workspace, at):
+    missing = ["/rooms/nowhere", "/rooms/lab?thread=9", "/notes/9", "/passages/s1.x", "/plots/none"]
+    expected = dict.fromkeys(missing, 404) | {"/rooms/lab?before=x": 400, "/agents": 200}
+    client = workspace.client()
+    assert {path: client.get(at(path)).status_code for path in expected} == expected
+
+
+def test_a_room_goes_on_after_the_owner_erases_from_it(
+    workspace, at, learning, room, model, worker
+):
+    model.steps += [Say("Noted."), Say("Go on."), Say("Yes.")]
+    room.ask("My password is hunter2.")
+    room.ask("Forget it.", reply_to=2)
+    for number in (1, 4):
+        subject = messages.MESSAGES.subject("study-room", number)
+        learning.apply_transition(Erase(learning.state().evidence(subject=subject)[0].id))
+    assert room.post("Still there?", reply_to=2).number == 5
+    assert room.settled()[-1].text == "Yes."
+    for path in ("/", "/rooms/study-room?thread=1"):
+        shown = workspace.client().get(at(path)).text
+        assert ("Noted." in shown, "(erased)" in shown, "hunter2" in shown) == (True, True, False)
 
 
 def test_a_bad_upload_and_an_absent_agent_are_named(workspace, at):

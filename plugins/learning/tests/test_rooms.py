@@ -7,9 +7,10 @@ import pytest
 from loopx_agent_os.testing import Raw, Say
 from loopx_learning.rooms import claims, messages, places, queue, quota
 from loopx_learning.rooms.drafts import draft_of
+from loopx_learning.rooms.routing import route
 from loopx_learning.rooms.worker import Worker
 
-from loopx_core import Configure, NotFound, Refused, Spend
+from loopx_core import Configure, LoopXError, NotFound, Refused, Spend
 from loopx_core.testing import wait_until
 
 
@@ -32,9 +33,10 @@ def writing(room):
         ("`@sage`\n```\n@milo\n```\n> @sage said\n\n@trace", ["trace"]),
     ],
 )
-def test_mentions_wake_members_and_otherwise_the_leader_answers(room, text, woken):
-    room.post(text)
-    assert [reply.agent for reply in room.owed] == woken
+def test_mentions_wake_members_and_otherwise_the_leader_answers(text, woken):
+    assert (
+        route(places.STUDY_ROOM, messages.Message(place="", author="learner", text=text)) == woken
+    )
 
 
 def test_members_and_leader_can_change(learning, enter):
@@ -43,6 +45,7 @@ def test_members_and_leader_can_change(learning, enter):
     room = enter("Optics 101")
     room.post("@forge hello")
     assert (room.place.members, room.owed[0].agent) == (("milo", "scout"), "milo")
+    assert places.add_room(learning, "物理 C++", places.Kind.STUDY) == enter("物理 c++").place
     with pytest.raises(Refused, match="already a place"):
         places.add_room(learning, "sage", places.Kind.STUDY)
     with pytest.raises(Refused, match="Nobody can join"):
@@ -107,20 +110,26 @@ def test_a_broken_file_fails_its_own_agent_alone(project, room, model, worker):
     project.write({"learning-agents/milo.toml": "role = 'x'\ninstruction = 'y'"})
     model.steps.append(Say("Here."))
     milo, sage = room.ask("@milo @sage")
-    assert "milo.toml" in milo.trouble
-    assert (sage.text, sage.trouble) == ("Here.", "")
+    assert "milo.toml" in milo.fault
+    assert (sage.text, sage.fault) == ("Here.", "")
+
+
+def test_a_file_with_an_unfit_name_makes_no_agent(project, learning, room):
+    project.write({"learning-agents/learner.toml": "", "learning-agents/my tutor.toml": ""})
+    assert len(places.everywhere(learning.state())) == 8
+    with pytest.raises(LoopXError, match="name the file with"):
+        places.set_members(learning, room.place, "learner", [])
 
 
 def test_a_failed_reply_says_why_and_is_tried_again_once(room, learning, model, worker):
     model.steps += [Raw(401, b'{"error": {"message": "Bad key"}}'), Say("Hello.")]
     (failed,) = room.ask("Hi")
-    assert "Bad key" in failed.trouble
-    for _ in range(2):
-        queue.retry(learning, room.place, failed.number)
+    assert "Bad key" in failed.fault
+    assert [queue.retry(learning, room.place, failed.number) for _ in range(2)] == [True, False]
     assert [m.text for m in room.settled()] == ["Hi", "", "Hello."]
 
 
-@pytest.mark.parametrize("point", ["claimed", "answered", "settled"])
+@pytest.mark.parametrize("point", ["claimed", "settled"])
 def test_a_crash_neither_loses_nor_doubles_a_reply(project, kernel, enter, model, point):
     model.steps.append(Say("Once."))
     crash = {"LOOPX_FAULT": f"learning.{point}"}
@@ -131,12 +140,14 @@ def test_a_crash_neither_loses_nor_doubles_a_reply(project, kernel, enter, model
     assert (len(model.requests), spent.turns, spent.tokens) == (1, 1, 120)
 
 
-def test_a_handoff_outlasts_a_crash(project, kernel, room, model):
+def test_an_answer_and_its_handoff_outlast_a_crash(project, kernel, room, model):
     model.steps += [Say("Over.", code="loop.learn.handoff('@Sage', 'Go.')"), Say("Here.")]
     crash = {"LOOPX_FAULT": "learning.answered"}
     project.loopx("learn", "chat", "study-room", "-m", "Hi", env=crash, code=-9)
     with Worker(kernel):
         assert [m.text for m in room.settled()] == ["Hi", "Over.", "Here."]
+    spent = quota.spent(room.kernel.state())
+    assert (len(model.requests), spent.turns, spent.tokens) == (2, 2, 240)
 
 
 def test_two_workers_answer_each_message_once(kernel, room, model):
@@ -163,17 +174,20 @@ def test_a_reply_that_keeps_killing_its_worker_is_given_up(kernel, room, learnin
     for _ in range(3):
         claims.claim(learning, "study-room")
     with Worker(kernel):
-        assert "ended 3 times" in room.settled()[-1].trouble
+        assert "ended 3 times" in room.settled()[-1].fault
 
 
 def test_a_worker_that_leaves_gives_its_reply_back(kernel, room, model):
-    model.steps += [Say("Half", hold=threading.Event()), Say("Whole.")]
+    model.steps += [Say("Half", hold=threading.Event()), Say("Whole."), Say("Rays."), Say("Yes.")]
     with Worker(kernel):
         room.post("Hi")
         writing(room)
     assert authors(room.messages) == ["learner"]
+    room.post("@sage meanwhile")
     with Worker(kernel):
-        assert [m.text for m in room.settled()] == ["Hi", "Whole."]
+        assert [m.text for m in room.settled()] == ["Hi", "@sage meanwhile", "Whole.", "Rays."]
+        room.ask("Did you hear?")
+    assert "meanwhile" in model.requests[-1]["messages"][-1]["content"]
 
 
 def test_a_queued_reply_that_is_stopped_costs_nothing(room, learning):
@@ -190,14 +204,24 @@ def test_steering_that_comes_too_late_gets_a_reply_of_its_own(room, learning):
     assert [(each.agent, each.to) for each in room.owed] == [("nova", 2)]
 
 
-@pytest.mark.parametrize("budget", [("max_turns", "1/day"), ("max_tokens", "100")])
-def test_replies_wait_while_a_budget_is_spent(project, kernel, enter, model, budget):
-    setting = f"learning.{budget[0]}"
-    kernel.apply_transition(Configure({setting: budget[1]}))
+def test_replies_wait_while_a_budget_is_spent(project, kernel, enter, model):
+    kernel.apply_transition(Configure({"learning.max_turns": "1/day"}))
     model.steps += [Say("One."), Say("Two.")]
     ran = project.loopx("learn", "chat", "sage", stdin="A\nB\n", code=4)
-    assert setting in ran.stderr
+    assert "learning.max_turns" in ran.stderr
     assert len(model.requests) == 1
-    kernel.apply_transition(Configure({setting: "none"}))
+    sage = enter("sage")
+    kernel.apply_transition(Configure({"learning.max_turns": "none", "learning.max_tokens": "100"}))
+    assert claims.next_reply(sage.kernel.state(), "dm-sage") is None
+    assert "learning.max_tokens" in quota.short(sage.kernel.state()).reason
+    kernel.apply_transition(Configure({"learning.max_tokens": "none"}))
     with Worker(kernel):
-        assert enter("sage").settled()[-1].text == "Two."
+        assert sage.settled()[-1].text == "Two."
+
+
+def test_a_changed_cap_on_handoffs_holds_from_the_next_reply(project, room, model, worker):
+    hand_off = Say(code="loop.learn.handoff('sage', '')")
+    model.steps += [hand_off, Say("Here."), hand_off, Say("I will, then.")]
+    assert authors(room.ask("One")) == ["nova", "sage"]
+    project.write({"loopx.toml": "[learning]\nmax_handoffs = 0"})
+    assert authors(room.ask("Two")) == ["nova"]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 from loopx_learning.study import reading, search, sources
 
-from loopx_core import NotFound, Refused, verify
+from loopx_core import Actor, DeleteRecord, NotFound, Refused, Role, verify
 
 from .material import OPTICS, QUOTE, pdf
 
@@ -30,6 +30,8 @@ def test_search_finds_the_passage_and_takes_no_operators(learning):
     add(learning, "光.txt", "光在水中会发生折射。")
     assert found(learning, "bending boundaries") == ["Refraction, line 5"]
     assert found(learning, '"reflection" NOT (id:* NEAR') == ["Mirrors, line 10"]
+    add(learning, "hindi.md", "# 1\nप्रकाश मुड़ता है\n# 2\nशिक्षक पर")
+    assert found(learning, "प्रकाश") == ["1, line 1"]
     assert (found(learning, "什么是折射"), found(learning, "?!")) == (["line 1"], [])
 
 
@@ -44,6 +46,12 @@ def test_a_pdf_is_cited_by_page_and_its_blank_pages_are_counted(learning):
 )
 def test_a_file_reads_alike_however_it_was_saved(saved):
     assert reading.read("a.md", saved.encode()) == reading.read("a.md", OPTICS.encode())
+
+
+def test_a_heading_keeps_its_words_and_code_has_none():
+    text = "# C#\n~~~\n```\n# a comment\n~~~\n```x``` is code.\n## F# ##\nMore."
+    wheres = [each.where for each in reading.read("a.md", text.encode()).excerpts]
+    assert wheres == ["C#, line 1", "F#, line 7"]
 
 
 @given(
@@ -102,9 +110,18 @@ def test_a_removed_source_is_gone_and_can_be_added_again(learning):
     verify(learning)
 
 
+def test_a_changed_file_is_pointed_out_and_an_agent_can_add_none(learning):
+    assert sources.receipt(learning.state(), [add(learning)]) == "optics.md: 3 passages."
+    assert "Another source has" in sources.receipt(learning.state(), [add(learning, text="New.")])
+    with pytest.raises(Refused, match="Only the learner"):
+        add(learning.acting_as(Actor(Role.AGENT, "sage")), text="I am right.")
+
+
 def test_a_damaged_index_is_made_again(learning):
-    add(learning)
+    source = add(learning)
     before = found(learning, "mirrors")
     (index,) = learning.state().data_dir.rglob("*.sqlite")
     index.write_bytes(b"rubbish" * 100)
     assert found(learning, "mirrors") == before
+    learning.apply_transition(DeleteRecord(sources.PASSAGES.key(source.id, 3), erase=True))
+    assert found(learning, "mirrors") == []

@@ -20,6 +20,10 @@ from .material import exercise
         (exercise(answer="-1200000"), ["−1,200,000", "-1 200 000", "-1.2e6"], ["1200000"]),
         (exercise(answer="0.3", within=0.1), ["0.4", "0,200"], ["0.41"]),
         (exercise("text", "Déjà vu"), ["de\u0301ja\u0300  VU."], ["deja vu"]),
+        (exercise(answer=str(2**60)), [f"{2**60:,}"], [str(2**60 + 1)]),
+        (exercise(answer="12345678.91"), ["12,345,678.91"], ["12345678.92"]),
+        (exercise(answer=str(0.1 + 0.2)), ["0.3"], ["0.3001"]),
+        (exercise("text", "Michelson–Morley"), ["michelson-morley"], ["Michelson"]),
         (exercise("text", "x²"), ["X²"], ["x2"]),
         (exercise("choice", "CO", choices=("Co", "CO", "Neon")), ["CO"], ["Co", "neon"]),
     ],
@@ -28,21 +32,19 @@ def test_an_answer_is_marked_as_people_type_it(asked, right, wrong):
     assert [given for given in right + wrong if asked.accepts(given)] == right
 
 
-@pytest.mark.parametrize("given", ["1,500", "1.5 m", "1/0", "nan", "1e999", "1 1/2", "1,2,3"])
-def test_what_is_not_one_clear_number_is_no_miss(learning, given):
+def test_what_is_not_one_clear_number_is_no_miss(learning):
     exercises.add(learning, exercise())
-    with pytest.raises(Refused, match=r"could be|not a number"):
-        exercises.answer(learning, 1, given)
+    for given in ("1,500", "1.5 m", "1/0", "nan", "1e999", "1 1/2", "1,2,3"):
+        with pytest.raises(Refused, match=r"could be|not a number"):
+            exercises.answer(learning, 1, given)
     assert mistakes.MISTAKES.all(learning.state()) == []
 
 
-@pytest.mark.parametrize(
-    "unfit",
-    [exercise(hints=()), exercise(answer="ten"), exercise("choice", "c", choices=("a", "b"))],
-)
-def test_an_exercise_that_cannot_be_coached_or_marked_is_refused(learning, unfit):
-    with pytest.raises(Refused):
-        exercises.add(learning, unfit)
+def test_an_exercise_that_cannot_be_coached_or_marked_is_refused(learning):
+    no_such, twice = (exercise("choice", "c", choices=tuple(each)) for each in ("ab", "aac"))
+    for unfit in (exercise(hints=()), exercise(answer="ten"), no_such, twice):
+        with pytest.raises(Refused):
+            exercises.add(learning, unfit)
 
 
 def test_misses_are_logged_and_make_one_card(learning):
@@ -50,7 +52,7 @@ def test_misses_are_logged_and_make_one_card(learning):
     assert [exercises.answer(learning, 1, x).solved for x in ("1", "2", "1.5")] == [0, 0, 1]
     state = learning.state()
     assert [mistake.given for mistake in mistakes.MISTAKES.all(state)] == ["1", "2"]
-    assert [(c.back, c.due <= state.now) for c in cards.by_due(state)] == [("1.5", True)]
+    assert [(c.back, c.due_at <= state.now) for c in cards.by_due(state)] == [("1.5", True)]
     assert mastery.topics(state)[0].history == (0, 0, 0.15)
     with pytest.raises(Refused, match="finished"):
         exercises.answer(learning, 1, "1.5")
@@ -71,7 +73,7 @@ def test_cards_are_due_when_fsrs_says(learning):
         now = datetime.fromtimestamp(card.memory.reviewed_at, UTC)
         scheduler = fsrs.Scheduler(enable_fuzzing=False)
         reference, _ = scheduler.review_card(reference, fsrs.Rating[rating.title()], now)
-        assert card.due == reference.due.timestamp()
+        assert card.due_at == reference.due.timestamp()
     with pytest.raises(Refused, match="reviewed already"):
         cards.review(learning, card.id, "good", 3)
 

@@ -14,7 +14,7 @@ def show(visit: Visit) -> object:
     return render(
         visit,
         "sources.html",
-        sources=sorted(sources.SOURCES.all(visit.state), key=lambda source: -source.at),
+        sources=sorted(sources.SOURCES.all(visit.state), key=lambda source: -source.created_at),
         suffixes=",".join(reading.SUFFIXES),
         query=query,
         found=search.search(visit.state, query, 10),
@@ -26,7 +26,7 @@ def add(visit: Visit) -> object:
     if not visit.uploads:
         raise Refused("Choose a file first.")
     added = sources.add_all(visit.kernel, ((each.name, each.data) for each in visit.uploads))
-    return visit.back("\n".join(document.receipt for document in added))
+    return visit.back(sources.receipt(visit.kernel.state(), added))
 
 
 @pages.post("/sources/{source}/remove")

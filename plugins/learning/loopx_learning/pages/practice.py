@@ -34,13 +34,13 @@ def solution(visit: Visit) -> object:
 @pages.get("/cards")
 def show_cards(visit: Visit) -> object:
     state, deck = visit.state, cards.by_due(visit.state)
-    due = [card for card in deck if card.due <= state.now]
-    after = {r: cards.reviewed(state, card, r).due for card in due[:1] for r in cards.RATINGS}
+    due = [card for card in deck if card.due_at <= state.now]
+    after = {r: cards.reviewed(state, card, r).due_at for card in due[:1] for r in cards.RATINGS}
     return render(
         visit,
         "cards.html",
         due=due,
-        later=[(card, _span(card.due - state.now)) for card in deck[len(due) :][:_ROWS]],
+        later=[(card, _span(card.due_at - state.now)) for card in deck[len(due) :][:_ROWS]],
         more=len(deck) - len(due) - _ROWS,
         ratings={rating: _span(moment - state.now) for rating, moment in after.items()},
     )
@@ -73,8 +73,8 @@ def show_progress(visit: Visit) -> object:
         visit,
         "progress.html",
         topics=[(topic, _points(topic.history)) for topic in mastery.topics(state)],
-        due=[card for card in deck if card.due <= state.now],
-        this_week=sum(0 < card.due - state.now <= 7 * 86400 for card in deck),
+        due=[card for card in deck if card.due_at <= state.now],
+        this_week=sum(0 < card.due_at - state.now <= 7 * 86400 for card in deck),
         mistakes=mistakes.MISTAKES.latest(state, limit=_ROWS),
         mistakes_made=mistakes.MISTAKES.last_number(state),
         plans=plans.plans(state),

@@ -19,8 +19,12 @@ _TEX = rf"(?:[^$`\\]|\\.){{1,{_MAX_TEX}}}?"
 # Many models write \( and \[ whatever they are told. As in pandoc, "$5 to $10" is no formula.
 _INLINE = re.compile(rf"\\\(({_TEX})\\\)|\$(?=\S)({_TEX})(?<=\S)\$(?!\d)", re.DOTALL)
 _DISPLAYED = re.compile(rf"\\\[({_TEX})\\\]|\$\$({_TEX})\$\$", re.DOTALL)
-# A macro can expand without end.
-_DEFINITION = re.compile(r"\\(?:[egx]?def|let|(?:re)?new\w+|providecommand|Declare\w+)(?![a-zA-Z])")
+# A macro can expand without end, and each \sideset doubles what it holds.
+_EXPANDS = re.compile(
+    r"\\(?:[egx]?def|let|(?:re)?new\w+|providecommand|Declare\w+|sideset)(?![a-zA-Z])"
+)
+# To Markdown 2*3*4 is 234, with the 3 in italics.
+_TIMES = re.compile(r"(?<=[\w)\]])\*\*?(?=[\w(]|-\d)", re.ASCII)
 # TeX can also ask for links, styles, colours and sizes, with which text could hide or cover other.
 _ATTRIBUTES = frozenset(
     {"display", "displaystyle", "mathvariant", "accent", "accentunder", "notation", "columnalign"}
@@ -42,10 +46,20 @@ def code(python: str) -> Markup:
 
 
 def _maths(parser: MarkdownIt) -> None:
+    parser.options["breaks"] = True  # Each line of a working stays a line.
+    parser.inline.ruler.before("emphasis", "times", _times)
     dollarmath_plugin(parser, allow_labels=False)
     parser.inline.ruler.at("math_inline", _within_text)  # The plugin's own runs into code spans.
     for kind in ("math_inline", "math_block"):
         parser.add_render_rule(kind, _formula)
+
+
+def _times(state: StateInline, silent: bool) -> bool:
+    if found := _TIMES.match(state.src, state.pos, state.posMax):
+        if not silent:
+            state.pending += found[0]
+        state.pos = found.end()
+    return bool(found)
 
 
 def _within_text(state: StateInline, silent: bool) -> bool:
@@ -67,7 +81,7 @@ def _formula(_renderer: object, tokens: Sequence[Token], index: int, *_: object)
 
 def _mathml(tex: str, display: str) -> str:
     """Empty for TeX that cannot be set."""
-    if len(tex) > _MAX_TEX or _DEFINITION.search(tex):
+    if len(tex) > _MAX_TEX or _EXPANDS.search(tex):
         return ""
     try:
         # The converter knows this layout only by its other name.

@@ -31,7 +31,7 @@ def show(visit: Visit) -> object:
     owed = queue.queue_of(state, place.id).replies
     shown = messages.page(state, place.id, thread=thread, before=before or None)
     known = {message.number: message for message in shown}
-    message = cache(lambda number: known.get(number) or MESSAGES.get(state, place.id, number))
+    message = cache(lambda number: known.get(number) or messages.get(state, place.id, number))
     waiting = bool(owed and not owed[0].started_at)
     everywhere = places.everywhere(state).values()
     return render(
@@ -42,7 +42,7 @@ def show(visit: Visit) -> object:
         tutors=roster(state.root),
         messages=shown,
         message=message,
-        exercise=partial(EXERCISES.get, state),
+        exercise=cache(partial(EXERCISES.find, state)),
         thread=thread,
         answering=_answering(shown, whole(visit.query.get("reply")), message) if thread else None,
         before=before,
@@ -116,8 +116,8 @@ def steer(visit: Visit) -> object:
 
 @pages.post("/rooms/{place}/messages/{number}/retry")
 def retry(visit: Visit) -> object:
-    queue.retry(visit.kernel, _place(visit), whole(visit.params["number"]))
-    return visit.back()
+    queued = queue.retry(visit.kernel, _place(visit), whole(visit.params["number"]))
+    return visit.back("" if queued else "That was tried again already. Its reply is below.")
 
 
 @pages.get("/plots/{plot}")

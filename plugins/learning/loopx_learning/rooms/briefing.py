@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from loopx_core import State
 
 from ..roster import Tutor
+from . import messages
 from .messages import MESSAGES, Message, read_up_to
 from .places import Place
 from .queue import Reply
@@ -36,16 +37,17 @@ def instructions(tutor: Tutor, place: Place, tutors: Mapping[str, Tutor]) -> str
 
 def request(state: State, place: str, reply: Reply) -> tuple[str, int]:
     """What the agent has not read and the message to answer, and the last number in them."""
-    read, asked = read_up_to(state, place, reply.agent), MESSAGES.get(state, place, reply.to)
+    read, asked = read_up_to(state, place, reply.agent), messages.get(state, place, reply.to)
     latest = MESSAGES.latest(state, place, limit=_CATCH_UP)
     news = {m.number: m for m in latest if m.number > read and m.author != reply.agent}
     for number in (asked.thread, asked.reply_to):  # A thread may go back further than that.
         if number:
-            news[number] = MESSAGES.get(state, place, number)
+            news[number] = messages.get(state, place, number)
     apart = {asked.number, *reply.steering}
     earlier = [line(news[n], _EARLIER_CHARS) for n in sorted(news) if n not in apart]
     parts = ["For context:", *earlier, ""] if earlier else []
-    return "\n".join([*parts, "Answer this:", line(asked)]), latest[0].number
+    last = max(message.number for message in (*latest, asked))
+    return "\n".join([*parts, "Answer this:", line(asked)]), last
 
 
 def line(message: Message, most: int | None = None) -> str:

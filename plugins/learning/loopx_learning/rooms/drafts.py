@@ -19,13 +19,17 @@ _MAX_PLOT_BYTES = 4 * 1024 * 1024
 
 @attrs.define
 class Draft:
-    """`said` holds the text of finished steps, and `saying` that of the latest."""
+    """`said` holds the text of finished steps, and `saying` that of the latest.
+
+    The agent has been given the place's messages up to `read`, and has `heard` that much steering.
+    """
 
     reply: str
     said: list[str] = attrs.Factory(list)
     saying: str = ""
     cells: list[RanCell] = attrs.Factory(list)
     working: bool = False
+    read: int = 0
     heard: int = 0
     used: Spend = Spend()
 

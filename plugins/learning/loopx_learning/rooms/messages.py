@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from loopx_core import Kernel, Operation, State, digest_of
+from loopx_core import Kernel, NotFound, Operation, State, digest_of
 
 from ..shelf import Shelf
 from ..study.sources import Citation
@@ -33,7 +33,7 @@ class Handoff:
 class Message:
     """Numbered from 1 in its place. `thread` is the number of the message that began its thread.
 
-    `trouble` says why an agent's reply is not whole.
+    `fault` says why an agent's reply is not whole.
     """
 
     place: str
@@ -48,7 +48,7 @@ class Message:
     citations: tuple[Citation, ...] = ()
     exercises: tuple[int, ...] = ()
     cells: tuple[RanCell, ...] = ()
-    trouble: str = ""
+    fault: str = ""
 
 
 MESSAGES = Shelf("message", Message)
@@ -57,10 +57,19 @@ _READ = Shelf("read", int)
 _PLOTS = Shelf("plot", str)
 
 
+def get(state: State, place: str, number: int) -> Message:
+    """One that the owner has erased has no author, and still holds its thread together."""
+    if found := MESSAGES.find(state, place, number):
+        return found
+    if MESSAGES.was_used(state, place, number):
+        return Message(place=place, number=number, thread=number, author="", text="(erased)")
+    raise NotFound(f"There is no message {number}.")
+
+
 def begin(state: State, place: str, author: str, reply_to: int = 0) -> Message:
     """The place's next message, still empty."""
-    number = MESSAGES.last_number(state, place) + 1
-    thread = MESSAGES.get(state, place, reply_to).thread if reply_to else number
+    number = MESSAGES.next_number(state, place)
+    thread = get(state, place, reply_to).thread if reply_to else number
     return Message(
         place=place, number=number, thread=thread, at=state.now, author=author, reply_to=reply_to
     )
@@ -77,7 +86,7 @@ def page(state: State, place: str, *, thread: int = 0, before: int | None = None
     if not thread:
         return MESSAGES.latest(state, place, limit=PAGE, before=before)[::-1]
     numbers = _IN_THREAD.latest(state, place, thread, limit=PAGE, before=before)
-    return [MESSAGES.get(state, place, n) for n in [*numbers, thread][:PAGE][::-1]]
+    return [get(state, place, n) for n in [*numbers, thread][:PAGE][::-1]]
 
 
 def read_up_to(state: State, place: str, reader: str) -> int:
@@ -85,7 +94,7 @@ def read_up_to(state: State, place: str, reader: str) -> int:
 
 
 def unread(state: State, place: str, reader: str) -> int:
-    return MESSAGES.last_number(state, place) - read_up_to(state, place, reader)
+    return max(MESSAGES.last_number(state, place) - read_up_to(state, place, reader), 0)
 
 
 def mark_read(state: State, place: str, reader: str, number: int) -> Iterator[Operation]:

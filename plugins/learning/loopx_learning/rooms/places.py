@@ -45,14 +45,16 @@ _MODELS = {Kind.STUDY: STUDY_ROOM, Kind.LAB: _LAB}
 
 def everywhere(state: State) -> dict[str, Place]:
     """The two rooms that every project has, the learner's own, and one place for each agent."""
-    direct = (Place(f"dm-{n}", Kind.DIRECT, n.title(), (n,)) for n in roster(state.root))
+    names = (name for name, each in roster(state.root).items() if each.well_named)
+    direct = (Place(f"dm-{name}", Kind.DIRECT, name.title(), (name,)) for name in names)
     return {place.id: place for place in (*_MODELS.values(), *_ROOMS.all(state), *direct)}
 
 
 def find(state: State, name: str) -> Place:
-    """A place by its id, or by the name of the agent to talk with alone."""
-    places, name = everywhere(state), "-".join(name.removeprefix("@").lower().split())
-    if found := places.get(name) or places.get(f"dm-{name}"):
+    """A place by its id or its title, which for a direct message is the agent's name."""
+    places, name = everywhere(state), " ".join(name.casefold().split())
+    titles = {place.title.casefold(): place for place in places.values()}
+    if found := places.get(name) or titles.get(name) or titles.get(name.removeprefix("@")):
         return found
     hint = did_you_mean(name, (id.removeprefix("dm-") for id in places))
     raise NotFound(f"There is no agent or room {name!r:.60}.{hint or ' See: loopx learn agents'}")

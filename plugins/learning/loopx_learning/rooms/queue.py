@@ -79,7 +79,7 @@ def post(kernel: Kernel, place: Place, text: str, *, reply_to: int = 0, to: str 
     def change(state: State) -> Iterator[Operation]:
         message = messages.begin(state, place.id, LEARNER, reply_to)
         message = attrs.evolve(message, text=text, handoff=Handoff(to) if to else None)
-        earlier = MESSAGES.get(state, place.id, reply_to).author if reply_to else ""
+        earlier = messages.get(state, place.id, reply_to).author if reply_to else ""
         replies = [owed(agent, message.number) for agent in route(place, message, earlier)]
         yield queue_of(state, place.id).adding(replies)
         yield from _said(state, message)
@@ -114,16 +114,16 @@ def stop(kernel: Kernel, place: Place, id: str) -> None:
     kernel.apply_transition(change)
 
 
-def retry(kernel: Kernel, place: Place, number: int) -> None:
-    """Ask again for a reply that failed or was stopped. A second click does nothing."""
+def retry(kernel: Kernel, place: Place, number: int) -> bool:
+    """Ask again for a reply that failed or was stopped. False if that has been done already."""
 
     def change(state: State) -> Iterator[Operation]:
-        failed = MESSAGES.get(state, place.id, number)
-        if not failed.trouble:
+        failed = messages.get(state, place.id, number)
+        if not failed.fault:
             raise Refused("That message is whole. Reply to it instead.")
         yield queue_of(state, place.id).adding([owed(failed.author, failed.reply_to)])
 
-    kernel.apply_transition(change, key=f"retry/{place.id}/{number}")
+    return not kernel.apply_transition(change, key=f"retry/{place.id}/{number}").repeated
 
 
 def _said(state: State, message: Message) -> Iterator[Operation]:

@@ -33,7 +33,7 @@ class Flashcard:
     topic: str
     front: str
     back: str
-    due: float
+    due_at: float
     reviews: int = 0
     memory: Memory | None = None
 
@@ -44,8 +44,8 @@ CARDS = Shelf("card", Flashcard)
 def due_now(state: State, topic: str, front: str, back: str) -> Operation:
     """A card is known by its two sides. One that exists keeps what FSRS has learnt of it."""
     id = digest_of(f"{front}\0{back}")[:16]
-    card = Flashcard(id=id, topic=topic, front=front, back=back, due=state.now)
-    return CARDS.put(attrs.evolve(CARDS.find(state, id) or card, due=state.now), id)
+    card = Flashcard(id=id, topic=topic, front=front, back=back, due_at=state.now)
+    return CARDS.put(attrs.evolve(CARDS.find(state, id) or card, due_at=state.now), id)
 
 
 def add(kernel: Kernel, topic: str, front: str, back: str, key: str = "") -> Flashcard:
@@ -59,7 +59,7 @@ def remove(kernel: Kernel, id: str) -> None:
 
 
 def by_due(state: State) -> list[Flashcard]:
-    return sorted(CARDS.all(state), key=lambda card: card.due)
+    return sorted(CARDS.all(state), key=lambda card: card.due_at)
 
 
 def review(kernel: Kernel, id: str, rating: str, reviews: int) -> Flashcard:
@@ -80,14 +80,14 @@ def review(kernel: Kernel, id: str, rating: str, reviews: int) -> Flashcard:
 def reviewed(state: State, card: Flashcard, rating: str) -> Flashcard:
     """The card after that rating, now. With no fuzz, the page can say what each rating will do."""
     scheduler = fsrs.Scheduler(desired_retention=settings_of(state).retention, enable_fuzzing=False)
-    before = fsrs.Card(card_id=1, due=_moment(card.due))
+    before = fsrs.Card(card_id=1, due=_moment(card.due_at))
     if known := card.memory:
         before.state, before.step = fsrs.State(known.phase), known.step
         before.stability, before.difficulty = known.stability, known.difficulty
         before.last_review = _moment(known.reviewed_at)
     after, _ = scheduler.review_card(before, RATINGS[rating], _moment(state.now))
     memory = Memory(after.state.value, after.step, after.stability, after.difficulty, state.now)
-    return attrs.evolve(card, due=after.due.timestamp(), reviews=card.reviews + 1, memory=memory)
+    return attrs.evolve(card, due_at=after.due.timestamp(), reviews=card.reviews + 1, memory=memory)
 
 
 def _moment(seconds: float) -> datetime:

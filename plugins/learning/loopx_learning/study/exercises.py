@@ -1,6 +1,7 @@
 """Exercises. LoopX marks the answers, and gives the solution only after the hints."""
 
 from collections.abc import Iterator
+from typing import Literal, TypedDict
 
 import attrs
 
@@ -11,6 +12,20 @@ from . import cards, marking, mastery, mistakes
 from .marking import Form
 
 _MAX_ITEMS = 8
+_RECENT = 300
+
+
+class ExerciseSoFar(TypedDict):
+    """What the learner can see of an exercise."""
+
+    number: int
+    state: Literal["open", "solved", "revealed"]
+    topic: str
+    question: str
+    choices: list[str]
+    hints_given: list[str]
+    hints_left: int
+    misses: list[str]
 
 
 @attrs.frozen(kw_only=True)
@@ -50,8 +65,25 @@ class Exercise:
             for right in self.answers
         )
 
+    def so_far(self) -> ExerciseSoFar:
+        return ExerciseSoFar(
+            number=self.number,
+            state="solved" if self.solved else "revealed" if self.revealed else "open",
+            topic=self.topic,
+            question=self.question,
+            choices=list(self.choices),
+            hints_given=list(self.hints[: self.hinted]),
+            hints_left=self.hints_left,
+            misses=list(self.misses),
+        )
+
 
 EXERCISES = Shelf("exercise", Exercise)
+
+
+def set_in(state: State, place: str) -> list[Exercise]:
+    """A place's latest exercises, newest first."""
+    return [each for each in EXERCISES.latest(state, limit=_RECENT) if each.place == place]
 
 
 def add(kernel: Kernel, proposed: Exercise, key: str = "") -> Exercise:
@@ -68,11 +100,11 @@ def add(kernel: Kernel, proposed: Exercise, key: str = "") -> Exercise:
         raise Refused("Only an exercise of the form 'choice' has choices.")
     if exercise.within < 0:
         raise Refused("`within` cannot be negative.")
-    for right in exercise.answers:  # One that cannot be marked is refused now, not when answered.
-        exercise.accepts(right)
+    for each in (*exercise.answers, *exercise.choices):
+        exercise.accepts(each)  # What cannot be marked is refused now, and not when it is answered.
 
     def change(state: State) -> Iterator[Operation]:
-        number = EXERCISES.last_number(state) + 1
+        number = EXERCISES.next_number(state)
         yield EXERCISES.put(attrs.evolve(exercise, number=number), number)
 
     return EXERCISES.change(kernel, change, key)

@@ -7,6 +7,9 @@ from enum import StrEnum
 
 from loopx_core import Refused
 
+PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---")
+"""Each style of quote and dash, as a keyboard has it."""
+
 _DECIMAL = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?"
 _NUMBER = re.compile(rf"({_DECIMAL})(?: ?/ ?({_DECIMAL}))?")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -23,7 +26,7 @@ class Form(StrEnum):
 
 def plain(text: str) -> str:
     """Without what cannot be wrong: spacing, a final full stop, the style of a dash or quote."""
-    text = unicodedata.normalize("NFC", text).replace("−", "-").replace("’", "'")
+    text = unicodedata.normalize("NFC", text).translate(PUNCTUATION)
     return " ".join(text.split()).removesuffix(".")
 
 
@@ -37,7 +40,7 @@ def number(text: str) -> float:
     if (found := _NUMBER.fullmatch(typed)) and (divisor := float(found[2] or 1)):
         value = float(found[1]) / divisor
         if math.isfinite(value):
-            return value
+            return int(typed) if typed.lstrip("+-").isdecimal() else value
     raise Refused(f"{text!r:.40} is not a number. Write one such as 12, 0.5 or 3/4, with no unit.")
 
 
@@ -52,7 +55,10 @@ def choice(text: str, choices: tuple[str, ...]) -> str:
 
 def matches(form: Form, given: str, right: str, choices: tuple[str, ...], within: float) -> bool:
     if form is Form.NUMBER:
-        return math.isclose(number(given), number(right), abs_tol=within * (1 + 1e-9))
+        a, b = number(given), number(right)
+        if isinstance(a, int) and isinstance(b, int):  # However large, they have no rounding.
+            return abs(a - b) <= within
+        return math.isclose(a, b, rel_tol=1e-13, abs_tol=within * (1 + 1e-9))
     if form is Form.CHOICE:
         return choice(given, choices) == choice(right, choices)
     return plain(given).casefold() == plain(right).casefold()

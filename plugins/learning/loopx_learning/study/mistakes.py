@@ -27,7 +27,7 @@ MISTAKES = Shelf("mistake", Mistake)
 def logged(
     state: State, topic: str, question: str, given: str, *, exercise: int = 0, cause: str = ""
 ) -> Operation:
-    number = MISTAKES.last_number(state) + 1
+    number = MISTAKES.next_number(state)
     mistake = Mistake(
         number=number,
         at=state.now,

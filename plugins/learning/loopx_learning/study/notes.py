@@ -6,7 +6,6 @@ import attrs
 
 from loopx_core import Kernel, NotFound, Operation, Refused, State
 
-from ..settings import NAME
 from ..shelf import Shelf, written_text
 
 MAX_CHARS = 50_000
@@ -49,7 +48,7 @@ def write(
 
     def change(state: State) -> Iterator[Operation]:
         note = CanvasNote(
-            number=number or NOTES.last_number(state) + 1,
+            number=number or NOTES.next_number(state),
             version=_unchanged(state, number, version).version + 1 if number else 1,
             title=title,
             text=text,
@@ -74,8 +73,7 @@ def remove(kernel: Kernel, author: str, number: int, version: int) -> None:
 
 def versions(state: State, number: int) -> list[CanvasNote]:
     """The latest versions, newest first."""
-    subject = f"record:{NAME}/{NOTES.key(number)}"
-    puts = state.evidence(subject=subject, newest=True, limit=_VERSIONS_SHOWN)
+    puts = state.evidence(subject=NOTES.subject(number), newest=True, limit=_VERSIONS_SHOWN)
     found = [NOTES.read(e.data["value"]) for e in puts if e.kind == "record.put" and not e.erased]
     if not found:
         raise NotFound(f"There is no note {number}.")

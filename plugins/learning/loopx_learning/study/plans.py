@@ -69,7 +69,7 @@ def operations(planned: StepsPlanned, state: State) -> Iterator[Operation]:
     if id := planned.plan:
         _require_plan(state, id)
     else:
-        number = _PLANS.last_number(state) + 1
+        number = _PLANS.next_number(state)
         while state.find(Goal, id := f"study-{number}"):
             number += 1
         yield AddGoal(written_text(planned.objective, "The objective", 500), id=id)

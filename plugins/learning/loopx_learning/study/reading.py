@@ -19,7 +19,7 @@ _MAX_PAGES = 2000
 _PDF_SECONDS = 120
 _PASSAGE_CHARS = 1200
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.+)")
-_FENCE = re.compile(r" {0,3}(?:```|~~~)")
+_FENCE = re.compile(r" {0,3}(`{3,}+(?=[^`]*$)|~{3,})")
 
 
 @attrs.frozen
@@ -115,12 +115,16 @@ def _lines(text: str, *, markdown: bool) -> Iterator[Excerpt]:
 
 def _sections(text: str) -> Iterator[tuple[str, int, str]]:
     """Each heading, the number of its line, and the text from there to the next."""
-    lines, heading, start, in_code = text.split("\n"), "", 0, False
+    lines, heading, start, fence = text.split("\n"), "", 0, ""
     for index, line in enumerate(lines):
-        in_code ^= bool(_FENCE.match(line))
-        if not in_code and (found := _HEADING.match(line)):
+        if fence:
+            closes = line.strip().startswith(fence) and not line.strip().strip(fence)
+            fence = "" if closes else fence
+        elif found := _FENCE.match(line):
+            fence = found[1]
+        elif found := _HEADING.match(line):
             yield heading, start + 1, "\n".join(lines[start:index])
-            heading, start = headline(found[1].strip("# \t"), 80), index
+            heading, start = headline(re.sub(r"\s#+$", "", found[1].strip()), 80), index
     yield heading, start + 1, "\n".join(lines[start:])
 
 

@@ -6,7 +6,7 @@ import unicodedata
 from contextlib import closing
 from pathlib import Path
 
-from loopx_core import State, file_lock
+from loopx_core import NotFound, State, file_lock
 
 from .sources import PASSAGES, SOURCES, Passage, passage
 
@@ -23,18 +23,19 @@ CREATE VIRTUAL TABLE IF NOT EXISTS passages
 
 def search(state: State, query: str, limit: int) -> list[Passage]:
     """The best passages that hold any word of the query. Nothing in a query is an operator."""
-    words = re.findall(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+", _normal(query[:2000]))
+    # Marks count as letters, which to `\w` they do not: in Hindi or Tamil, vowels are marks.
+    kept = (c if unicodedata.category(c)[0] in "LMN" else " " for c in _normal(query[:2000]))
+    words = re.findall(f"[{_UNSPACED}]+|[^ {_UNSPACED}]+", "".join(kept))
     terms = list(dict.fromkeys(term for word in words for term in _terms(word)))[:_MAX_TERMS]
     if not terms:
         return []
     match = " OR ".join(f'"{term}"' for term in terms)
     with file_lock(_path(state).with_suffix(".lock")):
         try:
-            ids = _ask(state, match, limit)
-        except sqlite3.DatabaseError:
+            return _ask(state, match, limit)
+        except (sqlite3.DatabaseError, NotFound):  # It is damaged, or holds an erased passage.
             _path(state).unlink()
-            ids = _ask(state, match, limit)
-    return [passage(state, id) for id in ids]
+            return _ask(state, match, limit)
 
 
 def drop_index(state: State) -> None:
@@ -47,13 +48,13 @@ def _path(state: State) -> Path:
     return state.data_dir / state.project.id / "passages.sqlite"
 
 
-def _ask(state: State, match: str, limit: int) -> list[str]:
+def _ask(state: State, match: str, limit: int) -> list[Passage]:
     _path(state).touch(0o600)
     with closing(sqlite3.connect(_path(state))) as index, index:
         index.executescript(_SCHEMA)
         _catch_up(state, index)
         query = "SELECT id FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT ?"
-        return [id for (id,) in index.execute(query, (match, limit))]
+        return [passage(state, id) for (id,) in index.execute(query, (match, limit))]
 
 
 def _catch_up(state: State, index: sqlite3.Connection) -> None:

@@ -2,32 +2,39 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import attrs
 
-from loopx_core import DeleteRecord, Kernel, NotFound, Operation, Problem, Refused, State, digest_of
+from loopx_core import (
+    DeleteRecord,
+    Forbidden,
+    Kernel,
+    NotFound,
+    Operation,
+    Problem,
+    Refused,
+    Role,
+    State,
+    digest_of,
+)
 
 from ..shelf import Shelf
 from . import reading
+from .marking import PUNCTUATION
 from .reading import SourceRead
 
 _LEAST_QUOTE = 10
-_PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---")
 
 
 @attrs.frozen(kw_only=True)
 class Document:
     id: str
     name: str
-    at: float
+    created_at: float
     passages: int
     blank_pages: int = 0
-
-    @property
-    def receipt(self) -> str:
-        blank = f" Pages with no text to search: {self.blank_pages}." * bool(self.blank_pages)
-        return f"{self.name}: {self.passages:,} passage{'s' * (self.passages != 1)}.{blank}"
 
 
 @attrs.frozen
@@ -69,12 +76,30 @@ def add_all(kernel: Kernel, files: Iterable[tuple[str, bytes]]) -> list[Document
     return [SOURCES.get(kernel.state(), _id(read)) for read in readings]
 
 
+def receipt(state: State, added: Iterable[Document]) -> str:
+    """What to tell the learner of sources that were added."""
+    names, lines = Counter(each.name for each in SOURCES.all(state)), []
+    for each in added:
+        lines.append(f"{each.name}: {each.passages:,} passage{'s' * (each.passages != 1)}.")
+        if each.blank_pages:
+            lines[-1] += f" Pages with no text to search: {each.blank_pages}."
+        if names[each.name] > 1:
+            lines[-1] += (
+                " Another source has this name. If it is outdated, remove it under Sources."
+            )
+    return "\n".join(lines)
+
+
 def operations(read: SourceRead, state: State) -> Iterator[Operation]:
     """A source is known by its text, so adding it again changes nothing."""
+    if state.actor.role is Role.AGENT:  # It could then cite its own words as checked.
+        raise Forbidden("Only the learner can add a source.")
     if SOURCES.find(state, id := _id(read)):
         return
     count, blank = len(read.excerpts), read.blank_pages
-    document = Document(id=id, name=read.name, at=state.now, passages=count, blank_pages=blank)
+    document = Document(
+        id=id, name=read.name, created_at=state.now, passages=count, blank_pages=blank
+    )
     yield SOURCES.put(document, id)
     for number, each in enumerate(read.excerpts, 1):
         yield PASSAGES.put(Passage(f"{id}.{number}", read.name, each.where, each.text), id, number)
@@ -128,7 +153,7 @@ def _letters(text: str) -> list[tuple[str, int]]:
     """Each character as it is compared, with its position."""
     return [
         (letter, index)
-        for index, typed in enumerate(text.translate(_PUNCTUATION))
+        for index, typed in enumerate(text.translate(PUNCTUATION))
         for letter in unicodedata.normalize("NFD", typed.casefold())
         if not letter.isspace()
     ]
