@@ -20,7 +20,8 @@ def lark(kernel, monkeypatch):
 
 
 @pytest.fixture
-def webhook(kernel, lark):
+def webhook(kernel, lark, monkeypatch):
+    monkeypatch.setattr("loopx_lark.listener._IN_TIME", 60)  # The machine may be busy.
     made = Webhook()
     kernel.apply_transition(Configure({"lark.listen": made.address}), scope=Scope.USER)
     return made

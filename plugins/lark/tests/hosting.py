@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from contextlib import contextmanager
 
 from click.testing import CliRunner
@@ -44,6 +45,16 @@ def watching(kernel, goal=None):
 
 def packet(kernel, name="lark (sink)"):
     return next(packet for packet in health(kernel) if packet.name == name)
+
+
+def wait_for_health(kernel, status, name="lark (sink)"):
+    """Asking for health takes some work, so this asks seldom."""
+    wait_until(lambda: packet(kernel, name).status is status or time.sleep(0.25))
+
+
+def with_card(send):
+    """The reply to a click. A LoopX too busy for Lark's three seconds sends no card at first."""
+    return wait_until(lambda: "card" in (reply := send()) and reply)
 
 
 def command(name, **env):

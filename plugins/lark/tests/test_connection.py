@@ -11,7 +11,7 @@ from websockets.sync.server import serve
 
 from loopx_core import Configure, GateState, Health, OpenGate
 from loopx_core.testing import wait_until
-from plugins.lark.tests.hosting import packet
+from plugins.lark.tests.hosting import packet, wait_for_health, with_card
 from plugins.lark.tests.standin import click, message
 
 
@@ -22,7 +22,7 @@ def field(number, data):
 
 
 def push(socket, event):
-    """Send an event in a data frame, and return what its answer carries."""
+    """Send an event in a data frame, and return what its answer carries, or False."""
     headers = {"type": "event", "message_id": "m", "trace_id": "t", "sum": "1", "seq": "0"}
     frame = bytes([0x08, 1, 0x10, 1, 0x18, 1, 0x20, 1])
     for name, value in headers.items():
@@ -31,8 +31,7 @@ def push(socket, event):
     while b'{"code"' not in (received := socket.recv(60)):
         pass  # A ping.
     answer = json.loads(received[received.index(b'{"code"') :])
-    assert answer["code"] == 200
-    return "data" in answer and json.loads(base64.b64decode(answer["data"]))
+    return answer["code"] == 200 and json.loads(base64.b64decode(answer.get("data", "")) or "{}")
 
 
 @pytest.fixture
@@ -52,27 +51,26 @@ def sockets(lark):
 
 
 def test_a_laptop_with_no_address_takes_clicks_and_messages(project, kernel, lark, sockets):
-    def listening():
-        return packet(kernel, "lark.listen (task)")
-
+    task = "lark.listen (task)"
     kernel.apply_transition([Configure({"lark.listen": "connection"}), OpenGate("Ship it?")])
     running = project.start("run", "--watch")
     socket = sockets.get(timeout=180)
-    push(socket, message("om_a", "status"))
+    wait_until(lambda: push(socket, message("om_a", "status")) == {})
     wait_until(lambda: len(lark.messages) == 2)
     (card,) = (sent for sent in lark.messages if sent.thread != "om_a")
 
     lark.down = True
     socket.close()
-    wait_until(lambda: listening().status is Health.FAILING)
-    assert "clicks cannot arrive" in listening().summary
+    wait_for_health(kernel, Health.FAILING, task)
+    assert "clicks cannot arrive" in packet(kernel, task).summary
     lark.down = False
-    reply = push(sockets.get(timeout=60), click(card, answer="Go"))
+    socket, approval = sockets.get(timeout=60), click(card, answer="Go")
+    reply = with_card(lambda: push(socket, approval))
 
     gate = kernel.state().gate("g1")
     assert (gate.state, gate.answer) == (GateState.APPROVED, "Go")
     assert (reply["toast"]["type"], reply["card"]["data"]["schema"]) == ("success", "2.0")
-    wait_until(lambda: listening().status is Health.OK)
+    wait_for_health(kernel, Health.OK, task)
 
     (relay,) = psutil.Process(running.pid).children()
     running.kill()

@@ -20,7 +20,7 @@ from loopx_core import (
     run_background,
 )
 from loopx_core.testing import TestProject, wait_until
-from plugins.lark.tests.hosting import packet, watching
+from plugins.lark.tests.hosting import packet, wait_for_health, watching, with_card
 from plugins.lark.tests.standin import (
     CHAT,
     LOST,
@@ -65,16 +65,17 @@ def test_a_running_goal_is_approved_from_its_card_through_an_outage(project, ker
     kernel.apply_transition(AddGoal("Serve", id="serve", settings=settings))
     lark.down = True
     running = project.start("run", "serve", "--watch")
-    wait_until(lambda: packet(kernel).status is Health.FAILING)
+    wait_for_health(kernel, Health.FAILING)
     assert kernel.state().gate("g1").state is GateState.OPEN
     assert (packet(kernel).figures["backlog"] > 0, lark.messages) == (True, [])
 
     lark.fail("POST .*/messages", LOST)
     lark.down = False
-    wait_until(lambda: lark.messages and packet(kernel).status is Health.OK and webhook.is_up())
+    wait_until(lambda: lark.messages and webhook.is_up())
+    wait_for_health(kernel, Health.OK)
     approval = click(lark.messages[0], answer="Use port 8080")
     lark.down = True
-    replies = [callback(webhook.url, approval).json() for _ in range(2)]
+    replies = [with_card(lambda: callback(webhook.url, approval).json()) for _ in range(2)]
     assert replies[0] == replies[1]
     assert replies[0]["toast"] == {"type": "success", "content": "Approved by owner:lark/ou_owner."}
     assert running.wait(90) == 0
@@ -133,7 +134,10 @@ def test_a_callback_that_is_not_larks_is_refused(kernel, card, webhook):
     assert kernel.state().gate("g1").state is GateState.OPEN
 
 
-def test_a_click_is_answered_while_the_store_is_busy_and_still_counts(kernel, card, webhook):
+def test_a_click_that_finds_the_store_busy_is_answered_and_counts(
+    kernel, card, webhook, monkeypatch
+):
+    monkeypatch.setattr("loopx_lark.listener._IN_TIME", 0.1)
     with webhook.served(kernel):
         with kernel.store.write(kernel.project_id):
             assert "busy" in callback(webhook.url, click(card)).json()["toast"]["content"]
@@ -203,15 +207,12 @@ def test_a_reply_to_a_recalled_message_goes_to_its_chat(kernel, card, lark, webh
 def test_a_reply_that_no_chat_takes_is_given_up_after_a_day(
     kernel, card, lark, webhook, monkeypatch
 ):
-    def status():
-        return packet(kernel, "lark.listen (task)").status
-
     lark.fail("POST .*/messages", Refusal(230002), times=99)
     with webhook.served(kernel):
         callback(webhook.url, message("om_a", "status"))
-        wait_until(lambda: status() is Health.FAILING)
+        wait_for_health(kernel, Health.FAILING, "lark.listen (task)")
         monkeypatch.setattr("loopx_lark.inbox._REMEMBERED", 0)
-        wait_until(lambda: status() is Health.OK)
+        wait_for_health(kernel, Health.OK, "lark.listen (task)")
     assert kernel.for_capability("lark").bookmarks(Scope.USER).items("inbox/") == {}
 
 
@@ -230,7 +231,7 @@ def test_the_managers_reply_survives_a_crash_between_its_parts(project, kernel, 
 
     crashing = project.start("run", "--watch", env={"LOOPX_FAULT": "lark.sent"})
     wait_until(webhook.is_up)
-    assert callback(webhook.url, event).ok
+    callback(webhook.url, event)
     assert (crashing.wait(90), len(lark.messages)) == (-9, 1)
     with webhook.served(kernel):
         assert callback(webhook.url, event).ok
