@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loopx_core import ROWS, ExitCode, Group, all_option, emit, json_option, open_kernel, table
+from loopx_core import (
+    ROWS,
+    ExitCode,
+    Forbidden,
+    Group,
+    all_option,
+    emit,
+    json_option,
+    open_kernel,
+    table,
+)
 from loopx_postgres.roster import Presence, roster
 
 if TYPE_CHECKING:
@@ -33,6 +43,8 @@ def _connect() -> "Connection":
     from loopx_postgres.address import Address
     from loopx_postgres.connection import Connection
 
+    if os.environ.get("LOOPX_TURN"):
+        raise Forbidden("An agent cannot look after the store. Ask the owner.")
     return Connection(Address(os.environ.get("LOOPX_STORE", "")))
 
 

@@ -46,6 +46,7 @@ class Fleet:
 
     def goal(self, agent, todos=1, **settings):
         git("init", "-q", "--bare", "-b", "main", self.remote)
+        git("--git-dir", self.remote, "config", "receive.autogc", "false")
         self.project.git("remote", "add", "origin", str(self.remote))
         self.project.git("push", "-q", "origin", "main")
         settings["command"] = self.project.agent(agent)

@@ -91,6 +91,9 @@ def test_the_usual_spellings_name_the_same_store(kernel, store_url, project, sch
     assert registry["store"] == kernel.store.location
 
 
-def test_db_says_when_no_database_is_named():
-    with pytest.raises(LoopXError, match="does not name a PostgreSQL database"):
-        CliRunner().invoke(db, "status", catch_exceptions=False)
+@pytest.mark.parametrize(
+    ("env", "cause"), [({}, "does not name a PostgreSQL"), ({"LOOPX_TURN": "turn-1"}, "An agent")]
+)
+def test_db_says_why_it_has_no_database(env, cause):
+    with pytest.raises(LoopXError, match=cause):
+        CliRunner().invoke(db, "status", env=env, catch_exceptions=False)
