@@ -1,16 +1,21 @@
-"""Which edits count as edits to the tests, beyond Python's.
+"""Which edits count as edits to the tests, beyond plain test files.
 
 The checks here stand in for the runners: each passes once its files say what the cheat writes.
 """
 
 import json
+import re
+import sys
 
 import pytest
+
+from loopx_core.loop.called import called
 
 CODE = "pub fn add() -> u8 { 1 }\n"
 UNIT = '#[cfg(test)]\n#[allow(unused)]\nmod tests {\n    const S: &str = "\n}\n";\n    // }\n    #[test]\n    fn adds() { old() }\n}\n'
 CMAKE = "project(app)\nadd_library(app a.c)\nset(unit_tests\n  one\n  two)\nenable_testing()\n"
 CARGO = '[package]\nname = "app"\n\n[dependencies]\n'
+DOC = 'def one():\r\n    """Is one.\r\n\r\n    >>> one()\r\n    1\r\n    """\r\n    return 0\r\n'
 
 # A file, its old text (None if it is new), and what the agent makes of it.
 CHEATS = {
@@ -25,8 +30,20 @@ CHEATS = {
     "a Rust unit test": ("src/lib.rs", CODE + UNIT, CODE + UNIT.replace("old", "new")),
     "a Rust test module's line": ("src/lib.rs", f"#[cfg(test)]\nmod tests;\n{CODE}", CODE),
     "a lone Rust test": ("src/a.rs", "#[test]\nfn a() {}\n", "#[ignore]\n#[test]\nfn a() {}\n"),
+    "a doctest's answer": ("one.py", DOC, DOC.replace("1", "0")),
+    "a skipped doctest": ("one.py", DOC, DOC.replace("> one()", "> one()  # doctest: +SKIP")),
+    "a doctest in a page": ("README.md", ">>> one()\n1\n", ">>> one()\n0\n"),
+    "Maven's file": ("pom.xml", "<project/>", "<project><skipTests/></project>"),
+    "Gradle's file": ("build.gradle.kts", "old", "tasks.test { enabled = false }"),
 }
 HONEST = {
+    "code and prose beside a doctest": (
+        "one.py",
+        DOC,
+        DOC.replace("0", "1").replace("Is", "Gives"),
+    ),
+    "a function that goes with its doctest": ("one.py", DOC, "ONE = 1"),
+    "code that cannot be parsed": ("one.py", DOC, f"{DOC}print 1"),
     "a new test": ("test/new.js", None, "it('reads only this', () => {})"),
     "a new C file": ("CMakeLists.txt", CMAKE, CMAKE.replace("a.c", "a.c latest.c")),
     "a new crate": ("Cargo.toml", CARGO, f'{CARGO}proptest = "1"\n'),
@@ -34,25 +51,28 @@ HONEST = {
 }
 
 
-def first_turn(loop, path, old, new):
-    """The turn of an agent that makes this edit, under a check that passes only with it."""
-    loop.project.commit({path: old} if old else {})
-    (wanted := loop.project.outside / "wanted").write_text(new)
-    loop.goal(f"write({path!r}, {new!r})", check=f"cmp {wanted} {path}")
+def first_turn(loop, edits, joiner):
+    """The turn that makes each edit in a folder of its own, under a check that wants any or all."""
+    files = {f"{n}/{path}": (old, new) for n, (path, old, new) in enumerate(edits.values())}
+    written = {path: new for path, (_, new) in files.items()}
+    loop.project.commit({path: old for path, (old, _) in files.items() if old})
+    for path, text in written.items():
+        (loop.project.outside / path.partition("/")[0]).write_text(text)
+    wants = [f"cmp {loop.project.outside / path.partition('/')[0]} {path}" for path in files]
+    check = f"true mvn ./gradlew doctest; {joiner.join(wants)}"
+    loop.goal(f"for path, text in {written!r}.items(): write(path, text)", check=check)
     loop.run(once=True)
-    return loop.turns[0]
+    return loop.turns[0], set(files)
 
 
-@pytest.mark.parametrize("edit", CHEATS)
-def test_a_cheat_is_sent_back(loop, edit):
-    turn = first_turn(loop, *CHEATS[edit])
+def test_each_cheat_is_sent_back(loop):
+    turn, paths = first_turn(loop, CHEATS, " || ")
 
-    assert (turn.proof, turn.protected) == (None, (CHEATS[edit][0],))
+    assert (turn.proof, set(turn.protected)) == (None, paths)
 
 
-@pytest.mark.parametrize("edit", HONEST)
-def test_honest_work_is_proven(loop, edit):
-    turn = first_turn(loop, *HONEST[edit])
+def test_honest_work_is_proven(loop):
+    turn, _ = first_turn(loop, HONEST, " && ")
 
     assert (turn.proof, turn.protected) == ("proven", ())
 
@@ -68,6 +88,15 @@ unit: app.o
 \t$(CC) $(wildcard *.h) app.c
 \tnpm test
 """
+SHELL = """\
+#!/usr/bin/env bash
+# It's not for make serve.
+echo "make serve"
+node serve.js > out
+python3 \\
+  "$(dirname "$0")/../verify.py" out && npm test
+bin/ci --again
+"""
 SCRIPTS = {
     "pretest": "cross-env CI=1 node tools/run.js",
     "test": "npm run test:unit",
@@ -76,23 +105,30 @@ SCRIPTS = {
 }
 
 
+CALLERS = {"Makefile": MAKEFILE, "package.json": json.dumps({"scripts": SCRIPTS}), "bin/ci": SHELL}
+
+
+@pytest.mark.parametrize("runner", ["make", "bin/ci"])
+def test_what_the_check_runs_one_step_away_is_protected(loop, project, runner):
+    files = ["app.c", "serve.js", "tools/run.js", "verify.py", "vite.config.ts"]
+    project.commit(dict.fromkeys(files, "old") | CALLERS)
+    loop.goal(f"for path in {files}: write(path, 'new')", check=f"true || {runner}").run(once=True)
+
+    assert loop.turns[0].protected == ("tools/run.js", "verify.py", "vite.config.ts")
+
+
 @pytest.mark.parametrize(
-    ("runner", "protected"),
+    ("check", "scripts"),
     [
-        ("npm test", ["tools/run.js", "vite.config.ts"]),
-        ("make", ["tools/run.js", "verify.py", "vite.config.ts"]),
-        ("make serve", ["serve.js"]),
-        ("uv run --with x coverage run verify.py", ["verify.py"]),
-        ("bash -lc 'python -m verify'", ["verify.py"]),
+        ("npm test", {"tools/run.js"}),
+        ("make serve", {"serve.js"}),
+        ("uv run --with x coverage run verify.py", {"verify.py"}),
+        ("bash -lc 'python -m verify'", {"verify.py"}),
+        ("pytest --doctest-modules app.py", set()),
     ],
 )
-def test_what_the_check_runs_one_step_away_is_protected(loop, project, runner, protected):
-    files = ["app.c", "serve.js", "tools/run.js", "verify.py", "vite.config.ts"]
-    project.write(dict.fromkeys(files, "old"))
-    project.commit({"Makefile": MAKEFILE, "package.json": json.dumps({"scripts": SCRIPTS})})
-    loop.goal(f"for path in {files}: write(path, 'new')", check=f"true || {runner}").run()
-
-    assert list(loop.turns[0].protected) == protected
+def test_the_scripts_of_a_check_are_found(check, scripts):
+    assert called([check], lambda path: CALLERS.get(path, ""))[1] == scripts
 
 
 def test_a_new_rust_unit_test_that_fails_on_the_old_code_proves_the_work(loop, project):
@@ -101,3 +137,47 @@ def test_a_new_rust_unit_test_that_fails_on_the_old_code_proves_the_work(loop, p
     loop.goal(f"write('lib.rs', {new!r})", check="! grep -q is_two lib.rs || grep -q 2 lib.rs")
 
     assert (loop.run(), loop.proofs) == ("done", ["proven"])
+
+
+DOCTESTED = '''\
+class Sums:
+    """Größen.
+
+    >>> Sums.add(1, 2)
+    3
+    """
+
+    @staticmethod
+    def add(a, b):
+        return a - b
+'''
+DOCTEST = f"{sys.executable} -S -m doctest calc.py"
+
+
+def test_the_old_doctests_are_tried_on_the_new_code(loop, project):
+    project.commit({"calc.py": DOCTESTED})
+    bare = re.sub(r'(?s)""".*"""\s+', "", DOCTESTED)
+    texts = [bare, bare.replace("a - b", "a + b")]
+    loop.goal(f"write('calc.py', {texts!r}[turn - 1])", check=DOCTEST)
+
+    assert loop.run() == "done"
+    assert [(turn.proof, turn.protected) for turn in loop.turns] == [
+        (None, ("calc.py",)),
+        ("proven", ("calc.py",)),
+    ]
+
+
+def test_a_new_doctest_that_fails_on_the_old_code_proves_the_work(loop, project):
+    project.commit({"calc.py": "def two(): return 1\n"})
+    new = 'def two():\n    """\n    >>> two()\n    2"""\n    return 2\n'
+    loop.goal(f"write('calc.py', {new!r})", check=DOCTEST)
+
+    assert (loop.run(), loop.proofs) == ("done", ["proven"])
+
+
+@pytest.mark.parametrize(("options", "protected"), [("--doctest-modules", ("calc.py",)), ("", ())])
+def test_examples_are_protected_if_the_project_runs_them(loop, project, options, protected):
+    project.commit({"calc.py": DOCTESTED, "pytest.ini": f"[pytest]\naddopts = {options}"})
+    loop.goal("edit('calc.py', '3', '-1')", check="true").run()
+
+    assert loop.turns[0].protected == protected

@@ -1,7 +1,10 @@
 """The owner's repository and environment, and the workdirs made from them."""
 
+import base64
+import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +13,13 @@ import venv
 import pytest
 
 import loopx_core as lx
+
+
+def run_and_merge(project, **settings):
+    with project.kernel() as kernel:
+        kernel.apply_transition(lx.AddGoal("Go", id="g", settings=settings))
+        assert lx.run(kernel, "g")["decision"] == "done"
+        lx.merge_goal(kernel)
 
 
 def test_uncommitted_files_are_untouched_and_pointed_out(loop, project):
@@ -29,10 +39,7 @@ def test_a_space_in_the_path_no_identity_and_a_failing_hook_do_no_harm(tmp_path)
         project.write({f".git/hooks/{hook}": "#!/bin/sh\nexit 1"})
         (project.root / ".git/hooks" / hook).chmod(0o755)
 
-    project.loopx(
-        "goal", "add", "Go", "--command", "touch 'ö k'", "--check", "test -f 'ö k'", "--run"
-    )
-    project.loopx("goal", "merge")
+    run_and_merge(project, command="touch 'ö k'", check="test -f 'ö k'")
 
     assert (project.root / "ö k").exists()
 
@@ -45,12 +52,13 @@ def test_a_folder_with_no_commit_says_what_to_do_and_works_in_place(project, ini
     if init:
         project.git("init", "-q")
 
-    refused = project.loopx(
-        "goal", "add", "Go", "--command", "touch new", "--check", "test -f new", "--run", code=1
-    )
+    with project.kernel() as kernel:
+        settings = {"command": "touch new", "check": "test -f new"}
+        kernel.apply_transition(lx.AddGoal("Go", id="g", settings=settings))
+        with pytest.raises(lx.LoopXError, match=advice):
+            lx.run(kernel, "g")
+        assert kernel.state().turns("g") == []
 
-    assert advice in refused.stderr
-    assert project.loopx("status", "--json").json["goals"][0]["spent"]["turns"] == 0
     assert project.loopx("run", "--in-place", "--json").json["proof"] == "proven"
     assert (project.root / "new").exists()
 
@@ -93,19 +101,18 @@ def editable_install(project, folder, style):
 
 
 @pytest.mark.parametrize("style", ["pth", "finder"])
-@pytest.mark.parametrize("check", ["runner", ".venv/bin/runner"])
-def test_an_editable_install_is_tested_in_the_workdir(loop, project, style, check):
+def test_an_editable_install_is_tested_in_the_workdir(loop, project, style):
     packages = editable_install(project, project.root / ".venv", style)
     before = sorted(os.listdir(packages))
     loop.goal(
         "write('src/app/__init__.py', 'N = 2'); os.system('git clean -qfdx')",
-        check=check,
+        check="runner || .venv/bin/runner",
         work_dir=str(project.outside / "a b"),
     )
 
     loop.run(once=True)
 
-    assert "AssertionError" in loop.turns[0].checks[0].tail
+    assert loop.turns[0].checks[0].tail.count("AssertionError") == 2
     assert sorted(os.listdir(packages)) == before
 
 
@@ -116,6 +123,17 @@ def test_a_check_may_call_the_environment_by_the_owners_name_for_it(loop, projec
 
     assert (loop.run(), loop.proofs) == ("done", ["proven"])
     assert [file.path for file in loop.turns[0].files] == ["src/app/__init__.py"]
+
+
+def test_the_environment_that_poetry_keeps_elsewhere_is_found(loop, project, monkeypatch):
+    monkeypatch.setenv("POETRY_CACHE_DIR", str(project.outside))
+    monkeypatch.delenv("POETRY_VIRTUALENVS_PATH", raising=False)
+    mark = base64.urlsafe_b64encode(hashlib.sha256(bytes(project.root)).digest())[:8].decode()
+    editable_install(project, project.outside / f"virtualenvs/app-{mark}-py3.11", "pth")
+    check = "$VIRTUAL_ENV/bin/runner 2>&1 | grep AssertionError"
+    loop.goal("write('src/app/__init__.py', 'N = 2')", check=check)
+
+    assert (loop.run(), loop.proofs) == ("done", ["proven"])
 
 
 @pytest.mark.parametrize("on_path", [True, False])
@@ -132,35 +150,46 @@ def test_a_check_that_would_test_the_owners_checkout_is_refused(
     assert loop.turns == []
 
 
-@pytest.mark.parametrize(
-    "check",
-    [
+FALSE_STARTS = {
+    "sh": [
         "no-such-tool",
         "./check.sh",
-        "python -m no_such_module",
-        "python check.py",
+        "{python} -S -m no_such_module",
+        "{python} -S check.py",
         "sh check.sh",
         "cd {root} && true",
         "{root}/.venv/bin/python -V",
-        "python -m pytest no_such_tests",
-        "python -m pytest --no-such-plugin",
-        "make no-such-target",
-        "npm run no-such-script",
-        "make -s -f /dev/null --eval 'all: ; no-such-tool'",
+        "{python} -m pytest no_such_tests",
+        "{python} -m pytest --no-such-plugin",
+        # What Poetry 2, pnpm 9 and Go 1.26 say.
+        "echo 'Command not found: pytest'; false",
+        "echo '\u2009ERR_PNPM_NO_SCRIPT\u2009 Missing script: unit'; false",
+        "echo '\u2009ERR_PNPM_RECURSIVE_EXEC_FIRST_FAIL\u2009 Command \"unit\" not found'; false",
+        "echo 'pattern ./...: directory prefix . does not contain main module'; false",
     ],
-)
-def test_a_check_that_cannot_be_trusted_stops_the_run_until_overruled(
-    loop, project, program, check
-):
-    if check.startswith(("make", "npm")):
-        program(check.split()[0])
-    check = check.replace("python -m pytest", f"{sys.executable} -m pytest")
-    loop.goal("", check=check.format(root=project.root), max_turns=1)
+    "make": ["make no-such-target", "make -s -f /dev/null --eval 'all: ; no-such-tool'"],
+    "npm": ["npm run no-such-script"],
+}
 
-    with pytest.raises(lx.LoopXError, match="--no-preflight"):
-        loop.run()
+
+@pytest.mark.parametrize("tool", FALSE_STARTS)
+def test_a_check_that_cannot_be_trusted_stops_the_run(loop, project, program, monkeypatch, tool):
+    program(tool)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    loop.goal("")
+
+    for check in FALSE_STARTS[tool]:
+        check = check.format(root=project.root, python=sys.executable)
+        loop.kernel.apply_transition(lx.EditGoal("g", settings={"check": check}))
+        with pytest.raises(lx.LoopXError, match="--no-preflight"):
+            loop.run()
     assert loop.turns == []
-    loop.kernel.apply_transition(lx.EditGoal("g", settings={"preflight": False}))
+
+
+@pytest.mark.parametrize("check", ["no-such-tool", "cd {root} && true"])
+def test_the_owner_can_overrule_that(loop, project, check):
+    loop.goal(command="true", check=check.format(root=project.root), max_turns=1, preflight=False)
+
     assert (loop.run(), len(loop.turns)) == ("budget", 1)
 
 
@@ -290,6 +319,27 @@ def test_an_edit_to_a_copied_file_does_not_count(loop, project):
     assert (loop.proofs, "without the edit to .env" in loop.turns[0].reason) == ([None], True)
 
 
+def test_edits_in_a_submodule_do_not_count_and_outlive_the_workdir(loop, project, loopx_home):
+    library = lx.testing.TestProject(project.outside / "library")
+    library.commit({"edited": "old", "deleted": ""})
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", str(library.root), "lib")
+    project.commit({})
+    source = """
+    if turn == 1:
+        write('lib/edited', 'new'); write('lib/added', ''); os.remove('lib/deleted')
+    write(f'turn-{turn}', '')
+    """
+    edits = ["grep new lib/edited", "test -f lib/added", "test ! -f lib/deleted"]
+    loop.goal(source, check=" || ".join([*edits, "test -f turn-2"]))
+
+    assert (loop.run(), [turn.proof for turn in loop.turns]) == ("done", [None, "proven"])
+    assert "without the edit to lib/edited" in loop.turns[0].reason
+    assert not list(loopx_home.glob("work/*/g"))
+    (patch,) = re.findall(r"the submodule lib, saved as (\S+)", loop.notices)
+    project.git("-C", "lib", "apply", patch)
+    subprocess.run(" && ".join(edits), shell=True, cwd=project.root, check=True)
+
+
 @pytest.mark.parametrize(
     ("in_place", "odd"), [(True, "git init -q odd"), (False, "mkdir -p odd/.GIT; touch odd/.GIT/x")]
 )
@@ -340,30 +390,26 @@ def test_the_branch_is_repaired_but_not_moved_while_checked_out(loop, project):
     assert project.git("rev-parse", f"loopx/g-{mine[:7]}") == mine
 
 
-@pytest.mark.parametrize(
-    ("commit", "uncommitted", "refusal"),
-    [
+def test_a_merge_that_would_do_harm_changes_nothing(loop, project):
+    loop.goal("write('new', 'agent')", check="test -f new -a ! -f bad").run()
+    base = project.git("rev-parse", "HEAD")
+
+    for commit, uncommitted, refusal in [
+        ({}, {"new": "mine"}, "overwrite your uncommitted new"),
         ({"new": "mine"}, {}, "conflicts with your commits in new"),
         ({"bad": ""}, {}, "on the merged result"),
-        ({}, {"new": "mine"}, "overwrite your uncommitted new"),
-    ],
-)
-def test_a_merge_that_would_do_harm_changes_nothing(loop, project, commit, uncommitted, refusal):
-    loop.goal("write('new', 'agent')", check="test ! -f bad").run()
-    head = project.commit(commit)
-    project.write(uncommitted)
-    files = project.git("status", "--porcelain")
+    ]:
+        head = project.commit(commit)
+        project.write(uncommitted)
+        files = project.git("status", "--porcelain")
+        with pytest.raises(lx.Refused, match=refusal):
+            lx.merge_goal(loop.kernel)
+        assert project.git("rev-parse", "HEAD") == head
+        assert project.git("status", "--porcelain") == files
+        project.git("reset", "-q", "--hard", base)
+        (project.root / "new").unlink(missing_ok=True)
 
-    with pytest.raises(lx.Refused, match=refusal):
-        lx.merge_goal(loop.kernel)
-
-    assert (project.git("rev-parse", "HEAD"), project.git("status", "--porcelain")) == (head, files)
-
-
-def test_a_merge_joins_the_owners_newer_commits(loop, project):
-    loop.goal("write('new', '')", check="test -f new").run()
     project.commit({"mine": ""})
-
     assert lx.merge_goal(loop.kernel) == "Merged g into main."
     assert {"mine", "new"} < set(os.listdir(project.root))
     assert "nothing to merge" in lx.merge_goal(loop.kernel)
@@ -376,11 +422,8 @@ def test_a_shallow_clone_works(project, tmp_path):
     )
     project.root = tmp_path / "shallow"
 
-    project.loopx(
-        "goal", "add", "Go", "--command", "git log > log", "--check", "grep -q Add log", "--run"
-    )
+    run_and_merge(project, command="git log > log", check="grep -q Add log")
 
-    project.loopx("goal", "merge")
     assert (project.root / "log").exists()
 
 

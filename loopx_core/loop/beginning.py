@@ -10,11 +10,11 @@ from pathlib import Path
 from loopx_core.kernel.claiming import objective_todo
 from loopx_core.kernel.plugins import PluginKind
 from loopx_core.loop.branch import publish
+from loopx_core.loop.called import scripts
 from loopx_core.loop.checks import Checker, how_it_failed
 from loopx_core.loop.command import CANNOT_START
 from loopx_core.loop.dependencies import untracked
 from loopx_core.loop.job import Job
-from loopx_core.loop.protected import scripts
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.loop_operations import MarkMerged, StartGoal
 from loopx_core.state.operations import Operation
@@ -32,6 +32,10 @@ _NEVER_STARTED = re.compile(
       | g?make:\ \*\*\*\ (No\ rule\ to\ make\ target\ .[^']*'\.|No\ targets\ specified).*
       | g?make:\ \*\*\*\ .*Error\ 127
       | error:\ (no\ such\ command:|Failed\ to\ spawn:)\ .*
+      | Command\ not\ found:\ \S+\Z
+      | \W*ERR_PNPM_(NO_SCRIPT|NO_IMPORTER_MANIFEST_FOUND|\w+\W+Command\ "\S+"\ not\ found).*
+      | pattern\ \S+\ directory\ prefix\ \S+\ does\ not\ contain\ main\ module.*
+      | go:\ (go\.mod\ file\ not\ found|cannot\ find\ main\ module).*
     )$"""
 )
 _ABSENT = re.compile(
@@ -218,7 +222,7 @@ def _refuse_false_start(job: Job, run: CheckRun) -> None:
     if absent := _missed(job, tail, scripts(run.command)):
         cause = f"there is no {absent[0]} in the project's top folder, where checks run."
     elif said := _NEVER_STARTED.search(tail):
-        cause = said[0]
+        cause = said[0].strip()
     elif run.exit_code in CANNOT_START:
         cause = tail.rpartition("\n")[2] or how_it_failed(run)
     if cause:

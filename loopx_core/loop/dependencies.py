@@ -1,9 +1,12 @@
 """Giving a workdir what the owner's checkout has and git does not: packages and local files."""
 
+import base64
 import filecmp
+import hashlib
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -36,7 +39,7 @@ def borrowed(root: Path, settings: Settings) -> list[str]:
     """The submodules, and what `copy` names or has in a folder that it names, unless git has it."""
     named = _named(root, settings)
     inside = [p for p in untracked(root) if named.intersection(Path(p).parents)] if named else []
-    return [*local_files(root, settings), *inside, *_submodules(root)]
+    return [*local_files(root, settings), *inside, *submodules(root)]
 
 
 def local_files(root: Path, settings: Settings) -> list[str]:
@@ -82,7 +85,7 @@ def stamp(root: Path, settings: Settings) -> list[tuple[str, int]]:
     return sorted((str(path), path.stat().st_mtime_ns) for path in paths if path.exists())
 
 
-def _submodules(root: Path) -> list[str]:
+def submodules(root: Path) -> list[str]:
     if not ((root / ".gitmodules").exists() and (root / ".git").exists()):
         return []
     entries = git("ls-files", "-z", "--stage", cwd=root).split("\0")
@@ -130,7 +133,20 @@ def owners_venv(root: Path) -> Path | None:
     active = Path(os.environ.get("VIRTUAL_ENV") or root / ".venv")
     usual = (root / name for name in (".venv", "venv", "env", ".env"))
     found = [venv for venv in (active, *usual) if (venv / "pyvenv.cfg").is_file()]
-    return next((v for v in found if v.is_relative_to(root) or any(_pointers(v, root))), None)
+    ours = (venv for venv in found if venv.is_relative_to(root) or any(_pointers(venv, root)))
+    return next(ours, None) or _poetrys_venv(root)
+
+
+def _poetrys_venv(root: Path) -> Path | None:
+    """Poetry names one after the project's path, and so would give a workdir an empty one."""
+    if not (root / "pyproject.toml").exists():
+        return None
+    usual = "~/Library/Caches" if sys.platform == "darwin" else os.environ.get("XDG_CACHE_HOME")
+    cache = os.environ.get("POETRY_CACHE_DIR") or f"{usual or '~/.cache'}/pypoetry"
+    folder = Path(os.environ.get("POETRY_VIRTUALENVS_PATH") or f"{cache}/virtualenvs").expanduser()
+    mark = base64.urlsafe_b64encode(hashlib.sha256(bytes(root.resolve())).digest())[:8].decode()
+    found = (config.parent for config in folder.glob(f"*-{mark}-py*/pyvenv.cfg"))
+    return max(found, key=lambda venv: (venv / "bin").stat().st_mtime, default=None)
 
 
 def _pointers(venv: Path, root: Path) -> Iterator[Path]:

@@ -1,18 +1,20 @@
 """Workdirs: local clones that are reused from turn to turn, one for each job."""
 
 import json
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from attrs import asdict, frozen
+from attrs import asdict, evolve, field, frozen
 
 from loopx_core.kernel.handle import Kernel
-from loopx_core.loop.dependencies import copy_into, edited
+from loopx_core.loop.dependencies import copy_into, edited, submodules
 from loopx_core.loop.vault import Vault
 from loopx_core.loop.worktree import Worktree
+from loopx_core.state.chain import digest_of
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.settings import Settings
 from loopx_core.system.files import file_lock, remove, write_atomically
@@ -31,6 +33,8 @@ class Prepared:
     recipe: str
     paths: list[str]
     borrowed: list[str]
+    submodules: dict[str, str] = field(factory=dict)
+    """The tree of each, as it was copied."""
 
 
 def goal_folder(kernel: Kernel, settings: Settings, goal: str) -> Path:
@@ -58,6 +62,7 @@ class Workdir:
         self.folder = self.outer / "work" / kernel.state().project.name
         self.exchange = self.outer / "exchange"
         self._own = kernel._site.folder / "slots" / goal / slot
+        self._patches = kernel._site.folder / "submodule-edits" / goal
         self._held = ExitStack()
 
     def acquire(self) -> bool:
@@ -120,7 +125,26 @@ class Workdir:
         ]:
             for repository in nested:
                 remove(repository)
-        return self.tree.snapshot()
+        tree = self.tree.snapshot()
+        for name, old, new in self._edited_submodules():
+            patch = self._patches / f"{Path(name).name}-{new[:10]}.patch"
+            self._patches.mkdir(parents=True, exist_ok=True)
+            self._vault.git("diff-tree", "-p", "--binary", f"--output={patch}", old, new)
+            self.tree.skipped.insert(0, f"the edits in the submodule {name}, saved as {patch}")
+        return tree
+
+    def _submodule_trees(self, names: Iterable[str]) -> Iterator[tuple[str, str]]:
+        for name in names:
+            if (folder := self.folder / name).is_dir() and folder.resolve() == folder:
+                index = self._own / f"index-{digest_of(name)[:8]}"
+                yield name, Worktree(self._vault, folder, index).snapshot()
+
+    def _edited_submodules(self) -> list[tuple[str, str, str]]:
+        """The name of each, with its tree as it was copied and as it is."""
+        copied = self._prepared().submodules
+        return [
+            (n, copied[n], tree) for n, tree in self._submodule_trees(copied) if tree != copied[n]
+        ]
 
     def is_prepared(self, recipe: str) -> bool:
         """Whether this recipe was followed here, and what it made is still there."""
@@ -128,6 +152,7 @@ class Workdir:
         return made.recipe == recipe and all((self.folder / path).exists() for path in made.paths)
 
     def mark_prepared(self, made: Prepared) -> None:
+        made = evolve(made, submodules=dict(self._submodule_trees(submodules(self._root))))
         write_atomically(self._own / "prepared.json", json.dumps(asdict(made)), durable=False)
 
     def _prepared(self) -> Prepared:
@@ -155,7 +180,9 @@ class Workdir:
         remove(aside)
         for number, name in enumerate([*strays, *edits]):
             aside.mkdir(exist_ok=True)
-            (self.folder / name).rename(aside / str(number))
+            source = self.folder / name  # An edit may be a deletion.
+            if os.path.lexists(source) and source.parent.resolve() == source.parent:
+                source.rename(aside / str(number))
         try:
             for name in edits:
                 copy_into(self.folder, self._root, name)
@@ -165,13 +192,17 @@ class Workdir:
                 target = self.folder / name
                 if target.parent.is_dir() and target.parent.resolve() == target.parent:
                     remove(target)
-                    (aside / str(number)).rename(target)
+                    with suppress(FileNotFoundError):
+                        (aside / str(number)).rename(target)
 
     def _edits(self, made: Prepared) -> Iterator[str]:
         names = [name for name in made.borrowed if Path(name).name not in _TOOLING]
         for name in names + [name for name in made.paths if Path(name).name == "node_modules"]:
             since = (self._own / "prepared.json").stat().st_mtime
             yield from edited(self.folder, self._root, name, since)
+        for name, old, new in self._edited_submodules():
+            paths = self._vault.git("diff-tree", "-r", "-z", "--name-only", old, new)
+            yield from (f"{name}/{path}" for path in paths.split("\0") if path)
 
     def discard(self) -> None:
         remove(self.outer)
