@@ -26,9 +26,11 @@ from loopx_core import (
 
 from .capability import NAME
 from .importing import Account, Prepared, Request, prepare
+from .plan import Format
 from .reading import parse_plan, read_plan
 from .target import PIPED, source_of
-from .write_back import TICKABLE, write_back
+
+_TICKABLE = (Format.CHECKLIST, Format.SPEC_KIT, Format.PRD)
 
 
 @click.command("import")
@@ -67,7 +69,7 @@ def import_plan(
     path = None if str(file) == "-" else file
     original = read_bytes(path) if tick and path and path.is_file() else None
     plan = read_plan(path, tag) if path else parse_plan(read_text("/dev/stdin"), PIPED, tag)
-    if tick and (original is None or plan.format not in TICKABLE):
+    if tick and (original is None or plan.format not in _TICKABLE):
         raise LoopXError("--write-back needs a checklist, spec-kit's tasks.md or a prd.json file.")
     kernel = open_kernel().for_capability(NAME)
     source = source_of(path, plan, kernel.root)
@@ -77,6 +79,8 @@ def import_plan(
     prepared = prepare(kernel.state(), request) if dry_run else _apply(kernel, request)
     account = attrs.evolve(prepared.account, dry_run=dry_run)
     if original is not None:
+        from .write_back import write_back
+
         ticked = write_back(file, original, plan.format, prepared.finished, dry_run=dry_run)
         account = attrs.evolve(account, ticked=tuple(ticked))
     lines = [*_preview(prepared)] if dry_run else []

@@ -9,8 +9,7 @@ import attrs
 from loopx_core import LoopXError
 
 from .graph import components, knots
-from .outline import MAX_DEPTH
-from .plan import Item, Standing
+from .plan import MAX_DEPTH, Item, Standing
 
 _Waits = defaultdict[str, list[str]]
 _MAX_LINKS_BETWEEN_GROUPS = 256

@@ -12,7 +12,7 @@ import attrs
 
 from loopx_core import LoopXError
 
-from .plan import MAX_ITEMS, TOO_MANY, Standing
+from .plan import MAX_DEPTH, MAX_ITEMS, TOO_MANY, Standing
 
 _LINE = re.compile(r"([ \t\xa0>]*)([^\r\n]*)(?:\r\n?|\n|\Z)")
 _BULLET = r"(?:[-*+•–]|\d{1,9}[.)])"
@@ -35,7 +35,6 @@ _MARKS = {
     "-": (Standing.CANCELLED, "is marked [-]"),
 }
 _BELOW_EVERY_HEADING = 7
-MAX_DEPTH = 100
 
 
 @attrs.define(eq=False)

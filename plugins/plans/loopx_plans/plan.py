@@ -7,6 +7,7 @@ from enum import StrEnum
 
 import attrs
 
+MAX_DEPTH = 100
 MAX_ITEMS = 200_000
 TOO_MANY = f"it has more than the limit of {MAX_ITEMS:,} items. Split it."
 

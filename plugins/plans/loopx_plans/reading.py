@@ -8,8 +8,7 @@ from pathlib import Path
 from loopx_core import LoopXError, parse_json, read_text
 
 from .fields import Fields
-from .formats import beads, checklist, github, prd, spec_kit, task_master
-from .outline import front_matter, outline
+from .formats import beads, github, prd, task_master
 from .plan import MAX_ITEMS, TOO_MANY, Format, Plan
 
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:\{|\]\s*\Z))')
@@ -36,10 +35,15 @@ def parse_plan(text: str, origin: str, tag: str | None = None) -> Plan:
     """The plan in `text`. Errors start with `origin`."""
     is_json = _JSON.match(text) or (text.strip() and origin.lower().endswith((".json", ".jsonl")))
     with _naming(origin):
-        if is_json:
-            return _whole(_from_json(text, origin, tag), tag)
-        found = outline(text)
-        return _whole((spec_kit if spec_kit.recognises(found) else checklist).read(found), tag)
+        return _whole(_from_json(text, origin, tag) if is_json else _from_markdown(text), tag)
+
+
+def _from_markdown(text: str) -> Plan:
+    from .formats import checklist, spec_kit  # Their patterns are slow to compile.
+    from .outline import outline
+
+    found = outline(text)
+    return spec_kit.read(found) if spec_kit.recognises(found) else checklist.read(found)
 
 
 def _from_json(text: str, origin: str, tag: str | None) -> Plan:
@@ -63,6 +67,10 @@ def _from_json(text: str, origin: str, tag: str | None) -> Plan:
 
 
 def _is_backlog_task(text: str) -> bool:
+    if not text.lstrip().startswith("---"):
+        return False
+    from .outline import front_matter
+
     header = front_matter(text)
     keys = re.findall(r"(?i)[\r\n](id|title|status):", header[1]) if header else ()
     return len(set(keys)) == 3 and bool(re.search(r"(?i)[\r\n]#+ acceptance criteria", text))

@@ -14,8 +14,6 @@ from .formats import checklist, prd, spec_kit
 from .outline import outline
 from .plan import Format, Standing
 
-TICKABLE = (Format.CHECKLIST, Format.SPEC_KIT, Format.PRD)
-
 _BETWEEN = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
