@@ -10,6 +10,7 @@ from loopx_core import (
     Role,
     State,
     Turn,
+    fetch_snapshot,
     git,
     switch_on,
 )
@@ -141,19 +142,21 @@ def _may_be_edited(base: Path, revision: Revision) -> bool:
 class Examiner:
     """Checks stored revisions by one goal's settings."""
 
-    def __init__(self, state: State, goal: str | None) -> None:
-        self._state = state
+    def __init__(self, kernel: Kernel, goal: str | None) -> None:
+        self._kernel, state = kernel, kernel.state()
         self._intake = Intake(state, base_of(state), goal)
         self._checker = self._intake.checker()
 
     def problems(self, revision: Revision) -> Sequence[PageProblem]:
-        state, content, origin = self._state, revision.content, revision.origin
+        state, content, origin = self._kernel.state(), revision.content, revision.origin
         files = {path: revisions.blob(state, digest) for path, digest in content.files.items()}
         text = text_of(revisions.blob(state, content.source))
         item = ContentItem.from_markdown(text, origin=revision.id).with_files(files)
         tree: Tree = self._intake.folder(revision.folder)
         if origin.commit:
-            tree = Commit(state.snapshots, origin.commit, revision.folder)
+            tree = Commit(
+                fetch_snapshot(self._kernel, origin.commit), origin.commit, revision.folder
+            )
         return self._checker.problems(Draft(revision.id, revision.path, item, tree))
 
 

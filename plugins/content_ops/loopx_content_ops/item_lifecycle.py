@@ -49,7 +49,7 @@ class ItemLifecycle:
         drafting.follow(kernel)
         kernel.apply_transition(drafted)
         revision = revisions.require(kernel.state(), drafted.pages[0].id)
-        problems = drafting.Examiner(kernel.state(), revision.goal).problems(revision)
+        problems = drafting.Examiner(kernel, revision.goal).problems(revision)
         if submit and not problems and revision.state is ItemState.DRAFT:
             drafting.submit(kernel, revision, problems, revision.goal)
         return self._result(revisions.require(kernel.state(), revision.id), tuple(problems))

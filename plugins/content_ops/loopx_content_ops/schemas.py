@@ -12,7 +12,7 @@ from loopx_core import LoopXError, read_bytes
 from . import front_matter
 from .front_matter import FrontMatter
 from .front_matter.values import Value
-from .outline import Outline, outline
+from .outline import Outline
 from .problems import PageProblem, UnreadableError
 from .revisions import ItemState, hash_of
 from .trees import text_of
@@ -44,6 +44,8 @@ class ContentItem:
     @classmethod
     def from_markdown(cls, text: str, *, origin: str = "<text>") -> Self:
         """Parse a page. Raises `UnreadableError`, which names `origin`, the line and the cause."""
+        from .markdown import outline  # Slow to import, and most commands parse no page.
+
         page = _plain(text, origin)
         front = front_matter.read(page, origin)
         rest = page[front.body_start :]

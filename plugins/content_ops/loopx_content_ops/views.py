@@ -75,7 +75,8 @@ def _report(state: State) -> Section | None:
 
 
 def _literal(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<]", r"\\\g<0>", " ".join(text.split()))
+    """Escapes only what would make a link, an image or a tag: a terminal shows the backslashes."""
+    return re.sub(r"(\\*+)(<(?=\S)|\](?=[(\[:]))", r"\1\1\\\2", " ".join(text.split()))
 
 
 def _metrics(state: State) -> Section:

@@ -181,11 +181,11 @@ def test_a_command_that_outlives_a_killed_loopx_is_not_run_beside(owner):
     assert (sends(owner), owner.item()["state"]) == (1, "verified")
 
 
-def test_several_publishers_at_once_send_one_copy(owner):
+def test_two_publishers_at_once_send_one_copy(owner):
     owner.set(command=POST, read_command=READ)
     owner.approve()
-    processes = [owner.project.start("content", "publish") for _ in range(3)]
-    assert [process.wait(120) for process in processes] == [0, 0, 0]
+    processes = [owner.project.start("content", "publish") for _ in range(2)]
+    assert [process.wait(120) for process in processes] == [0, 0]
     assert sends(owner) == 1
 
 

@@ -171,7 +171,7 @@ def test_items_are_found_from_any_folder_and_a_doubtful_name_is_refused(owner, m
 
 def test_the_board_has_a_column_for_each_state(owner):
     owner.approve()
-    owner.write({"drafts/launch.md": PAGE + "More.", "drafts/b.md": "# <b>[B](x)\n"})
+    owner.write({"drafts/launch.md": PAGE + "More.", "drafts/b.md": "# `<b>[B](x)` [new]\n"})
     owner("add")
     owner("submit", "launch")
     [board] = [s for s in owner.kernel.project(Surface.BOARD) if s.capability == "content_ops"]
@@ -184,6 +184,8 @@ def test_the_board_has_a_column_for_each_state(owner):
         "Skipped": [],
         "Superseded": [("drafts/launch.md@1", "")],
     }
+    [report] = [s for s in owner.kernel.project(Surface.REPORT) if s.title == "Content"]
+    assert report.text.startswith(r"- draft: \<b>[B\](x) [new] (")
     [metrics] = [s for s in owner.kernel.project(Surface.METRICS) if s.title == "Content"]
     assert [metric.value for metric in metrics.metrics] == [1, 1, 0, 0, 0, 0]
 

@@ -127,7 +127,7 @@ def submit(names: tuple[str, ...], goal: str | None) -> None:
     kernel = content_kernel()
     goal = goal_of(kernel.state(), goal)
     items, unreadable = _to_submit(kernel, names, goal)
-    examiner = cache(lambda goal: drafting.Examiner(kernel.state(), goal))
+    examiner = cache(lambda goal: drafting.Examiner(kernel, goal))
 
     def ask(item: Revision) -> None:
         item = drafting.refreshed(kernel, item.id)

@@ -8,7 +8,7 @@ import attrs
 from loopx_core import LoopXError, parse_json
 
 from ..problems import UnreadableError
-from . import toml_format, yaml_format
+from . import toml_format
 from .values import Field, Fields, FormatError, Value
 
 MAX_CHARACTERS = 256 * 1024
@@ -62,6 +62,8 @@ class FrontMatter:
 
     def set(self, page: str, name: str, value: Value, origin: str) -> str:
         """`page` with one key changed or added, and every other character as it was."""
+        from . import yaml_format
+
         writer = toml_format.write if self.format is Format.TOML else yaml_format.write
         try:
             text = writer(self.text, self.spelling(name), value)
@@ -99,6 +101,8 @@ def _fields(format_: Format, text: str) -> Fields:
         raise FormatError(0, f"longer than the limit of {MAX_CHARACTERS // 1024} KiB")
     if format_ is Format.TOML:
         return toml_format.read(text)
+    from . import yaml_format  # Slow to import.
+
     fields = yaml_format.read(text)
     if format_ is Format.JSON:
         # YAML forgives what JSON does not, such as a trailing comma.
