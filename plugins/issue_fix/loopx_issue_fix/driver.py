@@ -20,6 +20,7 @@ from loopx_core import (
     Role,
     State,
     fault_point,
+    fetch_snapshot,
     file_lock,
     redact,
 )
@@ -111,7 +112,7 @@ class Steps:
         fix, state = self.fix, self._kernel.state()
         if (goal := state.goal(fix.goal)).state is not GoalState.DONE:
             return
-        branches.fetch(self._repo, state.snapshots, goal.head)
+        branches.fetch(self._repo, fetch_snapshot(self._kernel, goal.head), goal.head)
         parent, tree = fix.tip or goal.base, branches.resolve(self._repo, f"{goal.head}^{{tree}}")
         patch = patch_between(self._repo, parent, tree)
         if not patch.changes:

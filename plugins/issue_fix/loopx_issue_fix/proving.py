@@ -29,6 +29,7 @@ from loopx_core import (
     State,
     Turn,
     WithdrawGate,
+    fetch_snapshot,
     git,
     run,
     structure,
@@ -77,7 +78,7 @@ def prove(kernel: Kernel, patch: Patch, check: str) -> None:
     if not turn.proof:
         raise TurnedAway(f"with the patch applied: {turn.reason}")
     # A file that git ignores is in the patch, but was not there when the check ran.
-    whole = resolve(state.snapshots, f"{turn.commit}^{{tree}}") == tree
+    whole = resolve(fetch_snapshot(kernel, turn.commit), f"{turn.commit}^{{tree}}") == tree
     proof = turn.proof if whole else Proof.CLAIMED
     if proof is Proof.PROVEN and not seen:
         proof = Proof.CHECKED
