@@ -179,20 +179,20 @@ def progress(call: Call) -> dict[str, float]:
     return {topic.name: topic.mastery for topic in mastery.topics(_state(call))}
 
 
-@action("learn.plan.list")
+@action("learn.plans.list")
 def list_plans(call: Call) -> list[plans.Plan]:
     """The study plans. Only the learner ticks a step off."""
     return plans.plans(_state(call))
 
 
-@action("learn.plan.add")
+@action("learn.plans.add")
 def add_plan(call: Call, objective: str, steps: tuple[str, ...]) -> plans.Plan:
     """Start a study plan."""
     planned = plans.StepsPlanned(objective=objective, steps=steps)
     return plans.propose(_kernel(call), planned, call.key)
 
 
-@action("learn.plan.extend")
+@action("learn.plans.extend")
 def extend_plan(call: Call, plan: str, steps: tuple[str, ...]) -> plans.Plan:
     """Add steps at the end of a plan."""
     return plans.propose(_kernel(call), plans.StepsPlanned(plan=plan, steps=steps), call.key)

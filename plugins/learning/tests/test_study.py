@@ -90,12 +90,12 @@ def test_of_two_edits_at_once_one_is_refused(learning):
 
 def test_agents_plan_write_and_diagnose_through_the_sdk(kernel, learning, room, model, worker):
     plan = """
-plan = loop.learn.plan.add('Learn optics', ['Rays', 'Lenses'])
-loop.learn.plan.extend(plan['id'], ['Waves'])
+plan = loop.learn.plans.add('Learn optics', ['Rays', 'Lenses'])
+loop.learn.plans.extend(plan['id'], ['Waves'])
 note = loop.learn.notes.read(loop.learn.notes.add('Aims', 'Pass.'))
 loop.learn.notes.edit(note['number'], note['version'], 'Aims', 'Pass well.')
 print(loop.learn.progress(), loop.learn.cards.due(), loop.learn.notes.list())
-print(loop.learn.plan.list(), loop.learn.sources.list(), loop.learn.mistakes.list())
+print(loop.learn.plans.list(), loop.learn.sources.list(), loop.learn.mistakes.list())
 loop.learn.handoff('trace', '')"""
     diagnose = """
 loop.learn.mistakes.diagnose(loop.learn.mistakes.add('Optics', 'n?', 'v/c', 'A slip'), 'Inverted')
