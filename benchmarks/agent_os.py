@@ -64,7 +64,9 @@ def main() -> None:
 
         def bare_step(request: object) -> None:
             model.steps.append(Say(code=CODE))
-            http.post(model.endpoint.url, content=json.dumps(request)).raise_for_status()
+            http.post(
+                f"{model.endpoint.base_url}/chat/completions", content=json.dumps(request)
+            ).raise_for_status()
             round_trip()
 
         for _ in range(ROUNDS):
