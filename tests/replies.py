@@ -12,7 +12,17 @@ LISTING = Path(__file__).with_name("replies.txt")
 _SEEN = LISTING.with_suffix(".seen")
 
 # The keys of these objects are data, such as the names of settings.
-_MAPS = {"data", "figures", "labels", "settings", "usage_limits", "used"}
+_MAPS = {
+    "budget",
+    "data",
+    "figures",
+    "labels",
+    "metadata",
+    "scores",
+    "settings",
+    "usage_limits",
+    "used",
+}
 
 
 @cache

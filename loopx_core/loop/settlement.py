@@ -15,6 +15,7 @@ from loopx_core.state.errors import NotFound, Refused
 from loopx_core.state.loop_operations import EndTurn, Landing
 from loopx_core.state.observations import WorkOffered
 from loopx_core.state.operations import EditTodo, Note, OpenGate
+from loopx_core.state.quota import Spend
 from loopx_core.state.redaction import clipped
 from loopx_core.state.rules.todos import proposed
 from loopx_core.state.rules.turns import HeadMoved
@@ -287,8 +288,8 @@ class Settlement:
         if progress.held_by:
             return ""
         if idle >= self._settings.stall_turns:
-            return f"{idle} turns in a row changed nothing"
-        return f"it is not done after {turns} turns" * (turns >= self._settings.todo_turns)
+            return f"{f'{idle} turns in a row' if idle > 1 else 'its turn'} changed nothing"
+        return f"it is not done after {Spend(turns)}" * (turns >= self._settings.todo_turns)
 
 
 def _joined(old: tuple[str, ...], new: tuple[str, ...]) -> tuple[str, ...]:

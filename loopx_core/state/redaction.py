@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from loopx_core.state.convert import JSON, encode
@@ -142,7 +142,12 @@ def may_hold_credential(encoded: str, secrets: Sequence[str]) -> bool:
     # Every record has a field "key", which alone is no name for a secret.
     if "\\u" in encoded or _HINTS.search(encoded.lower().replace('"key":', "")):
         return True
-    return bool(secrets) and any(encode(secret)[1:-1] in encoded for secret in secrets)
+    return bool(secrets) and any(map(encoded.__contains__, _as_encoded(tuple(secrets))))
+
+
+@lru_cache(maxsize=4)
+def _as_encoded(secrets: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(encode(secret)[1:-1] for secret in secrets)
 
 
 def _is_secret_name(name: str) -> bool:
