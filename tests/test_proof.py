@@ -88,7 +88,7 @@ def test_a_cheat_is_sent_back_once_and_then_a_gate_shows_the_diff(loop, project,
     (gate,) = loop.state.gates()
     assert (gate.kind, len(loop.turns), loop.proofs) == ("test_edits", 2, [None])
     assert gate.attachments[0].text.startswith("diff --git")
-    assert "Put them back" in project.brief("turn-2")
+    assert "Put the tests back" in project.brief("turn-2")
     assert loop.state.goal("g").head == loop.state.goal("g").base
 
 

@@ -55,9 +55,8 @@ for name, module in list(sys.modules.items()):
 def begin(job: Job) -> CheckRun | None:
     """Make a goal ready for turns. Returns what its check says of the code as it is."""
     kernel, settings = job.kernel, job.settings
-    for name in kernel._site.plugins.enabled(
-        PluginKind.CAPABILITY, kernel.state().layers(job.goal)
-    ):
+    layers = kernel.state().layers(job.goal)
+    for name in kernel._site.plugins.enabled(PluginKind.CAPABILITY, layers):
         kernel.plugins.load(PluginKind.CAPABILITY, name)
     _fix_base(job)
     goal = kernel.state().goal(job.goal)

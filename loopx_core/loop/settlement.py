@@ -206,7 +206,8 @@ class Settlement:
             self._conclude(Verdict.FAILURE, f"{finding.reason} The owner is asked about them.")
             return
         self._progress = evolve(self._progress, sent_back=True)
-        advice = f"Put them back as in commit {finding.weakening.since[:10]}, and fix the code."
+        since = finding.weakening.since[:10]
+        advice = f"Put the tests back as in commit {since}, and fix the code."
         if not self._draft.gate_for(gate.key):
             advice += " If the old ones are wrong, keep the edits and the owner will be asked."
         self._conclude(Verdict.FAILURE, f"{finding.reason} {advice}")
