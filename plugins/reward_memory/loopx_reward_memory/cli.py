@@ -266,7 +266,8 @@ def reward(id: str, credit: bool, corpus: str | None) -> None:
 def forget(id: str | None, corpus: str | None) -> None:
     """Destroy a memory's text for good. A file's name stands for all its passages.
 
-    What an agent printed is left alone: the command names the logs that may repeat the text.
+    It leaves a brief that an agent still works from, and what agents printed: it names the logs
+    that may repeat the text.
 
     \b
     Example:

@@ -104,7 +104,11 @@ def cause_in(output: str) -> str:
     lines = [line[:400].strip() for line in _ESCAPE.sub("", redact(output)).splitlines()]
     text = "\n".join(filter(None, lines))
     found = (re.search(pattern, text, re.MULTILINE) for pattern in _CAUSES)
-    return next((match[1] for match in found if match), text.rpartition("\n")[2])
+    if not (match := next(filter(None, found), None)):
+        return text.rpartition("\n")[2]
+    if match[1].endswith(":"):  # A label, such as doctest's "Expected:", for the lines below it.
+        return " ".join(text[match.start(1) :].split("\n")[:4])
+    return match[1]
 
 
 def _account(turn: Turn) -> str:

@@ -1,5 +1,6 @@
 """Memory on the report, the board and the metrics. The user's own memories appear on none."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from loopx_core import Card, Column, Metric, Scope, Section, State, Surface, headline
@@ -79,5 +80,8 @@ def _column(state: State, kind: Kind, count: int) -> Column:
 
 
 def _as_text(line: str) -> str:
-    """A section is Markdown, and an agent's words must not become a link, an image or a tag."""
-    return line.translate({ord(mark): f"\\{mark}" for mark in "\\`[<"})
+    """A section is Markdown, and an agent's words must not become a link, an image or a tag.
+
+    Nothing else is escaped, since a terminal shows the backslashes.
+    """
+    return re.sub(r"(\\*+)(<(?=\S)|\](?=[(\[:]))", r"\1\1\\\2", line)

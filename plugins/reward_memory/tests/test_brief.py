@@ -93,13 +93,17 @@ def test_a_bad_setting_is_refused(kernel):
 
 def test_the_other_surfaces_show_the_projects_memory_as_text_and_never_the_users(kernel):
     remember(kernel, "private habit", scope="user")
-    id = remember(kernel, "See ![x](http://example.invalid) <b>")
+    id = remember(kernel, r"See [this] `a < b` ![x](http://example.invalid) \<b>")
     report, board, metrics = (
         next(s for s in kernel.project(surface) if s.capability == "reward_memory")
         for surface in (Surface.REPORT, Surface.BOARD, Surface.METRICS)
     )
     assert report.text.splitlines() == [
-        *("1 lesson. Learned here:", "", r"- See !\[x](http://example.invalid) \<b>")
+        *(
+            "1 lesson. Learned here:",
+            "",
+            r"- See [this] `a < b` ![x\](http://example.invalid) \\\<b>",
+        )
     ]
     assert [(c.title, [card.id for card in c.cards]) for c in board.columns] == [("Lessons", [id])]
     assert {m.labels["kind"]: m.value for m in metrics.metrics if m.value} == {"lesson": 1}

@@ -14,6 +14,10 @@ from loopx_reward_memory.learning import cause_in
         ),
         ("--- FAIL: TestA\n  a_test.go:9: got 1, want 2\nFAIL", "a_test.go:9: got 1, want 2"),
         ("starting\n日付が違います\n\n", "日付が違います"),
+        (
+            "Failed example:\n    f()\nExpected:\n    2\nGot:\n    1\n*****\n1 items had failures:",
+            "Expected: 2 Got: 1",
+        ),
         ("", ""),
     ],
 )

@@ -46,21 +46,18 @@ def rewards(kernel):
     return {r.key.rpartition("/")[2]: (r.value["credits"], r.value["debits"]) for r in records}
 
 
-def test_a_failed_turns_lesson_reaches_a_related_goal_and_not_an_unrelated_one(project):
-    def goal(id, objective, agent, check):
-        options = ("--id", id, "--command", project.agent(agent), "--check", check)
-        project.loopx("goal", "add", objective, *options, "--run")
-        return [project.brief(turn.id) for turn in project.kernel().state().turns(id)]
-
-    assert len(goal("first", "Fix the dates in the invoice importer", LEARNER, CHECK)) == 2
-    (related,) = goal("related", "Export invoice dates as CSV", LEARNER, CHECK)
-    (unrelated,) = goal("other", "Fix the login page", "write('page', 'x')", "test -f page")
+def test_a_failed_turns_lesson_reaches_a_related_goal_and_not_an_unrelated_one(project, work):
+    assert len(work("first", "Fix the dates in the invoice importer")) == 2
+    options = ("--id", "related", "--command", project.agent(LEARNER), "--check", CHECK)
+    project.loopx("goal", "add", "Export invoice dates as CSV", *options, "--run")
+    (related,) = project.kernel().state().turns("related")
+    (unrelated,) = work("other", "Fix the login page", "write('page', 'x')", "test -f page")
     assert (
         'from turn-1 of goal first] On "Fix the dates in the invoice importer".'
         " Passed: Read the day first. Failed: Used strptime with the US order."
         " Cause: ValueError: month 31 is out of range.\n"
-    ) in related
-    assert "month 31" not in unrelated
+    ) in project.brief(related.id)
+    assert "month 31" not in project.brief(unrelated.id)
     reports = [report_text(report(project.kernel(), id)) for id in ("first", "other")]
     assert ["month 31" in text for text in reports] == [True, False]
 
