@@ -94,8 +94,9 @@ class Agent(ABC, Generic[T]):
         return account.receipt()
 
     def detect(self, settings: Settings) -> bool:
+        options = settings.table(self.name, self.options)
         try:
-            return bool(self._command(settings.table(self.name, self.options), None))
+            return bool(options.command.words or self._command(options, None))
         except NotInstalled:
             return False
 

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from loopx_coding_agents.agent import Words
 
 from loopx_core import AddGoal, LoopXError, health, run, unstructure
 from plugins.coding_agents.tests.scripts import DONE, WRITE
@@ -109,6 +110,10 @@ def test_a_bad_setting_is_refused_when_it_is_set(kernel, setting, words):
     name, value = setting.split("=")
     with pytest.raises(LoopXError, match=words):
         add_goal(kernel, **{name: value})
+
+
+def test_words_are_shown_as_they_would_be_typed():
+    assert [str(Words.parse(words)) for words in ([], ["-c", "a b"])] == ["", "-c 'a b'"]
 
 
 def test_the_demo_runs_with_the_real_claude(real_agent, project):
