@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
 
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
@@ -36,7 +36,7 @@ class Guard:
     def __init__(self, app: ASGIApp, site: Site, hosts: Hosts) -> None:
         self._app, self._site, self._hosts = app, site, hosts
         # Unchecked, a burst of requests starts dozens of threads, each with a store connection.
-        self._turnstile = asyncio.Semaphore(2)
+        self._turnstile = ThreadPoolExecutor(2, "turnstile")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
@@ -52,8 +52,7 @@ class Guard:
 
         try:
             if not (answer := self._screen(request)):
-                async with self._turnstile:
-                    answer = await run_in_threadpool(self._admit, request)
+                answer = await asyncio.wrap_future(self._turnstile.submit(self._admit, request))
         except StoreFault as fault:  # It says where the store is, and this may be a stranger.
             log.warning("A token cannot be checked: %s", fault)
             answer = _refusal(request, 503, "The store cannot be read. The server's log says why.")

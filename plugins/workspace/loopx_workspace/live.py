@@ -85,7 +85,8 @@ class Changes:
                 return
             yield sent if news else ": still here\n\n"
             with suppress(TimeoutError):
-                await asyncio.wait_for(changed.wait(), _HEARTBEAT)
+                async with asyncio.timeout(_HEARTBEAT):
+                    await changed.wait()
 
     async def draw_once(self, key: Hashable, draw: Callable[[], Awaitable[Response]]) -> Response:
         """A commit makes every open copy of a page ask for itself. They share one drawing."""

@@ -29,6 +29,8 @@ __all__ = ["Workspace", "axe", "chromium", "page", "workspace"]
 _PATIENCE = 60
 _BROWSERS = ("chromium-headless-shell", "chromium")  # The first does the same for half the CPU.
 _AXE = "node_modules/axe-core/axe.min.js"
+# The rule `region` is slow, and what it finds is never serious.
+_AXE_OPTIONS = {"resultTypes": ["violations"], "rules": {"region": {"enabled": False}}}
 
 
 class _Compiled(BytecodeCache):
@@ -135,7 +137,7 @@ def axe(pytestconfig: pytest.Config) -> Callable[[Page], None]:
 
     def check(page: Page) -> None:
         page.evaluate(f"() => {{ if (!window.axe) {{ {source} }} }}")
-        found = page.evaluate("axe.run({resultTypes: ['violations']}).then(r => r.violations)")
+        found = page.evaluate("options => axe.run(options).then(r => r.violations)", _AXE_OPTIONS)
         serious = [
             f"{violation['id']}: {node['html']:.200}\n{node['failureSummary']}"
             for violation in found

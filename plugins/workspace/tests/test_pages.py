@@ -40,17 +40,18 @@ def kernel(project, monkeypatch):
         sys.modules.pop(name, None)
 
 
-def test_the_readme_test_passes(workspace, page, axe):
+def test_the_readme_test_passes_and_a_commit_keeps_what_is_being_typed(
+    kernel, workspace, page, axe
+):
     scope = {}
     exec(example("python", "def test_"), scope)
     scope["test_a_note_shows_at_once"](workspace, page, axe)
 
-
-def test_a_commit_shows_and_keeps_what_is_being_typed(kernel, page):
+    page.goto(workspace.url())
     page.get_by_role("link", name="Notes").click()
     page.get_by_label("Text").fill("half a thought")
     kernel.for_capability("notes").apply_transition(PutRecord("a", "From elsewhere"))
-    expect(page.locator("#notes")).to_have_text("From elsewhere")
+    expect(page.locator("#notes")).to_contain_text("From elsewhere")
     expect(page.get_by_label("Text")).to_be_focused()
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text("A record's key must be")
