@@ -85,10 +85,10 @@ def _route(site: Site, endpoint: Endpoint, plugin: str, capability: str) -> Rout
             message = f"This needs the role {endpoint.access}, and your token's is {token.role}."
             raise HTTPException(403, message)
         request.state.version = version = site.changes.version
-        draw = partial(run_in_threadpool, handle, request, await read_body(request, MAX_BODY))
+        draw = partial(handle, request, await read_body(request, MAX_BODY))
         if request.method == "GET" and request.headers.get("loopx-version") == str(version):
             return await site.changes.draw_once((str(request.url), token.role, token.name), draw)
-        return await draw()
+        return await run_in_threadpool(draw)
 
     return Route(endpoint.path, respond, methods=[endpoint.method])
 

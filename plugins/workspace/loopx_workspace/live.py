@@ -4,7 +4,8 @@ import asyncio
 import json
 import logging
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from starlette.concurrency import run_in_threadpool
@@ -33,14 +34,14 @@ class Changes:
         self._event, self._welcome = self._describe(self.version), frozenset[Token]()
         self._changed = asyncio.Event()
         self._drawn: dict[Hashable, asyncio.Future[Response]] = {}
-        self._drawing = asyncio.Lock()
+        self._drawing, self._threads = asyncio.Lock(), ThreadPoolExecutor(8, "drawing")
         self._closed = False
 
     def watch(self, loop: asyncio.AbstractEventLoop, stop: threading.Event) -> None:
         seen = self.version
         while not stop.is_set():
             try:
-                if (latest := self._kernel.wait_for_change(seen, 0.2)) != seen:
+                if (latest := self._kernel.wait_for_change(seen, 0.05)) != seen:
                     event, welcome = self._describe(latest), frozenset(self._tokens.live())
                     loop.call_soon_threadsafe(self._publish, latest, event, welcome)
                     seen = latest
@@ -88,12 +89,12 @@ class Changes:
                 async with asyncio.timeout(_HEARTBEAT):
                     await changed.wait()
 
-    async def draw_once(self, key: Hashable, draw: Callable[[], Awaitable[Response]]) -> Response:
+    async def draw_once(self, key: Hashable, draw: Callable[[], Response]) -> Response:
         """A commit makes every open copy of a page ask for itself. They share one drawing."""
 
         async def in_turn() -> Response:
             async with self._drawing:
-                drawing = asyncio.ensure_future(draw())
+                drawing = asyncio.wrap_future(self._threads.submit(draw))
                 await asyncio.wait([drawing], timeout=_SLOW_PAGE)
             return await drawing
 
