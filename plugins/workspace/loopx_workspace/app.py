@@ -17,6 +17,7 @@ from loopx_core import Forbidden, LoopXError, NotFound, StoreFault, redact
 from loopx_workspace import paths, views
 from loopx_workspace.guard import MAX_BODY, Guard
 from loopx_workspace.hosts import Hosts
+from loopx_workspace.live import Memo
 from loopx_workspace.pages import Endpoint
 from loopx_workspace.site import Site
 from loopx_workspace.tokens import Access
@@ -32,7 +33,7 @@ def application(site: Site, hosts: Hosts) -> ASGIApp:
         assert isinstance(error, HTTPException)
         missing = error.status_code == 404
         message = "There is no such page." if missing else error.detail
-        request.state.version = site.changes.version
+        request.state.version, request.state.memo = site.changes.version, Memo()
         return _failure(site, request, error.status_code, message)
 
     app = Starlette(
@@ -66,7 +67,9 @@ def _route(site: Site, endpoint: Endpoint, plugin: str, capability: str) -> Rout
     def handle(request: Request, body: Body) -> Response:
         try:
             project = request.path_params.get("project", site.kernel.project_id)
-            kernel = site.kernel.for_project(project).acting_as(request.state.token.actor)
+            open_project = partial(site.kernel.for_project, project)
+            kernel = request.state.memo.once(("kernel", project), open_project)
+            kernel = kernel.acting_as(request.state.token.actor)
             kernel = kernel.for_capability(capability) if capability else kernel
             result = endpoint.handler(Visit(site, request, kernel, plugin, body))
             if request.method == "POST" and "project" in request.path_params:
@@ -86,7 +89,9 @@ def _route(site: Site, endpoint: Endpoint, plugin: str, capability: str) -> Rout
             raise HTTPException(403, message)
         request.state.version = version = site.changes.version
         draw = partial(handle, request, await read_body(request, MAX_BODY))
-        if request.method == "GET" and request.headers.get("loopx-version") == str(version):
+        is_update = request.method == "GET" and request.headers.get("loopx-version") == str(version)
+        request.state.memo = site.changes.memo if is_update else Memo()
+        if is_update:
             return await site.changes.draw_once((str(request.url), token.role, token.name), draw)
         return await run_in_threadpool(draw)
 

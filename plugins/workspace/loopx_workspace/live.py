@@ -7,6 +7,7 @@ import threading
 from collections.abc import AsyncIterator, Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
@@ -22,11 +23,29 @@ _PAGES_KEPT = 200
 # So pages take turns, and only one that takes this many seconds lets the next begin.
 _SLOW_PAGE = 0.1
 
+T = TypeVar("T")
+
 log = logging.getLogger(__name__)
 
 
+class Memo:
+    """What pages have in common, worked out by the first that needs it."""
+
+    def __init__(self) -> None:
+        self._values: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._values:
+            self._values[key] = compute()
+        value: T = self._values[key]
+        return value
+
+
 class Changes:
-    """`version` differs once anything was committed. Only `watch` runs off the event loop."""
+    """`version` differs once anything was committed. Only `watch` runs off the event loop.
+
+    The updates of open pages after one commit share a `memo`.
+    """
 
     def __init__(self, kernel: Kernel, tokens: Tokens) -> None:
         self._kernel, self._tokens = kernel, tokens
@@ -35,7 +54,7 @@ class Changes:
         self._changed = asyncio.Event()
         self._drawn: dict[Hashable, asyncio.Future[Response]] = {}
         self._drawing, self._threads = asyncio.Lock(), ThreadPoolExecutor(8, "drawing")
-        self._closed = False
+        self.memo, self._closed = Memo(), False
 
     def watch(self, loop: asyncio.AbstractEventLoop, stop: threading.Event) -> None:
         seen = self.version
@@ -67,7 +86,7 @@ class Changes:
     def _publish(self, version: int, event: str, welcome: frozenset[Token]) -> None:
         self.version, self._event, self._welcome, self._drawn = version, event, welcome, {}
         self._changed.set()
-        self._changed = asyncio.Event()
+        self._changed, self.memo = asyncio.Event(), Memo()
 
     def close(self) -> None:
         """End every stream, so that the server can stop at once."""

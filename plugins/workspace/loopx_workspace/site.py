@@ -1,7 +1,7 @@
 """What all requests share: the kernel, the tokens, every plugin's pages, and the frame."""
 
 from collections.abc import Mapping
-from functools import lru_cache, partial
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -32,7 +32,6 @@ class Site:
         self.kernel, self.tokens = kernel, Tokens(kernel)
         self.changes = Changes(kernel, self.tokens)
         self.health: dict[str, tuple[float, list[HealthPacket]]] = {}
-        self._projects = lru_cache(maxsize=1)(self._count_gates)
         self.plugins: dict[str, Pages] = {}
         self.faults: list[HealthPacket] = []
         self.folders = {paths.OWN: Path(__file__).parent}
@@ -58,7 +57,7 @@ class Site:
     def frame(self, visit: Visit, request: Request, plugin: str) -> dict[str, object]:
         """What the layout needs, and what every template may use."""
         id = visit.kernel.project_id
-        projects = self._projects(self.kernel.wait_for_change(None, 0))
+        projects = request.state.memo.once(("projects",), self._projects)
         menu, path = self._menu(id, visit.access), request.scope["path"]
         within = [link for link in menu if f"{path}/".startswith(f"{link.url}/")]
         return {
@@ -80,8 +79,8 @@ class Site:
             },
         }
 
-    def _count_gates(self, _version: int) -> list[tuple[Project, int]]:
-        """Each project, and how many gates wait in it. Only a commit changes that."""
+    def _projects(self) -> list[tuple[Project, int]]:
+        """Each project, and how many gates wait in it."""
         return [
             (project, self.kernel.for_project(project.id).state().waiting_gates(limit=0)[1])
             for project in all_projects(self.kernel)

@@ -1,7 +1,7 @@
 """One request, as a page's handler sees it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from urllib.parse import quote, urlsplit, urlunsplit
@@ -15,6 +15,7 @@ from loopx_workspace import paths
 from loopx_workspace.tokens import Access
 
 if TYPE_CHECKING:
+    from loopx_workspace.live import Memo
     from loopx_workspace.site import Site
 
 T = TypeVar("T")
@@ -62,6 +63,11 @@ class Visit:
     def state(self) -> State:
         """What this visitor may see: for anyone but the owner, only what is public."""
         return self.kernel.state(public=self.access is not Access.OWNER)
+
+    def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """A value that the updates of other pages, for visitors of this role, may share."""
+        memo: Memo = self._request.state.memo
+        return memo.once((key, self.access), compute)
 
     def json(self, cls: type[T]) -> T:
         """A JSON body as an instance of an attrs class. Raises `Refused`, naming each bad field."""

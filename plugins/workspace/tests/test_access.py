@@ -189,17 +189,20 @@ def test_a_viewer_sees_nothing_private_on_any_page(project, kernel, workspace, g
     def everything(client):
         addresses = [*paths(kernel, "GET", note.id), f"{at}/evidence/{child.id}"]
         addresses += [f"{at}/turns/turn-1?show={file}" for file in ("output", "activity", "brief")]
-        responses = [client.get(address) for address in addresses]
-        assert max(response.status_code for response in responses) < 500
+        version = str(kernel.wait_for_change(None, 0))
         with client.stream("GET", "/events") as stream:
-            event = next(line for line in stream.iter_lines() if line.startswith("data:"))
+            event = next(line for line in stream.iter_lines() if f'"version": "{version}"' in line)
+        # As open pages ask after a commit, when they share what they can.
+        responses = [client.get(a, headers={"LoopX-Version": version}) for a in addresses]
+        assert max(response.status_code for response in responses) < 500
         return event + "".join(response.text for response in responses)
 
-    for_owner = everything(workspace.client())
+    owner, *others = map(workspace.client, (Access.OWNER, Access.VIEWER, Access.AGENT))
+    for_owner = everything(owner)
     for text in ("PRIVATE output", "PRIVATE diff", "PRIVATE note", "<p>PRIVATE</p>", KEY):
         assert text in for_owner
-    for role in (Access.VIEWER, Access.AGENT):
-        assert re.findall(f".{{0,60}}(?:PRIVATE|{KEY})", everything(workspace.client(role))) == []
+    for other in others:
+        assert re.findall(f".{{0,60}}(?:PRIVATE|{KEY})", everything(other)) == []
 
 
 def test_a_body_past_the_limit_is_refused(workspace, goal):

@@ -51,12 +51,18 @@ def render_goal(visit: Visit, tab: str, **context: object) -> Response:
     """A tab, under the heading that all of a goal's tabs share."""
     state = visit.state
     goal = state.goal(visit.params["goal"])
-    gates, waiting = state.waiting_gates(goal.id, limit=_GATES)
+    stands, (gates, waiting) = visit._once(
+        ("heading", visit.kernel.project_id, goal.id),
+        lambda: (
+            standing(state, goal, live_workers(visit.kernel)),
+            state.waiting_gates(goal.id, limit=_GATES),
+        ),
+    )
     return visit.render(
         f"goal_{tab}.html",
         tab=tab,
         goal=goal,
-        stands=standing(state, goal, live_workers(visit.kernel)),
+        stands=stands,
         gates=gates,
         more_gates=max(0, waiting - len(gates)),
         **context,
