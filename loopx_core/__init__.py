@@ -59,7 +59,7 @@ _EXPORTS = {
     "state.redaction": "Credential find_credentials redact redact_data",
     "state.settings": "Settings",
     "state.typed": "structure",
-    "state.units": "Budget Duration",
+    "state.units": "Budget Duration local_time",
     "state.values": (
         "Actor Attachment Blocks CheckRun Claim Evidence FailureKind FileChange Gate "
         "GateState Goal GoalState Handoff Outcome Progress Project Proof Record Role Scope "

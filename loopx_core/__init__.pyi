@@ -126,7 +126,7 @@ from loopx_core.state.redaction import (
 )
 from loopx_core.state.settings import Settings as Settings
 from loopx_core.state.typed import structure as structure
-from loopx_core.state.units import Budget as Budget, Duration as Duration
+from loopx_core.state.units import Budget as Budget, Duration as Duration, local_time as local_time
 from loopx_core.state.values import (
     Actor as Actor,
     Attachment as Attachment,

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import attrs
 import click
+from loopx_agent_os import actions
 from loopx_agent_sessions import tools
 from loopx_workspace import app, site
 
@@ -138,6 +139,9 @@ def _plugins():
             fields = attrs.fields_dict(manifest.settings) if manifest.settings else ()
             yield from (f"setting {name.partition('.')[0]}.{key}" for key in fields)
             yield from (f"preset {preset}" for preset in manifest.presets)
+            yield from (f"secret {variable}" for variable in manifest.secrets)
+    for point in plugins.entry_points("loopx.agent_os.actions"):
+        yield from (f"action {action.name}" for action in actions._load(point))
 
 
 def surface():

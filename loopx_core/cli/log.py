@@ -70,7 +70,7 @@ def _is_news(evidence: Evidence) -> bool:
 
 
 def _row(evidence: Evidence) -> tuple[str, ...]:
-    at = time.strftime("%d %b %H:%M:%S", time.localtime(evidence.at))
+    at = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(evidence.at))
     summary = "(erased)" if evidence.erased else redact(headline(evidence.summary, 110))
     return (
         evidence.id,

@@ -5,6 +5,7 @@ import click
 from loopx_core.cli.output import Group, emit, json_option, open_kernel, table
 from loopx_core.kernel import decision
 from loopx_core.kernel.decision import ExitCode
+from loopx_core.state.units import local_time
 
 
 @click.group(cls=Group)
@@ -59,7 +60,7 @@ def show(goal: str | None) -> None:
         *budgets.items(),
     ]
     rows += [
-        (name, f"at its usage limit until {decision.when(until)}") for name, until in limits.items()
+        (name, f"at its usage limit until {local_time(until)}") for name, until in limits.items()
     ]
     data = {"goal": found.id, "spent": found.spent, "round_spent": found.round_spent}
     emit(data | {"budgets": budgets, "usage_limits": limits}, table(rows))

@@ -16,7 +16,7 @@ from loopx_core.cli.output import (
 )
 from loopx_core.cli.settings import assignments
 from loopx_core.kernel.claiming import claim_todo
-from loopx_core.kernel.decision import ExitCode, is_free, should_run, when
+from loopx_core.kernel.decision import ExitCode, is_free, should_run
 from loopx_core.state.convert import unstructure
 from loopx_core.state.errors import Refused
 from loopx_core.state.operations import (
@@ -27,7 +27,7 @@ from loopx_core.state.operations import (
     ReleaseTodo,
     ReopenTodo,
 )
-from loopx_core.state.units import Duration
+from loopx_core.state.units import Duration, local_time
 from loopx_core.state.values import Todo, TodoStatus, headline
 
 _OVER = (TodoStatus.DONE, TodoStatus.CANCELLED)
@@ -176,7 +176,7 @@ def _note(found: Todo) -> str:
         return f"held by {found.claim.holder}"
     if waits_for := found.gates + found.blocked_by:
         return f"waits for {', '.join(waits_for[:4])}"
-    return f"until {when(found.wait.until)}" if found.wait else ""
+    return f"until {local_time(found.wait.until)}" if found.wait else ""
 
 
 @todo.command()

@@ -7,6 +7,7 @@ from typing import TypedDict
 
 from loopx_core.kernel.view import State
 from loopx_core.state.settings import Settings
+from loopx_core.state.units import local_time
 from loopx_core.state.values import (
     STALL,
     Blocks,
@@ -115,7 +116,7 @@ def _after_finish(state: State, goal: Goal, settings: Settings) -> _Answer:
         return _ask(gates)
     if due <= state.now:
         return Decision.FINISH, "Its next round is due.", None, None
-    return Decision.DONE, f"It is done ({goal.proof}), and runs again {when(due)}.", None, due
+    return Decision.DONE, f"It is done ({goal.proof}), and runs again {local_time(due)}.", None, due
 
 
 def _candidates(state: State, goal: Goal, lapsing: list[Todo]) -> Iterator[Todo]:
@@ -148,7 +149,7 @@ def _pause(state: State, goal: Goal, settings: Settings) -> _Answer | None:
         if short.until:
             return (
                 Decision.WAIT,
-                f"{short.reason} It has room {when(short.until)}.",
+                f"{short.reason} It has room {local_time(short.until)}.",
                 None,
                 short.until,
             )
@@ -183,9 +184,12 @@ def _idle(
     gates: list[Gate],
 ) -> _Answer:
     """Why nothing can start, naming what will change soonest."""
-    ends = [(t, f"{name} is at its usage limit until {when(t)}.") for t, name in limits]
+    ends = [(t, f"{name} is at its usage limit until {local_time(t)}.") for t, name in limits]
     ends += [
-        (todo.wait.until, f"{todo.id} waits: {todo.wait.reason} Until {when(todo.wait.until)}.")
+        (
+            todo.wait.until,
+            f"{todo.id} waits: {todo.wait.reason} Until {local_time(todo.wait.until)}.",
+        )
         for todo in waiting
         if todo.wait and todo.wait.until > state.now
     ]
@@ -208,8 +212,3 @@ def _ask(gates: list[Gate]) -> _Answer:
     more = f" (and {len(gates) - 1} more)" if len(gates) > 1 else ""
     reason = f"Gate {gates[0].id}{more} needs you: {headline(gates[0].question, 200)}"
     return Decision.ASK, reason, None, None
-
-
-def when(moment: float) -> str:
-    """A time for a person, in the machine's zone."""
-    return time.strftime("%a %d %b %H:%M", time.localtime(moment))

@@ -1,6 +1,7 @@
-"""Durations, budgets and hours, as people type them."""
+"""Times, durations, budgets and hours, as people type and read them."""
 
 import re
+import time
 from typing import Self
 
 from attrs import frozen
@@ -8,6 +9,11 @@ from attrs import frozen
 _SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _UNIT = r"w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?"
 _PART = rf"(\d{{1,9}}(?:\.\d+)?)\s*({_UNIT})\s*"
+
+
+def local_time(moment: float) -> str:
+    """A time for a person, in the machine's zone."""
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
 
 
 class Duration(float):

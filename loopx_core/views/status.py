@@ -2,13 +2,13 @@
 
 from attrs import frozen
 
-from loopx_core.kernel.decision import Decision, should_run, when
+from loopx_core.kernel.decision import Decision, should_run
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.view import State
 from loopx_core.kernel.workers import is_served
 from loopx_core.state.quota import Spend
 from loopx_core.state.settings import Layer
-from loopx_core.state.units import Duration
+from loopx_core.state.units import Duration, local_time
 from loopx_core.state.values import (
     Gate,
     GoalState,
@@ -150,7 +150,11 @@ def _needs(status: Status) -> list[str]:
 def _held(todo: Todo, now: float) -> str:
     assert todo.claim is not None
     left = todo.claim.expires_at - now
-    lease = f"lease {Duration(left)}" if left > 0 else f"silent since {when(todo.claim.expires_at)}"
+    lease = (
+        f"lease {Duration(left)}"
+        if left > 0
+        else f"silent since {local_time(todo.claim.expires_at)}"
+    )
     return f"{todo.id}  {headline(todo.title, 60)}  ({todo.claim.holder}, {lease})"
 
 

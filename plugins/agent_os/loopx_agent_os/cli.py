@@ -1,7 +1,6 @@
 """`loopx agent-os`: read and erase stored conversations."""
 
 import textwrap
-import time
 
 import click
 
@@ -14,6 +13,7 @@ from loopx_core import (
     all_option,
     emit,
     json_option,
+    local_time,
     open_kernel,
     table,
 )
@@ -51,7 +51,7 @@ def list_command(all: bool) -> None:
     """
     found = list(journal.sessions(_owner()).items())
     shown = found if all else found[:ROWS]
-    rows = [(id, time.strftime("%Y-%m-%d %H:%M", time.localtime(at))) for id, at in shown]
+    rows = [(id, local_time(at)) for id, at in shown]
     data = [{"id": id, "changed_at": at} for id, at in shown]
     emit(data, table(rows) or "There are no sessions.", more=len(found) - len(shown))
 

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-import time
 
 import attrs
 import click
@@ -20,6 +19,7 @@ from loopx_core import (
     TurnResult,
     emit,
     json_option,
+    local_time,
     open_kernel,
     parse_json,
     should_run,
@@ -90,12 +90,12 @@ def session() -> None:
 @session.command()
 @click.argument("id", required=False)
 @click.option("--as", "agent", metavar="AGENT", help="The agent's name, for a new session.")
-@click.option("--goal", help="The goal to work on.")
-@click.option("--todo", help="The todo to claim. By default, the next.")
+@click.option("--goal", metavar="GOAL", help="The goal to work on.")
+@click.option("--todo", metavar="ID", help="The todo to claim. By default, the next.")
 @click.option(
     "--lease",
     type=Duration.parse,
-    metavar="TIME",
+    metavar="30m",
     help="How long a new session may be silent (default: 30m).",
 )
 @json_option
@@ -146,7 +146,7 @@ def _how_to_report(binding: Binding, row: _Row) -> str:
 
 
 @session.command("list")
-@click.option("--goal", help="Only this goal's sessions.")
+@click.option("--goal", metavar="GOAL", help="Only this goal's sessions.")
 @click.option("--all", "everything", is_flag=True, help="Show everything, ended sessions too.")
 @json_option
 def list_sessions(goal: str | None, everything: bool) -> None:
@@ -161,14 +161,10 @@ def list_sessions(goal: str | None, everything: bool) -> None:
     found = recent(state, None) if everything else [s for s in recent(state) if not s.ended_at]
     found = [one for one in found if goal in (None, one.goal)]
     rows = [_row(state, one) for one in found[: None if everything else ROWS]]
-    cells = [(r.id, r.agent, r.state, r.goal, r.todo or "-", _clock(r.seen_at)) for r in rows]
+    cells = [(r.id, r.agent, r.state, r.goal, r.todo or "-", local_time(r.seen_at)) for r in rows]
     heads = ("ID", "AGENT", "STATE", "GOAL", "TODO", "LAST SEEN")
     nothing = "No session is bound. Bind one: loopx session bind --as AGENT"
     emit(rows, table([heads, *cells]) if rows else nothing, more=len(found) - len(rows))
-
-
-def _clock(moment: float) -> str:
-    return time.strftime("%d %b %H:%M", time.localtime(moment))
 
 
 @session.command()
@@ -239,7 +235,7 @@ def hook() -> None:
 
 @click.command()
 @click.option("--as", "agent", default="agent", metavar="AGENT", help="The agent's name.")
-@click.option("--goal", help="The goal to work on, if the project has several.")
+@click.option("--goal", metavar="GOAL", help="The goal to work on, if the project has several.")
 @json_option
 def mcp(agent: str, goal: str | None) -> None:
     """Serve LoopX's tools to an agent, over MCP on standard input and output.

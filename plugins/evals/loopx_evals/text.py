@@ -1,10 +1,9 @@
 """Scores, comparisons and traces for a terminal."""
 
 import textwrap
-import time
 from collections.abc import Sequence
 
-from loopx_core import ROWS, headline, table
+from loopx_core import ROWS, headline, local_time, table
 
 from .comparison import Change, Comparison, Movement
 from .results import CaseResult, Results
@@ -71,7 +70,7 @@ def runs(found: Sequence[Run]) -> str:
     return table(
         (
             run.id,
-            time.strftime("%Y-%m-%d %H:%M", time.localtime(run.created_at)),
+            local_time(run.created_at),
             f"{run.suite} v{run.version}",
             run.subject,
             percent(run.overall),

@@ -17,13 +17,13 @@ def proof_text(candidate: Candidate) -> str:
         return "Not proven: no passing check covers this change."
     if proof is Proof.CHECKED or not seen:
         return "Checked: LoopX saw the check pass with this change, but no new test proves it."
+    ending = f"\n\nThe failure ended with:\n\n{fenced(clip(seen.tail[-2000:], 4000))}"
     return (
         f"Proven. LoopX ran {code(seen.check)} itself:\n\n"
         f"1. It passed on the base commit, {candidate.parent[:10]}.\n"
         f"2. It failed once the test was added, in {_names(seen.files)}.\n"
-        "3. It passed with the fix, and the same test.\n\n"
-        f"The failure ended with:\n\n{fenced(clip(seen.tail[-2000:], 4000))}"
-    )
+        "3. It passed with the fix, and the same test."
+    ) + ending * bool(seen.tail.strip())
 
 
 def impact_text(impact: Impact) -> str:

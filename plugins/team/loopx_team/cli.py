@@ -33,8 +33,8 @@ _MEMBER_OPTIONS = (
     ("--max-turns", "N", "A budget over all goals, such as 20, 40/day or none."),
     ("--max-tokens", "N", "A budget such as 2M."),
     ("--max-cost", "USD", "A budget such as 5 or 10/day."),
-    ("--max-time", "TIME", "A budget such as 8h."),
-    ("--turn-timeout", "TIME", "How long one turn may take."),
+    ("--max-time", "8h", "A budget of time spent in turns."),
+    ("--turn-timeout", "30m", "How long one turn may take."),
 )
 
 

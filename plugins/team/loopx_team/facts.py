@@ -18,6 +18,7 @@ from loopx_core import (
     TodoStatus,
     Turn,
     Verdict,
+    local_time,
     should_run,
 )
 from loopx_team.history import (
@@ -33,7 +34,6 @@ from loopx_team.history import (
     member_line,
     recent,
     turn_line,
-    when,
 )
 from loopx_team.members import out_of_budget, roster
 from loopx_team.peers import request_for
@@ -116,9 +116,9 @@ def _finished(state: State, start: float) -> str:
     found = [e for e in recent(state, FINISHES, _ROWS + 1) if e.at >= start]
     lines = _listed(event_line(state, e) for e in found[:_ROWS] if not is_review(state, e))
     if not lines:
-        return f"Nothing has finished since {when(start)}."
+        return f"Nothing has finished since {local_time(start)}."
     more = "\n\nThere is more before these. See: loopx report" * (len(found) > _ROWS)
-    return f"Finished since {when(start)}, newest first:\n\n{lines}{more}"
+    return f"Finished since {local_time(start)}, newest first:\n\n{lines}{more}"
 
 
 def _status(state: State, subject: Goal | Todo | None) -> str:
@@ -175,7 +175,7 @@ def _why(state: State, todo: Todo) -> Iterator[str]:
     elif todo.blocked_by:
         line += f": it waits for {', '.join(_awaited(state, id) for id in todo.blocked_by[:5])}"
     elif todo.wait:
-        line += f" until {when(todo.wait.until)}: {flat(todo.wait.reason).rstrip('.')}"
+        line += f" until {local_time(todo.wait.until)}: {flat(todo.wait.reason).rstrip('.')}"
     yield f"{line}.{cite(state, f'todo/{todo.id}')}"
     yield from (gate_line(state, state.gate(gate)) for gate in todo.gates)
     for turn in () if todo.finished else state.turns(todo=todo.id, limit=1):

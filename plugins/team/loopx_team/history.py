@@ -1,9 +1,19 @@
 """Lines about the project, each with the evidence behind it. Every read is bounded."""
 
 import re
-from datetime import datetime
 
-from loopx_core import Evidence, Gate, Goal, GoalState, State, Todo, Turn, headline, should_run
+from loopx_core import (
+    Evidence,
+    Gate,
+    Goal,
+    GoalState,
+    State,
+    Todo,
+    Turn,
+    headline,
+    local_time,
+    should_run,
+)
 from loopx_team.duties import duty_of
 from loopx_team.members import Member, charges, last_charge
 from loopx_team.records import ordinal
@@ -19,10 +29,6 @@ def cite(state: State, *subjects: str) -> str:
     """The latest evidence on each subject, as ` [e12]`."""
     found = (e for s in subjects for e in state.evidence(subject=s, newest=True, limit=1))
     return "".join(f" [{evidence.id}]" for evidence in found)
-
-
-def when(moment: float) -> str:
-    return f"{datetime.fromtimestamp(moment).astimezone():%a %d %b %H:%M}"
 
 
 def flat(text: str, width: int = 200) -> str:
@@ -75,7 +81,7 @@ def event_line(state: State, evidence: Evidence) -> str:
     elif evidence.kind == "todo.done":
         authors = duty_of(state, evidence.todo or "").authors
         what = f"{evidence.todo} is done{f', by {authors[-1]}' if authors else ''}: {what}"
-    return f"{when(evidence.at)}: {what} [{evidence.id}]"
+    return f"{local_time(evidence.at)}: {what} [{evidence.id}]"
 
 
 def recent(state: State, kinds: tuple[str, ...], limit: int) -> list[Evidence]:

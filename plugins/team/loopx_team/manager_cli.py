@@ -5,8 +5,7 @@ from itertools import groupby
 import click
 from attrs import evolve
 
-from loopx_core import ROWS, ExitCode, LoopXError, emit, json_option, open_kernel, table
-from loopx_team.history import when
+from loopx_core import ROWS, ExitCode, LoopXError, emit, json_option, local_time, open_kernel, table
 from loopx_team.inbox import inbox
 from loopx_team.messages import Message, Reply, conversation, post
 from loopx_team.settings import EVIDENCE
@@ -76,4 +75,4 @@ def _with_sources(reply: Reply) -> str:
 
 def _exchange(message: Message) -> str:
     reply = message.reply.text if message.reply else "(No reply yet.)"
-    return f"{message.id}  {when(message.created_at)}\n> {message.text}\n{reply}"
+    return f"{message.id}  {local_time(message.created_at)}\n> {message.text}\n{reply}"

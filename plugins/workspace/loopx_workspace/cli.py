@@ -1,10 +1,8 @@
 """`loopx serve` and `loopx token`."""
 
-import time
-
 import click
 
-from loopx_core import Duration, Group, emit, json_option, open_kernel, structure, table
+from loopx_core import Duration, Group, emit, json_option, local_time, open_kernel, structure, table
 from loopx_workspace.tokens import Access, Token, Tokens
 
 
@@ -64,7 +62,7 @@ def token() -> None:
     show_default=True,
     help="A viewer reads what is public. An agent also adds todos and asks. An owner does all.",
 )
-@click.option("--expires", metavar="TIME", help="Such as 8h or 30d.  [default: never]")
+@click.option("--expires", metavar="30d", help="How long it lasts.  [default: never]")
 @json_option
 def add(name: str, role: str, expires: str | None) -> None:
     """Make a token, and print it. It cannot be shown again.
@@ -114,4 +112,4 @@ def _shown(token: Token) -> dict[str, object]:
 
 
 def _date(moment: float | None) -> str:
-    return "never" if moment is None else time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+    return "never" if moment is None else local_time(moment)
