@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,7 @@ def program():
 def _replies_keep_their_fields(request, monkeypatch):
     run = TestProject.loopx
 
+    @wraps(run)
     def loopx(project, *args, **options):
         ran = run(project, *args, **options)
         if "--json" in args and (command := replies.command_of(args)):
@@ -83,6 +85,11 @@ def _leave_no_files(request, loopx_home, tmp_path):
     if not request.session.testsfailed:
         for path in (*tmp_path.iterdir(), *loopx_home.parent.iterdir()):
             shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    return min(os.cpu_count() + 1, 8)  # The spare one fills the time that others wait.
 
 
 def pytest_collection_finish():

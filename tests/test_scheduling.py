@@ -80,9 +80,7 @@ def test_under_watch_what_stops_a_goal_becomes_a_gate(loop, project):
     watching = project.start("run", "g", "--watch")
 
     assert "cannot start" in wait_until(loop.state.gates)[0].question
-    loop.kernel.apply_transition(
-        [lx.EditGoal("g", settings={"check": "true"}), lx.ResolveGate("g1", approve=True)]
-    )
+    loop.kernel.apply_transition(lx.EditGoal("g", settings={"check": "true"}))
     assert watching.wait() == 0
 
 
@@ -108,7 +106,9 @@ PLAN = [
 def test_a_plan_waits_at_one_gate_and_the_planners_edits_are_not_kept(loop, project):
     loop.goal(f"write(todo, ''); todo == 't1' and result(outcome='done', todos={PLAN})")
 
-    assert "check: test -f t2" in project.loopx("goal", "plan").stdout
+    (plan,) = project.loopx("goal", "plan", "--json").json["attachments"]
+
+    assert "check: test -f t2" in plan["text"]
     assert (loop.run(), len(loop.state.gates())) == ("ask", 1)
     loop.answer(approve=True)
 

@@ -132,12 +132,13 @@ class _Controller:
         if self._stop.is_set():
             self._interrupt("The run was interrupted.")
         try:
-            self._reap()
+            between_turns = self._reap() or not self._running
             pauses = [self._drive(driver, pool) for driver in self._served()]
             for context in self._contexts.values():
                 with self._on_its_own():
                     background.host(context.kernel)
-                    context.kernel.refresh_files()
+                    if between_turns:
+                        context.kernel.refresh_files()
             self._keep_house()
         except (StoreFault, OSError) as fault:
             if not self._watch:
@@ -248,14 +249,17 @@ class _Controller:
         pauses = [until and until - now, driver.next_poll and driver.next_poll - time.monotonic()]
         return max(0.05, min([_LONGEST_SLEEP, *filter(None, pauses)]))
 
-    def _reap(self) -> None:
-        for future in [future for future in self._running if future.done()]:
+    def _reap(self) -> bool:
+        """Take in the jobs that are over. False if there were none."""
+        over = [future for future in self._running if future.done()]
+        for future in over:
             driver, job = self._running.pop(future)
             del driver.jobs[job]
             if (error := future.exception()) and not isinstance(error, Interrupted):
                 self._fail(driver, error)
             if not job.turn and job.kernel.state().goal(job.goal).state is GoalState.DONE:
                 self._tidied_at = -float("inf")
+        return bool(over)
 
     def _fail(self, driver: Driver, error: BaseException) -> None:
         if not self._watch or not isinstance(error, LoopXError | OSError):
