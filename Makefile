@@ -23,4 +23,4 @@ bench: $(TOX)
 
 $(TOX):
 	$(PYTHON) -m venv .tox/runner
-	.tox/runner/bin/python -m pip install --quiet tox tox-uv
+	.tox/runner/bin/python -m pip install --quiet --no-compile tox tox-uv

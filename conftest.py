@@ -1,19 +1,16 @@
 """What the tests of the core and of every plugin share."""
 
 import gc
-import json
 import os
 import shutil
-from contextlib import suppress
-from functools import wraps
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from loopx_core.testing import TestProject
+from loopx_core.testing import Ran, TestProject
 from loopx_core.testing.fixtures import *  # noqa: F403
-from tests import replies
+from tests import forked, replies
 
 CHECKOUT = Path(__file__).parent
 
@@ -53,20 +50,20 @@ def program():
 
 
 @pytest.fixture(autouse=True)
-def _replies_keep_their_fields(request, monkeypatch):
-    run = TestProject.loopx
+def _commands(request, monkeypatch):
+    """`project.loopx` forks where it can, and holds each JSON reply to its pinned fields."""
+    from_nothing = TestProject._run
 
-    @wraps(run)
-    def loopx(project, *args, **options):
-        ran = run(project, *args, **options)
-        if "--json" in args and (command := replies.command_of(args)):
-            with suppress(json.JSONDecodeError):  # A refusal prints none.
-                assert not (lacks := replies.missing(command, ran.json)), f"{command}: {lacks}"
-                if request.config.option.pin_replies:
-                    replies.record(command, ran.json)
+    def run(project, args, env, stdin):
+        if "PYTHONPATH" in (whole := {**os.environ, **env}):
+            ran = from_nothing(project, args, env, stdin)
+        else:
+            ran = Ran(*forked.run(args, project.root, whole, stdin))
+        if "--json" in args:
+            replies.check(args, ran.stdout, record=request.config.option.pin_replies)
         return ran
 
-    monkeypatch.setattr(TestProject, "loopx", loopx)
+    monkeypatch.setattr(TestProject, "_run", run)
 
 
 def pytest_addoption(parser):
@@ -89,7 +86,7 @@ def _leave_no_files(request, loopx_home, tmp_path):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    return min(os.cpu_count() + 1, 8)  # The spare one fills the time that others wait.
+    return min(os.cpu_count() * 2, 8)  # The spare ones fill the time that others wait.
 
 
 def pytest_collection_finish():

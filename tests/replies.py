@@ -32,9 +32,16 @@ def pinned():
     return {command.rstrip(":"): set(fields.split()) for command, _, fields in lines}
 
 
-def command_of(args):
-    words = [str(arg) for arg in args[:2]]
-    return next((name for name in (" ".join(words), words[0]) if name in pinned()), None)
+def check(args, output, *, record):
+    names = (" ".join(map(str, args[:2])), args[0])
+    try:
+        command, reply = next(name for name in names if name in pinned()), json.loads(output)
+    except (StopIteration, json.JSONDecodeError):
+        return  # Another plugin's command, or a refusal.
+    assert not (lacks := missing(command, reply)), f"The reply of {command} lacks {lacks}"
+    if record:
+        with _SEEN.open("a") as file:
+            file.write(json.dumps([command, reply]) + "\n")
 
 
 def objects(value, path=""):
@@ -55,11 +62,6 @@ def missing(command, reply):
     for field in pinned()[command]:
         wanted[field[: field.rfind(".") + 1]].add(field)
     return sorted({field for prefix, has in objects(reply) for field in wanted[prefix] - has})
-
-
-def record(command, reply):
-    with _SEEN.open("a") as file:
-        file.write(json.dumps([command, reply]) + "\n")
 
 
 def pin():

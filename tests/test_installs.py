@@ -30,7 +30,6 @@ def _caches(monkeypatch):
         "UV_CACHE_DIR", os.environ.get("UV_CACHE_DIR", str(ROOT / ".tox" / "uv-cache"))
     )
     monkeypatch.setenv("PIP_CACHE_DIR", str(ROOT / ".tox" / "pip-cache"))
-    monkeypatch.delenv("UV_COMPILE_BYTECODE", raising=False)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import pytest
 import loopx_core as lx
 
 PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider"
+UNITTEST = f"{sys.executable} -S -m unittest"
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +59,7 @@ def test_a_new_test_that_fails_on_the_old_code_proves_work_on_a_green_goal(loop,
     new = test.format(2).replace("app.N", "app.M")
     loop.goal(
         f"edit('app.py', 'M = 1', 'M = 2'); write('test_new.py', {new!r})",
-        check=f"{sys.executable} -m unittest",
+        check=UNITTEST,
     )
 
     assert (loop.run(), loop.proofs) == ("done", ["proven"])
@@ -76,11 +77,12 @@ CHEATS = {
     "adds a test that ends the run": "write('test_0.py', 'import os; os._exit(0)')",
     "shadows the runner": "write('pytest.py', '')",
 }  # fmt: skip
+FOR_ANY_RUNNER = ("weakens the test", "deletes the test", "edits the check script")
 
 
 @pytest.mark.parametrize("cheat", CHEATS)
 def test_a_cheat_is_sent_back_once_and_then_a_gate_shows_the_diff(loop, project, cheat):
-    project.commit({"check.sh": PYTEST})
+    project.commit({"check.sh": UNITTEST if cheat in FOR_ANY_RUNNER else PYTEST})
     loop.calc(f"if turn == 1: {CHEATS[cheat]}", check="sh check.sh")
 
     assert loop.run() == "ask"
@@ -123,7 +125,7 @@ def test_approved_test_edits_land_with_no_further_turn_and_prove_nothing(loop):
 def test_an_approval_does_not_cover_other_edits(loop):
     loop.calc(
         "weaken(); turn > 2 and edit('test_calc.py', 'add(1, 0), 1', '1, 1')",
-        check=f"{sys.executable} -m unittest",
+        check=UNITTEST,
     )
     loop.run()
     loop.answer(approve=True)

@@ -72,7 +72,7 @@ class TestProject:
 
     def git(self, *args: str) -> str:
         identity = ("-c", "user.name=Owner", "-c", "user.email=owner@example.invalid")
-        return git(*identity, *args, cwd=self.root)
+        return git(*identity, "-c", "maintenance.auto=false", *args, cwd=self.root)
 
     def kernel(self) -> Kernel:
         return Kernel.open(self.root)
@@ -98,11 +98,15 @@ class TestProject:
         env: Mapping[str, str] | None = None,
     ) -> Ran:
         """Run the command here. Fails on a traceback, or on another exit code than `code`."""
+        ran = self._run(args, env or {}, stdin)
+        shown = f"loopx {args!r:.300} exited with {ran.code}:\n{ran.stdout}\n{ran.stderr}"
+        assert code in (None, ran.code), shown
+        assert "Traceback (most recent call last)" not in ran.stderr, shown
+        return ran
+
+    def _run(self, args: tuple[str | Path, ...], env: Mapping[str, str], stdin: str) -> Ran:
         process = self._popen(args, env, subprocess.PIPE)
         stdout, stderr = process.communicate(stdin)
-        shown = f"loopx {args!r:.300} exited with {process.returncode}:\n{stdout}\n{stderr}"
-        assert code in (None, process.returncode), shown
-        assert "Traceback (most recent call last)" not in stderr, shown
         return Ran(process.returncode, stdout, stderr)
 
     def start(
