@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,11 @@ def _commands(request, monkeypatch):
         return ran
 
     monkeypatch.setattr(TestProject, "_run", run)
+
+
+def pytest_configure():
+    # A shell starts a background job deaf to Ctrl-C, and the tests' commands would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
