@@ -133,7 +133,7 @@ def test_every_guarantee_names_tests_that_exist():
 
 
 def test_every_link_leads_somewhere():
-    pages = [*DOCS, *ROOT.glob("*.md"), *ROOT.glob("plugins/*/README.md")]
+    pages = [*DOCS, *ROOT.glob("*.md"), *ROOT.glob("plugins/*/*.md")]
     prose = {page: re.sub(r"(?ms)^```.*?^```$|`[^`\n]*`", "", page.read_text()) for page in pages}
     links = [
         (page, link)

@@ -95,3 +95,13 @@ def test_a_merge_names_the_edits_in_its_way_before_it_runs_the_check(loop, proje
     with pytest.raises(lx.Refused, match=r"your uncommitted README\.md\.\n"):
         lx.merge_goal(loop.kernel)
     assert runs.read_text() == before
+
+
+def test_a_merge_takes_no_copy_of_the_owners_untracked_files(loop, project):
+    loop.goal("write('new', '')", check="true").run()
+    project.write({"private": "Mine alone"})
+
+    lx.merge_goal(loop.kernel)
+
+    with pytest.raises(lx.GitError):
+        lx.git("cat-file", "-e", project.git("hash-object", "private"), cwd=loop.state.snapshots)

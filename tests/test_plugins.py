@@ -63,6 +63,20 @@ def test_a_broken_plugin_shows_its_cause_and_blocks_only_the_writes_that_need_it
     kernel.apply_transition(lx.AddTodo("g", "x"))
 
 
+def test_work_that_a_plugin_crashes_on_waits_for_the_owner(project, install):
+    install(
+        GOOD.format(api=1).replace(
+            '[lx.Note("odd.seen", "")] * isinstance(observation, Seen)',
+            "isinstance(observation, lx.WorkOffered) and observation.typo",
+        )
+    )
+    project.kernel().apply_transition(
+        [lx.AddGoal("g", settings={"plugins.odd": True}), lx.AddTodo("g", "x")]
+    )
+
+    assert "waits for the owner at gate g1" in project.loopx("todo", "done", "t1", code=3).stdout
+
+
 def test_a_plugin_is_listed_and_switched_without_being_imported(project, install):
     install("raise SystemExit(0)")
 

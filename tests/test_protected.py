@@ -181,3 +181,20 @@ def test_examples_are_protected_if_the_project_runs_them(loop, project, options,
     loop.goal("edit('calc.py', '3', '-1')", check="true").run()
 
     assert loop.turns[0].protected == protected
+
+
+def test_the_indentation_of_a_doctests_answer_is_part_of_it(loop, project):
+    project.commit({"calc.py": '"""\n>>> print(" a")\n a\n"""'})
+    loop.goal("edit('calc.py', '\\n a', '\\na')", check="true # doctest").run()
+
+    assert loop.turns[0].protected == ("calc.py",)
+
+
+def test_a_program_stays_executable_with_its_old_doctests(loop, project):
+    project.write({"calc.py": f"#!{sys.executable} -S\n{DOCTESTED}"})
+    (project.root / "calc.py").chmod(0o755)
+    project.commit({})
+
+    loop.goal("edit('calc.py', '3', '-1')", check="./calc.py # doctest")
+
+    assert (loop.run(), loop.proofs) == ("done", ["checked"])

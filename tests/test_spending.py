@@ -33,7 +33,7 @@ def limit(seconds):
 
 def test_a_mended_command_needs_no_answer_and_its_false_start_cost_nothing(loop):
     assert loop.goal(command="no-such-agent").run() == "ask"
-    assert "has landed yet" in lx.merge_goal(loop.kernel)
+    assert "No new work has landed" in lx.merge_goal(loop.kernel)
 
     loop.kernel.apply_transition(lx.EditGoal("g", settings={"command": "touch new"}))
 

@@ -262,6 +262,9 @@ def done(id: str, token: str, message: str) -> None:
     elif found.gates or found.blocked_by:
         emit(found, f"Todo {id} {_note(found)}. {turn.reason}")
         raise click.exceptions.Exit(ExitCode.NEEDS_OWNER if found.gates else ExitCode.WAITING)
+    elif found.progress.held_by == turn.id:  # Behind a gate on the whole goal.
+        emit(found, turn.reason)
+        raise click.exceptions.Exit(ExitCode.NEEDS_OWNER)
     else:
         log: Path = kernel.turn_folder(turn.id) / "check.log"
         raise Refused(f"Todo {id} is not done. {turn.reason}" + f"\nSee {log}" * log.exists())

@@ -23,12 +23,14 @@ def called(checks: Sequence[str], read: Callable[[str], str]) -> tuple[set[str],
     A shell script often runs the product, so of what it runs only the likes of `verify.py` count.
     """
     commands, paths = [(check, False) for check in checks], set[str]()
+    seen = set(commands)
     for command, in_script in commands:  # It grows.
         runs = [path for path in scripts(command) if not in_script or _JUDGES.search(path)]
         paths.update(runs)
         further = {(task, False) for task in _tasks(command, read)}
         further |= {(line, True) for path in runs for line in _shell_lines(path, read)}
-        commands += further.difference(commands)
+        commands += further - seen
+        seen |= further
     return {word for command, _ in commands for word in re.findall(r"[\w-]+", command)}, paths
 
 

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from itertools import accumulate
+from textwrap import dedent
 from typing import NamedTuple
 
 SUFFIXES = (".py", ".md", ".rst", ".txt")
@@ -43,7 +44,7 @@ def carried(path: str, source: str, *, into: str) -> str:
 
 
 def _examples(text: str) -> list[list[str]]:
-    return [[line.strip() for line in found.splitlines()] for found in _EXAMPLE.findall(text)]
+    return [dedent(found).splitlines() for found in _EXAMPLE.findall(text)]
 
 
 def _docstrings(code: bytes) -> dict[str, _Docstring]:

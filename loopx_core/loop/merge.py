@@ -1,7 +1,6 @@
 """`goal merge`: the one moment at which the owner's checkout changes."""
 
 from collections.abc import Collection
-from typing import NamedTuple
 
 from loopx_core.kernel.handle import Kernel
 from loopx_core.loop.branch import publish
@@ -30,7 +29,7 @@ def merge_goal(
     require_owner(kernel, "merge a goal")
     context, found = Context(kernel, listener), goal_to_merge(kernel, goal)
     if found.head == found.base and found.state is not GoalState.DONE:
-        return f"Nothing of {found.id} has landed yet. See why: loopx status"
+        return f"No new work has landed on {found.id}. See why: loopx status"
     if not found.unmerged:
         return f"There is nothing to merge: your checkout has all the work of {found.id}."
     if gates := doubts(kernel.state(), found):
@@ -45,7 +44,7 @@ def merge_goal(
         if not job.vault.contains(job.vault.need(ours), job.vault.need(found.head)):
             merged = _merged(job, found, ours)
             if check and job.settings.check:
-                if names := _uncommitted(job, found, ours, merged).in_the_way:
+                if not found.checkout and (names := _in_the_way(job, ours, merged)):
                     raise _would_overwrite(names)  # Now, and not after a long check.
                 _check(job, merged)
             fault_point("merge.checked")
@@ -88,8 +87,8 @@ def _check(job: Job, merged: str) -> None:
 def _apply(job: Job, goal: Goal, ours: str, merged: str) -> None:
     root = job.context.root
     git(*FETCH, "--", job.vault.path, merged, cwd=root)
-    if goal.checkout and (landed := _uncommitted(job, goal, ours, merged).landed):
-        _adopt(job, landed, merged)
+    if goal.checkout:
+        _adopt_landed_edits(job, goal, ours, merged)
     try:
         git("merge", "-q", "--ff-only", "--no-overwrite-ignore", "--no-autostash", merged, cwd=root)
     except GitError as error:
@@ -106,27 +105,23 @@ def _would_overwrite(names: Collection[str]) -> Refused:
     )
 
 
-class _Uncommitted(NamedTuple):
-    """The owner's edits to files that a merge changes. `todo done` may have `landed` them all."""
-
-    landed: set[str]
-    in_the_way: set[str]
+def _differing(job: Job, one: str, other: str) -> set[str]:
+    return {change.path for change in job.vault.changes(job.vault.need(one), other)}
 
 
-def _uncommitted(job: Job, goal: Goal, ours: str, merged: str) -> _Uncommitted:
-    def differing(one: str, other: str) -> set[str]:
-        return {change.path for change in job.vault.changes(job.vault.need(one), other)}
+def _in_the_way(job: Job, ours: str, merged: str) -> set[str]:
+    """The files that the merge changes, and that the owner has made or edited and not staged."""
+    status = ("--no-optional-locks", "status", "--porcelain", "-z", "-uall", "--no-renames")
+    entries = git(*status, cwd=job.context.root).split("\0")
+    return _differing(job, ours, merged) & {e[3:] for e in entries if e[1:2] in ("M", "?")}
 
+
+def _adopt_landed_edits(job: Job, goal: Goal, ours: str, merged: str) -> None:
+    """Uncommitted edits that `todo done` has landed are part of the merge, not in its way."""
     here = job.vault.commit(job.snapshot_checkout(ours), "Uncommitted files", ours)
-    edited = differing(ours, merged) & differing(ours, here)
-    if edited and (unlanded := edited & differing(goal.checkout or ours, here)):
-        return _Uncommitted(set(), unlanded & differing(merged, here))
-    return _Uncommitted(edited, set())
-
-
-def _adopt(job: Job, paths: set[str], merged: str) -> None:
-    """Uncommitted edits that have landed are part of the merge, not in its way."""
-    restore = ("--literal-pathspecs", "restore", "--staged", "--worktree", f"--source={merged}")
-    listed = "\0".join(paths).encode(errors="surrogateescape")
-    from_input = ("--pathspec-from-file=-", "--pathspec-file-nul")
-    git(*restore, *from_input, cwd=job.context.root, input=listed)
+    edited = _differing(job, ours, merged) & _differing(job, ours, here)
+    if edited and not edited & _differing(job, goal.checkout, here):
+        restore = ("--literal-pathspecs", "restore", "--staged", "--worktree", f"--source={merged}")
+        listed = "\0".join(edited).encode(errors="surrogateescape")
+        from_input = ("--pathspec-from-file=-", "--pathspec-file-nul")
+        git(*restore, *from_input, cwd=job.context.root, input=listed)

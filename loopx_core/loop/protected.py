@@ -32,6 +32,7 @@ _CONFIGURATION = (
 _TAKES_OVER = re.compile(
     r"(?m)\b(it|test|specify|describe|suite|context)\.only\b|^\s*f(it|describe)\(|^func TestMain\("
 )
+_EXECUTABLE = "100755"
 _CAN_TAKE_OVER = ("*.[jt]s", "*.[cm][jt]s", "*.[jt]sx", "*.go")
 # What a program reads when the check names it.
 _READ_BY: dict[str, tuple[str, ...]] = {
@@ -90,17 +91,17 @@ class Protection:
                 old, new = self._text(change.old), self._text(change.new)
                 try:
                     if (text := restore(old, new, self._words)) != new:
-                        found.restore[path] = self._blob(text) if change.new else change.old
+                        found.restore[path] = self._blob(text, change) if change.new else change.old
                 except ValueError:
                     found.restore[path] = change.old
                 if change.old and (text := with_new_tests(path, old, new)) != old:
-                    found.tests[path] = self._blob(text)
+                    found.tests[path] = self._blob(text, change)
             elif change.old and path.endswith(doctests.SUFFIXES) and self._runs_doctests:
                 old, new = self._text(change.old), self._text(change.new)
                 if (text := doctests.carried(path, old, into=new)) != new:
-                    found.restore[path] = self._blob(text)
+                    found.restore[path] = self._blob(text, change)
                 if (text := doctests.carried(path, new, into=old)) != old:
-                    found.tests[path] = self._blob(text)
+                    found.tests[path] = self._blob(text, change)
         return found
 
     @cached_property
@@ -123,8 +124,11 @@ class Protection:
     def _text(self, blob: Blob | None) -> str:
         return self._vault.read(blob).decode("utf-8-sig", "replace")
 
-    def _blob(self, text: str) -> Blob:
-        return self._vault.write(text.encode())
+    def _blob(self, text: str, change: Change) -> Blob:
+        """Another text for a file. It stays executable, if it is."""
+        blob = self._vault.write(text.encode())
+        executable = any(side and side.mode == _EXECUTABLE for side in (change.old, change.new))
+        return blob._replace(mode=_EXECUTABLE) if executable else blob
 
 
 def matches(path: str, globs: Iterable[str]) -> bool:

@@ -175,7 +175,11 @@ class Workdir:
                 for kept in made.paths
             )
         ]
-        edits = list(dict.fromkeys(self._edits(made)))
+        edited_paths = dict.fromkeys(self._edits(made))
+        # Where a file became a folder, or the reverse, the outer name covers both.
+        edits = [
+            n for n in edited_paths if edited_paths.keys().isdisjoint(map(str, Path(n).parents))
+        ]
         aside = self.outer / "aside"
         remove(aside)
         for number, name in enumerate([*strays, *edits]):

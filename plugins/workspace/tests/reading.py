@@ -8,11 +8,13 @@ from pathlib import Path
 from loopx_workspace import views
 
 ENDPOINTS = [endpoint for pages in views.ALL for endpoint in pages._endpoints]
-README = (Path(__file__).parents[1] / "README.md").read_text()
+README, PAGES = (
+    (Path(__file__).parents[1] / name).read_text() for name in ("README.md", "PAGES.md")
+)
 
 
 def example(language, having):
-    blocks = re.findall(rf"```{language}\n(.*?)```", README, re.S)
+    blocks = re.findall(rf"```{language}\n(.*?)```", README + PAGES, re.S)
     return next(block for block in blocks if having in block)
 
 

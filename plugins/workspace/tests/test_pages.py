@@ -1,4 +1,4 @@
-"""The seam for other plugins' pages, tried with the README's own example, installed."""
+"""The seam for other plugins' pages, tried with the manual's own example, installed."""
 
 import subprocess
 import sys
