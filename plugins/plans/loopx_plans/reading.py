@@ -42,6 +42,9 @@ def _from_markdown(text: str) -> Plan:
     from .formats import checklist, spec_kit  # Their patterns are slow to compile.
     from .outline import outline
 
+    if (colour := text.find("\x1b[")) >= 0:  # Before an item or a heading, one would hide it.
+        line = text.count("\n", 0, colour) + 1
+        raise LoopXError(f"line {line} has a terminal's colour codes. Save it without them.")
     found = outline(text)
     return spec_kit.read(found) if spec_kit.recognises(found) else checklist.read(found)
 

@@ -197,3 +197,8 @@ def test_ranges_that_grow_with_the_square_are_refused():
     text = "".join(f"- [ ] T{n} a (depends on T1–T{n})\n" for n in range(1, 1500))
     with pytest.raises(LoopXError, match="limit of 1,000,000"):
         read(text)
+
+
+def test_colour_codes_are_named_and_hide_no_item():
+    with pytest.raises(LoopXError, match=r"plan\.md: line 2 has a terminal's colour codes"):
+        read("- [ ] One\n\x1b[32m- [ ] Two\x1b[0m\n")
