@@ -14,6 +14,8 @@ from .plan import MAX_ITEMS, TOO_MANY, Format, Plan
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:\{|\]\s*\Z))')
 # A line that is a whole object, followed by another or holding what only an issue holds.
 _FIRST_LINE = re.compile(r"\s*(\{[^\r\n]*)(\s*\{)?")
+# Before the first word of a line, a colour code would hide an item or a heading.
+_COLOUR = re.compile(r"(?m)^[-*+#>.)\d \t]*\x1b\[")
 _EXPECTED = (
     "Expected a Markdown checklist (`- [ ] Do this`), prd.json, spec-kit's tasks.md, Task Master's "
     "tasks.json, beads' issues.jsonl, a Backlog.md folder, or `gh issue list --json number,title`."
@@ -42,8 +44,8 @@ def _from_markdown(text: str) -> Plan:
     from .formats import checklist, spec_kit  # Their patterns are slow to compile.
     from .outline import outline
 
-    if (colour := text.find("\x1b[")) >= 0:  # Before an item or a heading, one would hide it.
-        line = text.count("\n", 0, colour) + 1
+    if "\x1b" in text and (colour := _COLOUR.search(text)):
+        line = text.count("\n", 0, colour.start()) + 1
         raise LoopXError(f"line {line} has a terminal's colour codes. Save it without them.")
     found = outline(text)
     return spec_kit.read(found) if spec_kit.recognises(found) else checklist.read(found)
