@@ -70,6 +70,26 @@ def test_a_background_child_that_holds_stdout_is_ended(loop, project, how):
     assert not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie"
 
 
+def test_a_child_that_hides_is_ended_with_the_daemon_that_started_it(loop, project):
+    pid = project.outside / "pid"
+    daemon = """\
+import subprocess
+hidden = subprocess.Popen(['/bin/sleep', '600'], start_new_session=True, env={})
+print(hidden.pid, flush=True)
+hidden.wait()
+"""
+    loop.goal(f"""
+        argv = [sys.executable, '-c', {daemon!r}]
+        daemon = subprocess.Popen(argv, start_new_session=True, stdout=subprocess.PIPE, text=True)
+        write({str(pid)!r}, daemon.stdout.readline())
+        write('new', '')
+    """)
+
+    assert loop.run() == "done"
+    child = int(pid.read_text())
+    assert not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie"
+
+
 def test_a_huge_objective_reaches_an_agent_that_never_reads_it(loop, project):
     objective = "目标 " * 30_000
     loop.goal(objective=objective, command="touch new")

@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -166,9 +167,9 @@ def end_marked(mark: str, session: int | None = None) -> None:
     """
     deadline, pause = time.monotonic() + _GRACE, 0.002
     asked: set[psutil.Process] = set()
-    while alive := [p for p in _marked(mark, session) | asked if _is_alive(p)]:
+    while alive := _living(_marked(mark, session) | asked):
         # Parents first: an agent that saw its command die would pay to ask its model why.
-        for process in sorted(alive, key=lambda process: (process.create_time(), process.pid)):
+        for process in alive:
             with suppress(psutil.Error):
                 if time.monotonic() > deadline:
                     process.kill()
@@ -180,11 +181,14 @@ def end_marked(mark: str, session: int | None = None) -> None:
         time.sleep(pause := min(pause * 2, 0.1))
 
 
-def _is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
+def _living(processes: set[psutil.Process]) -> list[psutil.Process]:
+    """Oldest first."""
+    starts = {}
+    for process in processes:
+        with suppress(psutil.Error):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                starts[process] = process.create_time(), process.pid
+    return sorted(starts, key=starts.__getitem__)
 
 
 def _marked(mark: str, session: int | None) -> set[psutil.Process]:
@@ -194,10 +198,21 @@ def _marked(mark: str, session: int | None) -> set[psutil.Process]:
             # Session 0 is the kernel's, and our own holds the shell that started us.
             if (of := os.getsid(pid)) not in (0, ours) and (of == session or _carries(pid, mark)):
                 found.add(psutil.Process(pid))
-    for process in list(found):
+    return _with_descendants(found) if found else found
+
+
+def _with_descendants(roots: set[psutil.Process]) -> set[psutil.Process]:
+    """`Process.children` would read the whole table of processes again for each root."""
+    children = defaultdict(list)
+    for pid in psutil.pids():
         with suppress(psutil.Error):
-            found.update(process.children(recursive=True))
-    return found
+            process = psutil.Process(pid)
+            children[process.ppid()].append(process)
+    family = list(roots)
+    for parent in family:
+        if parent.is_running():  # So its id has been no other's meanwhile.
+            family += children.pop(parent.pid, ())
+    return set(family)
 
 
 def _carries(pid: int, mark: str) -> bool:
