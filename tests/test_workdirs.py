@@ -321,15 +321,17 @@ def test_an_edit_to_a_copied_file_does_not_count(loop, project):
 
 def test_edits_in_a_submodule_do_not_count_and_outlive_the_workdir(loop, project, loopx_home):
     library = lx.testing.TestProject(project.outside / "library")
-    library.commit({"edited": "old", "deleted": ""})
+    library.commit({"edited": "old", "deleted": "", "file": "", "folder/file": ""})
     project.git("-c", "protocol.file.allow=always", "submodule", "add", str(library.root), "lib")
     project.commit({})
     source = """
     if turn == 1:
         write('lib/edited', 'new'); write('lib/added', ''); os.remove('lib/deleted')
+        os.system('cd lib; rm -r file folder; mkdir file; touch file/inner folder')
     write(f'turn-{turn}', '')
     """
     edits = ["grep new lib/edited", "test -f lib/added", "test ! -f lib/deleted"]
+    edits += ["test -f lib/file/inner", "test -f lib/folder"]
     loop.goal(source, check=" || ".join([*edits, "test -f turn-2"]))
 
     assert (loop.run(), [turn.proof for turn in loop.turns]) == ("done", [None, "proven"])

@@ -1,7 +1,10 @@
 """`loopx db`, and what LoopX refuses to start on."""
 
 import json
+import runpy
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
 
 import pytest
 from click.testing import CliRunner
@@ -85,6 +88,15 @@ def test_migrate_is_whole_or_not_at_all_and_stops_older_workers(kernel, project,
     monkeypatch.setattr(schema, "MIGRATIONS", today)
     with pytest.raises(LoopXError, match="Upgrade LoopX"):
         kernel.apply_transition(AddTodo("g", "from an old worker"))
+
+
+def test_a_stray_file_among_the_migrations_is_not_one(tmp_path, monkeypatch):
+    folder = shutil.copytree(files("loopx_postgres") / "migrations", tmp_path / "migrations")
+    for stray in (".DS_Store", "001.sql~", "._001.sql"):
+        (folder / stray).write_bytes(b"\xff")
+    monkeypatch.setattr("importlib.resources.files", lambda package: tmp_path)
+
+    assert runpy.run_path(schema.__file__)["MIGRATIONS"] == schema.MIGRATIONS
 
 
 def test_another_encoding_is_refused(cluster):
