@@ -162,7 +162,8 @@ def main() -> None:
     with serving(100, 100) as small, serving(100_000, 10_000) as large:
         compare_pages(small, large)
         with sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            program = shutil.which("chromium") or shutil.which("chromium-headless-shell")
+            page = playwright.chromium.launch(executable_path=program).new_page()
             page.goto(large.login)
             kinds = list(islice(cycle(map(large.path, PAGES.values())), OPEN_PAGES - 1))
             time_commits(large, page, kinds, f"of {len(PAGES)} kinds")
