@@ -200,6 +200,7 @@ def _owners(repo: Path, base: str, paths: tuple[str, ...]) -> tuple[str, ...]:
     from codeowners import CodeOwners
 
     # GitHub skips a rule with a character range or a negation, and allows a comment after a rule.
-    lines = (line.partition(" #")[0].strip() for line in rules.splitlines())
-    owners = CodeOwners("\n".join(line for line in lines if not re.match(r"!|\S*\[", line)))
+    lines = (re.split(r"(?<!\\)\s#", line)[0].strip() for line in rules.splitlines())
+    skipped = re.compile(r"!|(?:\\ |[^\s[])*+\[")
+    owners = CodeOwners("\n".join(line for line in lines if not skipped.match(line)))
     return _unique(name for path in paths for _, name in owners.of(path))

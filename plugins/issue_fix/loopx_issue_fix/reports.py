@@ -11,8 +11,13 @@ from .markup import one_line, plain
 
 MAX_REPORT_BYTES = 2**20
 
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(.*?)\n\1[ \t]*(?:\n|\Z)", re.DOTALL)
-_TITLE_FIELD = re.compile(r"^title[ \t]*[:=][ \t]*(\S.*)$", re.MULTILINE | re.IGNORECASE)
+_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(.*?)^\1[ \t]*$", re.DOTALL | re.MULTILINE)
+# YAML writers fold a long title over indented lines, with or without a `>` in front.
+_TITLE_FIELD = re.compile(
+    r"^title[ \t]*[:=](?:[ \t]*[>|][-+\d]*(?=[ \t]*$))?(.*(?:\n[ \t].*)*+)",
+    re.MULTILINE | re.IGNORECASE,
+)
+_QUOTED = re.compile(r"""(?:'((?:[^']|'')*+)'|"((?:[^"\\]|\\.)*+)")(?: #.*)?""")
 _LEADING_COMMENTS = re.compile(r"(?:\s*<!--.*?-->)*\s*", re.DOTALL)
 
 
@@ -46,8 +51,16 @@ def stored_report(state: State, fix: str) -> Report | None:
 def _title(text: str) -> str:
     if front := _FRONT_MATTER.match(text):
         field = _TITLE_FIELD.search(front[2])
-        if field and (title := re.sub(r"""^(["'])(.*)\1$""", r"\2", field[1].strip())):
-            return headline(one_line(title), 200)
+        if field and (title := _unquoted(one_line(field[1])).strip()):
+            return headline(title, 200)
         text = text[front.end() :]
     first = headline(_LEADING_COMMENTS.sub("", text, count=1), 200)
     return one_line(re.sub(r"^#{1,6}\s|\s#+$", "", first))
+
+
+def _unquoted(value: str) -> str:
+    """A value with no quotes stays as typed: YAML would refuse `Re: x`, and cut `Fix #12` short."""
+    if not (quoted := _QUOTED.fullmatch(value)):
+        return value
+    single, double = quoted.groups()
+    return single.replace("''", "'") if double is None else re.sub(r'\\(["\\])', r"\1", double)

@@ -97,3 +97,16 @@ def test_owners_come_from_the_base_and_the_last_rule_wins(repo):
     edits = {"app.py": "x\n", "docs/deep/a.md": "x\n", ".github/CODEOWNERS": "", **NEW_TEST}
     assert set(impact_of(repo, edits).owners) == {"@all", "@org/python"}
     assert impact_of(repo, NEW_TEST).owners == ()
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "*.py\t@alice\t# ask @bob\n",
+        "*.py @alice\nmy\\ notes[1.md @bob\n",
+        "*.py @bob\nmy\\ #1.py @alice\n",
+    ],
+)
+def test_owners_are_read_past_tabs_and_escaped_spaces(repo, rules):
+    repo.commit({"CODEOWNERS": rules})
+    assert impact_of(repo, {"my #1.py": "x\n"}).owners == ("@alice",)

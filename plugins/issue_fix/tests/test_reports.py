@@ -16,6 +16,9 @@ from .shop import CHECK, report
         "<!-- Fill\nthis in -->\n\n# Re: C# crashes\n\n---\n\nText.\n",
         "---\nlabels: [bug]\ntitle: Re: C# crashes\n---\n# Describe the bug\n",
         "---\ntitle: ''\n---\n\n# Re: C# crashes\n",
+        "---\n---\n# Re: C# crashes\n",
+        "---\ntitle: >-\n  Re: C#\n  crashes\nlabels: bug\n---\n",
+        "---\ntitle: 'Re: C#\n  crashes' # Keep it short\n---\n",
         '+++\nTitle = "Re: C# crashes"\n+++\n',
     ],
 )
@@ -23,6 +26,14 @@ def test_the_title_is_found_however_the_file_was_saved(project, text):
     found = read_report(project.outside / report(project, text, "My Bug (2).md"))
     assert (found.name, found.title) == ("my-bug-2", "Re: C# crashes")
     assert "\r" not in found.text
+
+
+@pytest.mark.parametrize(
+    "typed", ["""'"Save" isn''t "OK"'""", r'''"\"Save\" isn't \"OK\""''', '"Save" isn\'t "OK"']
+)
+def test_a_title_keeps_its_own_quotes(tmp_path, typed):
+    (tmp_path / "bug.md").write_text(f"---\ntitle: {typed}\n---\n")
+    assert read_report(tmp_path / "bug.md").title == '"Save" isn\'t "OK"'
 
 
 @pytest.mark.parametrize(
