@@ -86,6 +86,8 @@ class Reading:
 
         if not file.isprintable() or not is_unicode(text):
             self._fault(ascii(file), "its name or its text holds a character that is not text.")
+        elif "\0" in text:  # UTF-16 with no byte-order mark decodes so, and no search finds it.
+            self._fault(file, "this is not UTF-8 text. Save it as UTF-8.")
         elif file not in self.mirrored:
             self.mirrored.add(file)
             corpus = self._corpus()

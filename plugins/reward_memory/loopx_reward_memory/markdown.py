@@ -20,7 +20,7 @@ _LABEL = 40
 _FRONT_MATTER = re.compile(r"\s*^(---|\+\+\+)-*[ \t]*\n(.*?)^(?:\1-*|\.\.\.)[ \t]*$", re.S | re.M)
 _JSON_FRONT_MATTER = re.compile(r"\s*+\{[ \t]*\n.*?^\}[ \t]*$", re.S | re.M)
 _FIELD = re.compile(r"""["']?(\w[^:="']{0,99}?)["']? *(?::(?=\s|$)|=)(.*)""")
-_QUOTED = re.compile(r"""(["'])([^"'\\]*)\1""")
+_QUOTED = re.compile(r"""'[^'\\]*'|"[^"\\]*\"""")
 
 
 @attrs.frozen
@@ -78,7 +78,7 @@ def _front_matter(text: str) -> tuple[dict[str, str], str]:
     if not fields and block[2].strip():
         return {}, text
     values = {name: "\n".join(parts).strip() for name, parts in fields.items()}
-    unquoted = {name: m[2] if (m := _QUOTED.fullmatch(v)) else v for name, v in values.items()}
+    unquoted = {name: v[1:-1] if _QUOTED.fullmatch(v) else v for name, v in values.items()}
     return unquoted, text[block.end() :] if text[block.end() :].strip() else block[2]
 
 

@@ -119,6 +119,12 @@ def test_public_front_matter_files_keep_their_fields_and_body(kernel, ingest, sh
         assert first.metadata.keys() - {"headings"} == expected.keys(), name
 
 
+def test_utf_16_with_no_byte_order_mark_is_refused(kernel, project):
+    path = project.root / "notes.txt"
+    path.write_bytes("Kestrel nests".encode("utf-16-le"))
+    assert errors(path) == [f"{path}: this is not UTF-8 text. Save it as UTF-8."]
+
+
 def test_every_fault_is_named_and_nothing_is_half_ingested(kernel):
     documents = [
         {"id": "good", "content": "plover"},

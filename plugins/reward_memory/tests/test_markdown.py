@@ -55,6 +55,12 @@ def test_front_matter_is_kept_as_typed(value):
     assert (passage.metadata, passage.text) == ({"title": value}, "Body")
 
 
+@pytest.mark.parametrize(("quote", "title"), [('"', "Bob's notes"), ("'", 'The "API"')])
+def test_a_quoted_value_may_hold_the_other_quote(quote, title):
+    (passage,) = passages(f"---\ntitle: {quote}{title}{quote}\n---\nBody")
+    assert passage.metadata == {"title": title}
+
+
 def test_toml_front_matter_is_read():
     (passage,) = passages('+++\nauthor = "bob"\n+++\nBody')
     assert passage.metadata == {"author": "bob"}
