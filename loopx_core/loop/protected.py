@@ -1,7 +1,7 @@
 """The files that decide what a check says, and putting their old versions back."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property, partial
 
@@ -74,7 +74,7 @@ class Protection:
         self._owners = (*settings.protect, *self._scripts)
 
     def edits(self, changes: Iterable[Change]) -> Edits:
-        found = Edits()
+        found, may_take_over, in_part = Edits(), [], []
         for change in changes:
             path = change.path
             if matches(path, self._unprotected):
@@ -83,26 +83,50 @@ class Protection:
                 found.new_script, found.tests[path] = True, change.new
             elif matches(path, _CONFIGURATION) or matches(path, (*_TESTS, *self._owners)):
                 found.tests[path] = change.new
-                if change.old or matches(path, _CONFIGURATION) or self._takes_over(change):
+                if change.old or matches(path, _CONFIGURATION):
                     found.restore[path] = change.old
+                elif matches(path, _CAN_TAKE_OVER):
+                    may_take_over.append(change)
                 else:
                     found.new_tests.append(path)
-            elif restore := restorer(path):
-                old, new = self._text(change.old), self._text(change.new)
+            elif restorer(path) or (
+                change.old and path.endswith(doctests.SUFFIXES) and self._runs_doctests
+            ):
+                in_part.append(change)
+        for change, _, new in self._with_texts(may_take_over):
+            if _TAKES_OVER.search(new):
+                found.restore[change.path] = None
+            else:
+                found.new_tests.append(change.path)
+        self._add_test_parts(found, in_part)
+        found.restore = dict(sorted(found.restore.items()))
+        found.new_tests.sort()
+        return found
+
+    def _add_test_parts(self, found: Edits, changes: Sequence[Change]) -> None:
+        """For files that are only in part the tests' own."""
+        restored: dict[Change, str] = {}
+        tested: dict[Change, str] = {}
+        for change, old, new in self._with_texts(changes):
+            path = change.path
+            if restore := restorer(path):
                 try:
                     if (text := restore(old, new, self._words)) != new:
-                        found.restore[path] = self._blob(text, change) if change.new else change.old
+                        if change.new:
+                            restored[change] = text
+                        else:
+                            found.restore[path] = change.old
                 except ValueError:
                     found.restore[path] = change.old
                 if change.old and (text := with_new_tests(path, old, new)) != old:
-                    found.tests[path] = self._blob(text, change)
-            elif change.old and path.endswith(doctests.SUFFIXES) and self._runs_doctests:
-                old, new = self._text(change.old), self._text(change.new)
+                    tested[change] = text
+            else:
                 if (text := doctests.carried(path, old, into=new)) != new:
-                    found.restore[path] = self._blob(text, change)
+                    restored[change] = text
                 if (text := doctests.carried(path, new, into=old)) != old:
-                    found.tests[path] = self._blob(text, change)
-        return found
+                    tested[change] = text
+        found.restore.update(self._blobs(restored))
+        found.tests.update(self._blobs(tested))
 
     @cached_property
     def _runs_doctests(self) -> bool:
@@ -116,19 +140,18 @@ class Protection:
             return False
         return True
 
-    def _takes_over(self, change: Change) -> bool:
-        return matches(change.path, _CAN_TAKE_OVER) and bool(
-            _TAKES_OVER.search(self._text(change.new))
-        )
+    def _with_texts(self, changes: Sequence[Change]) -> Iterator[tuple[Change, str, str]]:
+        """Each change, with the file's old text and its new."""
+        contents = self._vault.read([side for c in changes for side in (c.old, c.new)])
+        texts = (content.decode("utf-8-sig", "replace") for content in contents)
+        return ((change, next(texts), next(texts)) for change in changes)
 
-    def _text(self, blob: Blob | None) -> str:
-        return self._vault.read(blob).decode("utf-8-sig", "replace")
-
-    def _blob(self, text: str, change: Change) -> Blob:
-        """Another text for a file. It stays executable, if it is."""
-        blob = self._vault.write(text.encode())
-        executable = any(side and side.mode == _EXECUTABLE for side in (change.old, change.new))
-        return blob._replace(mode=_EXECUTABLE) if executable else blob
+    def _blobs(self, texts: dict[Change, str]) -> Iterator[tuple[str, Blob]]:
+        """Other texts for some files. Each stays executable, if it is."""
+        blobs = self._vault.write([text.encode() for text in texts.values()])
+        for change, blob in zip(texts, blobs, strict=True):
+            executable = any(side and side.mode == _EXECUTABLE for side in (change.old, change.new))
+            yield change.path, blob._replace(mode=_EXECUTABLE) if executable else blob
 
 
 def matches(path: str, globs: Iterable[str]) -> bool:

@@ -10,8 +10,9 @@ from pathlib import PurePosixPath
 _TOOLS = ("pytest", "coverage", "tox")
 _PACKAGE_KEYS = ("scripts", "jest", "mocha", "ava", "vitest", "tap", "nyc", "c8", "eslintConfig")
 _ABOUT_TESTS = re.compile(r"(?i)(?<![a-z])((c|auto|doc)?test(s|ing)?|harness)(?![a-z])")
-# The start of a top-level item that only tests compile, with all its attributes.
-_RUST_TEST = re.compile(r"(?m)^((#\[|///).*\n)*#\[(cfg\((all\()?test\b|(\w+::)*test\b)")
+# All the attributes of a top-level item, and one that makes it an item that only tests compile.
+_RUST_ATTRIBUTES = re.compile(r"(?m)^((#\[|///).*\n?)+")
+_RUST_TEST = re.compile(r"(?m)^#\[(cfg\((all\()?test\b|(\w+::)*test\b)")
 _RUST_TOKEN = re.compile(
     r"""(?sx) //[^\n]* | /\*.*?\*/ | \bb?r(\#*)".*?"\1 | "(?:\\.|[^"\\])*" | '\\?.' | [][{};]"""
 )
@@ -111,7 +112,7 @@ def with_new_tests(path: str, old: str, new: str) -> str:
 def _split_rust(text: str) -> tuple[str, list[str]]:
     """A file's code, and its test items."""
     code, tests, position = "", [], 0
-    while item := _RUST_TEST.search(text, position):
+    while item := _next_rust_test(text, position):
         code += text[position : item.start()]
         position, depth = len(text), 0
         for token in _RUST_TOKEN.finditer(text, item.start()):
@@ -121,3 +122,8 @@ def _split_rust(text: str) -> tuple[str, list[str]]:
                 break
         tests.append(text[item.start() : position])
     return code + text[position:], tests
+
+
+def _next_rust_test(text: str, position: int) -> re.Match[str] | None:
+    items = _RUST_ATTRIBUTES.finditer(text, position)
+    return next((item for item in items if _RUST_TEST.search(item[0])), None)

@@ -1,9 +1,10 @@
 """LoopX's own git directory for a project. It holds every snapshot, and no agent writes to it."""
 
+import io
 import os
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -29,8 +30,11 @@ _BY_PRODUCTS = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"
 _NEVER_WORK = (*_BY_PRODUCTS, "/.venv", "/.loopx/", "/.loopx-project/")
 _REMOTE_TIMEOUT = 600
 _RETRY_AFTER = (0.2, 1.0)
+_SUBMODULE = "160000"
 _FETCHED = "refs/loopx/fetched"
 _MAX_PACKS = 30
+_BLOBS_AT_ONCE = 100
+_PATHS_AT_ONCE = 500  # A command line has only so much room.
 FETCH = (
     "fetch",
     "-q",
@@ -228,11 +232,28 @@ class Vault:
             text = file.read(limit).decode(errors="replace")
             return text + "\n[The rest of the diff is left out.]\n" * bool(file.read(1))
 
-    def read(self, blob: Blob | None) -> bytes:
-        return git_bytes("--git-dir", self.path, "cat-file", "blob", blob.id) if blob else b""
+    def read(self, blobs: Sequence[Blob | None]) -> Iterator[bytes]:
+        """The content of each, in order. An absent file, or a submodule, has none."""
+        for start in range(0, len(blobs), _BLOBS_AT_ONCE):
+            batch = blobs[start : start + _BLOBS_AT_ONCE]
+            ids = [blob.id if blob and blob.mode != _SUBMODULE else "" for blob in batch]
+            wanted = "".join(f"{id}\n" for id in ids if id)
+            output = io.BytesIO(
+                git_bytes("--git-dir", self.path, "cat-file", "--batch", input=wanted)
+            )
+            for id in ids:
+                yield _next_object(output) if id else b""
 
-    def write(self, content: bytes) -> Blob:
-        return Blob("100644", self.git("hash-object", "-w", "--stdin", input=content))
+    def write(self, contents: Sequence[bytes]) -> list[Blob]:
+        if not contents:
+            return []
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [Path(folder, str(number)) for number in range(len(contents))]
+            for path, content in zip(paths, contents, strict=True):
+                path.write_bytes(content)
+            listed = b"\n".join(map(bytes, paths))
+            ids = self.git("hash-object", "-w", "--no-filters", "--stdin-paths", input=listed)
+        return [Blob("100644", id) for id in ids.split()]
 
     def graft(self, commit: str, files: Mapping[str, Blob | None]) -> str:
         """A commit like this one, with some files replaced or removed."""
@@ -272,20 +293,19 @@ class Vault:
 
     def with_markers(self, commit: str, paths: Sequence[str]) -> tuple[str, ...]:
         """Those of `paths` that still hold conflict markers."""
-        if not paths:
-            return ()
-        search = (
-            "--literal-pathspecs",
-            "grep",
-            "-lzE",
-            "^(<{7}|>{7}) ",
-            commit,
-            "--",
-            *paths[:500],
-        )
-        try:
-            return tuple(name.partition(":")[2] for name in self.git(*search).split("\0") if name)
-        except GitError as error:
-            if error.exit_code != 1:
-                raise
-            return ()
+        search, found = ("--literal-pathspecs", "grep", "-lzE", "^(<{7}|>{7}) ", commit), ""
+        for start in range(0, len(paths), _PATHS_AT_ONCE):
+            try:
+                found += self.git(*search, "--", *paths[start : start + _PATHS_AT_ONCE])
+            except GitError as error:
+                if error.exit_code != 1:
+                    raise
+        return tuple(name.partition(":")[2] for name in found.split("\0") if name)
+
+
+def _next_object(output: io.BytesIO) -> bytes:
+    """`cat-file --batch` gives "ID TYPE SIZE", the content and a newline, or else "ID missing"."""
+    id, *_, size = output.readline().decode().split()
+    if not size.isdecimal():
+        raise GitError(f"git failed: the object {id} is {size}.", 128, b"", "")
+    return output.read(int(size) + 1)[:-1]

@@ -166,20 +166,18 @@ class Workdir:
         """Move ignored files, and edits to copies, out of the way: they will not land."""
         ignored, made = self.tree.ignored(), self._prepared()
         self.tree.drop_bytecode(ignored)
+        kept = set(made.paths)
+        around_kept = {folder for name in kept for folder in _folders_of(name)}
         strays = [
             name
             for name in ignored
             if Path(name).name not in {*_TOOLING, "__pycache__"}
-            and not any(
-                f"{kept}/".startswith(f"{name}/") or name.startswith(f"{kept}/")
-                for kept in made.paths
-            )
+            and name not in around_kept
+            and kept.isdisjoint([name, *_folders_of(name)])
         ]
         edited_paths = dict.fromkeys(self._edits(made))
         # Where a file became a folder, or the reverse, the outer name covers both.
-        edits = [
-            n for n in edited_paths if edited_paths.keys().isdisjoint(map(str, Path(n).parents))
-        ]
+        edits = [n for n in edited_paths if edited_paths.keys().isdisjoint(_folders_of(n))]
         aside = self.outer / "aside"
         remove(aside)
         for number, name in enumerate([*strays, *edits]):
@@ -211,6 +209,10 @@ class Workdir:
     def discard(self) -> None:
         remove(self.outer)
         remove(self._own)
+
+
+def _folders_of(name: str) -> Iterator[str]:
+    return map(str, Path(name).parents)
 
 
 def free_workdir(kernel: Kernel, vault: Vault, settings: Settings, goal: str) -> Workdir:
