@@ -84,7 +84,7 @@ def _decide(state: State, goal: Goal, settings: Settings) -> _Answer:
     if goal.state is not GoalState.ACTIVE:
         reason = f"It is {goal.state}. {goal.reason} Go on with: loopx goal resume {goal.id}"
         return Decision.HALTED, reason.replace("  ", " "), None, None
-    gates = state.gates(goal.id, state=GateState.OPEN, limit=200)
+    gates = state.gates(goal.id, state=GateState.OPEN)
     if barriers := [gate for gate in gates if gate.blocks is Blocks.GOAL]:
         return _ask(barriers)
     if not state.tally(goal.id).unfinished:
@@ -110,9 +110,7 @@ def _after_finish(state: State, goal: Goal, settings: Settings) -> _Answer:
     if not settings.every:
         return Decision.DONE, f"It is done ({goal.proof}).", None, None
     due = (goal.started_at or goal.created_at) + settings.every
-    if gates := [
-        g for g in state.gates(goal.id, state=GateState.OPEN, limit=200) if g.blocks is Blocks.GOAL
-    ]:
+    if gates := [g for g in state.gates(goal.id, state=GateState.OPEN) if g.blocks is Blocks.GOAL]:
         return _ask(gates)
     if due <= state.now:
         return Decision.FINISH, "Its next round is due.", None, None

@@ -1,7 +1,7 @@
 """What a project's files say of it, for a person who opens them."""
 
 from loopx_core.kernel.view import State
-from loopx_core.state.values import GoalState, TodoStatus, headline
+from loopx_core.state.values import TodoStatus, headline
 
 _SHOWN = 20
 _UNFINISHED = (TodoStatus.CLAIMED, TodoStatus.READY, TodoStatus.WAITING, TodoStatus.BLOCKED)
@@ -14,7 +14,7 @@ def describe(state: State) -> tuple[list[dict[str, str]], str]:
     if gates := state.waiting_gates(limit=_SHOWN)[0]:
         lines += ["", "## Needs you", ""]
         lines += [f"- {gate.id}: {headline(gate.question, 200)}" for gate in gates]
-    for goal in [goal for goal in goals if goal.state is not GoalState.ARCHIVED][:_SHOWN]:
+    for goal in state._latest_goals(_SHOWN):
         tally = state.tally(goal.id)
         lines += ["", f"## {goal.id}: {goal.title}", ""]
         lines += [f"{goal.state}; {tally.done} of {tally.total} todos done; {goal.spent}", ""]

@@ -3,11 +3,15 @@
 from loopx_core.kernel.plugins import PluginKind, family_of
 from loopx_core.kernel.view import State
 from loopx_core.state.operations import Configure, Operation
-from loopx_core.state.values import GoalState, Role
+from loopx_core.state.values import Goal, GoalState, Role
+from loopx_core.store.protocol import RowQuery
+
+_RECENT = 200
+_LIVE = (GoalState.ACTIVE, GoalState.PAUSED)
 
 
 def enabled_in(state: State, plugin: str) -> list[str | None]:
-    """Where a plugin is on: None for the project, then the recent goals that switch plugins."""
+    """Where a plugin is on: None for the project, then goals that are recent or can still run."""
     return [goal for goal in _scopes(state) if state.is_enabled(plugin, goal)]
 
 
@@ -19,7 +23,10 @@ def in_use(state: State, kind: PluginKind) -> list[str]:
 
 
 def _scopes(state: State) -> list[str | None]:
-    goals = (g for g in state.goals(limit=200, newest=True) if g.state is not GoalState.ARCHIVED)
+    """A run asks after every change, so the many old goals that are over are never decoded."""
+    rows = state._rows(RowQuery("goal", "rank", reverse=True, not_state=GoalState.ARCHIVED))
+    older = (row for row in rows[_RECENT:] if row.state in _LIVE or '"every"' in row.body)
+    goals = (state._value(Goal, row) for row in (*rows[:_RECENT], *older) if "plugins." in row.body)
     return [None, *(g.id for g in goals if any(n.startswith("plugins.") for n in g.settings))]
 
 

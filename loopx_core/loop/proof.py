@@ -49,10 +49,9 @@ class Finding:
 
 def edit_gates(state: State, goal: Goal) -> list[Gate]:
     """The gates on test edits of the goal's present round, oldest first."""
-    gates = state.gates(goal.id, limit=1000, newest=True)[::-1]
     return [
         g
-        for g in gates
+        for g in state.gates(goal.id)
         if g.kind == TEST_EDITS and g.data and g.opened_at >= (goal.started_at or 0)
     ]
 

@@ -300,4 +300,4 @@ def _joined(old: tuple[str, ...], new: tuple[str, ...]) -> tuple[str, ...]:
 def new_among(state: State, goal: str, proposals: Sequence[TodoProposal]) -> bool:
     """Whether an agent proposes anything that it has not proposed before."""
     titles = {proposal.title for proposal in proposals}
-    return bool(titles and titles - {todo.title for todo in state.todos(goal, limit=500)})
+    return bool(titles and titles - {todo.title for todo in state.todos(goal)})

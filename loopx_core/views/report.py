@@ -14,7 +14,6 @@ from loopx_core.state.values import (
     Gate,
     GateState,
     Goal,
-    GoalState,
     Proof,
     Todo,
     TodoState,
@@ -81,8 +80,7 @@ class Report:
 def report(kernel: Kernel, goal: str | None = None) -> Report:
     """One goal's report, or that of the latest 50 that are not archived."""
     state = kernel.state(public=True)
-    recent = (g for g in state.goals(limit=50, newest=True) if g.state is not GoalState.ARCHIVED)
-    goals = [state.goal(goal)] if goal else list(recent)
+    goals = [state.goal(goal)] if goal else state._latest_goals(50)
     return Report(state.project.name, state.now, tuple(_goal(kernel, state, g) for g in goals))
 
 

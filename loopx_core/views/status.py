@@ -124,11 +124,14 @@ def status_text(status: Status) -> str:
         "Finished": finished or ["Nothing yet."],
         "Goals": [line for goal in status.goals[:_SHOWN] for line in _goal(goal, status.served)],
     }
-    if more := len(status.running[_SHOWN:]):
-        parts["Running"].append(f"… and {more} more. See: loopx todo list")
-    if more := len(status.goals[_SHOWN:]):
-        parts["Goals"].append(f"… and {more} more. See: loopx goal list")
+    parts["Running"] += _more(len(status.running), "todo")
+    parts["Goals"] += _more(len(status.goals), "goal")
     return "\n\n".join("\n  ".join([heading, *lines]) for heading, lines in parts.items())
+
+
+def _more(count: int, noun: str) -> list[str]:
+    more = f"{'at least ' * (count == _GOALS)}{count - _SHOWN}"
+    return [f"… and {more} more. See: loopx {noun} list"] * (count > _SHOWN)
 
 
 def _needs(status: Status) -> list[str]:

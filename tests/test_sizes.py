@@ -1,0 +1,59 @@
+"""Answers stay right where there is more than one page, batch or list can hold."""
+
+import pytest
+
+import loopx_core as lx
+from loopx_core.loop.vault import Blob, Vault
+
+
+def test_a_conflict_marker_is_found_among_any_number_of_paths(project, kernel):
+    commit = project.commit({"first": "<<<<<<< ours\n", "last": ">>>>>>> theirs\n"})
+    paths = ["first", *(f"{'long' * 20}{n}" for n in range(600)), "last"]
+
+    assert Vault(kernel).with_markers(commit, paths) == ("first", "last")
+
+
+def test_files_are_read_in_order_and_a_lost_one_is_an_error(kernel):
+    vault, contents = Vault(kernel), [b"", b"two\nlines\n", b"\0 no end"]
+    blobs = [*vault.write(contents), None, Blob("160000", "1" * 40)]
+
+    assert list(vault.read(blobs * 30)) == [*contents, b"", b""] * 30
+    with pytest.raises(lx.LoopXError, match="is missing"):
+        list(vault.read([Blob("100644", "1" * 40)]))
+
+
+@pytest.mark.parametrize("blocks", [lx.Blocks.GOAL, lx.Blocks.FINISH])
+def test_a_gate_holds_its_goal_behind_many_others(loop, blocks):
+    notes = [lx.OpenGate("Seen?", goal="g", blocks=lx.Blocks.NOTHING)] * 200
+    loop.goal().kernel.apply_transition([*notes, lx.OpenGate("Go?", goal="g", blocks=blocks)])
+
+    assert lx.should_run(loop.state, "g")["reason"] == "Gate g201 needs you: Go?"
+
+
+def test_later_gates_do_not_let_unapproved_test_edits_merge(loop):
+    loop.calc("weaken()", test_edits="defer").run()
+    loop.kernel.apply_transition([lx.OpenGate("Seen?", goal="g", blocks=lx.Blocks.NOTHING)] * 1000)
+
+    with pytest.raises(lx.Refused, match="have not approved"):
+        lx.merge_goal(loop.kernel, check=False)
+
+
+def test_a_repeated_proposal_is_added_once_to_a_long_plan(loop):
+    source = "write('a', str(turn)); result(outcome='progress', todos=['More'])"
+    loop.goal(source, todos=["a"] * 500, max_turns=2).run()
+
+    assert [todo.title for todo in loop.state.todos("g")].count("More") == 1
+
+
+def test_newer_goals_hide_no_old_one_that_can_still_run(kernel):
+    kernel.register("quiet", object(), "sink")
+    on, newer = {"plugins.quiet": True}, [f"n{n}" for n in range(200)]
+    kernel.apply_transition([lx.Configure({"plugins.quiet": False}), lx.AddGoal("a", settings=on)])
+    kernel.apply_transition([lx.AddGoal("newer", id=id) for id in newer])
+
+    assert lx.enabled_in(kernel.state(), "quiet") == ["a"]
+    assert "at least 44 more" in lx.status_text(lx.status(kernel))
+    kernel.apply_transition([lx.SetGoalState(id, lx.GoalState.ARCHIVED) for id in newer])
+    kernel.refresh_files()
+    assert [goal.status.id for goal in lx.report(kernel).goals] == ["a"]
+    assert "## a: a" in (kernel.root / ".loopx/STATE.md").read_text()
