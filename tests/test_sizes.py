@@ -57,3 +57,10 @@ def test_newer_goals_hide_no_old_one_that_can_still_run(kernel):
     kernel.refresh_files()
     assert [goal.status.id for goal in lx.report(kernel).goals] == ["a"]
     assert "## a: a" in (kernel.root / ".loopx/STATE.md").read_text()
+
+
+def test_work_that_changed_nothing_counts_behind_many_reports(loop):
+    reports = [lx.AddTodo("g", "Review", settings={"lands": False}, done=True)] * 50
+    loop.goal("result(outcome='done')", todos=[*reports, "Look"], check="true", max_turns=2)
+
+    assert (loop.run(), len(loop.turns)) == ("done", 1)

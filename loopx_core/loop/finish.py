@@ -34,8 +34,9 @@ def finish(job: Job) -> None:
 
 def _has_had_work(state: State, goal: Goal) -> bool:
     """A green check is no finish while nobody has worked on the goal. A plan is not work."""
-    done = state.todos(goal.id, status=TodoStatus.DONE, limit=50)
-    return goal.head != goal.base or any(_lands(state, todo) for todo in done)
+    return goal.head != goal.base or any(
+        _lands(state, todo) for todo in state.todos(goal.id, status=TodoStatus.DONE)
+    )
 
 
 def _lands(state: State, todo: Todo) -> bool:
@@ -46,14 +47,14 @@ def _lands(state: State, todo: Todo) -> bool:
 def _was_given_up(state: State, goal: Goal) -> bool:
     resumed = state.evidence(kind="goal.resumed", goal=goal.id, newest=True, limit=1)
     since = max([goal.started_at or 0, *(evidence.at for evidence in resumed)])
-    cancelled = state.todos(goal.id, status=TodoStatus.CANCELLED, limit=1000)
+    cancelled = state.todos(goal.id, status=TodoStatus.CANCELLED)
     return any(OBJECTIVE in todo.tags and (todo.finished_at or 0) > since for todo in cancelled)
 
 
 def _proof(job: Job, state: State, goal: Goal) -> Proof | None:
     proofs, check = Counter(state.tally(goal.id).proof), job.settings.check
     # A plan or a review says nothing of the code, whatever its own proof.
-    done = state.todos(goal.id, status=TodoStatus.DONE, limit=1000)
+    done = state.todos(goal.id, status=TodoStatus.DONE)
     proofs.subtract(t.proof for t in done if t.proof and not _lands(state, t))
     if not check:
         return next((proof for proof in reversed(Proof) if proofs[proof]), Proof.CLAIMED)
