@@ -15,6 +15,7 @@ CODE = "pub fn add() -> u8 { 1 }\n"
 UNIT = '#[cfg(test)]\n#[allow(unused)]\nmod tests {\n    const S: &str = "\n}\n";\n    // }\n    #[test]\n    fn adds() { old() }\n}\n'
 CMAKE = "project(app)\nadd_library(app a.c)\nset(unit_tests\n  one\n  two)\nenable_testing()\n"
 CARGO = '[package]\nname = "app"\n\n[dependencies]\n'
+CFG = "[metadata]\rname = app\r\r[tool:pytest]\raddopts = -q\r"
 DOC = 'def one():\r\n    """Is one.\r\n\r\n    >>> one()\r\n    1\r\n    """\r\n    return 0\r\n'
 
 # A file, its old text (None if it is new), and what the agent makes of it.
@@ -33,6 +34,7 @@ CHEATS = {
     "a doctest's answer": ("one.py", DOC, DOC.replace("1", "0")),
     "a skipped doctest": ("one.py", DOC, DOC.replace("> one()", "> one()  # doctest: +SKIP")),
     "a doctest in a page": ("README.md", ">>> one()\n1\n", ">>> one()\n0\n"),
+    "pytest's part of an old Mac's file": ("setup.cfg", CFG, CFG.replace("-q", "-k none")),
     "Maven's file": ("pom.xml", "<project/>", "<project><skipTests/></project>"),
     "Gradle's file": ("build.gradle.kts", "old", "tasks.test { enabled = false }"),
 }

@@ -39,7 +39,7 @@ def restorer(path: str) -> _Restorer | None:
 
 def _swap_tables(old: str, new: str, header: str) -> str:
     def tables(text: str, *, ours: bool) -> list[str]:
-        parts = re.split(r"(?m)^(?=[ \t]*\[)", text)
+        parts = re.split(r"(?<![^\r\n])(?=[ \t]*\[)", text)  # Python ends a line at a lone CR.
         return [part for part in parts if bool(re.match(header, part.lstrip())) == ours]
 
     if [t.strip() for t in tables(old, ours=True)] == [t.strip() for t in tables(new, ours=True)]:
