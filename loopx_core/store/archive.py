@@ -65,7 +65,9 @@ def parse_export(lines: Iterable[str], origin: str) -> tuple[str, Iterator[Entry
         if header["format"] != FORMAT or not (chain.isalnum() and numbers):
             raise ValueError
     except (StopIteration, ValueError, TypeError, KeyError, RecursionError):
-        raise LoopXError(f"{origin} is not a LoopX export. Make one with `loopx export`.") from None
+        raise LoopXError(
+            f"{origin} is not a LoopX export in UTF-8. Make one with `loopx export`."
+        ) from None
     require_known_version(header.get("version"), origin)
 
     def entries() -> Iterator[Entry]:
