@@ -116,6 +116,7 @@ def test_a_flood_of_bytes_settles_in_constant_memory(loop, project):
     ("text", "named"),
     [
         ('{"outcome": "do', "not valid JSON"),
+        ('{"outcome": "blocked", "outcome": "done"}', "'outcome' comes twice"),
         ('{"summary": 5}', "summary"),
         ('{"outcome": "finished"}', "outcome"),
         ('{"outcme": "blocked"}', "Did you mean 'outcome'"),

@@ -84,7 +84,7 @@ def _read(path: Path) -> TurnResult:
         raise Refused(f"{_NAME} must be an ordinary file.")
     if not path.exists() or not (text := read_text(path)).strip():
         return TurnResult()
-    data = _known_fields(parse_json(text, _NAME), TurnResult)
+    data = _known_fields(parse_json(text, _NAME, unique_keys=True), TurnResult)
     if isinstance(data, dict):
         data |= {
             name: [data[name]] for name in ("tried", "decisions") if isinstance(data.get(name), str)

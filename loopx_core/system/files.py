@@ -5,6 +5,7 @@ import json
 import os
 import re
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
@@ -39,13 +40,18 @@ def read_text(path: str | Path) -> str:
         raise LoopXError(f"{path}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def parse_json(text: str, origin: str = "input") -> JSON:
-    """Parse JSON of at most 32 MiB, nested at most 100 deep. Errors name `origin` and the line."""
+def parse_json(text: str, origin: str = "input", *, unique_keys: bool = False) -> JSON:
+    """Parse JSON of at most 32 MiB, nested at most 100 deep. Errors name `origin` and the line.
+
+    Of a key that comes twice in one object, as in Codex's output, the last value is taken.
+    `unique_keys` refuses that, and is for what someone typed.
+    """
     if len(text) > MAX_BYTES:
         raise LoopXError(f"{origin} is larger than the limit of 32 MiB. Split it.")
     too_deep = LoopXError(f"{origin} is nested deeper than the limit of {MAX_DEPTH}.")
     try:
-        data = json.loads(text.removeprefix("\ufeff"))
+        hook = _without_repeats if unique_keys else None
+        data = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=hook)
     except RecursionError:
         raise too_deep from None
     except json.JSONDecodeError as error:
@@ -59,6 +65,13 @@ def parse_json(text: str, origin: str = "input") -> JSON:
         if max(accumulate(1 if b in "[{" else -1 for b in brackets), default=0) > MAX_DEPTH:
             raise too_deep
     return data
+
+
+def _without_repeats(pairs: list[tuple[str, JSON]]) -> dict[str, JSON]:
+    if len(found := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key[:80]!r} comes twice in one object")
+    return found
 
 
 def write_atomically(path: str | Path, data: str | bytes, *, durable: bool = True) -> None:

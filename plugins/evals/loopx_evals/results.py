@@ -117,7 +117,7 @@ class Results:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read what `save` wrote."""
-        data = parse_json(read_text(path), str(path))
+        data = parse_json(read_text(path), str(path), unique_keys=True)
         if not isinstance(data, dict) or not {"format", "cases"} <= data.keys():
             raise LoopXError(
                 f"{path} holds no scores. Write some with: loopx eval run SUITE --save FILE"

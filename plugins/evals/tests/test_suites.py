@@ -49,6 +49,7 @@ def test_a_bad_suite_is_refused_with_its_cause(tmp_path, text, cause):
     ("text", "cause"),
     [
         ("{", "not valid JSON"),
+        ('{"cases": [], "cases": []}', "comes twice"),
         ("[]", "holds no scores"),
         ('{"format": 9, "cases": []}', "has format 9"),
         ('{"format": 1, "cases": []}', "suite: is required"),

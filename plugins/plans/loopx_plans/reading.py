@@ -55,7 +55,7 @@ def _from_json(text: str, origin: str, tag: str | None) -> Plan:
     first = _FIRST_LINE.match(text)
     if first and first[2] and first[1].rstrip().endswith("}"):
         return beads.read(text)
-    document = parse_json(text, origin)
+    document = parse_json(text, origin, unique_keys=True)
     if isinstance(document, list):
         first_entry = Fields(document[0] if document else {}, "entry 1")
         is_bead = first_entry.get("number") is None and first_entry.get("issue_type") is not None

@@ -117,6 +117,13 @@ def test_one_bead_is_a_plan_and_a_broken_line_is_named():
         read(bead + bead + '{"id": ')
 
 
+def test_a_key_that_comes_twice_is_refused():
+    with pytest.raises(LoopXError, match="'userStories' comes twice"):
+        read('{"userStories": [{"id": "A", "title": "a"}], "userStories": []}')
+    with pytest.raises(LoopXError, match=r"line 2.*'status' comes twice"):
+        read(lines({"id": "a", "title": "a"}) + '{"id": "b", "status": "open", "status": "closed"}')
+
+
 def test_github_issues_keep_state_and_labels():
     plan = read(
         [

@@ -51,7 +51,7 @@ class Reading:
             if path.is_dir():
                 self._folder(path)
             elif suffix == _JSON:
-                self.value(parse_json(read_text(path), str(path)), str(path))
+                self.value(parse_json(read_text(path), str(path), unique_keys=True), str(path))
             elif suffix in _JSON_LINES:
                 self._lines(read_text(path), str(path))
             elif suffix in MARKDOWN:
@@ -125,7 +125,7 @@ class Reading:
             if line.strip():
                 where = f"{origin}:{number}"
                 try:
-                    self.value(parse_json(line, where), where)
+                    self.value(parse_json(line, where, unique_keys=True), where)
                 except LoopXError as error:
                     self.problems.append(Problem(str(error).replace(f"{where}:1:", f"{where}:")))
 

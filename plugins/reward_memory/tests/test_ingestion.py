@@ -174,15 +174,17 @@ def test_bad_input_is_a_validation_error(kernel):
 
 def test_bad_files_are_named_with_their_lines(project):
     project.write({"d.jsonl": f'{LINES[0]}\n{{"id": \n\n{{"id": "b"}}', "d.csv": "a,b"})
+    project.write({"d.json": '{"id": "a", "content": "x", "content": "y"}'})
     (project.root / "d.md").write_bytes("ok\ncafé".encode("latin-1"))
     found = [
         error.removeprefix(f"{project.root}/")
-        for name in ("d.jsonl", "d.md", "d.csv", "absent")
+        for name in ("d.jsonl", "d.json", "d.md", "d.csv", "absent")
         for error in errors(project.root / name)
     ]
     assert found == [
         "d.jsonl:2:8: not valid JSON: Expecting value.",
         "d.jsonl:4: content: is required.",
+        "d.json: not valid JSON: the key 'content' comes twice in one object.",
         "d.md:2: this is not UTF-8 text. Save it as UTF-8.",
         "d.csv: must be .json, .jsonl, Markdown, .txt or a folder.",
         "absent: there is no such file or folder.",

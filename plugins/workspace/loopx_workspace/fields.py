@@ -158,4 +158,4 @@ def _parsed(field: Field, text: str) -> JSON:
         return None
     if field.kind == "lines":
         return [line.strip() for line in text.split("\n") if line.strip()]
-    return parse_json(text, field.name) if field.kind == "json" else text
+    return parse_json(text, field.name, unique_keys=True) if field.kind == "json" else text

@@ -72,7 +72,7 @@ class Visit:
     def json(self, cls: type[T]) -> T:
         """A JSON body as an instance of an attrs class. Raises `Refused`, naming each bad field."""
         try:
-            return structure(parse_json(self._raw.decode(), "The body"), cls)
+            return structure(parse_json(self._raw.decode(), "The body", unique_keys=True), cls)
         except UnicodeDecodeError:
             raise LoopXError("The body is not UTF-8 text.") from None
 

@@ -99,6 +99,7 @@ def test_bad_input_gets_an_error_that_names_it(kernel, workspace, api, goal):
     client, before = workspace.client(), kernel.state().head()
     for body, cause in (
         (b"", "not valid JSON"),
+        (b'{"title": "x", "title": "y"}', "comes twice"),
         (b"[]", "must be an object"),
         (b'{"titel": "x"}', "Did you mean 'title'?"),
         (b'{"title": "x", "priority": "1"}', "priority: must be a whole number"),

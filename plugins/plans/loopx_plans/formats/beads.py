@@ -14,7 +14,11 @@ _BLOCKING = ("blocks", "conditional blocks", "waits for")
 def read(text: str) -> Plan:
     # Not `splitlines`, which also splits at separators that JSON allows inside a string.
     lines = ((f"line {n}", line) for n, line in enumerate(io.StringIO(text, newline=None), 1))
-    return _plan(Fields(parse_json(line, where), where) for where, line in lines if line.strip())
+    return _plan(
+        Fields(parse_json(line, where, unique_keys=True), where)
+        for where, line in lines
+        if line.strip()
+    )
 
 
 def read_array(entries: list[object]) -> Plan:
