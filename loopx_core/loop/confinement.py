@@ -86,7 +86,8 @@ class Sandbox:
         """The command line that runs `argv` inside. Missing paths are skipped."""
         mounts: dict[Path, tuple[str, ...]] = {Path("/tmp"): ("--tmpfs", "/tmp")}
         # The private /tmp would hide a program that is installed there.
-        programs = filter(None, [*os.get_exec_path(), f"{sys.prefix}/bin", shutil.which(argv[0])])
+        pythons = (f"{prefix}/bin" for prefix in (sys.prefix, sys.base_prefix))
+        programs = filter(None, [*os.get_exec_path(), *pythons, shutil.which(argv[0])])
         beneath = [path for path in map(Path, programs) if path.is_relative_to("/tmp")]
         shown = [path.parent if path.parent != Path("/tmp") else path for path in beneath]
         for flag, paths in (("--ro-bind", [*shown, *self.readable]), ("--bind", self.writable)):
