@@ -40,7 +40,7 @@ def _members(name, cls):
         return
     ours = [base for base in cls.__mro__ if base.__module__.startswith("loopx_")]
     members = {key: value for base in ours for key, value in vars(base).items()}
-    for key in {*members, *(key for base in ours for key in vars(base).get("__annotations__", ()))}:
+    for key in {*members, *(key for base in ours for key in inspect.get_annotations(base))}:
         if not key.startswith("_"):
             yield f"{name}.{key}"
             if inspect.isfunction(members.get(key)) or isinstance(

@@ -27,7 +27,9 @@ class _Connection(SQLReader):
         self.path = path
         self.erased = False
         try:
-            self.db = sqlite3.connect(path, 120, isolation_level=None, check_same_thread=False)
+            self.db = sqlite3.connect(
+                path, timeout=120, isolation_level=None, check_same_thread=False
+            )
         except sqlite3.Error as error:
             raise self._fault(error) from None
         self.fetch("PRAGMA synchronous = FULL")

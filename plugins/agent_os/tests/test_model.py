@@ -44,7 +44,7 @@ def test_text_arrives_live_and_reasoning_is_sent_back_by_another_worker(open_ses
         (("ipython", '["1"]'), "a string named `code`"),
         (("ipython", '{"code": 1}'), "a string named `code`"),
         (("ipython", '{"code": "1", "timeout": 5}'), "Unknown arguments: timeout"),
-        (("ipython", "[" * 5000), "nested deeper"),
+        (("ipython", "[" * 5000 + "]" * 5000), "nested deeper"),
         (("bash", '{"code": "ls"}'), "There is no tool named 'bash'"),
     ],
 )
