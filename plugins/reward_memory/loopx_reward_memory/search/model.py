@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import onnxruntime  # type: ignore[import-untyped]
+import onnxruntime  # type: ignore[import-untyped, import-not-found, unused-ignore]
 from numpy.typing import NDArray
 from tokenizers import Padding, Tokenizer, Truncation
 
