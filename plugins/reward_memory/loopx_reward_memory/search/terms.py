@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from itertools import chain, pairwise
 
-import Stemmer  # type: ignore[import-not-found]
+import snowballstemmer  # type: ignore[import-untyped]
 
 _HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
 _HIRAGANA = "\u3041-\u3096"
@@ -83,5 +83,5 @@ def _spelled(word: str) -> list[tuple[str, str]]:
     parts = [part.casefold() for part in _PART_BOUNDARY.split(plain) if part]
     if len(parts) > 1:  # The joined form lets read_file, readFile and readfile meet.
         parts.append("".join(parts))
-    stemmer = Stemmer.Stemmer("english", 0)  # An instance must not be shared between threads.
+    stemmer = snowballstemmer.stemmer("english")  # An instance must not be shared between threads.
     return [(stemmer.stemWord(part[:_LONGEST_TERM]), part) for part in parts]
