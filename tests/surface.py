@@ -8,6 +8,7 @@ import re
 import sys
 import tempfile
 from importlib import import_module, metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 import attrs
@@ -74,10 +75,11 @@ _NEVER_CONSTRUCTED = {"Applied", "Bookmarks", "Kernel", "Plugins", "State", "Vis
 
 def _api(package):
     found = pkgutil.walk_packages(import_module(package).__path__, f"{package}.")
-    for module_name in (
-        package,
-        *(info.name for info in found if not info.name.endswith("__main__")),
-    ):
+    # A private module may need an extra that is not installed.
+    public = (
+        info.name for info in found if "__all__" in Path(find_spec(info.name).origin).read_text()
+    )
+    for module_name in (package, *public):
         module = import_module(module_name)
         for key in getattr(module, "__all__", ()):
             name, value = f"{module_name}.{key}", getattr(module, key)
