@@ -14,6 +14,7 @@ from loopx_core.loop.events import RunEventKind
 from loopx_core.loop.finish import finish
 from loopx_core.loop.job import Job
 from loopx_core.loop.recovery import recover, recover_abandoned
+from loopx_core.loop.settlement import CLAIM_ENDED
 from loopx_core.loop.turn import take_turn
 from loopx_core.state.errors import LoopXError, Refused
 from loopx_core.state.observations import TurnStarting
@@ -83,7 +84,7 @@ class Driver:
                 job.interrupt("The owner interrupted the turn to steer it.")
             claim, lease = state.todo(job.turn.todo).claim, job.settings.lease
             if claim is None or claim.token != job.turn.token:
-                job.interrupt("Its claim ended.")  # Harmless if it ended by being settled.
+                job.interrupt(CLAIM_ENDED)  # Harmless if it ended by being settled.
             elif not lease * 2 / 3 < claim.expires_at - state.now <= lease:
                 self._renew(ClaimTodo(job.turn.todo, claim.holder, lease, token=claim.token))
 

@@ -37,6 +37,8 @@ from loopx_core.state.values import (
     Wait,
 )
 
+CLAIM_ENDED = "Its claim ended first."
+
 _TEXT = 4000
 _REMEMBERED = 12
 # These are not the agent's doing, so they say nothing about whether the todo is stuck.
@@ -78,9 +80,7 @@ class Settlement:
     ) -> Turn:
         claim, stuck = self._todo.claim, ""
         if claim is None or claim.token != self._turn.token:
-            self._conclude(
-                Verdict.FAILURE, "Its claim ended first. The work is kept, and did not land."
-            )
+            self._conclude(Verdict.FAILURE, self._without_a_claim())
         else:
             try:
                 with self._draft.attempt():
@@ -103,6 +103,11 @@ class Settlement:
         if stuck and self._todo.status in (TodoStatus.READY, TodoStatus.WAITING):
             self._pipeline.apply([questions.stalled(self._todo, self._turn, stuck)])
         return self._draft.turn(self._turn.id)
+
+    def _without_a_claim(self) -> str:
+        cause = self._receipt.detail if self._receipt.failure else ""
+        kept = "The work is kept, and did not land." if self._work else ""
+        return " ".join(filter(None, dict.fromkeys([cause, CLAIM_ENDED, kept])))
 
     def _carried(self, old: Progress) -> Progress:
         turn, result, work, receipt = self._turn, self._result, self._work, self._receipt

@@ -119,6 +119,19 @@ def test_a_worker_frozen_past_its_lease_cannot_land_its_work(fleet):
     assert fleet.kernel.state().goal("g").spent.turns == 2
 
 
+def test_a_dead_workers_turn_names_its_cause_after_the_todo_has_moved_on(fleet):
+    fleet.goal(HOLDS)
+    hold(fleet, "t1")
+    fleet.machine().work()
+    holder(fleet, "t1").lose_power()
+    let_go(fleet, "t1")
+    fleet.kernel.apply_transition(ReleaseTodo("t1"))
+
+    assert run(fleet.kernel)["decision"] == "done"
+    dead = fleet.kernel.state().turn("turn-1")
+    assert dead.reason == f"The worker on {dead.machine} fell silent. Its claim ended first."
+
+
 def test_finished_work_outlives_a_machine_that_dies_in_its_check(fleet):
     fleet.goal(HOLDS, check="test -s t1.txt", lease="2s")
     assert fleet.machine().work(LOOPX_FAULT="turn.checked").wait(SLOW) == -signal.SIGKILL
