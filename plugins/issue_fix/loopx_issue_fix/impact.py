@@ -12,7 +12,7 @@ from loopx_core import find_credentials
 
 from .fixes import Impact, Risk
 from .patch import Change, FileChange, Patch
-from .repository import read_files
+from .repository import look_up
 
 MEDIUM_SIZE = (5, 100)
 """More files, or more changed lines, than this is no longer a low risk."""
@@ -75,6 +75,7 @@ def assess(repo: Path, patch: Patch) -> Impact:
     tests = [text for text in texts if any(map(is_test, _paths([text.file])))]
     paths = _paths(changes)
     tests_added, tests_removed = _test_cases(tests)
+    rules_file, rules = next(iter(look_up(repo, patch.base, _CODEOWNERS).items()), ("", ""))
     impact = Impact(
         files=_unique(change.path for change in changes),
         added=sum(change.added for change in changes),
@@ -87,10 +88,12 @@ def assess(repo: Path, patch: Patch) -> Impact:
         binaries=_unique(change.path for change in changes if change.binary),
         mode_changes=_unique(change.path for change in changes if _changes_mode(change)),
         credentials=_credentials(texts),
-        owners=_owners(repo, patch.base, paths),
+        owners=_owners(rules, paths) if rules else (),
     )
     high = tuple(_high_risks(impact, changes, tests))
     medium = tuple(_medium_risks(impact, changes, tests))
+    if rules is None:
+        medium += (f"may touch code that has owners: {rules_file} is not UTF-8",)
     risk = Risk.HIGH if high else Risk.MEDIUM if medium else Risk.LOW
     reasons = high + medium or ("a small change that touches nothing sensitive",)
     return attrs.evolve(impact, risk=risk, reasons=reasons)
@@ -193,14 +196,12 @@ def _credentials(texts: list[_Lines]) -> tuple[str, ...]:
     return _unique(text.file.path for text in texts if find_credentials(text.added))
 
 
-def _owners(repo: Path, base: str, paths: tuple[str, ...]) -> tuple[str, ...]:
-    rules = next(iter(read_files(repo, base, _CODEOWNERS).values()), None)
-    if rules is None:
-        return ()
+def _owners(rules: str, paths: tuple[str, ...]) -> tuple[str, ...]:
     from codeowners import CodeOwners
 
     # GitHub skips a rule with a character range or a negation, and allows a comment after a rule.
     lines = (re.split(r"(?<!\\)\s#", line)[0].strip() for line in rules.splitlines())
     skipped = re.compile(r"!|(?:\\ |[^\s[])*+\[")
     owners = CodeOwners("\n".join(line for line in lines if not skipped.match(line)))
-    return _unique(name for path in paths for _, name in owners.of(path))
+    words = _unique(word for path in paths for _, word in owners.of(path))
+    return _unique(name for word in words for name in re.findall(r"[^,;]+", word))

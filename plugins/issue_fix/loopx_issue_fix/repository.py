@@ -10,6 +10,11 @@ from loopx_core import git_bytes
 
 def read_files(repo: Path, commit: str, paths: Iterable[str]) -> dict[str, str]:
     """Return the text of those paths that are text files in `commit`, in the order given."""
+    return {path: text for path, text in look_up(repo, commit, paths).items() if text is not None}
+
+
+def look_up(repo: Path, commit: str, paths: Iterable[str]) -> dict[str, str | None]:
+    """Like `read_files`, with None for a file that is there but is not text."""
     wanted = [path for path in paths if "\n" not in path]
     request = os.fsencode("".join(f"{commit}:{path}\n" for path in wanted))
     reply = io.BytesIO(git_bytes("cat-file", "--batch", cwd=repo, input=request))
@@ -19,6 +24,6 @@ def read_files(repo: Path, commit: str, paths: Iterable[str]) -> dict[str, str]:
         if not size.isdigit():
             continue
         content = reply.read(int(size) + 1)[:-1]
-        if kind == b"blob" and b"\0" not in content:
-            texts[path] = content.decode("utf-8-sig", errors="replace")
+        if kind == b"blob":
+            texts[path] = None if b"\0" in content else content.decode("utf-8-sig", "replace")
     return texts

@@ -110,3 +110,16 @@ def test_owners_come_from_the_base_and_the_last_rule_wins(repo):
 def test_owners_are_read_past_tabs_and_escaped_spaces(repo, rules):
     repo.commit({"CODEOWNERS": rules})
     assert impact_of(repo, {"my #1.py": "x\n"}).owners == ("@alice",)
+
+
+@pytest.mark.parametrize("owners", ["@a, @org/b", "@a,@org/b", "@a @org/b;"])
+def test_punctuation_between_owners_is_no_part_of_a_name(repo, owners):
+    repo.commit({"CODEOWNERS": f"x,y.py {owners}\n"})
+    assert impact_of(repo, {"x,y.py": "x\n"}).owners == ("@a", "@org/b")
+
+
+def test_owners_that_cannot_be_read_raise_the_risk(repo):
+    repo.commit({".github/CODEOWNERS": "* @all\n".encode("utf-16"), "CODEOWNERS": "* @unused\n"})
+    impact = impact_of(repo, NEW_TEST)
+    assert (impact.owners, impact.risk) == ((), "medium")
+    assert impact.reasons == ("may touch code that has owners: .github/CODEOWNERS is not UTF-8",)
