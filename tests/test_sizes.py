@@ -1,9 +1,14 @@
 """Answers stay right where there is more than one page, batch or list can hold."""
 
+import time
+
 import pytest
+from attrs import evolve
 
 import loopx_core as lx
 from loopx_core.loop.vault import Blob, Vault
+from loopx_core.state.loop_operations import BeginTurn, EndTurn
+from loopx_core.testing import wait_until
 
 
 def test_a_conflict_marker_is_found_among_any_number_of_paths(project, kernel):
@@ -64,3 +69,58 @@ def test_work_that_changed_nothing_counts_behind_many_reports(loop):
     loop.goal("result(outcome='done')", todos=[*reports, "Look"], check="true", max_turns=2)
 
     assert (loop.run(), len(loop.turns)) == ("done", 1)
+
+
+def ahead(loop, hold, source=""):
+    """The todo `last`, behind a thousand that the operation `hold(id)` keeps from running."""
+    ids = [f"n{n}" for n in range(1000)]
+    loop.goal(source, todos=[lx.AddTodo("g", id, id=id) for id in (*ids, "last")])
+    loop.kernel.apply_transition([hold(id) for id in ids])
+
+
+def postponed(id):
+    return lx.PostponeTodo(id, time.time() + 3600, "Later.")
+
+
+@pytest.mark.parametrize("hold", [postponed, lambda id: lx.ClaimTodo(id, "another")])
+def test_a_todo_that_comes_free_is_next_behind_many_held_ones(loop, hold):
+    ahead(loop, hold)
+    over = lx.PostponeTodo("last", time.time(), "Soon.")
+    loop.kernel.apply_transition(over if hold is postponed else lx.ClaimTodo("last", "dead", 0.01))
+    time.sleep(0.02)
+
+    assert lx.should_run(loop.state, "g")["task_id"] == "last"
+    assert lx.claim_todo(loop.kernel, "me", goal="g").id == "last"
+
+
+def test_a_command_is_polled_behind_many_waiting_todos(loop, project):
+    ahead(loop, postponed, "write('a', ''); turn == 1 and result(outcome='wait', wait_for='true')")
+    project.start("run", "--watch")
+
+    assert wait_until(lambda: loop.state.evidence(kind="todo.woken"))
+
+
+def test_a_report_counts_every_turn(loop):
+    loop.goal(todos=["Long"], max_turns=6000)
+    todo = lx.claim_todo(loop.kernel, "me", goal="g")
+    blank = lx.Turn(id="", goal="g", todo=todo.id, agent="", token=todo.claim.token, started_at=1)
+    turns = (evolve(blank, id=f"r{n}") for n in range(5001))
+    steps = [op for t in turns for op in (BeginTurn(t), EndTurn(t, todo.progress, keep_claim=True))]
+    loop.kernel._transact(lambda pipeline: pipeline.apply(steps))
+
+    assert lx.report(loop.kernel, "g").goals[0].todos[0].spent.turns == 5001
+
+
+def test_a_broken_provider_fails_health_for_a_goal_behind_many_others(kernel):
+    class Broken:
+        def run(self, request):
+            raise KeyError
+
+        def health(self, kernel):
+            return lx.HealthPacket(lx.Health.FAILING, "No key.")
+
+    kernel.register("broken", Broken(), "provider")
+    kernel.apply_transition([lx.AddGoal("older", id=f"n{n}") for n in range(200)])
+    kernel.apply_transition(lx.AddGoal("newest", settings={"provider": "broken"}))
+
+    assert [p.summary for p in lx.health(kernel) if p.name == "broken"] == ["No key."]

@@ -91,8 +91,8 @@ def _decide(state: State, goal: Goal, settings: Settings) -> _Answer:
         if barriers := [gate for gate in gates if gate.blocks is Blocks.FINISH]:
             return _ask(barriers)
         return Decision.FINISH, "No todo is open, so the goal's check comes next.", None, None
-    waiting = state.todos(goal.id, status=TodoStatus.WAITING, limit=1000)
-    claimed = state.todos(goal.id, status=TodoStatus.CLAIMED, limit=1000)
+    waiting = state.todos(goal.id, status=TodoStatus.WAITING)
+    claimed = state.todos(goal.id, status=TodoStatus.CLAIMED)
     pause = _pause(state, goal, settings)
     limits = []
     for todo in _candidates(state, goal, waiting + claimed):
@@ -137,7 +137,7 @@ def is_free(todo: Todo, now: float) -> bool:
 
 def next_free(state: State, goal: str) -> Todo | None:
     """The todo that a claim with no id gets."""
-    lapsing = state.todos(goal, status=(TodoStatus.WAITING, TodoStatus.CLAIMED), limit=1000)
+    lapsing = state.todos(goal, status=(TodoStatus.WAITING, TodoStatus.CLAIMED))
     return next(_candidates(state, state.goal(goal), lapsing), None)
 
 

@@ -77,7 +77,7 @@ def provider_health(
 def _provider(kernel: Kernel, name: str) -> HealthPacket | None:
     """A provider that cannot run is a fault only where a goal needs it."""
     state = kernel.state()
-    goals = [None, *(goal.id for goal in state.goals(GoalState.ACTIVE, limit=200))]
+    goals = [None, *(goal.id for goal in state.goals(GoalState.ACTIVE))]
     users = [goal for goal in goals if name in state.settings(goal).providers]
     packet = provider_health(kernel, name, users[-1] if users else None)
     if packet and not users and packet.status is not Health.OK:

@@ -164,7 +164,7 @@ class Driver:
     def _due_poll(self) -> Todo | None:
         """Polls start a second apart, and slow to the `poll` setting."""
         state, now = self.context.kernel.state(), time.monotonic()
-        waiting = state.todos(self.goal, status=TodoStatus.WAITING, limit=1000)
+        waiting = state.todos(self.goal, status=TodoStatus.WAITING)
         todos = {
             (t.id, t.wait): t
             for t in waiting

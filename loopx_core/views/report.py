@@ -24,7 +24,6 @@ from loopx_core.state.values import (
 from loopx_core.views.status import GoalStatus, goal_status
 
 _TODOS = 500
-_TURNS = 5000
 _MEANINGS = {
     Proof.PROVEN: "the check failed without the work and passes with it",
     Proof.CHECKED: "the check passes, and would have passed anyway",
@@ -86,7 +85,7 @@ def report(kernel: Kernel, goal: str | None = None) -> Report:
 
 def _goal(kernel: Kernel, state: State, goal: Goal) -> GoalReport:
     turns = defaultdict(list)
-    for turn in state.turns(goal.id, running=False, limit=_TURNS):
+    for turn in state.turns(goal.id, running=False):
         turns[turn.todo].append(turn)
     # In a long list, the todos that were worked on matter most.
     todos = {id: state.todo(id) for id in list(turns)[:_TODOS]}
