@@ -95,7 +95,8 @@ def gather_context(repo: Path, commit: str, report: str) -> Context:
     ranked = sorted(clues, key=lambda path: (-clues[path].score / (1 + is_test(path)), path))
     best = ranked[: _MAX_FILES * 2]
     guides = _guides(tracked, best[:_MAX_FILES])
-    texts = read_files(repo, commit, [*best, *guides])
+    files = read_files(repo, commit, [*best, *guides])
+    texts = {path: text for path, text in files.items() if text is not None}
     paths = [path for path in best if path in texts and path not in guides][:_MAX_FILES]
     return Context(
         leads=tuple(

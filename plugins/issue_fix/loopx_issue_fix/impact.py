@@ -12,7 +12,7 @@ from loopx_core import find_credentials
 
 from .fixes import Impact, Risk
 from .patch import Change, FileChange, Patch
-from .repository import look_up
+from .repository import read_files
 
 MEDIUM_SIZE = (5, 100)
 """More files, or more changed lines, than this is no longer a low risk."""
@@ -75,7 +75,7 @@ def assess(repo: Path, patch: Patch) -> Impact:
     tests = [text for text in texts if any(map(is_test, _paths([text.file])))]
     paths = _paths(changes)
     tests_added, tests_removed = _test_cases(tests)
-    rules_file, rules = next(iter(look_up(repo, patch.base, _CODEOWNERS).items()), ("", ""))
+    rules_file, rules = next(iter(read_files(repo, patch.base, _CODEOWNERS).items()), ("", ""))
     impact = Impact(
         files=_unique(change.path for change in changes),
         added=sum(change.added for change in changes),

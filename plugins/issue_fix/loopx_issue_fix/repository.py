@@ -8,13 +8,8 @@ from pathlib import Path
 from loopx_core import git_bytes
 
 
-def read_files(repo: Path, commit: str, paths: Iterable[str]) -> dict[str, str]:
-    """Return the text of those paths that are text files in `commit`, in the order given."""
-    return {path: text for path, text in look_up(repo, commit, paths).items() if text is not None}
-
-
-def look_up(repo: Path, commit: str, paths: Iterable[str]) -> dict[str, str | None]:
-    """Like `read_files`, with None for a file that is there but is not text."""
+def read_files(repo: Path, commit: str, paths: Iterable[str]) -> dict[str, str | None]:
+    """The text of those paths that are files in `commit`, in order. None for one with NULs."""
     wanted = [path for path in paths if "\n" not in path]
     request = os.fsencode("".join(f"{commit}:{path}\n" for path in wanted))
     reply = io.BytesIO(git_bytes("cat-file", "--batch", cwd=repo, input=request))
