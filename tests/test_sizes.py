@@ -72,21 +72,24 @@ def test_work_that_changed_nothing_counts_behind_many_reports(loop):
 
 
 def ahead(loop, hold, source=""):
-    """The todo `last`, behind a thousand that the operation `hold(id)` keeps from running."""
+    """The todo `last`, behind a thousand that `hold` keeps from running for an hour."""
     ids = [f"n{n}" for n in range(1000)]
     loop.goal(source, todos=[lx.AddTodo("g", id, id=id) for id in (*ids, "last")])
-    loop.kernel.apply_transition([hold(id) for id in ids])
+    loop.kernel.apply_transition([hold(id, 3600) for id in ids])
 
 
-def postponed(id):
-    return lx.PostponeTodo(id, time.time() + 3600, "Later.")
+def postponed(id, seconds):
+    return lx.PostponeTodo(id, time.time() + seconds, "Later.")
 
 
-@pytest.mark.parametrize("hold", [postponed, lambda id: lx.ClaimTodo(id, "another")])
+def claimed(id, seconds):
+    return lx.ClaimTodo(id, "another", seconds)
+
+
+@pytest.mark.parametrize("hold", [postponed, claimed])
 def test_a_todo_that_comes_free_is_next_behind_many_held_ones(loop, hold):
     ahead(loop, hold)
-    over = lx.PostponeTodo("last", time.time(), "Soon.")
-    loop.kernel.apply_transition(over if hold is postponed else lx.ClaimTodo("last", "dead", 0.01))
+    loop.kernel.apply_transition(hold("last", 0.01))
     time.sleep(0.02)
 
     assert lx.should_run(loop.state, "g")["task_id"] == "last"
