@@ -411,3 +411,13 @@ def test_input_past_the_limits_is_refused(tmp_path):
     with pytest.raises(lx.LoopXError, match="limit of 100"):
         lx.parse_json("[" * 101 + "]" * 101)
     assert lx.parse_json('["' + "[" * 200 + '"]') == ["[" * 200]
+
+
+def test_what_is_private_to_a_person_is_seen_by_no_other_handle(kernel):
+    ada = kernel.for_capability("diary@ada")
+    ada.apply_transition(lx.PutRecord("today", "I failed.", visibility=lx.Visibility.PRIVATE))
+
+    assert ada.state().record("today").value == "I failed."
+    for other in (kernel, kernel.for_capability("diary"), kernel.for_capability("diary@bo")):
+        assert other.state().record("today", of="diary@ada") is None
+        assert "I failed." not in str(other.state().evidence())

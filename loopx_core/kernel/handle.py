@@ -68,7 +68,11 @@ class Kernel:
         return Kernel(self._site, actor, self.capability)
 
     def for_capability(self, name: str) -> Kernel:
-        """A handle with the same actor that reads and writes this capability's records."""
+        """A handle with the same actor that reads and writes this capability's records.
+
+        `NAME@PERSON` has records of its own, for somebody other than the owner. What is private
+        there is seen only through a handle of that very name, and not in the owner's log.
+        """
         if "/" in require_label(name, "A capability's name"):
             raise LoopXError(f"A capability's name cannot hold a slash: {name!r}.")
         return Kernel(self._site, self.actor, name)

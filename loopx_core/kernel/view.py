@@ -422,9 +422,9 @@ class State:
         """Whether this view may see what is private to that capability."""
         if self._public:
             return False
-        return (
-            capability == self.capability if self.capability else self.actor.role is not Role.AGENT
-        )
+        if self.capability:
+            return capability == self.capability
+        return self.actor.role is not Role.AGENT and "@" not in capability
 
     def _value(self, kind: type[E], row: Row) -> E:
         if self._public:
