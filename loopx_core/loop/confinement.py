@@ -63,12 +63,13 @@ def _secrets(kernel: Kernel, settings: Settings) -> list[str]:
 
 @frozen
 class Sandbox:
-    """A bubblewrap sandbox. The machine is read-only, `hidden` folders are empty, and the
-    network is open. `readable` and `writable` paths show through."""
+    """A bubblewrap sandbox. The machine is read-only, and `hidden` folders are empty.
+    `readable` and `writable` paths show through. Without `network`, not even loopback is shared."""
 
     hidden: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
+    network: bool = True
 
     @classmethod
     def around(cls, kernel: Kernel, *writable: Path, readable: Iterable[Path] = ()) -> "Sandbox":
@@ -99,7 +100,8 @@ class Sandbox:
             )
         # A deeper mount must come later, to show through the one above it.
         ordered = [part for path in sorted(mounts) for part in mounts[path]]
-        return ["bwrap", *_ISOLATION, *_ROOT, *ordered, "--chdir", str(cwd), "--", *argv]
+        isolation = _ISOLATION if self.network else (*_ISOLATION, "--unshare-net")
+        return ["bwrap", *isolation, *_ROOT, *ordered, "--chdir", str(cwd), "--", *argv]
 
 
 def _binds(flag: str, paths: Iterable[Path]) -> Mapping[Path, tuple[str, ...]]:
