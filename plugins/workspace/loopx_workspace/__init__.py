@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Access", "Pages", "Upload", "Visit", "markdown", "serve"]
+__all__ = ["Access", "Pages", "Upload", "Visit", "markdown", "serve", "templates_of"]
 
 # Each loads on first use, so that listing the commands does not import a web server.
 _MODULES = {
@@ -13,12 +13,14 @@ _MODULES = {
     "Visit": "visit",
     "markdown": "markup",
     "serve": "launch",
+    "templates_of": "templating",
 }
 
 if TYPE_CHECKING:
     from loopx_workspace.launch import serve
     from loopx_workspace.markup import markdown
     from loopx_workspace.pages import Pages
+    from loopx_workspace.templating import templates_of
     from loopx_workspace.tokens import Access
     from loopx_workspace.visit import Upload, Visit
 else:

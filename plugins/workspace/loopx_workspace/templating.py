@@ -47,6 +47,11 @@ def environment(folders: Mapping[str, Path]) -> Environment:
     return made
 
 
+def templates_of(plugin: str, folder: Path) -> Environment:
+    """A plugin's templates with the workspace's macros and filters, for a server of its own."""
+    return environment({"workspace": _STATIC.parent, plugin: folder})
+
+
 def embed(name: str) -> Markup:
     """One of our static files, for a page that has to stand alone."""
     return Markup((_STATIC / name).read_text("utf-8"))
