@@ -27,7 +27,8 @@ _EXPORTS = {
     "kernel.requests": "Ingested",
     "kernel.sinks": "Sink Task",
     "kernel.switches": "enabled_in switch_on",
-    "kernel.view": "State Tally",
+    "kernel.tally": "Tally",
+    "kernel.view": "State",
     "kernel.workers": "Worker workers",
     "loop.background": "run_background",
     "loop.brief": "brief_for",
@@ -53,7 +54,7 @@ _EXPORTS = {
     "state.operations": (
         "AddGoal AddTodo CancelTodo ClaimTodo Configure DeleteRecord EditGoal EditTodo Erase "
         "FinishTodo Note OpenGate Operation PostponeTodo PutRecord ReleaseTodo ReopenTodo "
-        "ResolveGate SetGoalState SteerGoal WithdrawGate"
+        "ResolveGate SetGoalState SteerGoal WithdrawGate WithdrawSteer"
     ),
     "state.quota": "Shortfall Spend Usage shortfall",
     "state.redaction": "Credential find_credentials redact redact_data",
@@ -73,6 +74,7 @@ _EXPORTS = {
     "system.http": "HTTPReply HTTPUnreachable http_request",
     "views.report": "GoalReport Report TodoReport report report_text",
     "views.status": "GoalStatus Status goal_status status status_text",
+    "views.totals": "Totals todo_spend totals",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 

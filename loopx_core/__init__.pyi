@@ -45,7 +45,8 @@ from loopx_core.kernel.plugins import (
 from loopx_core.kernel.requests import Ingested as Ingested
 from loopx_core.kernel.sinks import Sink as Sink, Task as Task
 from loopx_core.kernel.switches import enabled_in as enabled_in, switch_on as switch_on
-from loopx_core.kernel.view import State as State, Tally as Tally
+from loopx_core.kernel.tally import Tally as Tally
+from loopx_core.kernel.view import State as State
 from loopx_core.kernel.workers import Worker as Worker, workers as workers
 from loopx_core.loop.background import run_background as run_background
 from loopx_core.loop.brief import brief_for as brief_for
@@ -111,6 +112,7 @@ from loopx_core.state.operations import (
     SetGoalState as SetGoalState,
     SteerGoal as SteerGoal,
     WithdrawGate as WithdrawGate,
+    WithdrawSteer as WithdrawSteer,
 )
 from loopx_core.state.quota import (
     Shortfall as Shortfall,
@@ -204,3 +206,4 @@ from loopx_core.views.status import (
     status as status,
     status_text as status_text,
 )
+from loopx_core.views.totals import Totals as Totals, todo_spend as todo_spend, totals as totals

@@ -37,7 +37,7 @@ goal list, goal show, goal set --check true, goal steer Hello, todo set t1 --pri
 todo show t1, todo claim t3 --as me, todo list, status, todo release t3, todo cancel t3,
 todo reopen t3, gate list --all, gate show, gate reject g1, gate approve g2, report, log, health,
 verify, export, restore, erase e3, quota show, goal merge, goal pause, goal resume, goal stop,
-goal archive"""
+goal unsteer, goal archive"""
 
 
 def test_commands_print_json(loop, project):

@@ -17,9 +17,9 @@ from loopx_core.cli.output import (
 from loopx_core.cli.settings import point_out_idle_settings, settings_options
 from loopx_core.state.convert import JSON
 from loopx_core.state.errors import LoopXError
-from loopx_core.state.operations import AddGoal, EditGoal, SetGoalState, SteerGoal
+from loopx_core.state.operations import AddGoal, EditGoal, SetGoalState, SteerGoal, WithdrawSteer
 from loopx_core.state.settings import NAMES, Layer, resolve
-from loopx_core.state.values import Goal, GoalState
+from loopx_core.state.values import Goal, GoalState, headline
 from loopx_core.views.status import GoalStatus, goal_status
 
 _goal_argument = click.argument("id", metavar="[GOAL]", required=False)
@@ -100,9 +100,9 @@ def show(id: str | None) -> None:
     found = state.goal(id)
     status = goal_status(state, found.id)
     rows = [("state", f"{found.state}. {status.reason}"), ("spent", str(found.spent))]
-    rows.append(("todos", f"{status.todos_done} of {status.todos_total} done"))
+    rows.append(("todos", status.progress))
     rows += [("work", f"{found.head[:10]}, on {found.branch}")] * found.unmerged
-    rows += [("steering", text) for text in found.steering]
+    rows += [(f"steer {number}", text) for number, text in enumerate(found.steering, 1)]
     named = {name: value for layer in state.layers(found.id) for name, value in layer.items()}
     settings = state.settings(found.id)
     rows += [(n, _shown(getattr(settings, n) if n in NAMES else v)) for n, v in named.items()]
@@ -134,7 +134,11 @@ def set_(id: str | None, objective: str | None, settings: Layer) -> None:
         settings = {**settings, name: [*dict.fromkeys((*earlier, *settings[name]))]}
     kernel.apply_transition(EditGoal(found.id, objective=objective, settings=settings))
     point_out_idle_settings(settings, found.id)
-    emit(_status(found.id), f"Changed {', '.join(settings) or 'the objective'} of {found.id}.")
+    status = _status(found.id)
+    text = f"Changed {', '.join(settings) or 'the objective'} of {found.id}."
+    if found.state is GoalState.DONE and status.state is GoalState.ACTIVE:
+        text += f" It is no longer done. Go on: loopx run {found.id}"
+    emit(status, text)
 
 
 @goal.command()
@@ -205,6 +209,32 @@ def steer(words: tuple[str, ...], id: str | None, now: bool) -> None:
     kernel.apply_transition(SteerGoal(found.id, words[-1], now=now))
     idle = " It is done, so there is none until it gets a todo." * (found.state is GoalState.DONE)
     emit(_status(found.id), f"The next brief of {found.id} will say so.{idle}")
+
+
+@goal.command()
+@_goal_argument
+@click.option(
+    "--number",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Which, as `goal show` numbers them. By default, the latest.",
+)
+@json_option
+def unsteer(id: str | None, number: int | None) -> None:
+    """Withdraw a steer, so that no later brief holds it.
+
+    \b
+    Example:
+      loopx goal unsteer --number 2
+    """
+    kernel = open_kernel()
+    found = kernel.state().goal(id)
+    if (number or 1) > len(found.steering):
+        which = f"steer {number}" if number else "steer"
+        raise LoopXError(f"Goal {found.id} has no {which}. See: loopx goal show {found.id}")
+    text = found.steering[number - 1 if number else -1]
+    kernel.apply_transition(WithdrawSteer(found.id, text))
+    emit(_status(found.id), f"No later brief of {found.id} will say: {headline(text)}")
 
 
 @goal.command()

@@ -29,6 +29,7 @@ from loopx_core.state.operations import (
 )
 from loopx_core.state.units import Duration, local_time
 from loopx_core.state.values import Todo, TodoStatus, headline
+from loopx_core.views.totals import todo_spend
 
 _OVER = (TodoStatus.DONE, TodoStatus.CANCELLED)
 _goal_option = click.option("--goal", metavar="GOAL", help="The goal, if the project has several.")
@@ -157,7 +158,7 @@ def list_(goal: str | None, ready: bool, all: bool) -> None:
     rows = [
         (
             t.id,
-            f"done, {t.proof}" if t.proof else t.status,
+            _standing(t),
             f"p{t.priority}",
             headline(t.title),
             _note(t),
@@ -169,6 +170,10 @@ def list_(goal: str | None, ready: bool, all: bool) -> None:
         table(rows) or "No such todos. Finished ones show with --all.",
         more=more,
     )
+
+
+def _standing(found: Todo) -> str:
+    return f"done, {found.label}" if found.proof else found.label
 
 
 def _note(found: Todo) -> str:
@@ -192,7 +197,7 @@ def show(id: str) -> None:
     state = open_kernel().state()
     found = state.todo(id)
     handoff = found.progress.handoff
-    rows = [("goal", found.goal), ("state", f"{found.status} {found.proof or _note(found)}")]
+    rows = [("goal", found.goal), ("state", f"{_standing(found)} {_note(found)}")]
     rows += [
         ("priority", str(found.priority)),
         ("after", ", ".join(found.after)),
@@ -200,6 +205,8 @@ def show(id: str) -> None:
     ]
     rows += [(name, str(value)) for name, value in found.settings.items()]
     rows += [("summary", handoff.summary), ("next", handoff.next)]
+    if (spent := todo_spend(state, id)).turns:
+        rows.append(("spent", str(spent)))
     if found.progress.work and not found.proof:
         rows.append(("work", f'git --git-dir "{state.snapshots}" show {found.progress.work[:10]}'))
     rows += [(t.id, t.reason or "Running.") for t in reversed(state.turns(todo=id, limit=8))]

@@ -6,16 +6,10 @@ from loopx_core.kernel.pipeline import Pipeline
 from loopx_core.state.errors import Forbidden, Refused
 from loopx_core.state.loop_operations import StartGoal
 from loopx_core.state.observations import TurnStarting
-from loopx_core.state.operations import AddTodo, ClaimTodo
-from loopx_core.state.values import Goal, GoalState, Todo
+from loopx_core.state.operations import ClaimTodo
+from loopx_core.state.rules.objective import objective_todo
+from loopx_core.state.values import GoalState, Todo
 from loopx_core.system.git import commit_at
-
-OBJECTIVE = "objective"
-"""The tag of a todo that stands for its goal's whole objective."""
-
-
-def objective_todo(goal: Goal) -> AddTodo:
-    return AddTodo(goal.id, goal.title, tags=(OBJECTIVE,))
 
 
 def claim_todo(

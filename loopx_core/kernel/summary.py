@@ -17,9 +17,9 @@ def describe(state: State) -> tuple[list[dict[str, str]], str]:
     for goal in state._latest_goals(_SHOWN):
         tally = state.tally(goal.id)
         lines += ["", f"## {goal.id}: {goal.title}", ""]
-        lines += [f"{goal.state}; {tally.done} of {tally.total} todos done; {goal.spent}", ""]
+        lines += [f"{goal.state}; {tally}; {goal.spent}", ""]
         for todo in state.todos(goal.id, status=_UNFINISHED, limit=_SHOWN):
-            lines.append(f"- {todo.id} ({todo.status}): {headline(todo.title)}")
+            lines.append(f"- {todo.id} ({todo.label}): {headline(todo.title)}")
         if tally.unfinished > _SHOWN:
             lines.append(f"- and {tally.unfinished - _SHOWN} more")
     listed = [{"id": goal.id, "state": goal.state.value, "title": goal.title} for goal in goals]

@@ -2,13 +2,13 @@
 
 import heapq
 import json
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from loopx_core.kernel.tally import Tally, tally_of
 from loopx_core.state.chain import USER, Entry, as_evidence
 from loopx_core.state.convert import JSON, stored
 from loopx_core.state.errors import LoopXError, NotFound, did_you_mean
@@ -24,7 +24,6 @@ from loopx_core.state.values import (
     Goal,
     GoalState,
     Project,
-    Proof,
     Record,
     Role,
     Scope,
@@ -40,27 +39,6 @@ if TYPE_CHECKING:
 
 E = TypeVar("E", Project, Goal, Todo, Gate, Turn)
 _PREFIXES = {Todo: "t", Gate: "g", Turn: "turn-"}
-
-
-class Tally(NamedTuple):
-    """How many todos have each status, and how many of the done ones each proof."""
-
-    status: Mapping[TodoStatus, int]
-    proof: Mapping[Proof, int]
-
-    @property
-    def done(self) -> int:
-        return self.status[TodoStatus.DONE]
-
-    @property
-    def unfinished(self) -> int:
-        """Those that stand between the goal and its finish."""
-        over = (TodoStatus.DONE, TodoStatus.CANCELLED, TodoStatus.DEFERRED)
-        return sum(n for status, n in self.status.items() if status not in over)
-
-    @property
-    def total(self) -> int:
-        return self.done + self.unfinished
 
 
 def _decode(type: str, body: str) -> Any:
@@ -175,13 +153,7 @@ class State:
         return self._sorted(Todo, goal, wanted, limit, False)
 
     def tally(self, goal: str | None = None) -> Tally:
-        statuses, proofs = Counter[TodoStatus](), Counter[Proof]()
-        for _, state, n in self._reader.counts(self._site.project, "todo", goal):
-            status, _, proof = state.partition("/")
-            statuses[TodoStatus(status)] += n
-            if proof:
-                proofs[Proof(proof)] += n
-        return Tally(statuses, proofs)
+        return tally_of(self._reader.counts(self._site.project, "todo", goal))
 
     def count(self, kind: type[E], goal: str | None = None, state: str | None = None) -> int:
         """How many goals, todos, gates or turns there are, of one goal or in one state."""

@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from loopx_core.kernel.claiming import objective_todo
 from loopx_core.kernel.plugins import PluginKind
 from loopx_core.loop.branch import publish
 from loopx_core.loop.called import scripts
@@ -18,6 +17,7 @@ from loopx_core.loop.job import Job
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.loop_operations import MarkMerged, StartGoal
 from loopx_core.state.operations import Operation
+from loopx_core.state.rules.objective import objective_todo
 from loopx_core.state.values import CheckRun, Goal, GoalState, Todo, TodoStatus
 from loopx_core.system.git import commit_at, git
 

@@ -2,6 +2,7 @@
 
 from loopx_core.kernel.manifest import Manifest
 from loopx_core.loop.provider import Receipt, TurnRequest
+from loopx_core.state.redaction import redact
 from loopx_core.state.values import FailureKind
 
 CANNOT_START = (126, 127)
@@ -20,4 +21,7 @@ class CommandProvider:
         if ended.code in CANNOT_START:
             cause = ended.tail.strip().rpartition("\n")[2][-300:]
             return Receipt(failure=FailureKind.SETUP, detail=f"The command cannot start: {cause}")
-        return Receipt(failure=FailureKind.ERROR, detail=f"The agent exited with {ended.code}.")
+        detail = f"The agent exited with {ended.code}."
+        if last_lines := redact(ended.tail).strip().splitlines()[-3:]:
+            detail += f" Its output ends: {' '.join(' '.join(last_lines).split())[-300:]}"
+        return Receipt(failure=FailureKind.ERROR, detail=detail)

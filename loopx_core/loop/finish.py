@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from loopx_core.kernel.claiming import OBJECTIVE, objective_todo
 from loopx_core.kernel.decision import Decision, should_run
 from loopx_core.kernel.view import State
 from loopx_core.loop.checks import Checker
@@ -10,6 +9,7 @@ from loopx_core.loop.job import Job
 from loopx_core.loop.proof import Judge, edit_gates
 from loopx_core.state.loop_operations import FinishGoal
 from loopx_core.state.operations import Operation, SetGoalState
+from loopx_core.state.rules.objective import OBJECTIVE, objective_todo
 from loopx_core.state.values import GateState, Goal, GoalState, Proof, Todo, TodoStatus
 
 
@@ -55,7 +55,7 @@ def _proof(job: Job, state: State, goal: Goal) -> Proof | None:
     proofs, check = Counter(state.tally(goal.id).proof), job.settings.check
     # A plan or a review says nothing of the code, whatever its own proof.
     done = state.todos(goal.id, status=TodoStatus.DONE)
-    proofs.subtract(t.proof for t in done if t.proof and not _lands(state, t))
+    proofs.subtract(t.proof for t in done if t.proof and not (t.reviews or _lands(state, t)))
     if not check:
         return next((proof for proof in reversed(Proof) if proofs[proof]), Proof.CLAIMED)
     in_place = job.in_place and job.snapshot_checkout(goal.head) == job.vault.tree(

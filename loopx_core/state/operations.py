@@ -31,7 +31,10 @@ class AddGoal(Operation):
 
 @frozen
 class EditGoal(Operation):
-    """Change the objective or some settings. None removes a setting."""
+    """Change the objective or some settings. None removes a setting.
+
+    Another check reopens a done goal. So does another objective, which gets a todo of its own.
+    """
 
     id: str
     objective: str | None = field(default=None, kw_only=True)
@@ -56,12 +59,20 @@ class SteerGoal(Operation):
     now: bool = field(default=False, kw_only=True)
 
 
+@frozen
+class WithdrawSteer(Operation):
+    """Take back a steer, named by its exact `text`. No later brief holds it."""
+
+    id: str
+    text: str
+
+
 @frozen(kw_only=True)
 class AddTodo(Operation):
     """`after` may name todos that the same transition adds later. A done goal becomes active.
 
     A `deferred` todo is never run and does not hold up its goal. One added as `done` has the
-    proof `claimed`.
+    proof `claimed`. One that `reviews` another todo's work is not counted as work of its own.
     """
 
     goal: str = field(kw_only=False)
@@ -76,6 +87,7 @@ class AddTodo(Operation):
     settings: Layer = field(factory=dict)
     deferred: bool = False
     done: bool = False
+    reviews: str = ""
 
 
 @frozen(kw_only=True)

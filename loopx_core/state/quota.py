@@ -30,6 +30,22 @@ class Spend:
     tokens_exact: bool = True
     cost_exact: bool = True
 
+    @classmethod
+    def of(cls, spends: Iterable["Spend"]) -> "Spend":
+        """The sum of many."""
+        every = list(spends)
+        ran = [s for s in every if s.seconds or s.tokens is not None or s.cost_usd is not None]
+        tokens = [s.tokens for s in ran if s.tokens is not None]
+        costs = [s.cost_usd for s in ran if s.cost_usd is not None]
+        return cls(
+            sum(s.turns for s in every),
+            sum(tokens) if tokens else None,
+            round(sum(costs), 9) if costs else None,
+            round(sum(s.seconds for s in ran), 3),
+            len(tokens) == len(ran) and all(s.tokens_exact for s in every),
+            len(costs) == len(ran) and all(s.cost_exact for s in every),
+        )
+
     def plus(self, usage: Usage, *, turns: int, seconds: float) -> "Spend":
         tokens, cost = usage.tokens, usage.cost_usd
         return Spend(

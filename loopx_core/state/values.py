@@ -206,7 +206,10 @@ _FINISHED = (TodoState.DONE, TodoState.CANCELLED)
 
 @frozen(kw_only=True)
 class Todo:
-    """A piece of a goal. `blocked_by` are its unfinished dependencies, `gates` its open gates."""
+    """A piece of a goal. `blocked_by` are its unfinished dependencies, `gates` its open gates.
+
+    `reviews` is the id of the todo whose work this one only reads, if it is a review.
+    """
 
     id: str
     goal: str
@@ -220,6 +223,7 @@ class Todo:
     blocked_by: tuple[str, ...] = ()
     gates: tuple[str, ...] = ()
     deferred: bool = False
+    reviews: str = ""
     assignee: str = ""
     tags: tuple[str, ...] = ()
     settings: Layer = field(factory=dict)
@@ -248,6 +252,13 @@ class Todo:
         if self.blocked_by or self.gates:
             return TodoStatus.BLOCKED
         return TodoStatus.WAITING if self.wait else TodoStatus.READY
+
+    @property
+    def label(self) -> str:
+        """Where it stands, in one word for people. There, "claimed" is only ever a proof."""
+        if self.proof:
+            return "reviewed" if self.reviews else self.proof.value
+        return "running" if self.state is TodoState.CLAIMED else self.status.value
 
 
 shown_with(Todo, "status", "check")

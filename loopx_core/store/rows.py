@@ -18,6 +18,9 @@ TYPES: dict[type, str] = {cls: cls.__name__.lower() for cls in (Project, Goal, T
 BOOKMARK = "bookmark"
 """The one type of row that the journal knows nothing of."""
 
+REVIEW = "review"
+"""What a review's row has after its status, where a done todo's has its proof."""
+
 CLASSES: dict[str, Any] = {name: cls for cls, name in TYPES.items()}
 
 
@@ -42,6 +45,8 @@ def row_of(type: str, value: Value, body: JSON, seq: int, links: tuple[str, ...]
     match value:
         case Todo():
             state = f"done/{value.proof}" if value.proof else str(value.status)
+            if value.reviews:
+                state = f"{value.status}/{REVIEW}"
             rank = float(value.priority * 2**44 + value.position)
             return Row(type, value.id, value.goal, state, rank, seq, text, links)
         case Record():

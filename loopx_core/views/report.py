@@ -14,6 +14,7 @@ from loopx_core.state.values import (
     Gate,
     GateState,
     Goal,
+    GoalState,
     Proof,
     Todo,
     TodoState,
@@ -23,6 +24,7 @@ from loopx_core.state.values import (
 )
 from loopx_core.views.status import GoalStatus, goal_status
 
+_GOALS = 50
 _TODOS = 500
 _MEANINGS = {
     Proof.PROVEN: "the check failed without the work and passes with it",
@@ -42,6 +44,7 @@ class TodoReport:
     title: str
     state: TodoState
     status: TodoStatus
+    label: str
     proof: Proof | None
     summary: str
     reason: str
@@ -69,18 +72,26 @@ class GoalReport:
 
 @frozen
 class Report:
-    """The goals of the project that is named `project`, as they stood `at` one time."""
+    """The goals of the project that is named `project`, as they stood `at` one time.
+
+    `more_goals` counts those that were left out. `spent` covers them too, and archived ones.
+    """
 
     project: str
     at: float
     goals: tuple[GoalReport, ...]
+    more_goals: int
+    spent: Spend
 
 
 def report(kernel: Kernel, goal: str | None = None) -> Report:
     """One goal's report, or that of the latest 50 that are not archived."""
     state = kernel.state(public=True)
-    goals = [state.goal(goal)] if goal else state._latest_goals(50)
-    return Report(state.project.name, state.now, tuple(_goal(kernel, state, g) for g in goals))
+    every = [state.goal(goal)] if goal else state.goals(newest=True)
+    wanted = [each for each in every if goal or each.state is not GoalState.ARCHIVED]
+    shown = tuple(_goal(kernel, state, each) for each in wanted[:_GOALS])
+    spent = Spend.of(each.spent for each in every)
+    return Report(state.project.name, state.now, shown, len(wanted) - len(shown), spent)
 
 
 def _goal(kernel: Kernel, state: State, goal: Goal) -> GoalReport:
@@ -112,10 +123,11 @@ def _todo(todo: Todo, turns: list[Turn]) -> TodoReport:
         title=todo.title,
         state=todo.state,
         status=todo.status,
+        label=todo.label,
         proof=todo.proof,
         summary=todo.progress.handoff.summary,
         reason=turns[0].reason if turns else "",
-        spent=sum((turn.spend for turn in turns), Spend()),
+        spent=Spend.of(turn.spend for turn in turns),
         commit=last.commit if last.files_changed else "",
         files=last.files,
         files_changed=last.files_changed,
@@ -130,9 +142,14 @@ def report_text(report: Report) -> str:
     """The report as Markdown that reads well in a terminal."""
     if not report.goals:
         return "There is no goal to report on."
-    proofs = {p for g in report.goals for p in (g.status.proof, *(todo.proof for todo in g.todos))}
+    proofs = {p for g in report.goals for p in (g.status.proof, *(todo.label for todo in g.todos))}
     legend = "\n".join(f"{proof}: {text}" for proof, text in _MEANINGS.items() if proof in proofs)
-    return "\n\n".join(filter(None, [*("\n".join(_goal_lines(g)) for g in report.goals), legend]))
+    parts = ["\n".join(_goal_lines(goal)) for goal in report.goals]
+    if report.more_goals:
+        parts.append(f"… and {report.more_goals:,} older goals. See: loopx goal list --all")
+    if len(report.goals) > 1:
+        parts.append(f"Spent in all: {report.spent}")
+    return "\n\n".join(filter(None, [*parts, legend]))
 
 
 def _goal_lines(goal: GoalReport) -> Iterator[str]:
@@ -146,7 +163,7 @@ def _goal_lines(goal: GoalReport) -> Iterator[str]:
         yield "\n## Open questions\n"
         yield from (f"- {gate.id}: {headline(gate.question, 200)}" for gate in goal.gates)
     if goal.todos:
-        yield f"\n## Todos ({status.todos_done} of {status.todos_total} done)\n"
+        yield f"\n## {status.progress}\n"
         yield from (line for todo in goal.todos for line in _todo_lines(todo))
         yield from [f"- … and {goal.more_todos:,} more"] * bool(goal.more_todos)
     if any(todo.protected or todo.attempted for todo in goal.todos):
@@ -160,8 +177,7 @@ def _goal_lines(goal: GoalReport) -> Iterator[str]:
 
 
 def _todo_lines(todo: TodoReport) -> Iterator[str]:
-    held = "in progress" * (todo.status is TodoStatus.CLAIMED)  # "claimed" is also a proof.
-    yield f"- {todo.id} [{todo.proof or held or todo.status}] {headline(todo.title)}"
+    yield f"- {todo.id} [{todo.label}] {headline(todo.title)}"
     files = f"{todo.files_changed} file{'s' * (todo.files_changed != 1)}"
     names = ", ".join(file.path for file in todo.files[:4]) + ", …" * (todo.files_changed > 4)
     details = [

@@ -17,6 +17,7 @@ from loopx_core.state.values import (
     TodoStatus,
     headline,
 )
+from loopx_core.views.totals import totals
 
 _SHOWN = 6
 _GOALS = 50
@@ -27,6 +28,7 @@ class GoalStatus:
     """A goal as commands and routes show it.
 
     `reason` says why it is or is not running. Its work, `base` to `head`, is on `branch`.
+    `progress` is the counts of its todos, in words.
     """
 
     id: str
@@ -43,6 +45,9 @@ class GoalStatus:
     proof: Proof | None
     todos_done: int
     todos_total: int
+    todos_cancelled: int
+    todos_deferred: int
+    progress: str
     base: str
     head: str
     branch: str
@@ -53,11 +58,17 @@ class GoalStatus:
 
 @frozen(kw_only=True)
 class Status:
-    """The open gates, claimed todos and latest finished todos, with how many gates there are."""
+    """The open gates, claimed todos and latest finished todos, with how many gates there are.
+
+    `chores` are the goals, of all that there are, that need the owner with no gate to say so.
+    `spent` is that of all goals, or of the one that was asked about.
+    """
 
     goals: tuple[GoalStatus, ...]
     gates: tuple[Gate, ...]
     open_gates: int
+    chores: tuple[GoalStatus, ...]
+    spent: Spend
     running: tuple[Todo, ...]
     finished: tuple[Todo, ...]
     served: bool
@@ -82,6 +93,9 @@ def goal_status(state: State, id: str) -> GoalStatus:
         proof=goal.proof,
         todos_done=tally.done,
         todos_total=tally.total,
+        todos_cancelled=tally.cancelled,
+        todos_deferred=tally.deferred,
+        progress=str(tally),
         base=goal.base,
         head=goal.head,
         branch=goal.branch,
@@ -94,11 +108,13 @@ def goal_status(state: State, id: str) -> GoalStatus:
 def status(kernel: Kernel, goal: str | None = None, *, public: bool = False) -> Status:
     """One goal's status, or that of the project's latest 50 that are not archived."""
     state = kernel.state(public=public)
+    whole = totals(state)
+    chores = [g for g in whole.chores if not goal or g.id == goal]
     if goal:
         goals = [state.goal(goal)]
     else:
         shown = (each for each in GoalState if each is not GoalState.ARCHIVED)
-        goals = [g for each in shown for g in state.goals(each, limit=_GOALS, newest=True)][:_GOALS]
+        goals = [g for each in shown for g in whole.goals if g.state is each][:_GOALS]
     gates, open_gates = state.waiting_gates(goal, limit=_SHOWN)
     latest = state.evidence(kind="todo.done", goal=goal, newest=True, limit=_SHOWN)
     finished = (state.todo(id) for id in dict.fromkeys(e.todo for e in latest if e.todo))
@@ -106,6 +122,8 @@ def status(kernel: Kernel, goal: str | None = None, *, public: bool = False) -> 
         goals=tuple(goal_status(state, each.id) for each in goals),
         gates=tuple(gates),
         open_gates=open_gates,
+        chores=tuple(goal_status(state, each.id) for each in chores),
+        spent=goals[0].spent if goal else whole.spent,
         running=tuple(state.todos(goal, status=TodoStatus.CLAIMED, limit=_GOALS)),
         finished=tuple(todo for todo in finished if todo.proof),
         served=is_served(kernel),
@@ -117,7 +135,7 @@ def status_text(status: Status) -> str:
     """The status as `loopx status` prints it."""
     if not (status.goals or status.gates):
         return 'No goal yet. Add one: loopx goal add "OBJECTIVE" --check CMD --command CMD --run'
-    finished = [f"{todo.id}  {todo.proof:7}  {headline(todo.title)}" for todo in status.finished]
+    finished = [f"{todo.id}  {todo.label:8}  {headline(todo.title)}" for todo in status.finished]
     parts = {
         "Needs you": _needs(status) or ["Nothing."],
         "Running": [_held(todo, status.now) for todo in status.running[:_SHOWN]] or ["Nothing."],
@@ -126,6 +144,8 @@ def status_text(status: Status) -> str:
     }
     parts["Running"] += _more(len(status.running), "todo")
     parts["Goals"] += _more(len(status.goals), "goal")
+    if len(status.goals) > 1 and status.spent.turns:
+        parts["Goals"].append(f"In all: {status.spent}")
     return "\n\n".join("\n  ".join([heading, *lines]) for heading, lines in parts.items())
 
 
@@ -141,13 +161,12 @@ def _needs(status: Status) -> list[str]:
     if status.gates:
         first = status.gates[0].id
         lines.append(f"Look: loopx gate show {first}    Answer: loopx gate approve|reject {first}")
-    asking = {gate.goal for gate in status.gates}
-    for goal in status.goals[:_SHOWN]:
-        if goal.decision is Decision.BUDGET:
-            lines.append(f"{goal.id}: {goal.reason}")
-        elif goal.state is GoalState.DONE and goal.unmerged and goal.id not in asking:
+    for goal in status.chores[:_SHOWN]:
+        if goal.state is GoalState.DONE:
             lines.append(f"{goal.id} is done ({goal.proof}). Take it: loopx goal merge {goal.id}")
-    return lines
+        else:
+            lines.append(f"{goal.id}: {goal.reason}")
+    return lines + _more(len(status.chores), "goal")
 
 
 def _held(todo: Todo, now: float) -> str:
@@ -163,7 +182,7 @@ def _held(todo: Todo, now: float) -> str:
 
 def _goal(goal: GoalStatus, served: bool) -> list[str]:
     state = f"{goal.state} ({goal.proof})" if goal.proof else goal.state
-    lines = [f"{goal.id}  {state}  {goal.todos_done} of {goal.todos_total} todos  {goal.spent}"]
+    lines = [f"{goal.id}  {state}  {goal.progress}  {goal.spent}"]
     if goal.decision in (Decision.RUN, Decision.FINISH) and not served:
         lines.append(f"  Ready, but nothing runs it. Start: loopx run {goal.id}")
     elif goal.state is not GoalState.DONE or goal.until:

@@ -8,7 +8,14 @@ from attrs import evolve
 from loopx_core.state.errors import Refused
 from loopx_core.state.loop_operations import FinishGoal, MarkMerged, StartGoal
 from loopx_core.state.observations import GoalDone
-from loopx_core.state.operations import AddGoal, Configure, EditGoal, SetGoalState, SteerGoal
+from loopx_core.state.operations import (
+    AddGoal,
+    Configure,
+    EditGoal,
+    SetGoalState,
+    SteerGoal,
+    WithdrawSteer,
+)
 from loopx_core.state.quota import Spend
 from loopx_core.state.redaction import redact
 from loopx_core.state.rules.ledger import (
@@ -124,6 +131,15 @@ def steer(ledger: Ledger, op: SteerGoal) -> None:
     ledger.put("goal.steered", steered, headline(op.text))
 
 
+def withdraw_steer(ledger: Ledger, op: WithdrawSteer) -> None:
+    not_for_agents(ledger, "withdraw a steer")
+    goal = ledger.goal(op.id)
+    if op.text not in goal.steering:
+        raise Refused(f"Goal {goal.id} has no such steer. It may have been withdrawn already.")
+    rest = tuple(text for text in goal.steering if text != op.text)
+    ledger.put("goal.unsteered", evolve(goal, steering=rest), headline(op.text))
+
+
 def start(ledger: Ledger, op: StartGoal) -> None:
     goal = ledger.goal(op.id)
     if op.again and goal.state is GoalState.DONE:
@@ -162,9 +178,9 @@ def mark_merged(ledger: Ledger, op: MarkMerged) -> None:
 RULES: Rules = {
     Configure: configure,
     AddGoal: add,
-    EditGoal: edit,
     SetGoalState: set_state,
     SteerGoal: steer,
+    WithdrawSteer: withdraw_steer,
     StartGoal: start,
     FinishGoal: finish,
     MarkMerged: mark_merged,

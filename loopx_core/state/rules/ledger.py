@@ -1,7 +1,7 @@
 """What a rule can see and do, and the steps that several rules share."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from attrs import evolve
@@ -21,6 +21,7 @@ from loopx_core.state.values import (
     Record,
     Role,
     Todo,
+    TodoStatus,
     Turn,
 )
 
@@ -46,6 +47,9 @@ class Ledger(Protocol):
     def todo(self, id: str) -> Todo: ...
     def gate(self, id: str) -> Gate: ...
     def turn(self, id: str) -> Turn: ...
+    def todos(
+        self, goal: str, *, status: Iterable[TodoStatus] | None = None, limit: int | None = None
+    ) -> list[Todo]: ...
     def dependents(self, todo: str) -> list[Todo]: ...
     def gates(self, goal: str | None = None, *, state: GateState | None = None) -> list[Gate]: ...
     def barrier(self, todo: Todo) -> str: ...

@@ -45,6 +45,8 @@ _EDITABLE = ("title", "detail", "criteria", "priority", "position", "assignee", 
 
 
 def add(ledger: Ledger, op: AddTodo) -> None:
+    if op.reviews:
+        not_for_agents(ledger, "add a review")
     if op.done:
         not_for_agents(ledger, "add a todo as done")
         ledger.goal(op.goal)
@@ -64,6 +66,7 @@ def add(ledger: Ledger, op: AddTodo) -> None:
         after=after,
         blocked_by=graph.unfinished(ledger, after),
         deferred=op.deferred,
+        reviews=op.reviews,
         assignee=op.assignee,
         tags=tuple(dict.fromkeys((*op.tags, *[PROPOSED] * (ledger.actor.role is Role.AGENT)))),
         settings=checked_settings(ledger, {}, op.settings),

@@ -91,5 +91,5 @@ def _digest(state: State, since: int, until: int) -> str:
     active = [goal for goal in state.goals(GoalState.ACTIVE, newest=True) if wanted(goal.id)]
     for goal in active[:_LISTED] if lines else ():
         tally = state.tally(goal.id)
-        lines.append(f"Goal {goal.id}: {tally.done:,} of {tally.total:,} todos done")
+        lines.append(f"Goal {goal.id}: {tally}")
     return "\n".join(lines)

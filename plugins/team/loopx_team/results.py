@@ -84,7 +84,7 @@ def results(state: State, goal: str | None = None, *, limit: int | None = 50) ->
     return Results(
         members=tuple(members),
         outstanding=tuple(_outstanding(state, todo) for todo in unfinished),
-        more_delivered=tally.done - shown if len(finished) == limit else 0,
+        more_delivered=tally.status[TodoStatus.DONE] - shown if len(finished) == limit else 0,
         more_outstanding=tally.unfinished - len(unfinished),
     )
 

@@ -141,6 +141,7 @@ def work_offered(state: State, todo: Todo, offer: WorkOffered) -> Iterator[Opera
         f"Review {todo.id}: {headline(todo.title)}",
         id=review.id,
         priority=0,
+        reviews=todo.id,
         assignee=who,
         tags=("review",),
         settings={"lands": False, "start_from": offer.commit},
