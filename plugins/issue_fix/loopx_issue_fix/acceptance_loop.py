@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import attrs
+from loopx_github.markup import one_line
 
 from loopx_core import (
     Evidence,
@@ -21,7 +22,6 @@ from . import branches, memory, proving, views
 from .driver import Steps, exclusively
 from .fixes import Candidate, Fix, FixState, Impact, Risk, find_fix, get_fix, subject
 from .impact import assess
-from .markup import one_line
 from .patch import Patch, Preflight, check_patch, patch_between, write_tree
 from .settings import NAME, fix_settings
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from loopx_github.markup import clip, code, fenced
+
 from loopx_core import Proof, redact
 
 from .fixes import Candidate, Fix, Impact
-from .markup import clip, code, fenced
 
 _SHOWN = 10
 

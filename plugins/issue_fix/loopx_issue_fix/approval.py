@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from attrs import evolve
+from loopx_github.markup import code, quoted
 
 from loopx_core import (
     AddTodo,
@@ -32,7 +33,6 @@ from .events import (
     RolledBack,
 )
 from .fixes import Candidate, Fix, FixState, find_fix, save, step, subject
-from .markup import code, quoted
 from .settings import NAME, fix_settings
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from loopx_github.markup import code, quoted
+
 from loopx_core import Section, State
 
 from .context import gather_context
 from .fixes import Fix
-from .markup import code, quoted
 from .memory import lesson, past_fixes
 from .reports import stored_report
 

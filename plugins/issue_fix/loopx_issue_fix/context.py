@@ -9,11 +9,11 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 import attrs
+from loopx_github.markup import clip, fenced
 
 from loopx_core import GitError, git_bytes
 
 from .impact import is_test
-from .markup import clip, fenced
 from .repository import read_files
 
 CONTEXT_BYTES = 24_000

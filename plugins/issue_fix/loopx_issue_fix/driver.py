@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from loopx_github.markup import clip
+
 from loopx_core import (
     Actor,
     Evidence,
@@ -41,7 +43,6 @@ from .fixes import (
 )
 from .github import GitHub, repository_of
 from .impact import assess
-from .markup import clip
 from .patch import patch_between
 from .settings import NAME, fix_settings
 

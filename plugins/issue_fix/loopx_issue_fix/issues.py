@@ -5,12 +5,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import attrs
+from loopx_github.markup import one_line, plain
 
 from loopx_core import Kernel, LoopXError
 
 from .branches import checkout_of
 from .github import GitHub, repository_of, web_host
-from .markup import one_line, plain
 from .reports import Report, read_report
 from .settings import FixSettings
 

@@ -5,11 +5,11 @@ from importlib import import_module
 from types import ModuleType
 
 import attrs
+from loopx_github.markup import one_line
 
 from loopx_core import Kernel, LoopXError, NotFound, PutRecord, State, headline, structure
 
 from .fixes import Fix, FixState, all_fixes, find_fix
-from .markup import one_line
 from .reports import stored_report
 
 _MEMORY = "reward_memory"

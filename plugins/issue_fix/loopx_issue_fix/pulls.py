@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import attrs
+from loopx_github.markup import clip, inert
 
 from loopx_core import HTTPUnreachable, fault_point, headline, redact
 
@@ -10,7 +11,6 @@ from .events import Feedback
 from .fixes import Fix, Pull
 from .github import GitHub, GitHubError
 from .issues import Said
-from .markup import clip, inert
 
 _COLLABORATORS = ("OWNER", "MEMBER", "COLLABORATOR")
 # A run that was cancelled, or that waits for a person, is nothing that an agent can mend.

@@ -4,10 +4,9 @@ import re
 from pathlib import Path
 
 import attrs
+from loopx_github.markup import one_line, plain
 
 from loopx_core import LoopXError, State, headline, read_text, structure
-
-from .markup import one_line, plain
 
 MAX_REPORT_BYTES = 2**20
 

@@ -2,11 +2,12 @@
 
 from collections import Counter
 
+from loopx_github.markup import code
+
 from loopx_core import Card, Column, Health, HealthPacket, Metric, Section, State, should_run
 
 from .account import impact_text, proof_text
 from .fixes import Fix, FixState, all_fixes, find_fix
-from .markup import code
 
 _TITLE = "Issue fixes"
 _SHOWN = 50

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from attrs import evolve
+from loopx_github.markup import inert
 
 from loopx_core import (
     AddGoal,
@@ -27,7 +28,6 @@ from loopx_core import (
 from .approval import withdraw_gate
 from .events import IssueReported
 from .fixes import Fix, FixState, Reproduction, find_fix, save, step
-from .markup import inert
 from .reports import MAX_REPORT_BYTES, Report, stored_report
 from .settings import NAME, fix_settings
 

@@ -1,6 +1,9 @@
 """Puts other people's text into Markdown so that it stays text."""
 
 import re
+from collections.abc import Sequence
+
+__all__ = ["clip", "code", "fenced", "inert", "one_line", "plain", "prose", "quoted", "some"]
 
 
 def fenced(text: str) -> str:
@@ -23,7 +26,7 @@ def code(text: str) -> str:
 
 def plain(text: str) -> str:
     """Return pasted text without a terminal's colour codes, and with one kind of line end."""
-    return re.sub(r"\r\n?", "\n", re.sub(r"\x1b\[[\d;]*m", "", text)).strip()
+    return re.sub(r"\r\n?", "\n", re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text)).strip()
 
 
 def one_line(text: str) -> str:
@@ -35,6 +38,17 @@ def inert(text: str) -> str:
     """Return one line for a title or a commit, where GitHub would act on `closes #3` or `@bob`."""
     line = re.sub(r"(?i)(?:#|\bGH-|/issues/|/pull/)(?=\d)", " no. ", text)
     return one_line(re.sub(r"(?<!\w)@(?=\w)", "＠", line))
+
+
+def prose(text: str) -> str:
+    """Return one line of a body, with no link, image, HTML or mention in it."""
+    return re.sub(r"[\\`*_\[\]<>&|~]", r"\\\g<0>", inert(text))
+
+
+def some(names: Sequence[str], shown: int = 5) -> str:
+    """Return the first names as code spans, and how many more there are."""
+    listed = ", ".join(code(clip(name, 200)) for name in names[:shown])
+    return f"{listed} and {len(names) - shown} more" if len(names) > shown else listed
 
 
 def clip(text: str, limit: int) -> str:

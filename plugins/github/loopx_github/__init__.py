@@ -1,0 +1,29 @@
+"""Pull requests on GitHub.
+
+The names here are light enough for a capability's hooks. What needs git or the network is in
+`api`. The modules `markup` and `testing` are public too.
+"""
+
+from .settings import TOKEN_VARIABLES, GitHubSettings, github_settings
+from .values import (
+    UNTRUSTED,
+    Feedback,
+    Proposal,
+    Route,
+    diff_attachment,
+    feedback_section,
+    feedback_todo,
+)
+
+__all__ = [
+    "TOKEN_VARIABLES",
+    "UNTRUSTED",
+    "Feedback",
+    "GitHubSettings",
+    "Proposal",
+    "Route",
+    "diff_attachment",
+    "feedback_section",
+    "feedback_todo",
+    "github_settings",
+]

@@ -1,0 +1,69 @@
+import pytest
+from loopx_github.api import Body, pull_body
+
+BODY = Body(summary="SUMMARY", proof="PROOF", closes="Fixes #4.", more="MORE")
+FORM = """\
+<!-- Thank you!
+## Not a heading -->
+## Type of change
+- [ ] Bug fix
+
+## Description
+<!-- Say what changed. -->
+
+Fixes # (issue)
+
+## How has this been tested?
+
+## Checklist
+- [ ] I have added tests
+"""
+FILLED = """\
+## Type of change
+
+- [ ] Bug fix
+
+## Description
+
+SUMMARY
+
+Fixes #4.
+
+## How has this been tested?
+
+PROOF
+
+## Checklist
+
+- [ ] I have added tests
+
+MORE"""
+
+
+def filled(project, files):
+    return pull_body(project.root, project.commit(files), BODY)
+
+
+def test_without_a_template_the_parts_follow_each_other(project):
+    assert filled(project, {}) == "Fixes #4.\n\nSUMMARY\n\n## Proof\n\nPROOF\n\nMORE"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        ".github/pull_request_template.md",
+        "PULL_REQUEST_TEMPLATE.md",
+        "docs/Pull_Request_Template.txt",
+        ".github/PULL_REQUEST_TEMPLATE/bug_fix.md",
+    ],
+)
+def test_each_part_goes_under_the_heading_that_asks_for_it(project, path):
+    other = {".github/PULL_REQUEST_TEMPLATE/feature.md": "## Wish\n"}
+    assert filled(project, {**other, path: "\ufeff" + FORM.replace("\n", "\r\n")}) == FILLED
+
+
+def test_bold_lines_are_headings_and_code_is_not(project):
+    form = "```\n# Tests\n```\n\n**Related issue**\n\n**What does this do?**\nTell us.\n"
+    text = filled(project, {"pull_request_template.md": form})
+    assert "**Related issue**\n\nFixes #4.\n\n**What does this do?**\n\nSUMMARY" in text
+    assert text.endswith("## Proof\n\nPROOF\n\nMORE")
