@@ -20,10 +20,12 @@ from loopx_workspace.hosts import Hosts
 from loopx_workspace.live import Memo
 from loopx_workspace.pages import Endpoint
 from loopx_workspace.site import Site
+from loopx_workspace.speech import spoken
 from loopx_workspace.tokens import Access
+from loopx_workspace.versions import Stale
 from loopx_workspace.visit import Body, Visit, json_response, read_body, wants_json
 
-_STATUS = {NotFound: 404, Forbidden: 403, StoreFault: 503, LoopXError: 400}
+_STATUS = {Stale: 409, NotFound: 404, Forbidden: 403, StoreFault: 503, LoopXError: 400}
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +105,10 @@ def _failure(site: Site, request: Request, status: int, message: str) -> Respons
         # An error may quote a settings file, or say where the store is.
         message = "The store cannot be read." if status == _STATUS[StoreFault] else redact(message)
     if wants_json(request) or status == _STATUS[StoreFault]:  # The frame needs the store.
-        return json_response({"error": message}, status)
+        reply = {"error": message}
+        if not request.scope["path"].startswith("/api/"):
+            reply["html"] = spoken(message, request.path_params.get("project", ""))
+        return json_response(reply, status)
     visit = Visit(site, request, site.kernel.acting_as(request.state.token.actor), paths.OWN)
     response = visit.render("error.html", status=status, message=message)
     response.status_code = status

@@ -18,6 +18,7 @@ from loopx_core import (
     parse_json,
     unstructure,
 )
+from loopx_workspace.versions import Stale
 
 _SWITCHED = (PluginKind.CAPABILITY, PluginKind.SINK, PluginKind.TASK)
 
@@ -33,6 +34,7 @@ _GROUPS = {
         "check_timeout": ("Time for one check", ""),
         "protect": ("Protected files", "Globs, one a line. Existing tests are protected anyway."),
         "test_edits": ("When tests are edited", "Ask at once, or defer the question to the end."),
+        "preflight": ("Try the check first", "If it cannot run, no turn is paid for."),
     },
     "Budgets": {
         "max_turns": ("Turns", "Such as 50, 40/day or none."),
@@ -144,6 +146,7 @@ def changes(groups: list[Group], form: Mapping[str, str]) -> dict[str, JSON]:
             changed[switch] = switch in form
         for field in group.fields:
             if is_edited(form, field.name):
+                require_as_shown(form, field.name, field.value, f"“{field.label}”")
                 changed[field.name] = _parsed(field, form.get(field.name, "").strip())
     return changed
 
@@ -151,6 +154,19 @@ def changes(groups: list[Group], form: Mapping[str, str]) -> dict[str, JSON]:
 def is_edited(form: Mapping[str, str], name: str) -> bool:
     shown = form.get(f"shown:{name}")
     return shown is not None and shown.strip() != form.get(name, "").strip()
+
+
+def require_as_shown(form: Mapping[str, str], name: str, value: str, what: str) -> None:
+    """An edit must not overwrite a change that its author never saw."""
+    if form[f"shown:{name}"].split() != value.split():
+        raise Stale(what)
+
+
+def require_one_agent(form: Mapping[str, str]) -> None:
+    """A command runs only through the provider `command`, so beside another it would be ignored."""
+    providers = form.get("provider", "").replace(",", " ").split()
+    if form.get("command", "").strip() and providers and "command" not in providers:
+        raise LoopXError("Choose a provider or give an agent command, not both. Empty one of them.")
 
 
 def _parsed(field: Field, text: str) -> JSON:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -82,7 +83,11 @@ class Guard:
             secret = request.cookies.get(cookie_name(request), "")
         token = self._site.tokens.find(secret := secret.strip())
         if token is None or token.once:
-            return self._ask_for_token(request, request.scope["path"], failed=False)
+            path, query = (
+                quote(request.scope["path"]),
+                request.scope["query_string"].decode("latin-1"),
+            )
+            return self._ask_for_token(request, f"{path}?{query}" if query else path, failed=False)
         request.state.token, request.state.secret = token, secret
         return None
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
 from pygments import highlight
@@ -19,6 +20,7 @@ _MAX_HIGHLIGHTED = 10_000
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # Control characters, and the marks that make text read in another order than it runs.
 _HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_DUNDER = re.compile(r"__\w{1,60}__")
 
 Extension = Callable[[MarkdownIt], object]
 
@@ -47,6 +49,7 @@ def output(text: str) -> str:
 @lru_cache(maxsize=16)
 def _parser(extensions: tuple[Extension, ...]) -> MarkdownIt:
     parser = MarkdownIt("js-default", {"html": False})
+    parser.inline.ruler.before("emphasis", "dunder", _dunder)
     parser.core.ruler.push("fit_in_page", _fit_in_page)
     parser.add_render_rule("image", _image)
     parser.add_render_rule("fence", _code)
@@ -54,6 +57,15 @@ def _parser(extensions: tuple[Extension, ...]) -> MarkdownIt:
     for extension in extensions:
         extension(parser)
     return parser
+
+
+def _dunder(state: StateInline, silent: bool) -> bool:
+    """Among programmers, `__init__` is a name and not bold."""
+    name = _DUNDER.match(state.src, state.pos, state.posMax)
+    if name:
+        state.pending += "" if silent else name[0]
+        state.pos = name.end()
+    return bool(name)
 
 
 def _fit_in_page(state: StateCore) -> None:

@@ -1,18 +1,18 @@
 """The Jinja environment, and the filters that put figures and times into words."""
 
-import re
 import time
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from loopx_core import Duration, headline
-from loopx_workspace import markup
+from loopx_core import Duration, Spend, headline
+from loopx_workspace import markup, speech
 from loopx_workspace.diffs import parse_diff
 from loopx_workspace.paths import project_path
+from loopx_workspace.versions import version
 
 _STATIC = Path(__file__).with_name("static")
 _UNITS = ((1440, "d"), (60, "h"), (1, "min"))
@@ -31,17 +31,23 @@ def environment(folders: Mapping[str, Path]) -> Environment:
     )
     made.filters |= {
         "ago": ago,
+        "asked": speech.asked,
+        "cost": cost,
         "date": date,
         "diff_files": parse_diff,
         "duration": lambda seconds: str(Duration(max(seconds, 0))),
+        "gate_buttons": speech.gate_buttons,
+        "gate_kind": speech.gate_kind,
         "headline": headline,
         "markdown": markup.markdown,
         "money": money,
         "output": markup.output,
         "plural": plural,
         "short": short,
+        "spoken": speech.spoken,
+        "version": version,
         "visible": markup.visible,
-        "with_code": with_code,
+        "with_code": speech.with_code,
     }
     made.globals |= {"project_path": project_path, "embed": embed}
     return made
@@ -83,11 +89,12 @@ def short(number: float) -> str:
     return f"{number / size:g}{unit}"
 
 
+def cost(spend: Spend) -> str:
+    """An unknown cost is not nothing, and one with an unknown part is a lower bound."""
+    if spend.cost_usd is None:
+        return "cost unknown"
+    return money(spend.cost_usd) if spend.cost_exact else f"at least {money(spend.cost_usd)}"
+
+
 def money(amount: float) -> str:
     return f"${amount:,.{4 if 0 < amount < 0.01 else 2}f}"
-
-
-def with_code(text: str) -> Markup:
-    """One of LoopX's own messages, with the commands in it set as code."""
-    marked = re.sub(r"`([^`\n]+)`|(?<=: )(loopx [^\n]+)$", r"<code>\1\2</code>", str(escape(text)))
-    return Markup(marked)

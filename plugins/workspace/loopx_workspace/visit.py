@@ -13,6 +13,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from loopx_core import Kernel, LoopXError, State, parse_json, structure, unstructure
 from loopx_workspace import paths
 from loopx_workspace.tokens import Access
+from loopx_workspace.versions import Stale, version
 
 if TYPE_CHECKING:
     from loopx_workspace.live import Memo
@@ -82,6 +83,16 @@ class Visit:
         if not (text.isdecimal() and len(text) < 20 and int(text) <= most):
             raise LoopXError(f"{name} must be a whole number from 0 to {most}, not {text!r:.40}.")
         return int(text)
+
+    def require_seen(self, shown: object, what: str) -> None:
+        """Refuse the form unless its `seen(...)` was given a value equal to `shown`.
+
+        `what` begins the message, as in "This note". To leave no gap between the look and the
+        change, call it in the function that is given to `apply_transition`. A program that sends
+        no `seen` has been shown nothing, and is not held to it.
+        """
+        if self.form.get("seen") not in (None, version(shown)):
+            raise Stale(what)
 
     def url(self, path: str = "/", **query: object) -> str:
         """The address of one of this plugin's routes, in this project."""

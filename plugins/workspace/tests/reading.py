@@ -21,7 +21,7 @@ def example(language, having):
 def paths(kernel, method, evidence="e2"):
     """A real address for every route."""
     ids = {"project": kernel.project_id, "goal": "ship", "todo": "t1", "gate": "g1"}
-    ids |= {"turn": "turn-1", "id": evidence, "action": "cancel", "number": "1"}
+    ids |= {"turn": "turn-1", "id": evidence, "action": "cancel", "number": "1", "steer": "0"}
     return {
         re.sub(r"\{(\w+)\S*?\}", lambda found: ids[found[1]], endpoint.path): endpoint.access
         for endpoint in ENDPOINTS

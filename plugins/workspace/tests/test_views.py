@@ -110,8 +110,9 @@ def test_merging_waits_for_gates_and_for_the_check(project, kernel, client, done
     assert (project.root / "work").exists()
 
 
-def test_saving_another_check_says_that_it_reopens_the_goal(client, done):
-    form, accept = {"shown:check": "", "check": "true"}, {"Accept": "application/json"}
+def test_saving_another_check_says_that_it_reopens_the_goal(kernel, client, done):
+    shown = kernel.state().settings("work").check
+    form, accept = {"shown:check": shown, "check": "true"}, {"Accept": "application/json"}
     saved = client.post(f"{done}/settings", data=form, headers=accept)
     assert "The goal is active again" in saved.json()["notice"]
 
@@ -128,8 +129,8 @@ def test_bad_settings_in_a_project_are_named_and_hide_nothing_else(project, kern
 def test_a_new_goal_with_a_bad_value_is_not_added(kernel, client):
     for form, cause in (
         ({"objective": " "}, "The objective cannot be empty"),
-        ({"objective": "A", "max_cost": "five"}, "max_cost: must be an amount"),
-        ({"objective": "A", "provider": "command", "command": "x"}, "not both"),
+        ({"objective": "A", "max_cost": "five"}, "Cost budget: must be an amount"),
+        ({"objective": "A", "provider": "claude", "command": "x"}, "not both"),
         ({"objective": "A", "project": "nowhere"}, "There is no project"),
     ):
         assert cause in words(client.post("/goals", data=form))
@@ -183,7 +184,7 @@ def test_a_long_list_says_how_much_more_there_is(kernel, client, goal):
     assert "Waiting 97" in (board := words(client.get(goal)))
     assert "and 87 more" in board
     assert "Step 96" not in words(client.get(f"{goal}/todos?list=Waiting"))
-    assert "Step 96" in words(client.get(f"{goal}/todos?list=Waiting&limit=100"))
+    assert "Step 96" in words(client.get(f"{goal}/todos?list=Waiting&from=75"))
     assert "82 todos are left out" in words(client.get(f"{goal}/graph"))
 
 

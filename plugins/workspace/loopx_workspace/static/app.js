@@ -1,8 +1,11 @@
 // Forms are sent in the background, so that a refusal loses nothing that was typed.
 
+import { holdAll, isHeld, watching } from "./clicks.js";
+import { beginSending, pointOutEdits, restore } from "./drafts.js";
 import { refresh, start } from "./live.js";
 import { edited } from "./morph.js";
 
+const STALE = 409;
 const MAX_UPLOAD = 32 * 1024 * 1024;
 let toastTimer;
 
@@ -14,13 +17,20 @@ function toast(text, stays = false) {
   if (!stays) toastTimer = setTimeout(toast, 3000 + 40 * text.length, "", true);
 }
 
-function complain(form, text) {
-  if (!form.querySelector("input:not([type=hidden]), textarea, select")) return toast(text, true);
-  const message = document.createElement("p");
-  Object.assign(message, { className: "callout bad form-error", role: "alert", textContent: text });
+/** `html` is the server's own wording of `message`, with links, and everything else escaped. */
+function complain(form, { message, html }) {
+  const hasFields = form.querySelector("input:not([type=hidden]), textarea, select");
+  const isShown = form.checkVisibility() || form.firstElementChild?.checkVisibility();
+  const said = document.createElement("p");
+  Object.assign(said, { className: "callout bad form-error", role: "alert", textContent: message });
+  if (html) said.innerHTML = html;
+  if (!hasFields || !isShown) return toast(said.textContent, true);
+  toast("", true);
   edited.add(form);
-  form.append(message);
-  message.scrollIntoView({ block: "nearest" });
+  watching(() => {
+    form.append(said);
+    said.scrollIntoView({ block: "nearest" });
+  });
 }
 
 async function send(form, button) {
@@ -33,20 +43,22 @@ async function send(form, button) {
     throw new Error("The server does not answer. Is `loopx serve` running?");
   });
   const reply = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(reply.error ?? `The server answered ${response.status}.`);
-  return reply;
+  if (response.ok) return reply;
+  const error = new Error(reply.error ?? `The server answered ${response.status}.`);
+  throw Object.assign(error, { html: reply.html, status: response.status });
 }
 
-async function follow(form, { location: target = location.href, notice = "" }) {
+async function follow(form, text, { location: target = location.href, notice = "" }) {
   const url = new URL(target, location.href);
   if (url.pathname + url.search !== location.pathname + location.search) {
+    text.sent();
+    if (url.pathname === "/login") sessionStorage.clear(); // Signed out: leave no draft behind.
     sessionStorage.setItem("notice", notice);
     return location.assign(url);
   }
-  edited.delete(form);
-  form.closest("dialog")?.close();
-  HTMLFormElement.prototype.reset.call(form);
-  await refresh();
+  await refresh({}, form);
+  if (!text.sent()) form.closest("dialog")?.close();
+  holdAll(); // The second half of a double click may be on its way.
   toast(notice);
 }
 
@@ -60,16 +72,20 @@ document.addEventListener("submit", async (event) => {
   form.querySelector(".form-error")?.remove();
   form.ariaBusy = "true";
   toast(event.submitter?.dataset.busy ?? "", true);
+  const text = beginSending(form);
   try {
-    await follow(form, await send(form, event.submitter));
+    await follow(form, text, await send(form, event.submitter));
   } catch (error) {
-    complain(form, error.message);
+    if (error.status === STALE) {
+      await refresh({}, form);
+      pointOutEdits(form);
+    }
+    watching(text.failed);
+    complain(form, error);
   } finally {
     form.ariaBusy = null;
   }
 });
-
-document.addEventListener("input", ({ target }) => target.form && edited.add(target.form));
 
 document.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
@@ -77,10 +93,17 @@ document.addEventListener("keydown", (event) => {
   if (buttons?.length === 1) buttons[0].click();
 });
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  if (isHeld(event)) {
+    event.preventDefault();
+    if (event.detail < 2) toast("That button had only just come there, so nothing was done.");
+    return;
+  }
   toast("", true);
   document.getElementById(target.closest("[data-opens]")?.dataset.opens)?.showModal();
   if (target.closest("[data-closes]")) target.closest("dialog").close();
+  if (target.closest("[data-opens], [data-closes]")) holdAll();
 });
 
 const notify = document.getElementById("notify");
@@ -90,4 +113,6 @@ notify.onclick = async () => (notify.hidden = (await Notification.requestPermiss
 for (const log of document.querySelectorAll("[data-follow]")) log.scrollTop = log.scrollHeight;
 toast(sessionStorage.getItem("notice") ?? "");
 sessionStorage.removeItem("notice");
+restore();
+holdAll();
 start();

@@ -1,6 +1,8 @@
 // Keeps the elements marked `data-live` up to date, and tells the desktop of new gates.
 
-import { morph } from "./morph.js";
+import { watching } from "./clicks.js";
+import { restore } from "./drafts.js";
+import { edited, morph } from "./morph.js";
 
 const root = document.documentElement;
 // Times in words, and workers' heartbeats, change with no commit.
@@ -13,12 +15,15 @@ let drawnAt = Date.now();
 let queue = Promise.resolve();
 let waiting = false;
 
-/** Draw the page afresh. The promise ends once it shows all that was committed before the call. */
-export function refresh(headers = {}) {
-  return (queue = queue.then(() => draw(headers)).catch(() => setOnline(false)));
+/**
+ * Draw the page afresh. The promise ends once it shows all that was committed before the call.
+ * `form` is brought up to date though it has been typed in, and its fields keep their text.
+ */
+export function refresh(headers = {}, form = null) {
+  return (queue = queue.then(() => draw(headers, form)).catch(() => setOnline(false)));
 }
 
-async function draw(headers) {
+async function draw(headers, form) {
   drawnAt = Date.now();
   const response = await fetch(location.href, { headers });
   if (response.status === 401) return location.reload();
@@ -26,10 +31,15 @@ async function draw(headers) {
   if (!response.ok) return;
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   const focused = document.activeElement;
-  for (const region of document.querySelectorAll("[data-live]")) {
-    const copy = fresh.getElementById(region.getAttribute("id"));
-    if (copy) morph(region, copy);
-  }
+  watching(() => {
+    const wasEdited = edited.delete(form);
+    for (const region of document.querySelectorAll("[data-live]")) {
+      const copy = fresh.getElementById(region.getAttribute("id"));
+      if (copy) morph(region, copy);
+    }
+    if (wasEdited) edited.add(form);
+    restore();
+  });
   if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // It was moved.
   document.title = fresh.title;
   root.dataset.version = fresh.documentElement.dataset.version;

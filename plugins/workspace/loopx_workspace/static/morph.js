@@ -4,7 +4,7 @@
 export const edited = new WeakSet();
 
 /** Attributes that tell what the reader has done, which the server cannot know. */
-const LOCAL = ["open", "aria-busy"];
+const LOCAL = ["open", "aria-busy", "data-held"];
 
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {

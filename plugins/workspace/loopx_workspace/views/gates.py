@@ -2,9 +2,10 @@
 
 from starlette.responses import PlainTextResponse
 
-from loopx_core import LoopXError, NotFound, Refused, ResolveGate, Todo, Turn
+from loopx_core import Gate, LoopXError, NotFound, Refused, ResolveGate, State, Todo, Turn
 from loopx_workspace.markup import visible
 from loopx_workspace.pages import Pages
+from loopx_workspace.speech import spoken
 from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Visit
 
@@ -23,10 +24,16 @@ def show(visit: Visit) -> object:
         gate=gate,
         goal=state.goal(gate.goal) if gate.goal else None,
         todo=todo,
-        turn=state.find(Turn, todo.progress.last_turn) if todo else None,
+        turn=_turn_before(state, gate),
         successor=latest if latest and latest.id != gate.id else None,
         following=next(waiting, None),
     )
+
+
+def _turn_before(state: State, gate: Gate) -> Turn | None:
+    """The turn that the gate is about: its todo's latest when it opened, whatever came after."""
+    turns = state.turns(todo=gate.todo) if gate.todo else []
+    return next((turn for turn in turns if turn.started_at <= gate.opened_at), None)
 
 
 @pages.post("/p/{project}/gates/{gate}")
@@ -40,7 +47,9 @@ def answer(visit: Visit) -> object:
     visit.kernel.apply_transition(
         ResolveGate(id, approve=approve, answer=comment, digest=form["digest"])
     )
-    return visit.back(f"Gate {id} is {'approved' if approve else 'rejected'}.")
+    gate = visit.state.gate(id)
+    effect = spoken(gate.on_approve if approve else gate.on_reject).striptags()
+    return visit.back(f"Gate {id} is {gate.state}. {effect}")
 
 
 @pages.get("/p/{project}/gates/{gate}/attachments/{number:int}", access=Access.VIEWER)

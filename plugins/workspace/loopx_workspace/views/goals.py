@@ -7,6 +7,7 @@ from starlette.responses import HTMLResponse, Response
 from loopx_core import (
     Goal,
     GoalState,
+    Operation,
     Section,
     SetGoalState,
     State,
@@ -16,6 +17,7 @@ from loopx_core import (
     Todo,
     TodoStatus,
     Turn,
+    WithdrawSteer,
     merge_goal,
     report,
     structure,
@@ -27,6 +29,7 @@ from loopx_workspace.report import html
 from loopx_workspace.spending import meters, plot
 from loopx_workspace.standing import live_workers, standing
 from loopx_workspace.tokens import Access
+from loopx_workspace.versions import Stale, version
 from loopx_workspace.visit import Visit
 
 pages = Pages("loopx_workspace")
@@ -82,7 +85,21 @@ def board(visit: Visit) -> object:
         for title, statuses in COLUMNS.items()
     ]
     agents = {turn.todo: turn.agent for turn in state.turns(goal.id, running=True, limit=_CARDS)}
-    return render_goal(visit, "board", lanes=lanes, agents=agents, sections=_sections(visit, goal))
+    ready = state.todos(goal.id, status=TodoStatus.READY, limit=_CARDS + 1)
+    return render_goal(
+        visit,
+        "board",
+        lanes=lanes,
+        agents=agents,
+        neighbours=neighbours(ready),
+        sections=_sections(visit, goal),
+    )
+
+
+def neighbours(todos: list[Todo]) -> dict[str, tuple[str, str]]:
+    """For each of a run of todos, the ids of the one above and the one below, if there is one."""
+    ids = ["", *(todo.id for todo in todos), ""]
+    return {id: (above, below) for above, id, below in zip(ids, ids[1:], ids[2:], strict=False)}
 
 
 def _cards(state: State, goal: Goal, tally: Tally, statuses: tuple[TodoStatus, ...]) -> list[Todo]:
@@ -171,7 +188,13 @@ def download_report(visit: Visit) -> object:
 @pages.post(f"{GOAL}/state")
 def set_state(visit: Visit) -> object:
     wanted = structure(visit.form.get("state", ""), GoalState, origin="state")
-    visit.kernel.apply_transition(SetGoalState(visit.params["goal"], wanted))
+
+    def operations(state: State) -> list[Operation]:
+        goal = state.goal(visit.params["goal"])
+        visit.require_seen(goal.state, "The goal's state")
+        return [SetGoalState(goal.id, wanted)]
+
+    visit.kernel.apply_transition(operations)
     return visit.back(f"The goal is {wanted}.")
 
 
@@ -182,7 +205,25 @@ def steer(visit: Visit) -> object:
     return visit.back("Every later brief will hold your words.")
 
 
+@pages.post(f"{GOAL}/steers/{{steer}}")
+def change_steer(visit: Visit) -> object:
+    """Withdraw a steer, or put other words in its place. It goes by the version of its text."""
+    text = None if "withdraw" in visit.form else visit.form.get("text", "").strip()
+
+    def operations(state: State) -> list[Operation]:
+        goal = state.goal(visit.params["goal"])
+        old = next((each for each in goal.steering if version(each) == visit.params["steer"]), None)
+        if old is None:
+            raise Stale("That steer")
+        withdrawal = WithdrawSteer(goal.id, old)
+        return [withdrawal] if text is None else [withdrawal, SteerGoal(goal.id, text)]
+
+    visit.kernel.apply_transition(operations)
+    return visit.back(f"The steer is {'withdrawn' if text is None else 'changed'}.")
+
+
 @pages.post(f"{GOAL}/merge")
 def merge(visit: Visit) -> object:
+    visit.require_seen(_goal(visit).head, "The goal's work")
     check = "no_check" not in visit.form
     return visit.back(merge_goal(visit.kernel, visit.params["goal"], check=check))

@@ -8,9 +8,7 @@ from attrs import define, field
 
 from loopx_core import (
     AddGoal,
-    Decision,
     Gate,
-    GateState,
     Goal,
     GoalState,
     Kernel,
@@ -18,24 +16,29 @@ from loopx_core import (
     PluginKind,
     Project,
     Proof,
+    Spend,
     State,
     Surface,
     Todo,
     TodoStatus,
+    Totals,
     Turn,
     Worker,
+    totals,
 )
+from loopx_workspace.fields import require_one_agent
 from loopx_workspace.logs import last_activity
 from loopx_workspace.pages import Pages
 from loopx_workspace.paths import project_path
 from loopx_workspace.site import all_projects
-from loopx_workspace.standing import Standing, live_workers, shown_goals, standing
+from loopx_workspace.standing import Standing, live_workers, standing
 from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Visit
 
 pages = Pages("loopx_workspace")
 
-_GATES, _GOALS, _RUNNING, _FINISHED = 20, 24, 12, 6
+_GATES, _GOALS, _CHORES, _RUNNING, _FINISHED = 20, 12, 10, 12, 6
+_CURRENT = (GoalState.ACTIVE, GoalState.PAUSED, GoalState.STOPPED, GoalState.DONE)
 _NEW_GOAL_SETTINGS = ("check", "provider", "command", "max_turns", "max_cost", "max_time")
 
 
@@ -56,7 +59,7 @@ class Overview:
     running: list[tuple[Project, Work]] = field(factory=list)
     finished: list[tuple[Project, Todo]] = field(factory=list)
     goals: list[tuple[Project, Standing]] = field(factory=list)
-    proofs: Counter[Proof] = field(factory=Counter)
+    sums: list[Totals] = field(factory=list)
     faults: list[tuple[Project, str]] = field(factory=list)
     more_gates: int = 0
     more_goals: int = 0
@@ -68,14 +71,36 @@ class Overview:
         self.more_gates += max(0, waiting - len(gates))
         self.running += [(project, work) for work in _running(kernel, state, private)]
         self.finished += [(project, todo) for todo in _finished(state)]
-        goals = shown_goals(state, _GOALS)
-        for goal in goals:
-            stands = standing(state, goal, alive)
-            self.goals.append((project, stands))
-            self.chores += [(project, stands)] * _is_chore(state, stands)
-            self.proofs += stands.tally.proof
-        self.more_goals += state.count(Goal) - state.count(Goal, state=GoalState.ARCHIVED)
-        self.more_goals -= len(goals)
+        whole = totals(state)
+        current = [g for of in _CURRENT for g in whole.goals if g.state is of]
+        cards, chores = current[:_GOALS], whole.chores[:_CHORES]
+        wanted = {goal.id: goal for goal in (*cards, *chores)}
+        stands = {id: standing(state, goal, alive) for id, goal in wanted.items()}
+        self.goals += [(project, stands[goal.id]) for goal in cards]
+        self.chores += [(project, stands[goal.id]) for goal in chores]
+        self.more_goals += len(current) - len(cards)
+        self.sums.append(whole)
+
+    @property
+    def proofs(self) -> Counter[Proof]:
+        return sum((Counter(each.todos.proof) for each in self.sums), Counter())
+
+    @property
+    def spent(self) -> Spend:
+        return Spend.of(each.spent for each in self.sums)
+
+    @property
+    def at_work(self) -> int:
+        lapsed_too = sum(each.todos.status[TodoStatus.CLAIMED] for each in self.sums)
+        return len(self.running) if len(self.running) < _RUNNING else lapsed_too
+
+    @property
+    def to_merge(self) -> int:
+        return sum(len(each.to_merge) for each in self.sums)
+
+    @property
+    def stuck(self) -> int:
+        return sum(len(each.chores) for each in self.sums) - self.to_merge
 
     def sort(self) -> None:
         # New gates go last, so that no button moves under a pointer that is about to press it.
@@ -98,13 +123,6 @@ def _finished(state: State) -> list[Todo]:
     latest = state.evidence(kind="todo.done", newest=True, limit=_FINISHED)
     todos = (state.todo(id) for id in dict.fromkeys(e.todo for e in latest) if id)
     return [todo for todo in todos if todo.proof]
-
-
-def _is_chore(state: State, stands: Standing) -> bool:
-    if stands.decision is Decision.ASK:
-        return not state.count(Gate, stands.goal.id, GateState.OPEN)
-    to_merge = stands.goal.state is GoalState.DONE and stands.mergeable
-    return to_merge or stands.decision is Decision.BUDGET
 
 
 def _overview(visit: Visit, projects: list[Project]) -> Overview:
@@ -145,7 +163,11 @@ def project(visit: Visit) -> object:
 
 @pages.get("/p/{project}/goals", access=Access.VIEWER)
 def all_goals(visit: Visit) -> object:
-    return visit.render("goals.html", goals=visit.state.goals(newest=True))
+    state = visit.state
+    whole = totals(state)
+    chores = {goal.id for goal in whole.chores}
+    goals = sorted(whole.goals, key=lambda goal: goal.id not in chores)
+    return visit.render("goals.html", goals=goals, whole=whole, tally=state.tally)
 
 
 @pages.get("/p/{project}/new")
@@ -158,8 +180,7 @@ def add_goal(visit: Visit) -> object:
     form = visit.form
     kernel = visit.kernel.for_project(form.get("project", visit.kernel.project_id))
     settings = {name: text for name in _NEW_GOAL_SETTINGS if (text := form.get(name, "").strip())}
-    if "command" in settings and "provider" in settings:
-        raise LoopXError("Choose a provider or give an agent command, not both.")
+    require_one_agent(form)
     added = kernel.apply_transition(AddGoal(form.get("objective", "").strip(), settings=settings))
     kernel.refresh_files()
     goal = added.ids("goal.added")[0]

@@ -1,6 +1,6 @@
 """A goal's settings."""
 
-from loopx_core import EditGoal, PluginKind
+from loopx_core import EditGoal, GoalState, PluginKind
 from loopx_workspace import fields
 from loopx_workspace.pages import Pages
 from loopx_workspace.views.goals import GOAL, render_goal
@@ -31,7 +31,11 @@ def save(visit: Visit) -> object:
     if objective is None and not settings:
         return visit.back("Nothing was changed.")
     before = visit.state.goal(visit.params["goal"])
+    if objective is not None:
+        fields.require_as_shown(form, "objective", before.objective, "The objective")
+    if "provider" in settings or "command" in settings:
+        fields.require_one_agent(form)
     visit.kernel.apply_transition(EditGoal(before.id, objective=objective, settings=settings))
-    if before.proof and not visit.state.goal(before.id).proof:
-        return visit.back("Saved. The goal is active again, until its new check has passed.")
+    if before.state is GoalState.DONE and not visit.state.goal(before.id).proof:
+        return visit.back("Saved. The goal is active again: it was done under other terms.")
     return visit.back("Saved. It holds from the next turn.")

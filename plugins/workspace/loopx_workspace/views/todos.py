@@ -13,17 +13,19 @@ from loopx_core import (
     Todo,
     TodoStatus,
     structure,
+    todo_spend,
 )
 from loopx_workspace.pages import Pages
 from loopx_workspace.tokens import Access
-from loopx_workspace.views.goals import COLUMNS, GOAL, entries, render_goal
+from loopx_workspace.views.goals import COLUMNS, GOAL, entries, neighbours, render_goal
 from loopx_workspace.visit import Visit
 
 pages = Pages("loopx_workspace")
 
 _TODO = "/p/{project}/todos/{todo}"
 _LISTS = COLUMNS | {"Cancelled": (TodoStatus.CANCELLED,)}
-_ROWS, _MOST_ROWS, _LINKED, _TURNS = 25, 2000, 20, 20
+_ROWS, _LINKED, _TURNS = 25, 20, 20
+_TO_RUN = set(TodoStatus) - {TodoStatus.DONE, TodoStatus.CANCELLED}
 _ACTIONS = {
     "cancel": (CancelTodo, "cancelled"),
     "reopen": (ReopenTodo, "open again"),
@@ -39,6 +41,8 @@ def show(visit: Visit) -> object:
         "todo.html",
         todo=todo,
         goal=state.goal(todo.goal),
+        spent=todo_spend(state, todo.id),
+        wording=_wording(todo),
         after=[state.todo(id) for id in todo.after[:_LINKED]],
         before=state.dependents(todo.id, limit=_LINKED),
         gates=state.gates(todo=todo.id, newest=True, limit=_LINKED),
@@ -46,19 +50,27 @@ def show(visit: Visit) -> object:
     )
 
 
+def _wording(todo: Todo) -> list[object]:
+    """What the form that edits a todo shows of it."""
+    return [todo.title, todo.detail, todo.check, todo.after]
+
+
 @pages.get(f"{GOAL}/todos", access=Access.VIEWER)
 def listing(visit: Visit) -> object:
     goal, name = visit.state.goal(visit.params["goal"]).id, visit.query.get("list", "Ready")
     if name not in _LISTS:
         raise NotFound(f"There is no list {name!r:.40}. There are: {', '.join(_LISTS)}.")
-    limit, tally = visit.number("limit", _ROWS, _MOST_ROWS), visit.state.tally(goal)
+    start, tally = visit.number("from", 0, 10**9), visit.state.tally(goal)
+    todos = visit.state.todos(goal, status=_LISTS[name], limit=start + _ROWS + 1)
     return render_goal(
         visit,
         "todos",
         name=name,
         totals={title: sum(tally.status[s] for s in of) for title, of in _LISTS.items()},
-        todos=visit.state.todos(goal, status=_LISTS[name], limit=limit),
-        further=min(4 * limit, _MOST_ROWS) if limit < _MOST_ROWS else None,
+        todos=todos[start : start + _ROWS],
+        neighbours=neighbours(todos[max(start - 1, 0) :]),
+        start=start,
+        rows=_ROWS,
     )
 
 
@@ -70,11 +82,30 @@ def add(visit: Visit) -> object:
         visit.params["goal"],
         form.get("title", "").strip(),
         detail=form.get("detail", "").strip(),
-        after=tuple(form.get("after", "").replace(",", " ").split()),
+        after=_after(visit),
         priority=_priority(visit),
         settings={"check": check} if check else {},
     )
     return visit.back(f"Todo {visit.kernel.apply_transition(todo).ids('todo.added')[0]} is added.")
+
+
+@pages.post(f"{_TODO}/edit")
+def edit(visit: Visit) -> object:
+    def operations(state: State) -> list[Operation]:
+        todo = state.todo(visit.params["todo"])
+        visit.require_seen(_wording(todo), f"Todo {todo.id}")
+        title, detail, check = (visit.form.get(n, "").strip() for n in ("title", "detail", "check"))
+        settings = {} if check == todo.check else {"check": check or None}
+        return [
+            EditTodo(todo.id, title=title, detail=detail, after=_after(visit), settings=settings)
+        ]
+
+    visit.kernel.apply_transition(operations)
+    return visit.back("Saved. It holds from the next turn.")
+
+
+def _after(visit: Visit) -> tuple[str, ...]:
+    return tuple(visit.form.get("after", "").replace(",", " ").split())
 
 
 @pages.post(f"{_TODO}/priority")
@@ -104,11 +135,31 @@ def swap(visit: Visit) -> object:
     return visit.back()
 
 
+@pages.post(f"{_TODO}/first")
+def put_first(visit: Visit) -> object:
+    def operations(state: State) -> list[Operation]:
+        todo = state.todo(visit.params["todo"])
+        return [
+            EditTodo(todo.id, priority=first.priority, position=first.position - 1)
+            for first in state.todos(todo.goal, status=_TO_RUN, limit=1)
+            if first.id != todo.id
+        ]
+
+    visit.kernel.apply_transition(operations)
+    return visit.back(f"Todo {visit.params['todo']} runs first.")
+
+
 @pages.post(f"{_TODO}/{{action}}")
 def act(visit: Visit) -> object:
     id, action = visit.params["todo"], visit.params["action"]
     if action not in _ACTIONS:
         raise NotFound("There is no such page.")
     operation, outcome = _ACTIONS[action]
-    visit.kernel.apply_transition(operation(id))
+
+    def operations(state: State) -> list[Operation]:
+        todo = state.todo(id)
+        visit.require_seen([todo.title, todo.state], f"Todo {id}")
+        return [operation(id)]
+
+    visit.kernel.apply_transition(operations)
     return visit.back(f"Todo {id} is {outcome}.")

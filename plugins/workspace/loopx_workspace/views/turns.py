@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from loopx_core import NotFound
-from loopx_workspace.logs import excerpt
+from loopx_core import NotFound, Turn
+from loopx_workspace.logs import Excerpt, excerpt
 from loopx_workspace.pages import Pages
 from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Visit
@@ -34,6 +34,9 @@ def show(visit: Visit) -> object:
     if shown not in _FILES:
         raise NotFound(f"A turn has no {shown!r:.40}. It has: {', '.join(_FILES)}.")
     path = visit.kernel.turn_folder(turn.id) / _FILES[shown].name
+    file = excerpt(path, end=_FILES[shown].is_log) if visit.access is Access.OWNER else None
+    if shown == "check" and turn.checks and not (file and file.text.strip()):
+        file = _recorded_checks(turn)
     return visit.render(
         "turn.html",
         turn=turn,
@@ -41,5 +44,11 @@ def show(visit: Visit) -> object:
         goal=state.goal(turn.goal),
         files=_FILES,
         shown=shown,
-        file=excerpt(path, end=_FILES[shown].is_log) if visit.access is Access.OWNER else None,
+        file=file,
     )
+
+
+def _recorded_checks(turn: Turn) -> Excerpt:
+    """A turn has no log of a check whose answer was known, nor one that has expired."""
+    runs = (f"$ {run.command}  # on {run.on}\n{run.tail}" for run in turn.checks)
+    return Excerpt("\n".join(runs), 0)
