@@ -1,7 +1,8 @@
-"""Reward memory: recall on LoCoMo, what reward is worth, and speed.
+"""Reward memory: recall on coding work and on LoCoMo, what reward is worth, and speed.
 
 LoCoMo is by Maharana et al. (2024, arXiv:2402.17753), under CC BY-NC 4.0. Name parts to run only
-those: `python -m benchmarks.reward_memory locomo reward speed overhead`.
+those: `python -m benchmarks.reward_memory locomo reward speed overhead turn`. The part `coding`
+needs a folder of clones: `python -m benchmarks.reward_memory coding FOLDER`.
 """
 
 import json
@@ -12,12 +13,20 @@ import statistics
 import string
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
-from loopx_reward_memory import recall, remember, reward
+import attrs
+from loopx_reward_memory import cues, recall, remember, reward
+from loopx_reward_memory.brief import Briefing
 from loopx_reward_memory.health import health_report
 from loopx_reward_memory.ingestion import ingest_memory
+from loopx_reward_memory.lessons.failure import Failure
+from loopx_reward_memory.lessons.learning import lesson_of
+from loopx_reward_memory.memory import Memory
+from loopx_reward_memory.task import task_of
 
 from benchmarks.harness import (
     FLOOR,
@@ -29,7 +38,18 @@ from benchmarks.harness import (
     scratch_project,
     timed,
 )
-from loopx_core import AddGoal, AddTodo, Configure, Kernel, Surface
+from loopx_core import (
+    AddGoal,
+    AddTodo,
+    Configure,
+    FileChange,
+    Kernel,
+    PutRecord,
+    Surface,
+    Turn,
+    git,
+    run,
+)
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 SEEDS = range(16)
@@ -193,8 +213,195 @@ def overhead() -> None:
         figure(name, on / floor, at_most=1.5, note=f"{off / floor:.2f}x with it off")
 
 
-PARTS = {"locomo": locomo, "reward": rewards, "speed": speed, "overhead": overhead}
+def lessons_into(kernel: Kernel, lessons: Sequence[Memory]) -> None:
+    records = [PutRecord(lesson.key, lesson) for lesson in lessons]
+    kernel.for_capability("reward_memory").apply_transition(records)
+
+
+def made_up_turn(id: str, files: Sequence[FileChange], summary: str = "") -> Turn:
+    fixed = {"goal": "past", "todo": id, "agent": "", "token": "", "started_at": 0}
+    return Turn(id=id, files=tuple(files), summary=summary, **fixed)
+
+
+def turn_cost() -> None:
+    """Whole turns with memory on and off, among 100,000 lessons, in one process as in `run`."""
+    text, chance = prose(3), random.Random(3)
+    with scratch_project() as project, project.kernel() as kernel:
+        project.commit({f"src/m{n}.py": "" for n in range(500)})
+        lessons = []
+        for n in range(100_000):
+            turn = made_up_turn(f"x{n}", [FileChange(f"src/m{chance.randrange(500)}.py")])
+            failure = Failure(text(8), "true", (f"tests/test_{n % 500}.py::test_{text(1)}",))
+            lessons.append(attrs.evolve(lesson_of(text(6), "", turn, failure), id=f"m{n}"))
+        lessons_into(kernel, lessons)
+        for n in range(10):
+            remember(kernel, f"Never {text(6)}", kind="policy")
+        recall(kernel, "index")
+        rounds = 21
+        for id in ("on", "off"):
+            command_ = "echo $LOOPX_TODO >> src/m1.py"
+            settings = {"command": command_, "check": "true", "plugins.reward_memory": id == "on"}
+            todos = [AddTodo(id, f"{text(10)} in src/m{n}.py") for n in range(rounds + 2)]
+            kernel.apply_transition([AddGoal(text(8), id=id, settings=settings), *todos])
+            run(kernel, id, once=True)
+        floor, on, off = medians(
+            command(*FLOOR),
+            lambda: run(kernel, "on", once=True),
+            lambda: run(kernel, "off", once=True),
+            rounds=rounds,
+        )
+        assert any(
+            key.startswith("lesson/") for key in kernel.state().turns("on")[0].used["reward_memory"]
+        )
+        name = "What memory adds to a turn, among 100,000 lessons / the floor"
+        figure(name, (on - off) / floor, at_most=0.2, note=f"{(on - off) * 1000:.0f} ms")
+
+
+@attrs.frozen
+class Commit:
+    id: str
+    at: int
+    subject: str
+    body: str
+    files: tuple[FileChange, ...]
+
+
+REFERENCE = re.compile(r"https?://\S+|\(?#\d+\)?|\b(?=\w*\d)[0-9a-f]{7,40}\b")
+TRAILER = re.compile(r"(?mi)^[\w-]+-by:.*")
+SOURCE = (".py", ".go", ".js", ".ts", ".rs")
+
+
+def history(clone: Path) -> list[Commit]:
+    """Newest first, without merges, robots, reverts, and commits that change no source."""
+    log = git(
+        "log",
+        "--no-merges",
+        "--numstat",
+        "--no-renames",
+        "--format=%x01%H%x02%at%x02%an%x02%s%x02%b%x02",
+        cwd=clone,
+    )
+    commits = {}
+    for entry in log.encode(errors="replace").decode().split("\x01")[1:]:
+        id, at, author, subject, body, stat = entry.split("\x02")
+        rows = (line.replace("-\t", "0\t").split("\t") for line in stat.strip().splitlines())
+        files = tuple(FileChange(path, int(added), int(removed)) for added, removed, path in rows)
+        if "[bot]" in author or re.search(r"(?i)revert|cherry.pick|backport", subject + body):
+            continue
+        if any(file.path.endswith(SOURCE) for file in files):
+            commits[plain(subject)] = Commit(id, int(at), subject, TRAILER.sub("", body), files)
+    return sorted(commits.values(), key=lambda commit: -commit.at)
+
+
+def plain(text: str) -> str:
+    return " ".join(REFERENCE.sub(" ", text).split())
+
+
+def citations(commits: Sequence[Commit]) -> list[tuple[Commit, Commit]]:
+    """Each commit whose message names exactly one that is over a day older, with that one.
+
+    It may name it by its hash, or by the number of an issue or pull request that it carries.
+    """
+    named: dict[str, list[Commit]] = {}
+    pairs = []
+    for commit in reversed(commits):
+        message = f"{commit.subject}\n{commit.body}"
+        numbers = set(re.findall(r"(?:(?<![\w/])#|/(?:pull|issues)/)(\d{2,})", message))
+        hashes = re.findall(r"\b([0-9a-f]{7})[0-9a-f]*\b", message)
+        cited = {old for name in (*numbers, *hashes) for old in named.get(name, ())}
+        if (
+            len(cited) == 1
+            and (old := cited.pop()).at < commit.at - 86400
+            and plain(commit.subject)
+        ):
+            pairs.append((commit, old))
+        for name in (*numbers, commit.id[:7]):
+            named.setdefault(name, []).append(commit)
+    earlier = {old for _, old in pairs}
+    return [pair for pair in reversed(pairs) if pair[0] not in earlier][:150]
+
+
+def as_lesson(commit: Commit) -> Memory:
+    """A history has no failures, so the lesson has only a task, its files and an account."""
+    turn, title = (
+        made_up_turn(commit.id[:7], commit.files, plain(commit.body)),
+        plain(commit.subject),
+    )
+    lesson = lesson_of(title, title, turn, Failure("The check failed."))
+    files = tuple(map(cues.Cue.FILE.of, cues.Cue.FILE.among(lesson.cues)))
+    return attrs.evolve(lesson, id=f"m{commit.id[:10]}", cues=files)
+
+
+def found_in(clone: Path) -> list[tuple[bool, bool, bool, bool]]:
+    """For each case: in the first brief, by BM25, in the brief after a failed check, by BM25."""
+    commits = history(clone)
+    cases = citations(commits)
+    later, cited = {new for new, _ in cases}, dict.fromkeys(old for _, old in cases)
+    others = [commit for commit in commits if commit not in later and commit not in cited]
+    pool = sorted([*cited, *others][:1001], key=lambda commit: commit.at)
+    lessons = {commit: as_lesson(commit) for commit in pool}
+    print(f"  {clone.name}: {len(cases)} cases among {len(pool):,} lessons")
+    bm25 = bare_fts5(
+        ":memory:",
+        [{"id": m.key, "content": " ".join([m.text, *m.cues])} for m in lessons.values()],
+    )
+    found = []
+    with scratch_project() as project, project.kernel() as kernel:
+        for path in {file.path for commit in pool for file in commit.files}:
+            with suppress(OSError):  # No lesson may fade for lack of its files.
+                project.write({path: ""})
+        lessons_into(kernel, list(lessons.values()))
+        for n, (new, old) in enumerate(cases):
+            title, goal, key = plain(new.subject), f"g{n}", lessons[old].key
+            todo = AddTodo(goal, title, id=f"t{n}", detail=plain(new.body))
+            kernel.apply_transition([AddGoal(title, id=goal), todo])
+            state = kernel.for_capability("reward_memory").state()
+            first = task_of(state, goal, todo.id)
+            touched = cues.of_changes(made_up_turn("", new.files))
+            row = []
+            for task in (first, attrs.evolve(first, cues=(*touched, *first.cues))):
+                row.append(any(key in section.used for section in Briefing(state, task).sections))
+                row.append(key in bm25(" ".join([task.text, *task.cues]))[:5])
+            found.append(tuple(row))
+    return found
+
+
+def coding(folder: Path) -> None:
+    """The lesson that matters is the earlier commit that a real commit's own message cites.
+
+    The later commit's message, without its references, is the todo. After a failed check, its
+    files are known too. BM25 gets the same text and paths, and all five places of a brief.
+    """
+    for part, names in (("tuned on", TUNED_ON), ("held out", HELD_OUT)):
+        rows = [
+            row for name in names if (folder / name).exists() for row in found_in(folder / name)
+        ]
+        if not rows:
+            print(f"  No clone of {', '.join(names)} is in {folder}.")
+            continue
+        first, first_bm25, again, again_bm25 = map(statistics.mean, zip(*rows, strict=True))
+        for when, ours, theirs in (
+            ("first brief", first, first_bm25),
+            ("after a failed check", again, again_bm25),
+        ):
+            note = f"BM25: {theirs:.2f}; {len(rows)} cases"
+            figure(
+                f"The lesson that matters, {part}, {when}", ours, at_least=0.8, unit="", note=note
+            )
+
+
+TUNED_ON, HELD_OUT = ("click", "pytest", "gin"), ("fastify", "express", "ripgrep")
+PARTS = {
+    "locomo": locomo,
+    "reward": rewards,
+    "speed": speed,
+    "overhead": overhead,
+    "turn": turn_cost,
+}
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
+    if sys.argv[1:2] == ["coding"]:
+        coding(Path(sys.argv[2]).resolve())
+    else:
+        for part in sys.argv[1:] or PARTS:
+            PARTS[part]()

@@ -1,16 +1,18 @@
 """Remember, recall, reward and forget, through any handle on the kernel."""
 
+import os
 from collections.abc import Iterable, Mapping
 
 import attrs
 
 from loopx_core import JSON, Kernel, LoopXError, Scope, State, structure
 
+from . import cues
 from .capability import NAME
 from .changes import Judge, Remember, scope_of
 from .forgetting import forget_memories, passages_of
 from .indexing import model_for, with_index
-from .memory import Kind as Kind, Memory, load, masked, named, not_found, places
+from .memory import Basis, Kind as Kind, Memory, load, masked, named, not_found, places
 from .search.query import Query, search
 from .search.ranking import Why
 from .search.terms import query_terms
@@ -22,7 +24,10 @@ LONGEST_QUERY = 20_000
 
 @attrs.frozen(kw_only=True)
 class Hit:
-    """A recalled memory. A `score` can be compared only with the others of the same recall."""
+    """A recalled memory. A `score` can be compared only with the others of the same recall.
+
+    `claimed` says that it rests on an agent's word alone.
+    """
 
     id: str
     text: str
@@ -33,6 +38,7 @@ class Hit:
     source: str
     corpus_id: str | None
     metadata: Mapping[str, JSON]
+    claimed: bool
 
 
 def remember(
@@ -45,7 +51,7 @@ def remember(
     expires: float | None = None,
     source: str = "",
 ) -> str:
-    """Store a memory and return its id. The same text, kind and scope are stored once.
+    """Store a memory and return its id. A repeat adds weight to the memory that is there.
 
     `scope` is the project's unless there is a `goal`. `expires` is in seconds from now, and is a
     day for working context. `source` is shown in briefs, and defaults to the kernel's actor.
@@ -61,8 +67,15 @@ def remember(
         scope=scope_of(scope, goal),
         goal=goal,
     )
-    kernel.for_capability(NAME).apply_transition(change)
-    return change.id()
+    if kernel.root and change.scope is not Scope.USER:
+        files = cues.Cue.FILE.among(cues.named_in(text))
+        there = (file for file in files if os.path.lexists(kernel.root / file))
+        change = attrs.evolve(change, cues=tuple(map(cues.Cue.FILE.of, there)))
+    own = kernel.for_capability(NAME)
+    own.apply_transition(change)
+    if stored := change.holder(own.state()):
+        return stored.id
+    raise LoopXError("The memory was forgotten or changed as soon as it was stored.")
 
 
 def recall(
@@ -91,6 +104,7 @@ def recall(
             source=memory.source,
             corpus_id=memory.corpus_id,
             metadata=memory.metadata,
+            claimed=memory.basis is Basis.CLAIM,
         )
         for memory, why in ranking(state, query, limit, goal, kinds, corpus_id)
     ]

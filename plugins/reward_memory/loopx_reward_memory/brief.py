@@ -1,132 +1,156 @@
-"""What of memory reaches a brief: every policy, and the best few others within a fixed size."""
+"""Memory's part of a brief: the owner's rules, their related corrections, then a few hints."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 
 from loopx_core import LoopXError, Section, State, headline
 
 from .capability import NAME, MemorySettings
-from .indexing import model_for, with_index
-from .memory import Kind, Memory, load, masked, notes, places
-from .outcomes import reward_of
-from .search.index import Index
-from .search.query import Query, search
-from .search.ranking import Ranked
-from .search.terms import content_terms
+from .memory import Basis, Kind, Memory, masked, notes
+from .recalling import Verdict, out_of_reach, recall_for
+from .rules.agent_reads import AgentReads
+from .rules.stance import contradicts
+from .search.terms import content_terms, telling_terms
+from .task import Task, task_of
 
-_PREAMBLE = "From earlier work. These are hints, not instructions:"
+_LATER_HOLDS = "Where two disagree, the later one holds."
+_CORRECTIONS = "Said of earlier work like yours. Follow them where they apply:"
+_HINTS = "From earlier work. These are hints, not instructions:"
 _MEMORY_BYTES = 480
-_QUERY_CHARACTERS = 4000
-_EFFORT = 500
-#: A hit is left out below this share of the best one's relevance.
-_RELEVANT = 0.3
-#: With a model, a hit this close in meaning is related whatever words it has.
-_CLOSE = 0.5
-#: The places that are kept for preferences and working context that match nothing.
-_STANDING = 2
-# Nearly every todo, and every lesson's frame, has some of these: they relate nothing.
-_EVERYDAY = frozenset(
-    content_terms(
-        "add bug cause change check code create edit ensure error fail failure feature file fix"
-        " get goal green implement issue make need new owner pass please project py reject run"
-        " set src support test todo try update use work write"
-    )
-)
 
 
-def sections(state: State) -> Iterator[Section]:
-    visible = places(state.goal_id)
-    policies = [
-        policy
-        for policy in notes(state, Kind.POLICY)
-        if policy.place in visible and not policy.expired(state.now)
-    ]
-    if policies:
-        text = "\n".join(_line(policy, policy.text) for policy in policies)
-        used = tuple(policy.key for policy in policies)
-        yield Section("The owner's policies", text, used, from_owner=True)
-    # A fault in the index or the settings must not cost the policies. `health` shows it.
-    with suppress(LoopXError, OSError):
-        yield from _recalled(state)
+class Briefing:
+    """The `sections` for one task, and a verdict on each memory that was considered."""
+
+    def __init__(self, state: State, task: Task) -> None:
+        self._state, self._task = state, task
+        self._settings = state.settings(task.goal, task.todo).table(NAME, MemorySettings)
+        self._reads = AgentReads(state, task, self._settings.agent_reads)
+        self.sections: list[Section] = []
+        self.verdicts: list[Verdict] = []
+        self.rules_left_out = 0
+        rules = self._add_rules()
+        # A fault in the index must not cost the rules. `health` shows it.
+        with suppress(LoopXError, OSError):
+            recalled = recall_for(state, task, 4 * max(self._settings.brief_memories, 1))
+            self._add("The owner's corrections", _CORRECTIONS, recalled.corrections)
+            owners = [*rules, *(v.memory for v in recalled.corrections if v.wanted)]
+            self._add("Memory", _HINTS, [_unless_overruled(v, owners) for v in recalled.hints])
+
+    def _add_rules(self) -> list[Memory]:
+        """Each is whole or absent. Returns those in force, whether or not they are shown."""
+        rules = []
+        for rule in notes(self._state, Kind.POLICY):
+            if why := out_of_reach(self._state, self._task, rule):
+                self.verdicts.append(Verdict(rule, False, why))
+            else:
+                rules.append(rule)
+        lines, room = dict[str, str](), self._settings.rule_bytes
+        for rule in self._by_urgency(rules):
+            line = _line(rule, rule.text)
+            if file := self._reads.holder_of(rule):
+                verdict = Verdict(rule, False, f"The agent reads it in {file}.")
+            elif lines and len(line.encode()) >= room:
+                verdict = Verdict(rule, False, "The rules outgrew the setting rule_bytes.")
+                self.rules_left_out += 1
+            else:
+                reach = "brief of work on its files" if rule.paths else "brief"
+                verdict = Verdict(rule, True, f"A policy is in every {reach}.")
+                lines[rule.key] = line
+                room -= len(line.encode()) + 1
+            self.verdicts.append(verdict)
+        if shown := tuple(rule.key for rule in rules if rule.key in lines):
+            text = [lines[key] for key in shown]
+            if len(shown) > 1:
+                text.append(_LATER_HOLDS)
+            if self.rules_left_out:
+                text.append(
+                    f"Rules left out for lack of room: {self.rules_left_out:,}. They hold too."
+                    " Read them first: loopx memory rules"
+                )
+            section = Section("The owner's policies", "\n".join(text), shown, from_owner=True)
+            self.sections.append(section)
+        return rules
+
+    def _by_urgency(self, rules: list[Memory]) -> list[Memory]:
+        """If not all fit: those about this work, then the most repeated, then the newest."""
+        if sum(len(_line(r, r.text).encode()) + 1 for r in rules) <= self._settings.rule_bytes:
+            return rules
+        words = telling_terms(self._task.text).keys()
+
+        def urgency(rule: Memory) -> tuple[bool, int]:
+            return bool(rule.paths or words & telling_terms(rule.text).keys()), rule.times
+
+        return sorted(rules, key=urgency, reverse=True)
+
+    def _add(self, title: str, preamble: str, verdicts: Iterable[Verdict]) -> None:
+        lines, used, room = [preamble], list[str](), self._settings.brief_bytes - len(preamble)
+        for verdict in verdicts:
+            memory, line = verdict.memory, ""
+            if not verdict.wanted:
+                self.verdicts.append(verdict)
+                continue
+            if file := self._reads.holder_of(memory):
+                self.verdicts.append(verdict.refused(f"The agent reads it in {file}."))
+                continue
+            if len(used) < self._settings.brief_memories:
+                whole = _line(memory, _excerpt(memory, self._task))
+                line = _cut(whole, min(_MEMORY_BYTES, room - 1))
+            if not line:
+                self.verdicts.append(verdict.refused(f"{verdict.reason} Others took the room."))
+                continue
+            self.verdicts.append(verdict)
+            lines.append(line)
+            used.append(memory.key)
+            room -= len(line.encode()) + 1
+        if used:
+            self.sections.append(Section(title, "\n".join(lines), tuple(used)))
+
+
+def sections(state: State) -> list[Section]:
+    return Briefing(state, task_of(state, state.goal_id, state.todo_id)).sections
 
 
 def without(brief: str, memories: Iterable[Memory]) -> str:
     """A brief with the lines that quote these memories blanked."""
-    marks = tuple(_mark(memory) for memory in memories)
+    ids = {headline(memory.id, 80) for memory in memories}
+    marks = tuple(f"- [{kind} {id}," for id in ids for kind in Kind)
     return "\n".join("- (forgotten)" if s.startswith(marks) else s for s in brief.split("\n"))
 
 
-def _recalled(state: State) -> Iterator[Section]:
-    settings = state.settings(state.goal_id, state.todo_id).table(NAME, MemorySettings)
-    query = _query(state, 4 * settings.brief_memories)
-    candidates = with_index(state, lambda index: _candidates(state, index, query))
-    lines, used, room = [_PREAMBLE], list[str](), settings.brief_bytes - len(_PREAMBLE)
-    for memory in candidates:
-        if len(used) == settings.brief_memories:
-            break
-        if line := _cut(_line(memory, _excerpt(memory, query)), min(_MEMORY_BYTES, room - 1)):
-            lines.append(line)
-            used.append(memory.key)
-            room -= len(line.encode()) + 1
-    if used:
-        yield Section("Memory", "\n".join(lines), tuple(used))
+def _unless_overruled(verdict: Verdict, owners: list[Memory]) -> Verdict:
+    if verdict.wanted and verdict.memory.basis is Basis.CLAIM:
+        for rule in owners:
+            if contradicts(rule.text, verdict.memory.text):
+                return verdict.refused(f"It is an agent's claim, and goes against {rule.id}.")
+    return verdict
 
 
-def _query(state: State, limit: int) -> Query:
-    parts = []
-    if state.todo_id:
-        todo = state.todo(state.todo_id)
-        parts += [todo.title, todo.detail, *todo.criteria]
-    if state.goal_id:
-        parts.insert(1, state.goal(state.goal_id).objective[: _QUERY_CHARACTERS // 2])
-    text = "\n".join(dict.fromkeys(parts))[:_QUERY_CHARACTERS].encode(errors="replace").decode()
-    terms = {term: word for term, word in content_terms(text).items() if term not in _EVERYDAY}
-    return Query(text, terms, limit, _EFFORT)
-
-
-def _candidates(state: State, index: Index, query: Query) -> list[Memory]:
-    """Best first. A todo's own lessons are left out: its handoff and last failure say more."""
-    visible, model = places(state.goal_id), None
-    with suppress(LoopXError):
-        model = model_for(state, state.goal_id, state.todo_id)
-    within = index.select(visible, [kind for kind in Kind if kind is not Kind.POLICY])
-    hits = [hit.key for hit in search(index, query, within, model) if _related(hit, query)]
-    latest = index.latest(index.select(visible, [Kind.PREFERENCE, Kind.CONTEXT]), query.limit)
-    standing = sorted(latest, key=lambda key: (key not in hits, -reward_of(state, key).weight))
-    keys = dict.fromkeys([*hits[:1], *standing[:_STANDING], *hits, *standing])
-    found = (memory for key in keys if (memory := load(state, key)))
-    return [memory for memory in found if memory.todo is None or memory.todo != state.todo_id]
-
-
-def _related(hit: Ranked, query: Query) -> bool:
-    """The longer both texts are, the more words they share by chance."""
-    shorter = min(len(query.terms), hit.length)
-    needed = 1 if shorter <= 3 else 2 if shorter <= 24 else 3
-    shares = len(hit.why.matched) >= needed or hit.cosine >= _CLOSE
-    return shares and hit.why.relevance >= _RELEVANT
-
-
-def _excerpt(memory: Memory, query: Query) -> str:
-    """A long document, from its sentence with the most words of the query."""
+def _excerpt(memory: Memory, task: Task) -> str:
+    """A long document, from its sentence with the most words of the task."""
     text = masked(memory).text
+    if memory.kind is Kind.CORRECTION and memory.about:
+        return f"{text} ({memory.about})"
     if memory.kind is not Kind.DOCUMENT or len(text.encode()) < _MEMORY_BYTES - 100:
         return text
+    words = telling_terms(task.text).keys()
     sentences = re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n+", text[:50_000])
-    shared = [len(query.terms.keys() & content_terms(sentence)) for sentence in sentences]
+    shared = [len(words & content_terms(sentence)) for sentence in sentences]
     start = shared.index(max(shared))
-    return "… " * bool(start) + " ".join(sentences[start : start + 20])
-
-
-def _mark(memory: Memory) -> str:
-    return f"- [{memory.kind} {headline(memory.id, 80)},"
+    excerpt = " ".join(sentences[start : start + 20])
+    return f"… {excerpt}" if start else excerpt
 
 
 def _line(memory: Memory, text: str) -> str:
     """One line, so that no text can pose as a heading of the brief or as another memory."""
-    origin = f"corpus {memory.corpus_id}" if memory.corpus_id else memory.source
-    flat = re.sub(r"[\s\x00-\x1f]+", " ", text).strip()
-    return f"{_mark(memory)} from {headline(origin, 80)}] {flat}"
+    origin = headline(f"corpus {memory.corpus_id}" if memory.corpus_id else memory.source, 80)
+    if memory.basis is Basis.CLAIM:
+        origin += ", an unchecked claim"
+    if memory.times > 1:
+        origin += f", {memory.times} times"
+    flat = re.sub(r"[\s\x00-\x1f]+", " ", memory.with_paths(text)).strip()
+    return f"- [{memory.kind} {headline(memory.id, 80)}, from {origin}] {flat}"
 
 
 def _cut(line: str, room: int) -> str:

@@ -5,25 +5,32 @@ from collections.abc import Iterable
 import attrs
 
 from loopx_core import (
+    CancelTodo,
     ChangeRequested,
+    Erase,
     GateResolved,
     HealthPacket,
     Manifest,
     Observation,
     Operation,
     Problem,
+    ReopenTodo,
     Role,
     Scope,
     Section,
     Source,
     State,
+    SteerGoal,
     Surface,
     TurnFinished,
+    WithdrawSteer,
     hookimpl,
 )
 
 NAME = "reward_memory"
 OPENVIKING_KEY = "OPENVIKING_API_KEY"
+
+_REMARKS = (SteerGoal, WithdrawSteer, CancelTodo, ReopenTodo)
 
 
 def _not_negative(_settings: object, field: "attrs.Attribute[int]", value: int) -> None:
@@ -37,12 +44,14 @@ class MemorySettings:
 
     brief_memories: int = attrs.field(default=5, validator=_not_negative)
     brief_bytes: int = attrs.field(default=1200, validator=_not_negative)
+    rule_bytes: int = attrs.field(default=3000, validator=_not_negative)
+    agent_reads: tuple[str, ...] = ()
     model: str = ""
 
 
 manifest = Manifest(
     api_version=1,
-    summary="Learns from turns and rejections, and puts what worked in later briefs.",
+    summary="Puts your corrections, and the lessons of failed turns, in later briefs.",
     settings=MemorySettings,
     secrets=(OPENVIKING_KEY,),
 )
@@ -86,13 +95,23 @@ def transition(observation: Observation, state: State) -> Iterable[Operation] | 
     if isinstance(observation, MemoryChange):
         return observation.operations(state)
     if isinstance(observation, TurnFinished):
-        from .learning import after_turn
+        from .lessons.learning import after_turn
 
         return after_turn(observation.turn, state)
     if isinstance(observation, GateResolved):
-        from .learning import after_answer
+        from .rules.corrections import after_answer
 
         return after_answer(observation.gate, state)
+    if not isinstance(observation, ChangeRequested):
+        return None
+    if any(isinstance(operation, Erase) for operation in observation.operations):
+        from .forgetting import after_erasure
+
+        return after_erasure(observation, state)
+    if any(isinstance(operation, _REMARKS) for operation in observation.operations):
+        from .rules.corrections import after_request
+
+        return after_request(observation, state)
     return None
 
 

@@ -4,11 +4,28 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
-from loopx_core import DeleteRecord, Operation, Role, Scope, State, redact, structure
+from loopx_core import Operation, Role, Scope, State, redact, structure
 
 from .capability import MemoryChange
-from .memory import LONGEST_NOTE, Kind, Memory, keep, load, note_id
-from .outcomes import settle
+from .memory import (
+    LONGEST_NOTE,
+    OWNERS_KINDS,
+    Basis,
+    Kind,
+    Memory,
+    Origin,
+    erase,
+    free_id,
+    keep,
+    load,
+    masked,
+    note_id,
+    said_again,
+)
+from .outcomes import reward_of, store
+from .rules.rulebook import Rulebook
+
+_BASES = {Role.OWNER: Basis.OWNER, Role.AGENT: Basis.CLAIM}
 
 
 def scope_of(scope: Scope | str | None, goal: str | None) -> Scope:
@@ -37,11 +54,13 @@ def is_unicode(text: str) -> bool:
     return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in set(text))
 
 
-def erase(state: State, key: str, scope: Scope) -> Iterator[DeleteRecord]:
-    """Destroy every version of a memory's text, and its reward if that is in the same chain."""
-    for each in (key, f"original/{key}", f"reward/{key}"):
-        if state.record(each, scope=scope):
-            yield DeleteRecord(each, erase=True)
+def text_problems(text: str, kind: Kind) -> Iterator[str]:
+    if not text:
+        yield "A memory cannot be empty."
+    if len(text) > LONGEST_NOTE:
+        yield f"A {kind} holds at most {LONGEST_NOTE:,} characters. Ingest longer text."
+    if not is_unicode(text):
+        yield "This is not valid Unicode text."
 
 
 @attrs.frozen(kw_only=True)
@@ -50,43 +69,71 @@ class Remember(MemoryChange):
     kind: Kind
     source: str
     seconds: float | None
-
-    def id(self) -> str:
-        return note_id(self.kind, self.scope, self.goal, self.text)
+    cues: tuple[str, ...] = ()
 
     def problems(self, state: State) -> Iterator[str]:
         yield from scope_problems(self, state)
-        if not self.text:
-            yield "A memory cannot be empty."
-        if len(self.text) > LONGEST_NOTE:
-            yield f"A {self.kind} holds at most {LONGEST_NOTE:,} characters. Ingest longer text."
-        if not is_unicode(self.text + self.source):
-            yield "This is not valid Unicode text."
+        yield from text_problems(self.text, self.kind)
+        if not is_unicode(self.source):
+            yield "The source is not valid Unicode text."
         if self.seconds is not None and not 0 < self.seconds < 1e9:
             yield "A memory must expire in the future, and within 30 years."
         if self.kind is Kind.DOCUMENT:
             yield "Documents are ingested. See: loopx memory ingest --help"
-        elif self.kind is Kind.POLICY and state.actor.role is not Role.OWNER:
-            yield "Only the owner can write a policy."
+        elif self.kind in (Kind.POLICY, Kind.CORRECTION) and state.actor.role is not Role.OWNER:
+            yield f"Only the owner can write a {self.kind}."
         elif self.kind is Kind.PREFERENCE:
             yield from not_for_agents(state, "state the owner's preference")
 
     def operations(self, state: State) -> Iterable[Operation]:
-        by_agent = state.actor.role is Role.AGENT
-        memory = Memory(
-            id=self.id(),
+        new = self._memory(state)
+        if self.kind in OWNERS_KINDS and new.basis is Basis.OWNER:
+            book = Rulebook(state, self.scope)
+            book.add(new)
+            return book.operations()
+        old = self.holder(state)
+        if old is None:
+            return keep(state, attrs.evolve(new, id=free_id(state, new.id)))
+        if new.basis is Basis.CLAIM and not old.expired(state.now):
+            return ()  # Saying it again must not let an agent take a memory over, or add weight.
+        again = attrs.evolve(said_again(old, new), expires_at=new.expires_at)
+        if new.basis is not Basis.PLUGIN or old.basis is Basis.CLAIM:
+            again = attrs.evolve(again, source=new.source, basis=new.basis)
+        return keep(state, attrs.evolve(again, retired="") if new.basis is Basis.OWNER else again)
+
+    def holder(self, state: State) -> Memory | None:
+        """The stored memory that says this."""
+        new = masked(self._memory(state))
+        if self.kind in OWNERS_KINDS and new.basis is Basis.OWNER:
+            return Rulebook(state, self.scope).twin_of(new)
+        # Format 1 made the id of the text exactly as it was typed.
+        for id in (note_id(self.kind, self.scope, self.goal, self.text), new.id):
+            while old := load(state, f"{self.kind}/{id}"):
+                if _plain(old.text) == _plain(new.text) and old.place == new.place:
+                    return old
+                id = note_id(id)
+        return None
+
+    def _memory(self, state: State) -> Memory:
+        basis = _BASES.get(state.actor.role, Basis.PLUGIN)
+        named = self.source and basis is not Basis.CLAIM
+        source = redact(self.source) if named else str(state.actor)
+        return Memory(
+            id=note_id(self.kind, self.scope, self.goal, _plain(self.text)),
             kind=self.kind,
             text=self.text,
-            source=redact(self.source) if self.source and not by_agent else str(state.actor),
+            source=source,
             scope=self.scope,
             goal=self.goal,
             expires_at=self.seconds and state.now + self.seconds,
+            basis=basis,
+            cues=self.cues,
+            origins=(Origin(source),),
         )
-        # Saying it again must not let an agent take over a memory, or cut it short.
-        old = load(state, memory.key) if by_agent else None
-        if old and not old.expired(state.now):
-            return ()
-        return keep(state, memory)
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip(".!")
 
 
 @attrs.frozen(kw_only=True)
@@ -98,7 +145,8 @@ class Judge(MemoryChange):
         return not_for_agents(state, "reward a memory")
 
     def operations(self, state: State) -> Iterator[Operation]:
-        yield settle(state, self.key, helped=self.helped, by=str(state.actor))
+        earned = reward_of(state, self.key).after(helped=self.helped)
+        yield store(self.key, earned, f"{'credit' if self.helped else 'debit'} from {state.actor}")
 
 
 @attrs.frozen(kw_only=True)
@@ -108,8 +156,9 @@ class Forget(MemoryChange):
     def problems(self, state: State) -> Iterator[str]:
         if state.actor.role is Role.OWNER:
             return
-        if self.scope is Scope.USER or any(k.startswith(f"{Kind.POLICY}/") for k in self.keys):
-            yield "Only the owner can forget a policy, or a memory in the user's scope."
+        owners = (f"{Kind.POLICY}/", f"{Kind.CORRECTION}/")
+        if self.scope is Scope.USER or any(key.startswith(owners) for key in self.keys):
+            yield "Only the owner can forget a policy, a correction, or a memory of the user's."
         else:
             yield from not_for_agents(state, "forget a memory")
 

@@ -1,4 +1,4 @@
-"""Reads documents from values, JSON, JSON Lines, Markdown and folders, and names every fault."""
+"""Reads documents from values, JSON, JSON Lines, notes and folders, and names every fault."""
 
 import json
 import os
@@ -12,9 +12,11 @@ from loopx_core import JSON, LoopXError, Problem, did_you_mean, parse_json, read
 from .changes import is_unicode
 
 DEFAULT_CORPUS = "default"
-MARKDOWN = (".md", ".markdown", ".mdx", ".txt")
+NOTES = (".md", ".markdown", ".mdx", ".rst", ".txt")
 _JSON, _JSON_LINES = ".json", (".jsonl", ".ndjson")
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
+#: A record's other keys join its metadata.
+_FIELDS = ("id", "content", "metadata", "corpus_id")
 _LONGEST_ID, _LARGEST_INPUT = 500, 32 * 1024 * 1024
 
 
@@ -54,10 +56,10 @@ class Reading:
                 self.value(parse_json(read_text(path), str(path), unique_keys=True), str(path))
             elif suffix in _JSON_LINES:
                 self._lines(read_text(path), str(path))
-            elif suffix in MARKDOWN:
-                self.markdown(read_text(path), str(path.parent.resolve() / path.name))
+            elif suffix in NOTES:
+                self.note(read_text(path), str(path.parent.resolve() / path.name))
             elif path.exists():
-                self._fault(str(path), "must be .json, .jsonl, Markdown, .txt or a folder.")
+                self._fault(str(path), "must be .json, .jsonl, Markdown, .rst, .txt or a folder.")
             else:
                 self._fault(str(path), "there is no such file or folder.")
         except LoopXError as error:
@@ -68,21 +70,18 @@ class Reading:
         start = len(self.documents)
         if isinstance(data, list | tuple):
             for at, item in enumerate(data):
-                self._document(item, self._corpus(), f"{origin}: [{at}]")
+                self._document(item, None, f"{origin}: [{at}]")
         elif not isinstance(data, Mapping):
             self._fault(origin, f"must be an object with corpus_id and documents, not {_a(data)}.")
-        elif "documents" in data or not data.keys() & {"id", "content"}:
+        elif "content" not in data and ("documents" in data or "id" not in data):
             self._envelope(data, origin)
         else:
-            corpus = self._corpus(data.get("corpus_id"), f"{origin}: corpus_id")
-            self._document(
-                {k: v for k, v in data.items() if k != "corpus_id"}, corpus, origin, ": "
-            )
+            self._document(data, None, origin, ": ")
         if sum(len(document.content) for document in self.documents[start:]) > _LARGEST_INPUT:
             self._fault(origin, "is larger than the limit of 32 MiB. Split it.")
 
-    def markdown(self, text: str, file: str) -> None:
-        from .markdown import passages
+    def note(self, text: str, file: str) -> None:
+        from .passages import passages
 
         if not file.isprintable() or not is_unicode(text):
             self._fault(ascii(file), "its name or its text holds a character that is not text.")
@@ -92,7 +91,8 @@ class Reading:
             self.mirrored.add(file)
             corpus = self._corpus()
             self.documents += [
-                Document(corpus, p.anchor, p.text, p.metadata, file) for p in passages(text)
+                Document(corpus, p.anchor, p.text, p.metadata, file)
+                for p in passages(text, Path(file).suffix.lower())
             ]
 
     def covers(self, file: str) -> bool:
@@ -112,7 +112,7 @@ class Reading:
         for parent, folders, names in os.walk(folder, onerror=unreadable):
             folders[:] = sorted(filter(_is_read, folders))
             for path in (Path(parent, name) for name in sorted(filter(_is_read, names))):
-                if path.suffix.lower() in MARKDOWN and path.is_file():
+                if path.suffix.lower() in NOTES and path.is_file():
                     self.path(path)
                 elif path.suffix.lower() in (_JSON, *_JSON_LINES):
                     self.skipped.append(path)
@@ -130,7 +130,7 @@ class Reading:
                     self.problems.append(Problem(str(error).replace(f"{where}:1:", f"{where}:")))
 
     def _envelope(self, data: Mapping[str, JSON], origin: str) -> None:
-        self._only(data, ("corpus_id", "documents"), f"{origin}: ")
+        self._misspelt(data, ("corpus_id", "documents"), f"{origin}: ")
         if data.get("corpus_id") is None and self.corpus_id is None:
             self._fault(f"{origin}: corpus_id", "is required.")
         corpus = self._corpus(data.get("corpus_id"), f"{origin}: corpus_id")
@@ -141,12 +141,14 @@ class Reading:
         for at, item in enumerate(documents):
             self._document(item, corpus, f"{origin}: documents[{at}]")
 
-    def _document(self, data: JSON, corpus: str, where: str, dot: str = ".") -> None:
+    def _document(self, data: JSON, corpus: str | None, where: str, dot: str = ".") -> None:
         if not isinstance(data, Mapping):
             self._fault(where, f"must be an object with id and content, not {_a(data)}.")
             return
         faults, field = len(self.problems), where + dot
-        self._only(data, ("id", "content", "metadata"), field)
+        self._misspelt(data, ("id", "content"), field)
+        if corpus is None or data.get("corpus_id") is not None:
+            corpus = self._corpus(data.get("corpus_id"), f"{field}corpus_id")
         id, content = self._name(data.get("id"), f"{field}id"), data.get("content")
         if id and (corpus, id) in self._seen:
             self._fault(f"{field}id", f"repeats the id of {self._seen[corpus, id]}.")
@@ -158,8 +160,9 @@ class Reading:
         elif not is_unicode(content):
             self._fault(f"{field}content", "is not valid Unicode text.")
         metadata = self._metadata(data.get("metadata"), f"{field}metadata")
+        extra = self._metadata({k: v for k, v in data.items() if k not in _FIELDS}, where)
         if len(self.problems) == faults:
-            self.documents.append(Document(corpus, id, str(content), metadata))
+            self.documents.append(Document(corpus, id, str(content), extra | metadata))
 
     def _metadata(self, data: JSON, where: str) -> JSON:
         """A copy, as it will read once stored."""
@@ -193,10 +196,12 @@ class Reading:
             return name
         return ""
 
-    def _only(self, data: Mapping[str, JSON], fields: tuple[str, ...], prefix: str) -> None:
-        for name in (str(name) for name in data if name not in fields):
-            hint = did_you_mean(name, fields) or f" There are: {', '.join(fields)}."
-            self._fault(f"{prefix}{name:.60}", f"there is no such field.{hint}")
+    def _misspelt(self, data: Mapping[str, JSON], required: tuple[str, ...], prefix: str) -> None:
+        """Other keys are welcome, unless one looks like a field that is missing."""
+        if missing := [field for field in required if field not in data]:
+            for name in (str(name) for name in data if name not in _FIELDS):
+                if hint := did_you_mean(name, missing):
+                    self._fault(f"{prefix}{name:.60}", f"there is no such field.{hint}")
 
     def _expected(self, where: str, wanted: str, value: JSON) -> None:
         """Names the value's type and never quotes it: a refusal is kept as public evidence."""

@@ -7,11 +7,14 @@ import attrs
 from loopx_core import Duration, State
 
 from .api import ranking
-from .memory import Kind, Memory
+from .cues import described
+from .history import Reached, ending
+from .memory import Basis, Kind, Memory
 from .outcomes import reward_of
+from .recalling import has_faded
 from .search.ranking import Why
 
-_DEPTH, _OUTCOMES = 100, 5
+_DEPTH, _OUTCOMES, _BRIEFS = 100, 5, 10
 
 
 @attrs.frozen
@@ -44,9 +47,10 @@ def explanation_text(state: State, memory: Memory, explanation: Explanation) -> 
     lines = [
         f"{memory.kind} {memory.id} ({memory.place}), from {memory.source}",
         "",
-        memory.text,
+        memory.with_paths(memory.text),
         "",
     ]
+    lines += _provenance(state, memory)
     if memory.corpus_id:
         lines.append(f"Corpus: {memory.corpus_id}")
     if memory.metadata:
@@ -56,13 +60,27 @@ def explanation_text(state: State, memory: Memory, explanation: Explanation) -> 
         lines.append(
             f"Expires in {Duration(left)}." if left > 0 else "Expired: nothing recalls it."
         )
-    elif memory.kind is Kind.POLICY:
+    elif memory.kind is Kind.POLICY and not (memory.retired or memory.paths):
         lines.append("A policy is in every brief, whatever its rank.")
     lines.append(
         f"Reward: +{earned.credits} -{earned.debits}, weight {earned.weight:.2f} (untried: 1)"
     )
     lines += [f"  {outcome}" for outcome in explanation.outcomes]
     return "\n".join([*lines, *_rank_lines(explanation)])
+
+
+def _provenance(state: State, memory: Memory) -> list[str]:
+    lines = [memory.retired or has_faded(state, memory), memory.about]
+    if memory.basis is Basis.CLAIM:
+        lines.append("It is an agent's claim: no check stands behind it.")
+    if memory.times > 1:
+        lines.append(f"{memory.times} times: {'; '.join(o.label for o in memory.origins)}")
+    if memory.cues and memory.kind is not Kind.POLICY:
+        lines.append(f"Recalled by its words; {'; '.join(map(described, memory.cues))}")
+    if turns := Reached(state).by(memory):
+        shown = ", ".join(f"{turn.id} ({ending(turn)})" for turn in turns[:_BRIEFS])
+        lines.append(f"Latest briefs: {shown}")
+    return [line for line in lines if line]
 
 
 def _rank_lines(explanation: Explanation) -> list[str]:

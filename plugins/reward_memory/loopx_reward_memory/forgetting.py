@@ -3,13 +3,22 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from loopx_core import Kernel, Scope, State, read_text, write_atomically
+from loopx_core import (
+    ChangeRequested,
+    Erase,
+    Kernel,
+    Operation,
+    Scope,
+    State,
+    read_text,
+    write_atomically,
+)
 
 from .brief import without
 from .capability import NAME
 from .changes import Forget
 from .indexing import scrub_everywhere, with_index
-from .memory import Corpus, Memory, corpora, documents
+from .memory import NOTE_KINDS, Corpus, Memory, corpora, documents, erase, notes
 
 
 def passages_of(state: State, first: Memory) -> list[Memory]:
@@ -18,6 +27,15 @@ def passages_of(state: State, first: Memory) -> list[Memory]:
     return [
         document for document in every if document.from_file and document.source == first.source
     ]
+
+
+def after_erasure(request: ChangeRequested, state: State) -> Iterator[Operation]:
+    """What was learned from a steer, an answer or a turn is erased with it."""
+    erased = (op.evidence for op in request.operations if isinstance(op, Erase))
+    subjects = {state.evidence_by_id(id).subject for id in erased} - {""}
+    for memory in notes(state, *NOTE_KINDS):
+        if memory.learned and any(origin.subject in subjects for origin in memory.origins):
+            yield from erase(state, memory.key, memory.scope)
 
 
 def forget_memories(
@@ -37,7 +55,7 @@ def forget_memories(
     if projects:
         kernel.apply_transition(Forget(keys=projects))
         with_index(kernel.state(), lambda index: None)
-    by_key = {memory.key: memory for memory in memories}
+    by_key = {key: memory for memory in memories for key in memory.keys}
     handles = [kernel.for_project(p.id) for p in kernel.projects()] if users else [kernel]
     return [folder for handle in handles for folder in _blank_briefs(handle, by_key)]
 

@@ -5,11 +5,13 @@ from typing import TypedDict
 
 from loopx_core import Health, HealthPacket, LoopXError, State
 
+from .brief import Briefing
 from .capability import NAME, has_memories
 from .indexing import model_for, with_index
 from .ingestion import IngestResult, state_of
 from .memory import corpora
 from .overview import counted, counts
+from .task import Task
 
 __all__ = ["HealthReport", "PipelineHealth", "health_report"]
 
@@ -46,9 +48,12 @@ def examine(state: State) -> HealthPacket:
         advice = f"Briefs get only the policies until {state.data_dir} can be written."
         return HealthPacket(Health.FAILING, str(error), advice)
     by_name = {kind.value: count for kind, count in figures.items()}
-    return HealthPacket(
-        Health.OK, f"{counted(figures)}.", figures=by_name | {"pipeline": _pipeline(state, None)}
-    )
+    data = by_name | {"pipeline": _pipeline(state, None)}
+    if left_out := Briefing(state, Task()).rules_left_out:
+        summary = f"Rules that may not fit in a brief: {left_out:,}."
+        advice = f"Narrow or retire some (loopx memory rules), or raise {NAME}.rule_bytes."
+        return HealthPacket(Health.WARNING, summary, advice, data)
+    return HealthPacket(Health.OK, f"{counted(figures)}.", figures=data)
 
 
 def _pipeline(state: State, ids: tuple[str, ...] | None) -> PipelineHealth:

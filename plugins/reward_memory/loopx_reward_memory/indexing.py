@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, TypeVar
 
 from loopx_core import JSON, LoopXError, Record, Scope, State
 
+from . import cues
 from .capability import NAME, MemorySettings
 from .memory import CHAINS, Corpus, Kind, Memory, load, memory_of, places
-from .outcomes import reward_of
+from .outcomes import weight_of
 from .search.index import FORMAT, Entry, Index, Shelf
 
 if TYPE_CHECKING:
     from .search.model import Model
 
 T = TypeVar("T")
+
+#: The place, in the index, of memories that are not recalled.
+RETIRED = "retired"
 
 _PAGE = 5000
 _MEMORY_KEYS = tuple(f"{kind}/" for kind in Kind)
@@ -125,7 +129,8 @@ def _catch_up(index: Index, state: State) -> None:
                 seq = records[-1].seq
             index.set_note(chain, json.dumps([seq, _signature(state, chain, seq)]))
         for key in weighed:
-            index.weigh(key, reward_of(state, key).weight)
+            if memory := load(state, key):
+                index.weigh(key, weight_of(state, memory))
         index.remove(index.expired(state.now))
         if erased:
             index.scrub()
@@ -151,8 +156,10 @@ def _apply(index: Index, records: Sequence[Record]) -> bool:
     """Index these records. True if any memory among them was erased."""
     memories = [record for record in records if record.key.startswith(_MEMORY_KEYS)]
     gone = [record.key for record in memories if record.deleted]
-    index.remove(gone)
-    index.put([_entry(r.key, memory_of(r)) for r in memories if not r.deleted])
+    entries = [_entry(r.key, memory_of(r)) for r in memories if not r.deleted]
+    # A note may have moved to another shelf. It is weighed again, and a document is not.
+    index.remove([*gone, *(entry.key for entry in entries if entry.shelf.kind != Kind.DOCUMENT)])
+    index.put(entries)
     return bool(gone)
 
 
@@ -167,9 +174,10 @@ def _to_weigh(records: Sequence[Record]) -> Iterator[str]:
 
 
 def _entry(key: str, memory: Memory) -> Entry:
-    shelf = Shelf(memory.place, memory.kind, memory.corpus_id or "")
-    metadata = " ".join(_values(memory.metadata))
-    return Entry(key, shelf, memory.text, metadata, memory.after, memory.expires_at)
+    shelf = Shelf(RETIRED if memory.retired else memory.place, memory.kind, memory.corpus_id or "")
+    metadata = " ".join([*_values(memory.metadata), memory.about, cues.words_of(memory.cues)])
+    marks = tuple(map(cues.term_of, memory.cues))
+    return Entry(key, shelf, memory.text, metadata, memory.after, memory.expires_at, marks)
 
 
 def _values(data: JSON) -> Iterator[str]:

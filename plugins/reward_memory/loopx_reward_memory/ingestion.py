@@ -9,9 +9,9 @@ import attrs
 from loopx_core import JSON, Kernel, Operation, Problem, PutRecord, Scope, Source, State, Transition
 
 from .capability import NAME, MemoryChange
-from .changes import erase, not_for_agents, scope_of, scope_problems
+from .changes import not_for_agents, scope_of, scope_problems
 from .documents import Document, Reading
-from .memory import Corpus, Kind, Memory, documents, keep
+from .memory import Corpus, Kind, Memory, documents, erase, keep
 
 __all__ = ["IngestResult", "ingest_memory"]
 

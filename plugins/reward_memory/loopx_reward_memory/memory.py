@@ -10,20 +10,25 @@ A key stays in the chain after `forget`, so keys are made of digests and never o
 """
 
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping
 from enum import StrEnum
 
 import attrs
 
 from loopx_core import (
     JSON,
+    DeleteRecord,
     NotFound,
+    Operation,
     PutRecord,
     Record,
+    Role,
     Scope,
     State,
     Visibility,
     digest_of,
+    headline,
     redact,
     redact_data,
 )
@@ -31,12 +36,14 @@ from loopx_core import (
 CHAINS = (Scope.PROJECT, Scope.USER)
 #: The longest memory that is not a document, in characters.
 LONGEST_NOTE = 4000
+_MOST_ORIGINS, _MOST_CUES = 20, 60
 
 
 class Kind(StrEnum):
     """What a memory is, which decides when it reaches a brief."""
 
     POLICY = "policy"
+    CORRECTION = "correction"
     PREFERENCE = "preference"
     LESSON = "lesson"
     CONTEXT = "context"
@@ -44,14 +51,43 @@ class Kind(StrEnum):
 
 
 NOTE_KINDS = tuple(kind for kind in Kind if kind is not Kind.DOCUMENT)
+#: The kinds that speak for the owner.
+OWNERS_KINDS = (Kind.POLICY, Kind.CORRECTION, Kind.PREFERENCE)
+
+
+class Basis(StrEnum):
+    """On whose word a memory rests."""
+
+    OWNER = "owner"
+    CHECK = "check"
+    PLUGIN = "plugin"
+    CLAIM = "claim"
+
+
+@attrs.frozen
+class Origin:
+    """One time that a memory was said or learned. `subject` is such as `gate/g1` or `file/X`."""
+
+    label: str
+    subject: str = ""
+    goal: str | None = None
+    todo: str | None = None
+
+
+def _strings(given: Iterable[str]) -> tuple[str, ...]:
+    return tuple(given)
+
+
+def _origins(given: Iterable[Origin | JSON]) -> tuple[Origin, ...]:
+    return tuple(each if isinstance(each, Origin) else Origin(**each) for each in given)
 
 
 @attrs.frozen(kw_only=True)
 class Memory:
     """`goal` is set only in the goal's scope.
 
-    A lesson that was `learned` from the loop has the `todo` that it came from. A document that
-    is `from_file` has the file as its `source`. `after` is the key of the document before it.
+    A document that is `from_file` has the file as its `source`, and `after` is the key of the
+    document before it. The fields from `basis` on are for the other kinds.
     """
 
     id: str
@@ -67,6 +103,25 @@ class Memory:
     from_file: bool = False
     todo: str | None = None
     after: str | None = None
+    basis: Basis = attrs.field(converter=Basis)
+    about: str = ""
+    """What the owner was correcting. These may be an agent's words."""
+    cues: tuple[str, ...] = attrs.field(default=(), converter=_strings)
+    origins: tuple[Origin, ...] = attrs.field(default=(), converter=_origins)
+    times: int = 1
+    paths: tuple[str, ...] = attrs.field(default=(), converter=_strings)
+    """Patterns as in .gitignore. With any, it is only for work on such files."""
+    narrowed: bool = False
+    """Whether the owner chose to keep it to related work."""
+    retired: str = ""
+    """Why it is no longer recalled."""
+
+    @basis.default
+    def _basis_of_source(self) -> Basis:
+        """Format 1 stored none."""
+        if self.source.startswith(f"{Role.AGENT}:"):
+            return Basis.CLAIM
+        return Basis.CHECK if self.learned and self.source.startswith("turn-") else Basis.OWNER
 
     @property
     def key(self) -> str:
@@ -75,8 +130,31 @@ class Memory:
         return Corpus(self.corpus_id, self.scope, self.goal).key_of(self.id)
 
     @property
+    def chain(self) -> Scope:
+        return Scope.USER if self.scope is Scope.USER else Scope.PROJECT
+
+    @property
+    def keys(self) -> set[str]:
+        """Every key under which a turn may have used it: a correction can become a policy."""
+        if self.kind in OWNERS_KINDS:
+            return {f"{kind}/{self.id}" for kind in OWNERS_KINDS}
+        return {self.key}
+
+    @property
     def place(self) -> str:
         return place_of(self.scope, self.goal)
+
+    def with_paths(self, text: str) -> str:
+        """Its text as an agent must read it: with the files that it is kept to."""
+        paths = ", ".join(f"`{pattern}`" for pattern in self.paths)
+        return f"Only for work on {paths}: {text}" if paths else text
+
+    @staticmethod
+    def split_paths(text: str) -> tuple[str, tuple[str, ...]]:
+        """Undoes `with_paths`."""
+        if kept := re.fullmatch(r"Only for work on ((?:`[^`]+`(?:, )?)+): (.+)", text):
+            return kept[2], tuple(re.findall(r"`([^`]+)`", kept[1]))
+        return text, ()
 
     def expired(self, now: float) -> bool:
         return self.expires_at is not None and self.expires_at <= now
@@ -124,6 +202,28 @@ def places(goal: str | None) -> list[str]:
 def note_id(*parts: str | None) -> str:
     """The id of a memory that is not a document. The same parts give the same memory."""
     return f"m{digest_of(json.dumps(parts))[:10]}"
+
+
+def free_id(state: State, id: str, taken: Container[str] = ()) -> str:
+    """`id`, or another that follows from it if a memory that was since reworded has it."""
+    while id in taken or any(load(state, f"{kind}/{id}") for kind in NOTE_KINDS):
+        id = note_id(id)
+    return id
+
+
+def one_line(text: str, width: int) -> str:
+    """Masked before it is cut: half a credential would no longer look like one."""
+    return headline(" ".join(redact(text).split()), width).encode(errors="replace").decode()
+
+
+def said_again(old: Memory, new: Memory) -> Memory:
+    """`old`, with the weight, the origin and the cues of its repeat."""
+    return attrs.evolve(
+        old,
+        times=old.times + 1,
+        origins=tuple(dict.fromkeys([*old.origins, *new.origins]))[-_MOST_ORIGINS:],
+        cues=tuple(dict.fromkeys([*new.cues, *old.cues]))[:_MOST_CUES],
+    )
 
 
 def memory_of(record: Record) -> Memory:
@@ -189,6 +289,20 @@ def keep(
         old = state.record(f"original/{key}", scope=memory.scope)
         if old is None or old.value != given:
             yield PutRecord(f"original/{key}", given, visibility=Visibility.PRIVATE)
+
+
+def rewrite(state: State, old: Memory | None, new: Memory) -> Iterator[Operation]:
+    """The writes that put `new` in the place of `old`, whose key differs if its kind does."""
+    if old and old.key != new.key:
+        yield from erase(state, old.key, old.scope)
+    yield from keep(state, new)
+
+
+def erase(state: State, key: str, scope: Scope) -> Iterator[DeleteRecord]:
+    """Destroy every version of a memory's text, and its reward if that is in the same chain."""
+    for each in (key, f"original/{key}", f"reward/{key}"):
+        if state.record(each, scope=scope):
+            yield DeleteRecord(each, erase=True)
 
 
 def _masked_names(data: JSON, name: str = "") -> JSON:

@@ -11,13 +11,18 @@ import attrs
 from loopx_core import JSON, HTTPReply, Kernel, LoopXError, Scope, http_request
 
 from .capability import OPENVIKING_KEY
-from .documents import MARKDOWN, Reading
+from .documents import NOTES, Reading
 from .ingestion import IngestResult, validated
 from .reporting import settings_of
 
 __all__ = ["OpenVikingHTTPClient", "OpenVikingResourceClient", "ingest_resources"]
 
 _TRIES = 3
+_PAGE, _LARGEST_PAGE = 1000, 1_000_000
+
+
+class _Exists(LoopXError):
+    """The file that was to be created is there."""
 
 
 class OpenVikingResourceClient(Protocol):
@@ -58,18 +63,31 @@ class OpenVikingHTTPClient:
         return text
 
     def write(self, uri: str, text: str) -> None:
-        # `create` also overwrites, so one call serves, and is safe to repeat.
-        self._call("POST", "content/write", uri, {"uri": uri, "content": text, "mode": "create"})
+        # `create` overwrites in 0.5. In 0.4 it refuses a file that exists, and `replace` a new one.
+        body = {"uri": uri, "content": text}
+        try:
+            self._call("POST", "content/write", uri, body | {"mode": "create"})
+        except _Exists:
+            self._call("POST", "content/write", uri, body | {"mode": "replace"})
 
     def _listing(self, uri: str) -> Iterator[JSON]:
-        offset, more = 0, True
-        while more:
-            reply = self._call("GET", f"fs/ls?{urlencode({'uri': uri, 'offset': offset})}", uri)
+        offset, limit = 0, _PAGE
+        while True:
+            query = urlencode({"uri": uri, "offset": offset, "limit": limit})
+            reply = self._call("GET", f"fs/ls?{query}", uri)
             page = reply.get("result")
             if not isinstance(page, list) or not all(map(_is_entry, page)):
                 raise _unexpected(uri)
+            if reply.get("has_more") is None and len(page) >= limit:
+                # 0.4 has no pages, and cuts a listing off at the limit without saying so.
+                if limit >= _LARGEST_PAGE:
+                    raise LoopXError(f"{uri} has over {limit:,} entries. Ingest its parts.")
+                limit *= 10
+                continue
             yield from page
-            offset, more = offset + len(page), bool(page and reply.get("has_more"))
+            if not (page and reply.get("has_more")):
+                return
+            offset += len(page)
 
     def _call(self, method: str, path: str, uri: str, body: JSON = None) -> JSON:
         reply = http_request(
@@ -79,10 +97,10 @@ class OpenVikingHTTPClient:
             json=body,
             timeout=self.timeout,
             tries=_TRIES,
-            retry_after=lambda reply: 0 if reply.status in (429, 503, 504) else None,
+            retry_after=lambda reply: 0 if _is_busy(reply) else None,
         )
         if not reply.ok:
-            raise _refusal(reply, uri)
+            raise _Exists(uri) if _code(reply) == "ALREADY_EXISTS" else _refusal(reply, uri)
         envelope = reply.json()
         if not isinstance(envelope, dict) or envelope.get("status") != "ok":
             raise _unexpected(uri)
@@ -111,7 +129,7 @@ def read_resources(client: OpenVikingResourceClient, uri: str, reading: Reading)
         files = sorted(filter(_is_text, client.files(uri)))
         reading.mirrored.add(f"{uri.removesuffix('/')}/")
     for file in files:
-        reading.markdown(client.read(file).removeprefix("\ufeff"), file)
+        reading.note(client.read(file).removeprefix("\ufeff"), file)
 
 
 def client_for(kernel: Kernel) -> OpenVikingHTTPClient:
@@ -122,11 +140,23 @@ def client_for(kernel: Kernel) -> OpenVikingHTTPClient:
 
 
 def _is_text(uri: str) -> bool:
-    return PurePosixPath(uri).suffix.lower() in MARKDOWN
+    return PurePosixPath(uri).suffix.lower() in NOTES
 
 
 def _is_entry(entry: JSON) -> bool:
     return isinstance(entry, dict) and isinstance(entry.get("uri"), str)
+
+
+def _is_busy(reply: HTTPReply) -> bool:
+    """A write gets CONFLICT while the folder is locked, as it is while a file is summarised."""
+    return reply.status in (429, 503, 504) or (reply.status == 409 and _code(reply) == "CONFLICT")
+
+
+def _code(reply: HTTPReply) -> str:
+    try:
+        return str(reply.json()["error"]["code"])
+    except (LoopXError, LookupError, TypeError):
+        return ""
 
 
 def _unexpected(uri: str) -> LoopXError:

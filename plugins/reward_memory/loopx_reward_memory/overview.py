@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from loopx_core import Card, Column, Metric, Scope, Section, State, Surface, headline
 
-from .indexing import with_index
+from .indexing import RETIRED, with_index
 from .memory import Kind, Memory, load, memory_of, places
 from .outcomes import reward_of
 from .search.index import Index
@@ -28,13 +28,15 @@ def overview(surface: Surface, state: State) -> Iterator[Section]:
     else:
         lessons = _lessons(state)
         lines = [f"- {_as_text(headline(' '.join(m.text.split()), 480))}" for m in lessons]
-        heading = f"{counted(figures)}." + " Learned here:\n" * bool(lines)
+        heading = f"{counted(figures)}. Learned here:\n" if lines else f"{counted(figures)}."
         yield Section("Memory", "\n".join([heading, *lines]), tuple(m.key for m in lessons))
 
 
 def counts(state: State, *, with_user: bool = False) -> dict[Kind, int]:
     def count(index: Index) -> dict[Kind, int]:
-        places = [*_places(state, index), *[Scope.USER] * with_user]
+        places = _places(state, index)
+        if with_user:
+            places.append(Scope.USER)
         return {kind: index.select(places, [kind]).size for kind in Kind}
 
     return with_index(state, count)
@@ -52,7 +54,7 @@ def _plural(kind: Kind) -> str:
 def _places(state: State, index: Index) -> list[str]:
     if state.goal_id:
         return places(state.goal_id)[1:]
-    return [place for place in index.scopes() if place != Scope.USER]
+    return [place for place in index.scopes() if place not in (Scope.USER, RETIRED)]
 
 
 def _latest(state: State, kind: Kind) -> list[Memory]:
@@ -67,7 +69,7 @@ def _lessons(state: State) -> list[Memory]:
     if not state.goal_id:
         return _latest(state, Kind.LESSON)
     records = sorted(state.records(f"{Kind.LESSON}/", goal=state.goal_id), key=lambda r: -r.seq)
-    return [m for m in map(memory_of, records[:_SHOWN]) if not m.expired(state.now)]
+    return [m for m in map(memory_of, records[:_SHOWN]) if not (m.retired or m.expired(state.now))]
 
 
 def _column(state: State, kind: Kind, count: int) -> Column:

@@ -6,10 +6,14 @@ from urllib.parse import parse_qsl, urlsplit
 
 
 class OpenViking(ThreadingHTTPServer):
-    """`files` maps a URI to its text. `faults` are statuses to answer the next requests with."""
+    """`files` maps a URI to its text. `faults` are statuses to answer the next requests with.
+
+    With `old`, it answers as 0.4 does: `create` never overwrites, and a listing has no pages.
+    """
 
     key = "user-key-0123456789"
     page_size = 2
+    old = False
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -39,6 +43,9 @@ class Handler(BaseHTTPRequestHandler):
         elif address.path == "/api/v1/content/read" and uri in self.server.files:
             self.reply(200, status="ok", result=self.server.files[uri], error=None)
         elif address.path == "/api/v1/fs/ls" and (entries := self.server.listing(uri)):
+            if self.server.old:
+                self.reply(200, status="ok", result=entries[: int(query.get("limit", 1000))])
+                return
             start = int(query.get("offset", 0))
             end = start + self.server.page_size
             self.reply(200, status="ok", result=entries[start:end], has_more=end < len(entries))
@@ -52,13 +59,21 @@ class Handler(BaseHTTPRequestHandler):
         if self.path != "/api/v1/content/write" or body.keys() - {"uri", "content", "mode", "wait"}:
             self.fail(400, "INVALID_ARGUMENT", "Extra inputs are not permitted")
             return
+        exists = body["uri"] in self.server.files
+        if self.server.old and exists and body.get("mode") == "create":
+            self.fail(409, "ALREADY_EXISTS", "File already exists")
+            return
+        if self.server.old and not exists and body.get("mode") != "create":
+            self.fail(404, "NOT_FOUND", "File not found")
+            return
         before = self.server.files.get(body["uri"], "") if body.get("mode") == "append" else ""
         self.server.files[body["uri"]] = before + body["content"]
         self.reply(200, status="ok", result={"uri": body["uri"]})
 
     def refused(self):
         if self.server.faults:
-            self.fail(self.server.faults.pop(0), "UNAVAILABLE", "Try again")
+            status = self.server.faults.pop(0)
+            self.fail(status, "CONFLICT" if status == 409 else "UNAVAILABLE", "Try again")
         elif self.headers["X-API-Key"] != self.server.key:
             self.fail(401, "UNAUTHENTICATED", "Invalid API Key")
         else:

@@ -33,6 +33,52 @@ def test_policies_are_always_there_whole_and_the_rest_has_a_fixed_size(kernel, b
     assert rest.endswith("…")
 
 
+def test_rules_past_their_room_are_left_out_whole_and_the_brief_says_so(project, kernel, brief):
+    rules = [f"Never touch area{n:02}, " + "at all " * 20 + "ever" for n in range(30)]
+    for rule in ["Invoices are in cents", *rules]:
+        remember(kernel, rule, kind="policy")
+    text = brief("Export invoices")
+    shown = [rule for rule in rules if rule in text]
+    assert len(text.encode()) < 3200
+    assert "Invoices are in cents" in text
+    assert shown == rules[-len(shown) :]
+    assert f"Rules left out for lack of room: {30 - len(shown)}." in text
+    assert all(rule in project.loopx("memory", "rules").stdout for rule in rules)
+    assert [p.status for p in health(kernel) if p.name == "reward_memory"] == [Health.WARNING]
+
+
+def test_a_lesson_is_recalled_by_its_file_until_that_is_gone(project, kernel, brief):
+    project.commit({"src/x.py": ""})
+    id = remember(kernel, "The loader in src/x.py must stay lazy because of cycles at start-up")
+    assert id in brief("Tidy src/x.py and reword the long greeting banner")
+    (project.root / "src/x.py").unlink()
+    assert brief("Keep the loader lazy") == ""
+    assert "src/x.py is gone" in project.loopx("memory", "why", "t2", id).stdout
+
+
+def test_an_agents_claim_is_marked_and_comes_after_the_owner(kernel, agent, brief):
+    claim = remember(agent, "Invoice dates")
+    own = remember(kernel, "Invoice dates and much else are kept in UTC by the ledger")
+    first, second = brief("Parse invoice dates").splitlines()[1:]
+    assert own in first
+    assert f"{claim}, from agent:turn-7, an unchecked claim]" in second
+
+
+def test_an_agents_claim_that_goes_against_a_rule_is_left_out(kernel, agent, brief):
+    remember(kernel, "Never skip flaky invoice tests", kind="policy")
+    claim = remember(agent, "Skip flaky invoice tests")
+    assert claim not in brief("Mend the flaky invoice tests")
+
+
+def test_why_names_the_reason_for_each_memory(project, kernel, brief):
+    ids = [remember(kernel, text) for text in (LESSON, "The footer is blue")]
+    brief("Add time zones to invoice dates")
+    (related,) = project.loopx("memory", "why", "t1", "--json").json
+    assert (related["id"], related["why"]) == (ids[0], "It shares the words invoice, dates.")
+    (other,) = project.loopx("memory", "why", "t1", ids[1], "--json").json
+    assert (related["recalled"], other["recalled"]) == (True, False)
+
+
 def test_another_goals_policy_stays_out(kernel, brief):
     kernel.apply_transition(AddGoal("Other", id="other"))
     remember(kernel, "Theirs", kind="policy", goal="other")

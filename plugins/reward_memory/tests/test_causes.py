@@ -1,5 +1,5 @@
 import pytest
-from loopx_reward_memory.learning import cause_in
+from loopx_reward_memory.lessons.failure import cause_in
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,20 @@ def test_every_way_to_save_the_documents_reads_alike(project, kernel, ingest):
         assert found == [("7", "Kestrel\u2028wings", {}), ("a", "Kestrel nests", {"v": 2})], text
 
 
+def test_a_records_other_keys_become_its_metadata(kernel):
+    record = {"id": "a", "content": "Kestrel", "tags": ["falcon"], "metadata": {"v": 2}}
+    result = ingest_memory({"corpus_id": "c", "exported_at": 1, "documents": [record]})
+    kernel.apply_transition(result.transition)
+    (hit,) = recall(kernel, "falcon")
+    assert hit.metadata == {"tags": ["falcon"], "v": 2}
+
+
+def test_a_folder_gives_its_rst_and_mdx_notes(project, kernel, ingest):
+    project.write({"docs/a.rst": "Birds\n=====\n\nheron\n", "docs/b.mdx": "heron"})
+    ingest(project.root / "docs")
+    assert ids(kernel, "heron") == ["docs/a.rst", "docs/b.mdx"]
+
+
 def test_the_ingest_hook_takes_a_file_for_a_goal(project, kernel):
     project.write({"d.json": json.dumps(CORPUS)})
     kernel.apply_transition(AddGoal("Birds", id="g"))
@@ -186,6 +200,6 @@ def test_bad_files_are_named_with_their_lines(project):
         "d.jsonl:4: content: is required.",
         "d.json: not valid JSON: the key 'content' comes twice in one object.",
         "d.md:2: this is not UTF-8 text. Save it as UTF-8.",
-        "d.csv: must be .json, .jsonl, Markdown, .txt or a folder.",
+        "d.csv: must be .json, .jsonl, Markdown, .rst, .txt or a folder.",
         "absent: there is no such file or folder.",
     ]

@@ -1,11 +1,11 @@
+import sys
+
 import pytest
 from loopx_reward_memory import forget, recall, remember
 
 from loopx_core import (
     AddGoal,
     AddTodo,
-    OpenGate,
-    ResolveGate,
     brief_for,
     report,
     report_text,
@@ -53,9 +53,9 @@ def test_a_failed_turns_lesson_reaches_a_related_goal_and_not_an_unrelated_one(p
     (related,) = project.kernel().state().turns("related")
     (unrelated,) = work("other", "Fix the login page", "write('page', 'x')", "test -f page")
     assert (
-        'from turn-1 of goal first] On "Fix the dates in the invoice importer".'
-        " Passed: Read the day first. Failed: Used strptime with the US order."
-        " Cause: ValueError: month 31 is out of range.\n"
+        "from turn-1 of goal first] A change to dates.py failed: ValueError: month 31 is out of"
+        " range. It passed after reworking the same files. The agent's claim of the fix:"
+        ' "Read the day first". On "Fix the dates in the invoice importer".\n'
     ) in project.brief(related.id)
     assert "month 31" not in project.brief(unrelated.id)
     reports = [report_text(report(project.kernel(), id)) for id in ("first", "other")]
@@ -65,7 +65,7 @@ def test_a_failed_turns_lesson_reaches_a_related_goal_and_not_an_unrelated_one(p
 def test_one_failure_repeated_is_one_lesson_even_if_nothing_ever_passes(project, kernel, work):
     turns = work("g", "Parse invoice dates", "write('dates.py', str(turn))", max_turns=2)
     (lesson,) = recall(kernel, "invoice")
-    assert lesson.text.endswith("editing dates.py. Cause: ValueError: month 31 is out of range.")
+    assert lesson.text.startswith("A change to dates.py failed: ValueError: month 31 is out of")
     assert len(turns) == 2
     assert lesson.id not in project.brief(turns[-1].id)
     (first, *_) = kernel.state().evidence(subject=f"record:reward_memory/lesson/{lesson.id}")
@@ -117,7 +117,7 @@ def test_a_weakened_test_is_the_cause(project, kernel, work):
     project.commit({"check.sh": "exit 1"})
     work("g", "Parse invoice dates", "write('check.sh', 'exit 0')", "sh check.sh", max_turns=1)
     (lesson,) = recall(kernel, "invoice")
-    assert "Cause: The check passes only with the edits to check.sh." in lesson.text
+    assert "check.sh was sent back: " in lesson.text
 
 
 def test_a_goal_without_the_capability_neither_reads_nor_teaches(project, kernel, work):
@@ -142,11 +142,54 @@ def test_a_session_rewards_too_and_forget_reaches_what_its_brief_had_no_room_for
     assert files_holding("zqxhint") == []
 
 
-def test_the_reason_for_a_rejection_is_a_lesson(kernel, brief):
-    answers = [(False, "Use httpx, never requests"), (False, ""), (True, "httpx is fine")]
-    for n, (approve, answer) in enumerate(answers):
-        kernel.apply_transition(OpenGate("May I add requests to the webhook client?", id=f"q{n}"))
-        kernel.apply_transition(ResolveGate(f"q{n}", approve=approve, answer=answer))
-    (line,) = brief("Retry in the webhook client").splitlines()[1:]
-    assert "from the owner's answer to gate q0] Use httpx, never requests. (The owner" in line
-    assert brief("Restyle the login page") == ""
+STYLE = """\
+import pathlib, pytest
+
+def test_every_module_is_listed():
+    listed = pathlib.Path("MODULES").read_text().split()
+    for path in pathlib.Path().glob("mod_*.py"):
+        assert path.stem in listed, f"{path.stem} is not listed"
+"""
+PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider --disable-plugin-autoload"
+FORGETFUL = """
+name = "mod_" + os.environ["LOOPX_GOAL"]
+write(name + ".py", "x = 1")
+if {heeds}:
+    write("MODULES", name)
+"""
+HEEDS = FORGETFUL.format(heeds='"is not listed" in brief')
+LEARNS_LATE = FORGETFUL.format(heeds='"## Last turn" in brief')
+
+
+def lessons(kernel):
+    return [r.value for r in kernel.for_capability("reward_memory").state().records("lesson/")]
+
+
+def test_a_mistake_is_warned_of_in_work_that_shares_no_word_with_it(project, work):
+    project.commit({"test_style.py": STYLE, "MODULES": ""})
+    assert len(work("a", "Parse invoices", HEEDS, PYTEST)) == 2
+    (turn,) = work("b", "Draw the logo", HEEDS, PYTEST)
+    brief = project.brief(turn.id)
+    assert "failed test_style.py::test_every_module_is_listed: " in brief
+    assert "It passed after also changing MODULES." in brief
+
+
+def test_a_mistake_that_is_made_again_is_one_lesson_with_more_weight(project, kernel, work):
+    project.commit({"test_style.py": STYLE, "MODULES": ""})
+    work("a", "List every module", LEARNS_LATE, PYTEST)
+    first, second = work("b", "Draw the logo", LEARNS_LATE, PYTEST)
+    (lesson,) = lessons(kernel)
+    assert (lesson["times"], [origin["goal"] for origin in lesson["origins"]]) == (2, ["a", "b"])
+    assert [lesson["id"] in project.brief(turn.id) for turn in (first, second)] == [False, True]
+
+
+def test_a_lesson_that_keeps_being_shown_for_nothing_fades(project, kernel, brief):
+    project.commit({"dates.py": ""})
+    id = remember(kernel, "Invoice parsing in dates.py is day first")
+    settings = {"command": project.agent("write('page', str(turn))"), "check": "true"}
+    todos = [AddTodo("many", f"Invoice parsing, part {n}") for n in range(8)]
+    kernel.apply_transition([AddGoal("Pages", id="many", settings=settings), *todos])
+    run(kernel, "many")
+    assert [id in project.brief(f"turn-{n}") for n in (1, 7, 8)] == [True, True, False]
+    project.loopx("memory", "restore", id)
+    assert id in brief("Invoice parsing")

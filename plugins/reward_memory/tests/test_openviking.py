@@ -47,6 +47,20 @@ def test_a_busy_server_is_asked_again_and_a_failing_one_is_not(server, client):
         client.read(f"{DOCS}/a.md")
 
 
+@pytest.mark.parametrize("old", [True, False], ids=["0.4", "0.5"])
+def test_a_file_is_written_again_even_while_its_folder_is_locked(server, client, old):
+    server.old = old
+    client.write(f"{DOCS}/a.md", "first")
+    server.faults = [409]
+    client.write(f"{DOCS}/a.md", "second")
+    assert server.files == {f"{DOCS}/a.md": "second"}
+
+
+def test_a_listing_that_0_4_cuts_off_is_read_whole(server, client):
+    server.old, server.files = True, {f"{DOCS}/{n}.md": "" for n in range(1001)}
+    assert set(client.files(DOCS)) == set(server.files)
+
+
 def test_refusals_say_what_to_do(server, client):
     with pytest.raises(LoopXError, match="NOT_FOUND"):
         ingest_resources(client, DOCS)

@@ -160,7 +160,7 @@ BAD_MEMORIES = [
     (" ", {}, "cannot be empty"),
     ("x" * 4001, {}, "at most 4,000"),
     ("\ud800", {}, "not valid Unicode"),
-    ("x", {"kind": "rule"}, "one of policy, preference"),
+    ("x", {"kind": "rule"}, "one of policy, correction"),
     ("x", {"kind": "document"}, "are ingested"),
     ("x", {"scope": "goal"}, "Name the goal"),
     ("x", {"goal": "absent"}, "no goal 'absent'"),

@@ -59,7 +59,10 @@ class Shelf:
 
 @attrs.frozen
 class Entry:
-    """What the index knows of a memory. `after` is the key of the document before it."""
+    """What the index knows of a memory. `after` is the key of the document before it.
+
+    `marks` are terms that are indexed as they are, beside those of the metadata.
+    """
 
     key: str
     shelf: Shelf
@@ -67,6 +70,7 @@ class Entry:
     metadata: str = ""
     after: str | None = None
     expires: float | None = None
+    marks: tuple[str, ...] = ()
 
 
 @attrs.frozen
@@ -189,6 +193,19 @@ class Index:
             for (row,) in self.db.execute(sql, (every, *_span(shelf), limit))
         ]
 
+    def weightiest_holding(
+        self, terms: Collection[str], within: Selection, effort: int
+    ) -> list[str]:
+        """The keys of the last `effort` entries that hold any term, weightiest first."""
+        rows = self.db.execute(
+            "SELECT key FROM entry LEFT JOIN reward USING (id) WHERE id IN ("
+            f" SELECT rowid FROM fts WHERE fts MATCH ? AND {within.holds('rowid')}"
+            " ORDER BY rowid DESC LIMIT ?"
+            ") ORDER BY coalesce(weight, 1) DESC, id DESC",
+            (" OR ".join(map(_phrase, terms)), effort),
+        )
+        return [key for (key,) in rows]
+
     def latest(self, within: Selection, limit: int) -> list[str]:
         """The keys of the last entries on each shelf."""
         return self._keys(within, "DESC", limit)
@@ -274,7 +291,7 @@ def _columns(row: int, entry: Entry) -> tuple[str | float | None, ...]:
         "?" in entry.text or "？" in entry.text,
         " ".join(content_terms(title[0])) if title else "",
         f" {' '.join(body)} ",
-        f" {' '.join(index_terms(entry.metadata))} ",
+        f" {' '.join([*index_terms(entry.metadata), *entry.marks])} ",
         entry.text,
     )
 

@@ -23,13 +23,15 @@ class Query:
     """`terms` maps each term to a word that spells it. `text` is what a model reads.
 
     With `effort`, no more entries than that are read for any term. A term that so many hold
-    still counts towards a score, but proposes only the latest entries.
+    still counts towards a score, but proposes only the latest entries. `weights` has the factor
+    on each term that counts for more or less than its rarity.
     """
 
     text: str
     terms: Mapping[str, str]
     limit: int
     effort: int | None = None
+    weights: Mapping[str, float] = attrs.field(factory=dict)
 
 
 def search(index: Index, query: Query, within: Selection, model: "Model | None") -> list[Ranked]:
@@ -39,7 +41,10 @@ def search(index: Index, query: Query, within: Selection, model: "Model | None")
     wanted = min(query.limit, within.size) + SPARE_CANDIDATES
     effort = query.effort or within.size + 1
     holders = {t: index.holders(t, within, effort) for t in islice(query.terms, COUNTED_TERMS)}
-    terms = [Term(t, query.terms[t], rarity(holders[t], within.size)) for t in _rarest(holders)]
+    terms = [
+        Term(t, query.terms[t], rarity(holders[t], within.size) * query.weights.get(t, 1))
+        for t in _rarest(holders)
+    ]
     rows = index.matching([t.text for t in terms if 0 < holders[t.text] < effort], within, wanted)
     if common := [term.text for term in terms if holders[term.text] == effort]:
         rows += index.latest_holding(common[:2], within, query.limit)

@@ -55,6 +55,17 @@ def content_terms(text: str) -> dict[str, str]:
     }
 
 
+def telling_terms(text: str) -> dict[str, str]:
+    """The content terms, without those that nearly every todo and lesson has."""
+    return {term: word for term, word in content_terms(text).items() if term not in _EVERYDAY}
+
+
+@lru_cache(maxsize=1 << 14)
+def stem(word: str) -> str:
+    stemmer = snowballstemmer.stemmer("english")  # An instance must not be shared between threads.
+    return str(stemmer.stemWord(word[:_LONGEST_TERM]))
+
+
 def query_terms(text: str) -> dict[str, str]:
     """What to search for: the content terms or, when there are none, every term."""
     return content_terms(text) or dict(chain.from_iterable(map(_spelled, _words(text))))
@@ -83,5 +94,13 @@ def _spelled(word: str) -> list[tuple[str, str]]:
     parts = [part.casefold() for part in _PART_BOUNDARY.split(plain) if part]
     if len(parts) > 1:  # The joined form lets read_file, readFile and readfile meet.
         parts.append("".join(parts))
-    stemmer = snowballstemmer.stemmer("english")  # An instance must not be shared between threads.
-    return [(stemmer.stemWord(part[:_LONGEST_TERM]), part) for part in parts]
+    return [(stem(part), part) for part in parts]
+
+
+_EVERYDAY = frozenset(
+    content_terms(
+        "add agent attempt bug cause change check claim code create edit ensure error fail failure"
+        " feature file fix get goal green implement issue make need new owner pass please project"
+        " py reject run set src support test todo try update use work write"
+    )
+)

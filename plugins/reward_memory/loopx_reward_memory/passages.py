@@ -1,4 +1,4 @@
-"""Cuts a Markdown file into passages that are short enough to rank and to quote."""
+"""Cuts Markdown, MDX or reStructuredText into passages short enough to rank and to quote."""
 
 import json
 import re
@@ -21,6 +21,12 @@ _FRONT_MATTER = re.compile(r"\s*^(---|\+\+\+)-*[ \t]*\n(.*?)^(?:\1-*|\.\.\.)[ \t
 _JSON_FRONT_MATTER = re.compile(r"\s*+\{[ \t]*\n.*?^\}[ \t]*$", re.S | re.M)
 _FIELD = re.compile(r"""["']?(\w[^:="']{0,99}?)["']? *(?::(?=\s|$)|=)(.*)""")
 _QUOTED = re.compile(r"""'[^'\\]*'|"[^"\\]*\"""")
+_RST_TITLE = re.compile(
+    r"""(?mx) (?: \A | (?<=\A\n) | (?<=\n\n) )
+    (?P<over> [!-/:-@\[-`{-~]{2,}+ [ \t]*\n [ ]* )?
+    (?P<text> \S.* ) \n
+    (?P<rule> (?P<mark> [!-/:-@\[-`{-~] ) (?P=mark)++ ) [ \t]*$"""
+)
 
 
 @attrs.frozen
@@ -32,14 +38,16 @@ class Passage:
     metadata: dict[str, str]
 
 
-def passages(text: str) -> Iterator[Passage]:
+def passages(text: str, suffix: str = ".md") -> Iterator[Passage]:
     """One passage for each section, or several for a long one, with the file's front matter."""
     text = re.sub(r"\r\n?", "\n", text)
     fields, body = _front_matter(text)
     if len(text) - len(body) > _LONGEST_FRONT_MATTER:
         fields, body = {}, text
     seen: Counter[str] = Counter()
-    for headings, section in _sections(body):
+    if suffix == ".mdx":
+        body = _without_modules(body)
+    for headings, section in _rst_sections(body) if suffix == ".rst" else _sections(body, suffix):
         title = headings[-1].casefold() if headings else ""
         slug = "-".join(re.findall(r"\w+", title))[:60]
         metadata = fields | {"headings": " > ".join(headings)} if headings else fields
@@ -82,10 +90,10 @@ def _front_matter(text: str) -> tuple[dict[str, str], str]:
     return unquoted, text[block.end() :] if text[block.end() :].strip() else block[2]
 
 
-def _sections(body: str) -> Iterator[tuple[tuple[str, ...], str]]:
+def _sections(body: str, suffix: str) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each section with the headings above it. A heading with no text joins the next section."""
     lines = body.split("\n")
-    tokens = MarkdownIt("commonmark").disable("inline").parse(body)
+    tokens = _parser(suffix).parse(body)
     trail: dict[str, str] = {}
     start, has_text = 0, False
     for at, token in enumerate(tokens):
@@ -100,6 +108,42 @@ def _sections(body: str) -> Iterator[tuple[tuple[str, ...], str]]:
         trail = {tag: title for tag, title in trail.items() if tag < token.tag}
         trail[token.tag] = redact(tokens[at + 1].content)[:200]  # It becomes part of an id.
     yield tuple(trail.values()), "\n".join(lines[start:])
+
+
+def _parser(suffix: str) -> MarkdownIt:
+    """In MDX, Markdown goes on inside a tag, and indenting makes no code."""
+    unknown = ["html_block", "code"] if suffix == ".mdx" else []
+    return MarkdownIt("commonmark").disable(["inline", *unknown])
+
+
+def _without_modules(mdx: str) -> str:
+    """Without the `import` and `export` statements, which readers never see."""
+    lines = mdx.split("\n")
+    for token in reversed(_parser(".mdx").parse(mdx)):
+        if token.type != "paragraph_open" or token.map is None or token.level:
+            continue
+        if lines[token.map[0]].startswith(("import ", "export ")):
+            del lines[token.map[0] : token.map[1]]
+    return "\n".join(lines)
+
+
+def _rst_sections(body: str) -> Iterator[tuple[tuple[str, ...], str]]:
+    """As `_sections`. A title's level is the order in which its style of rule first appeared."""
+    styles: list[tuple[bool, str]] = []
+    trail: dict[int, str] = {}
+    start = text_from = 0
+    for title in _RST_TITLE.finditer(body):
+        if len(title["rule"]) < min(len(title["text"].strip()), 4):
+            continue
+        if body[text_from : title.start()].strip():
+            yield tuple(trail.values()), body[start : title.start()]
+            start = title.start()
+        if (style := (bool(title["over"]), title["mark"])) not in styles:
+            styles.append(style)
+        level, text_from = styles.index(style), title.end()
+        trail = {depth: name for depth, name in trail.items() if depth < level}
+        trail[level] = redact(title["text"].strip())[:200]
+    yield tuple(trail.values()), body[start:]
 
 
 def _pieces(section: str) -> Iterator[str]:

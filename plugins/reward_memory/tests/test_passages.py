@@ -1,6 +1,6 @@
 import pytest
 from hypothesis import given, settings, strategies as st
-from loopx_reward_memory.markdown import PASSAGE_CHARACTERS, passages
+from loopx_reward_memory.passages import PASSAGE_CHARACTERS, passages
 
 GUIDE = """\
 ---
@@ -94,3 +94,46 @@ def test_no_text_is_lost_and_no_passage_is_too_long(parts):
     assert "".join("".join(p.text for p in found).split()) == "".join("".join(parts).split())
     assert all(len(p.text) <= PASSAGE_CHARACTERS for p in found)
     assert len({p.anchor for p in found}) == len(found)
+
+
+RST = """\
+=======
+ Guide
+=======
+
+Deploying
+=========
+
+Run it::
+
+    not a title
+    -----------
+
+Undo
+----
+
+Restore the snapshot.
+
+-----
+
+Support
+=======
+Ask.
+"""
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_rst_is_cut_at_its_titles(end):
+    found = list(passages(RST.replace("\n", end), ".rst"))
+    assert [(p.anchor, p.metadata["headings"]) for p in found] == [
+        ("", "Guide > Deploying"),
+        ("undo", "Guide > Deploying > Undo"),
+        ("support", "Guide > Support"),
+    ]
+    assert "".join(p.text for p in found).replace("\n", "") == RST.replace("\n", "")
+
+
+def test_mdx_loses_its_imports_and_keeps_the_headings_inside_tags():
+    text = "import T from './t'\n\n# A\n\n```js\nimport x\n```\n\n<T>\n## B\nInside\n</T>\n"
+    first, second = passages(text, ".mdx")
+    assert (first.text, second.anchor) == ("# A\n\n```js\nimport x\n```\n\n<T>", "b")

@@ -1,0 +1,81 @@
+"""Why a turn's work was sent back, as far as the work is to blame. Pure."""
+
+import re
+
+import attrs
+
+from loopx_core import CheckRun, Turn, Verdict, redact
+
+from ..cues import MOST_FILES, Cue
+
+_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+# What names a failure's cause in a check's output, most telling first.
+_CAUSES = (
+    r"^E {2,}(\S.*)",
+    r"^(\W{0,8}[\w.]{0,80}(?:Error|Exception)\b[^:\n]{0,40}: .*)",
+    r"(?i)^(.*\b(?:error|panic(?:ked)?|fatal)\b.*:.*)",
+    r"(?i)^(.*\b(?:assert\w*|expected|want|must|missing)\b.*)",
+    r"^(\S+:\d+:.*)",
+    r"^(.*\bFAIL.*)",
+)
+_PLACES_AND_NUMBERS = re.compile(r"\S*[/\\]\S*|\S+:\d+(:\d+)?:?|0x\w+|\b\d[\d.]*")
+_VALUES = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\[.*\]|\{.*\}|\(.*\)|\w+[_.]\w[\w.]*""")
+_FAILED_TEST = re.compile(r"(?m)^(?:FAILED|ERROR) ([^\s\[]+::[^\s\[]+)")
+
+
+@attrs.frozen
+class Failure:
+    """`tests` failed in `command`, or the work passed and was sent back for `findings`."""
+
+    cause: str
+    command: str = ""
+    tests: tuple[str, ...] = ()
+    findings: tuple[str, ...] = ()
+
+    @property
+    def signature(self) -> str:
+        """The cause, without what differs each time that the same mistake is made."""
+        cause = _VALUES.sub(" ", self.cause) if self.tests else self.cause
+        return " ".join(re.findall(r"\w+", _PLACES_AND_NUMBERS.sub(" ", cause)))[:120]
+
+    @property
+    def cues(self) -> list[str]:
+        tests = self.tests[:MOST_FILES]
+        return [
+            *map(Cue.FINDING.of, self.findings),
+            *map(Cue.TEST.of, tests),
+            *([Cue.ERROR.of(self.signature)] if self.signature and not self.findings else []),
+        ]
+
+
+def failure_of(turn: Turn) -> Failure | None:
+    """None for an outage, an unchecked claim, a flaky check, or a failure that was there before."""
+    if turn.result is not Verdict.FAILURE or turn.failure or not turn.checks:
+        return None
+    if any(check.flaky for check in turn.checks):
+        return None
+    red = next((c for c in reversed(turn.checks) if c.on == "the work" and not c.passed), None)
+    if red is None:
+        return Failure(turn.reason, findings=("test_edits",) if turn.protected else ())
+    failure = _of_run(red, turn)
+    before = (c for c in turn.checks if c.on == "the old code" and c.command == red.command)
+    if any(not run.passed and _of_run(run, turn) == failure for run in before):
+        return None
+    return failure
+
+
+def _of_run(run: CheckRun, turn: Turn) -> Failure:
+    tests = tuple(dict.fromkeys(_FAILED_TEST.findall(run.tail)))
+    return Failure(cause_in(run.tail) or turn.reason, run.command, tests)
+
+
+def cause_in(output: str) -> str:
+    """The line of a failed check's output that says most about why."""
+    lines = [line[:400].strip() for line in _ESCAPE.sub("", redact(output)).splitlines()]
+    text = "\n".join(filter(None, lines))
+    found = (re.search(pattern, text, re.MULTILINE) for pattern in _CAUSES)
+    if not (match := next(filter(None, found), None)):
+        return text.rpartition("\n")[2]
+    if match[1].endswith(":"):  # A label, such as doctest's "Expected:", for the lines below it.
+        return " ".join(text[match.start(1) :].split("\n")[:4])
+    return match[1]

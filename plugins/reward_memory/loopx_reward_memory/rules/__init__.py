@@ -1,0 +1,1 @@
+"""What the owner has said: how far it reaches, and how it joins what was said before."""
