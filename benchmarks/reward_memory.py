@@ -234,7 +234,7 @@ def turn_cost() -> None:
             failure = Failure(text(8), "true", (f"tests/test_{n % 500}.py::test_{text(1)}",))
             lessons.append(attrs.evolve(lesson_of(text(6), "", turn, failure), id=f"m{n}"))
         lessons_into(kernel, lessons)
-        for n in range(10):
+        for _ in range(10):
             remember(kernel, f"Never {text(6)}", kind="policy")
         recall(kernel, "index")
         rounds = 21

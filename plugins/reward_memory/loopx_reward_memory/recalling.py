@@ -31,8 +31,9 @@ _RELEVANT = 0.3
 _CLOSE = 0.5
 #: The places for preferences and context, and for general lessons, that match nothing.
 _RESERVED = 2
-#: What a shared cue counts for, beside a word that is as rare.
+#: What a shared cue and a word of the todo's title count for, beside a word that is as rare.
 _WEIGHTS = {Cue.FILE: 1.0, Cue.TEST: 2.0, Cue.ERROR: 2.0, Cue.FINDING: 2.0}
+_TITLE_WEIGHT = 1.5
 _SAME_FAILURE = (Cue.TEST, Cue.ERROR, Cue.FINDING)
 _HINTS = (Kind.LESSON, Kind.PREFERENCE, Kind.CONTEXT, Kind.DOCUMENT)
 
@@ -114,6 +115,7 @@ class _Recall:
         }
         terms = {cues.term_of(cue): cue for cue in weights} | self._words
         by_term = {cues.term_of(cue): weight for cue, weight in weights.items()}
+        by_term |= dict.fromkeys(telling_terms(task.text.partition("\n")[0]), _TITLE_WEIGHT)
         self._query = Query(task.text, terms, limit, _EFFORT, by_term)
 
     def run(self) -> Recalled:

@@ -29,7 +29,7 @@ def test_policies_are_always_there_whole_and_the_rest_has_a_fixed_size(kernel, b
         remember(kernel, f"数据库迁移 {n} " + "很长的教训" * 200)
     policies, rest = brief("数据库迁移").split("\n", 1)
     assert policies.endswith(policy.strip())
-    assert 900 < len(rest.encode()) <= 1200
+    assert 1300 < len(rest.encode()) <= 1600
     assert rest.endswith("…")
 
 
