@@ -34,6 +34,10 @@ class Cue(StrEnum):
 ANY_WORK = Cue.ANY.of("work")
 
 
+def are_general(cues: Iterable[str]) -> bool:
+    return any(cue == ANY_WORK or cue.startswith(f"{Cue.CHECK}:") for cue in cues)
+
+
 def of_changes(turn: Turn) -> list[str]:
     files = sorted(turn.files, key=lambda file: -(file.added + file.removed))
     return [Cue.FILE.of(file.path) for file in files[:MOST_FILES]]

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import attrs
@@ -121,10 +120,11 @@ class _Recall:
     def run(self) -> Recalled:
         matched = self._matching(*_HINTS)
         related = [verdict for verdict in matched if verdict.wanted]
-        general = list(islice((v for v in self._general() if v.wanted), _RESERVED))
+        general = [verdict for verdict in self._general() if verdict.wanted]
         standing = self._standing({verdict.memory.key for verdict in related})
         # Reserved places come before the weaker matches, and an agent's claims after all else.
-        order = [*related[:1], *standing[:_RESERVED], *related[1:3], *general, *related, *standing]
+        order = [*related[:1], *standing[:_RESERVED], *related[1:3], *general[:_RESERVED]]
+        order += [*related, *standing, *general]
         order.sort(key=lambda verdict: verdict.memory.basis is Basis.CLAIM)
         reasons = {verdict.memory.key: verdict for verdict in related}
         hints: dict[str, Verdict] = {}

@@ -23,11 +23,11 @@ _TELLING_WORDS = 3
 def after_turn(turn: Turn, state: State) -> Iterator[Operation]:
     """Only a checked outcome teaches: an outage or an unchecked claim says nothing of a memory."""
     if turn.proof in (Proof.PROVEN, Proof.CHECKED):
-        yield from _rewards(state, turn, passed=True)
+        yield from _rewards(state, turn, None)
         yield from _add_remedies(state, turn)
     elif failure := failure_of(turn):
         lesson = lesson_of(*_task(state, turn), turn, failure)
-        yield from _rewards(state, turn, passed=False)
+        yield from _rewards(state, turn, lesson)
         yield from _learn(state, lesson, turn)
 
 
@@ -128,19 +128,20 @@ def _add_remedies(state: State, turn: Turn) -> Iterator[Operation]:
             yield from _keep(state, attrs.evolve(old, text=lesson.text, cues=known), turn)
 
 
-def _rewards(state: State, turn: Turn, *, passed: bool) -> Iterator[Operation]:
-    touched = {file.path for file in turn.files}
+def _rewards(state: State, turn: Turn, mistake: Memory | None) -> Iterator[Operation]:
+    """A general lesson helps by what does not happen, so it is never counted as of no use."""
+    touched, by = {file.path for file in turn.files}, f"{turn.id} of goal {turn.goal}"
     for key in turn.used.get(NAME, ()):
         memory = None if key.startswith(f"{Kind.POLICY}/") else load(state, key)
         if memory is None:
             continue
         earned, files = reward_of(state, key), Cue.FILE.among(memory.cues)
-        by = f"{turn.id} of goal {turn.goal}"
-        if memory.kind is Kind.LESSON and files and touched.isdisjoint(files):
+        elsewhere = memory.kind is Kind.LESSON and files and touched.isdisjoint(files)
+        if not elsewhere or (mistake and mistake.key == key):
+            verdict = "debit" if mistake else "credit"
+            yield store(key, earned.after(helped=not mistake), f"{verdict} from {by}")
+        elif not cues.are_general(memory.cues):
             yield store(key, attrs.evolve(earned, idle=earned.idle + 1), f"of no use to {by}")
-        else:
-            verdict = "credit" if passed else "debit"
-            yield store(key, earned.after(helped=passed), f"{verdict} from {by}")
 
 
 def _keep(state: State, lesson: Memory, turn: Turn) -> Iterator[Operation]:
