@@ -8,12 +8,15 @@ needs a folder of clones: `python -m benchmarks.reward_memory coding FOLDER`.
 import json
 import random
 import re
+import resource
 import sqlite3
 import statistics
 import string
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -223,6 +226,18 @@ def made_up_turn(id: str, files: Sequence[FileChange], summary: str = "") -> Tur
     return Turn(id=id, files=tuple(files), summary=summary, **fixed)
 
 
+def cpu_time(action: Callable[[], object]) -> float:
+    """Of this process and its children. A small difference of two waits would be only noise."""
+
+    def spent() -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + children.ru_utime + children.ru_stime
+
+    before = spent()
+    action()
+    return spent() - before
+
+
 def turn_cost() -> None:
     """Whole turns with memory on and off, among 100,000 lessons, in one process as in `run`."""
     text, chance = prose(3), random.Random(3)
@@ -244,16 +259,12 @@ def turn_cost() -> None:
             todos = [AddTodo(id, f"{text(10)} in src/m{n}.py") for n in range(rounds + 2)]
             kernel.apply_transition([AddGoal(text(8), id=id, settings=settings), *todos])
             run(kernel, id, once=True)
-        floor, on, off = medians(
-            command(*FLOOR),
-            lambda: run(kernel, "on", once=True),
-            lambda: run(kernel, "off", once=True),
-            rounds=rounds,
-        )
-        assert any(
-            key.startswith("lesson/") for key in kernel.state().turns("on")[0].used["reward_memory"]
-        )
-        name = "What memory adds to a turn, among 100,000 lessons / the floor"
+        sides = [command(*FLOOR), *(partial(run, kernel, id, once=True) for id in ("on", "off"))]
+        times = [[cpu_time(side) for side in sides] for _ in range(rounds)]
+        floor, on, off = map(statistics.median, zip(*times, strict=True))
+        used = kernel.state().turns("on")[0].used["reward_memory"]
+        assert any(key.startswith("lesson/") for key in used)
+        name = "What memory adds to a turn, among 100,000 lessons / the floor (CPU)"
         figure(name, (on - off) / floor, at_most=0.2, note=f"{(on - off) * 1000:.0f} ms")
 
 

@@ -82,7 +82,7 @@ class Briefing:
         def urgency(rule: Memory) -> tuple[bool, int]:
             return bool(rule.paths or words & telling_terms(rule.text).keys()), rule.times
 
-        return sorted(rules, key=urgency, reverse=True)
+        return sorted(rules, key=urgency)[::-1]
 
     def _add(self, title: str, preamble: str, verdicts: Iterable[Verdict]) -> None:
         lines, used, room = [preamble], list[str](), self._settings.brief_bytes - len(preamble)
