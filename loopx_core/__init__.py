@@ -24,29 +24,38 @@ _EXPORTS = {
     "kernel.packets": "Card Column Health HealthPacket Metric Section Source Surface",
     "kernel.pipeline": "Applied Transition",
     "kernel.plugins": "PluginFault PluginKind Plugins",
+    "kernel.records": "RecordKind",
     "kernel.requests": "Ingested",
     "kernel.sinks": "Sink Task",
     "kernel.switches": "enabled_in switch_on",
     "kernel.tally": "Tally",
+    "kernel.transaction": "Transaction",
     "kernel.view": "State",
     "kernel.workers": "Worker workers",
-    "loop.background": "run_background",
-    "loop.brief": "brief_for",
-    "loop.confinement": "Sandbox agent_environment",
-    "loop.consult": "consult",
-    "loop.context": "fetch_snapshot",
-    "loop.controller": "run",
+    "loop.agent.brief": "brief_for",
+    "loop.agent.consult": "consult",
+    "loop.agent.provider": "Provider Receipt TurnRequest",
+    "loop.agent.result": "TurnResult",
     "loop.events": "RunEvent RunEventKind",
-    "loop.merge": "merge_goal",
-    "loop.outside": "submit",
-    "loop.place": "spawn",
-    "loop.plan": "PlannerAdapter ProviderPlanner propose_plan",
-    "loop.process": "Exit",
-    "loop.provider": "Provider Receipt TurnRequest",
-    "loop.result": "TurnResult",
+    "loop.judge.judge": "Judgement",
+    "loop.judge.protection": "ProtectedEdits",
+    "loop.judge.toolchain": (
+        "Calls Command Conventions MixedFile OldCode Preparation Split Toolchain"
+    ),
+    "loop.judge.verifier": "Check Output Submission Verifier",
+    "loop.programs.confinement": "Sandbox agent_environment",
+    "loop.programs.place": "spawn",
+    "loop.programs.process": "Exit",
+    "loop.schedule.background": "run_background",
+    "loop.schedule.controller": "run",
+    "loop.schedule.outside": "submit",
+    "loop.schedule.planner": "PlannerAdapter ProviderPlanner propose_plan",
+    "loop.work.context": "fetch_snapshot",
+    "loop.work.merge": "merge_goal",
     "state.chain": "Entry digest_of",
     "state.convert": "JSON unstructure",
     "state.errors": "Forbidden LoopXError NotFound Problem Refused did_you_mean",
+    "state.findings": "Finding Weight",
     "state.observations": (
         "ChangeRequested GateResolved GoalDone MergeRequested Observation TurnFinished "
         "TurnStarting WorkOffered"
@@ -62,16 +71,17 @@ _EXPORTS = {
     "state.typed": "structure",
     "state.units": "Budget Duration local_time",
     "state.values": (
-        "Actor Attachment Blocks CheckRun Claim Evidence FailureKind FileChange Gate "
-        "GateState Goal GoalState Handoff Outcome Progress Project Proof Record Role Scope "
-        "Session Todo TodoProposal TodoState TodoStatus Turn Verdict Visibility Wait headline"
+        "Actor Attachment Blocks CheckRun Claim Evidence FailureKind FileChange Gate GateState "
+        "Goal GoalState Handoff Outcome Progress Project Proof Record Role Scope Session Todo "
+        "TodoProposal TodoState TodoStatus Tried Turn Verdict Visibility Wait headline"
     ),
     "store.protocol": "EntryQuery Reader Row RowQuery Store StoreFault StoreUnavailable Writer",
     "store.sql": "SQLReader",
     "system.faults": "fault_point",
-    "system.files": "file_lock parse_json read_bytes read_text write_atomically",
+    "system.files": "file_lock parse_json read_bytes read_text remove write_atomically",
     "system.git": "GitError commit_at git git_bytes is_checked_out",
     "system.http": "HTTPReply HTTPUnreachable http_request",
+    "system.repository": "Blob Change",
     "views.report": "GoalReport Report TodoReport report report_text",
     "views.status": "GoalStatus Status goal_status status status_text",
     "views.totals": "Totals todo_spend totals",

@@ -42,34 +42,57 @@ from loopx_core.kernel.plugins import (
     PluginKind as PluginKind,
     Plugins as Plugins,
 )
+from loopx_core.kernel.records import RecordKind as RecordKind
 from loopx_core.kernel.requests import Ingested as Ingested
 from loopx_core.kernel.sinks import Sink as Sink, Task as Task
 from loopx_core.kernel.switches import enabled_in as enabled_in, switch_on as switch_on
 from loopx_core.kernel.tally import Tally as Tally
+from loopx_core.kernel.transaction import Transaction as Transaction
 from loopx_core.kernel.view import State as State
 from loopx_core.kernel.workers import Worker as Worker, workers as workers
-from loopx_core.loop.background import run_background as run_background
-from loopx_core.loop.brief import brief_for as brief_for
-from loopx_core.loop.confinement import Sandbox as Sandbox, agent_environment as agent_environment
-from loopx_core.loop.consult import consult as consult
-from loopx_core.loop.context import fetch_snapshot as fetch_snapshot
-from loopx_core.loop.controller import run as run
-from loopx_core.loop.events import RunEvent as RunEvent, RunEventKind as RunEventKind
-from loopx_core.loop.merge import merge_goal as merge_goal
-from loopx_core.loop.outside import submit as submit
-from loopx_core.loop.place import spawn as spawn
-from loopx_core.loop.plan import (
-    PlannerAdapter as PlannerAdapter,
-    ProviderPlanner as ProviderPlanner,
-    propose_plan as propose_plan,
-)
-from loopx_core.loop.process import Exit as Exit
-from loopx_core.loop.provider import (
+from loopx_core.loop.agent.brief import brief_for as brief_for
+from loopx_core.loop.agent.consult import consult as consult
+from loopx_core.loop.agent.provider import (
     Provider as Provider,
     Receipt as Receipt,
     TurnRequest as TurnRequest,
 )
-from loopx_core.loop.result import TurnResult as TurnResult
+from loopx_core.loop.agent.result import TurnResult as TurnResult
+from loopx_core.loop.events import RunEvent as RunEvent, RunEventKind as RunEventKind
+from loopx_core.loop.judge.judge import Judgement as Judgement
+from loopx_core.loop.judge.protection import ProtectedEdits as ProtectedEdits
+from loopx_core.loop.judge.toolchain import (
+    Calls as Calls,
+    Command as Command,
+    Conventions as Conventions,
+    MixedFile as MixedFile,
+    OldCode as OldCode,
+    Preparation as Preparation,
+    Split as Split,
+    Toolchain as Toolchain,
+)
+from loopx_core.loop.judge.verifier import (
+    Check as Check,
+    Output as Output,
+    Submission as Submission,
+    Verifier as Verifier,
+)
+from loopx_core.loop.programs.confinement import (
+    Sandbox as Sandbox,
+    agent_environment as agent_environment,
+)
+from loopx_core.loop.programs.place import spawn as spawn
+from loopx_core.loop.programs.process import Exit as Exit
+from loopx_core.loop.schedule.background import run_background as run_background
+from loopx_core.loop.schedule.controller import run as run
+from loopx_core.loop.schedule.outside import submit as submit
+from loopx_core.loop.schedule.planner import (
+    PlannerAdapter as PlannerAdapter,
+    ProviderPlanner as ProviderPlanner,
+    propose_plan as propose_plan,
+)
+from loopx_core.loop.work.context import fetch_snapshot as fetch_snapshot
+from loopx_core.loop.work.merge import merge_goal as merge_goal
 from loopx_core.state.chain import Entry as Entry, digest_of as digest_of
 from loopx_core.state.convert import JSON as JSON, unstructure as unstructure
 from loopx_core.state.errors import (
@@ -80,6 +103,7 @@ from loopx_core.state.errors import (
     Refused as Refused,
     did_you_mean as did_you_mean,
 )
+from loopx_core.state.findings import Finding as Finding, Weight as Weight
 from loopx_core.state.observations import (
     ChangeRequested as ChangeRequested,
     GateResolved as GateResolved,
@@ -155,6 +179,7 @@ from loopx_core.state.values import (
     TodoProposal as TodoProposal,
     TodoState as TodoState,
     TodoStatus as TodoStatus,
+    Tried as Tried,
     Turn as Turn,
     Verdict as Verdict,
     Visibility as Visibility,
@@ -178,6 +203,7 @@ from loopx_core.system.files import (
     parse_json as parse_json,
     read_bytes as read_bytes,
     read_text as read_text,
+    remove as remove,
     write_atomically as write_atomically,
 )
 from loopx_core.system.git import (
@@ -192,6 +218,7 @@ from loopx_core.system.http import (
     HTTPUnreachable as HTTPUnreachable,
     http_request as http_request,
 )
+from loopx_core.system.repository import Blob as Blob, Change as Change
 from loopx_core.views.report import (
     GoalReport as GoalReport,
     Report as Report,

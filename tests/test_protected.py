@@ -9,8 +9,6 @@ import sys
 
 import pytest
 
-from loopx_core.loop.called import called
-
 CODE = "pub fn add() -> u8 { 1 }\n"
 UNIT = '#[cfg(test)]\n#[allow(unused)]\nmod tests {\n    const S: &str = "\n}\n";\n    // }\n    #[test]\n    fn adds() { old() }\n}\n'
 CMAKE = "project(app)\nadd_library(app a.c)\nset(unit_tests\n  one\n  two)\nenable_testing()\n"
@@ -129,8 +127,12 @@ def test_what_the_check_runs_one_step_away_is_protected(loop, project, runner):
         ("pytest --doctest-modules app.py", set()),
     ],
 )
-def test_the_scripts_of_a_check_are_found(check, scripts):
-    assert called([check], lambda path: CALLERS.get(path, ""))[1] == scripts
+def test_the_scripts_of_a_check_are_found(loop, project, check, scripts):
+    files = ["app.py", "serve.js", "tools/run.js", "verify.py"]
+    project.commit(dict.fromkeys(files, "old") | CALLERS)
+    loop.goal(f"for path in {files}: write(path, 'new')", check=f"true || {check}").run(once=True)
+
+    assert set(loop.turns[0].protected) == scripts
 
 
 def test_a_new_rust_unit_test_that_fails_on_the_old_code_proves_the_work(loop, project):

@@ -195,7 +195,10 @@ def test_work_on_a_cancelled_todo_does_not_land(loop, project, busy):
 
     assert busy.wait() == 0
     assert project.git("diff", "--name-only", "main", "loopx/g") == "work2"
-    assert loop.turns[0].reason == "Its claim ended first. The work is kept, and did not land."
+    assert (
+        loop.turns[0].reason
+        == "The todo was cancelled, released or claimed by another while the agent was working. The work is kept, and did not land."
+    )
 
 
 def test_log_follow_and_status_show_what_is_running(project, busy):

@@ -6,8 +6,8 @@ import pytest
 from attrs import evolve
 
 import loopx_core as lx
-from loopx_core.loop.vault import Blob, Vault
 from loopx_core.state.loop_operations import BeginTurn, EndTurn
+from loopx_core.system.repository import Blob, Repository
 from loopx_core.testing import wait_until
 
 
@@ -15,11 +15,11 @@ def test_a_conflict_marker_is_found_among_any_number_of_paths(project, kernel):
     commit = project.commit({"first": "<<<<<<< ours\n", "last": ">>>>>>> theirs\n"})
     paths = ["first", *(f"{'long' * 20}{n}" for n in range(600)), "last"]
 
-    assert Vault(kernel).with_markers(commit, paths) == ("first", "last")
+    assert Repository(kernel.root).with_markers(commit, paths) == ("first", "last")
 
 
 def test_files_are_read_in_order_and_a_lost_one_is_an_error(kernel):
-    vault, contents = Vault(kernel), [b"", b"two\nlines\n", b"\0 no end"]
+    vault, contents = Repository(kernel.root), [b"", b"two\nlines\n", b"\0 no end"]
     blobs = [*vault.write(contents), None, Blob("160000", "1" * 40)]
 
     assert list(vault.read(blobs * 30)) == [*contents, b"", b""] * 30

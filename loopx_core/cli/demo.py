@@ -17,8 +17,8 @@ from loopx_core.cli.output import emit, json_option
 from loopx_core.kernel.decision import Decision
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.plugins import PluginKind
-from loopx_core.loop.controller import run
 from loopx_core.loop.events import RunEvent, RunEventKind
+from loopx_core.loop.schedule.controller import run
 from loopx_core.state.operations import AddGoal, ResolveGate
 from loopx_core.state.values import GateState, headline
 from loopx_core.system.git import git

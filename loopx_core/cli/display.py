@@ -13,8 +13,8 @@ import click
 from loopx_core.cli.output import emit, printable, wants_json
 from loopx_core.kernel.decision import Decision, ExitCode
 from loopx_core.kernel.handle import Kernel
-from loopx_core.loop.controller import run
 from loopx_core.loop.events import RunEvent, RunEventKind
+from loopx_core.loop.schedule.controller import run
 from loopx_core.state.values import Gate, GateState, Turn, Verdict
 from loopx_core.views.status import goal_status
 

@@ -156,7 +156,7 @@ def plan(id: str | None, provider: str) -> None:
     """
     from loopx_core.cli.display import Display
     from loopx_core.cli.gate import described
-    from loopx_core.loop.plan import ProviderPlanner, propose_plan
+    from loopx_core.loop.schedule.planner import ProviderPlanner, propose_plan
 
     kernel = open_kernel()
     gate = propose_plan(kernel, id, ProviderPlanner(kernel, provider, Display()))
@@ -176,8 +176,8 @@ def _state_command(name: str, state: GoalState, text: str) -> None:
         found = kernel.state().goal(id)
         kernel.apply_transition(SetGoalState(found.id, state, message))
         if kernel.root and kernel.state().turns(found.id, running=True, limit=1):
-            from loopx_core.loop.context import Context
-            from loopx_core.loop.recovery import recover_abandoned
+            from loopx_core.loop.schedule.recovery import recover_abandoned
+            from loopx_core.loop.work.context import Context
 
             # If their `loopx run` was killed, nobody else will end these agents.
             recover_abandoned(Context(kernel), found.id, set())
@@ -249,7 +249,7 @@ def merge(id: str | None, no_check: bool) -> None:
       loopx goal merge
     """
     from loopx_core.cli.display import Display
-    from loopx_core.loop.merge import goal_to_merge, merge_goal
+    from loopx_core.loop.work.merge import goal_to_merge, merge_goal
 
     kernel, display = open_kernel(), Display()
     found = goal_to_merge(kernel, id)

@@ -26,7 +26,7 @@ def plugins() -> None:
 
 def _installed(goal: str | None) -> list[PluginInfo]:
     kernel = open_kernel()
-    return kernel._site.plugins.listing(kernel.state().layers(goal))
+    return kernel.plugins.listing(kernel.state().layers(goal))
 
 
 @plugins.command("list")

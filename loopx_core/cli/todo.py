@@ -257,8 +257,8 @@ def done(id: str, token: str, message: str) -> None:
     Example:
       loopx todo done t1 --token 12
     """
-    from loopx_core.loop.outside import submit
-    from loopx_core.loop.result import TurnResult
+    from loopx_core.loop.agent.result import TurnResult
+    from loopx_core.loop.schedule.outside import submit
     from loopx_core.state.values import Outcome
 
     kernel = open_kernel()

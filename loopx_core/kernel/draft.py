@@ -12,7 +12,7 @@ from loopx_core.kernel.site import Site
 from loopx_core.kernel.view import E, State
 from loopx_core.state.chain import USER, Entry, digest_of, evidence_id, sign
 from loopx_core.state.convert import JSON, encode, stored, unstructure
-from loopx_core.state.errors import Refused
+from loopx_core.state.errors import Forbidden, Refused
 from loopx_core.state.observations import Observation
 from loopx_core.state.operations import Note
 from loopx_core.state.redaction import may_hold_credential, redact_data
@@ -26,6 +26,7 @@ from loopx_core.state.values import (
     Handoff,
     Project,
     Record,
+    Role,
     Todo,
     Turn,
     Visibility,
@@ -143,6 +144,15 @@ class Draft(State):
 
     def check_settings(self, layer: Layer) -> None:
         self._site.plugins.check_settings(layer)
+
+    def check_record(self, key: str, value: JSON, *, deleted: bool) -> None:
+        plugins = self._site.plugins
+        kind = plugins.record_kind(self.capability, key)
+        declares = kind or plugins.record_kinds(self.capability)
+        if self.actor.role is Role.AGENT and declares and not (kind and kind.agents_may_write):
+            raise Forbidden(f"An agent cannot write the record {key!r} of {self.capability}.")
+        if kind and not deleted:
+            kind.parse(key, value)
 
     def _new_project(self) -> Project:
         root = self._site.root
@@ -303,5 +313,5 @@ def _without_remarks(value: Entity) -> Entity:
         case Gate():
             return evolve(value, question="(erased)", answer="", attachments=())
         case Turn():
-            return evolve(value, summary="", reason="(erased)", checks=(), data={})
+            return evolve(value, summary="", reason="(erased)", checks=(), findings=(), data={})
     return value

@@ -8,16 +8,17 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar, cast
 
 from loopx_core.kernel.bookmarks import Bookmarks
 from loopx_core.kernel.host import Host
-from loopx_core.kernel.plugins import PluginKind, Plugins
+from loopx_core.kernel.plugins import PluginKind
 from loopx_core.kernel.site import Site, default_home, find_root, open_store
 from loopx_core.kernel.summary import describe
 from loopx_core.kernel.view import State
 from loopx_core.state.chain import USER
 from loopx_core.state.errors import Forbidden, LoopXError, NotFound, Problem, Refused, require_label
+from loopx_core.state.redaction import redact
 from loopx_core.state.values import LOOP, Actor, Evidence, Project, Role, Scope
 from loopx_core.store.protocol import Store, StoreFault
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from loopx_core.kernel.packets import Section, Source, Surface
     from loopx_core.kernel.pipeline import Applied, Pipeline
     from loopx_core.kernel.requests import Change, Ingested
+    from loopx_core.kernel.transaction import Transaction
     from loopx_core.state.observations import Observation
     from loopx_core.state.operations import Note
 
@@ -77,8 +79,8 @@ class Kernel:
             raise LoopXError(f"A capability's name cannot hold a slash: {name!r}.")
         return Kernel(self._site, self.actor, name)
 
-    def _core(self) -> Kernel:
-        """The handle that the loop works through."""
+    def as_loop(self) -> Kernel:
+        """The handle that the loop works through. It alone can record turns and proofs."""
         return Kernel(self._site, LOOP)
 
     def for_project(self, id: str) -> Kernel:
@@ -114,6 +116,15 @@ class Kernel:
         """The name that tells this home from others that share the store."""
         return self._site.machine
 
+    @property
+    def project_folder(self) -> Path:
+        """This project's share of the home: its snapshots, turn logs and locks."""
+        return self._site.folder
+
+    def redact(self, text: str) -> str:
+        """The text, with credentials masked as they are in public evidence."""
+        return redact(text, self._site.secrets)
+
     def turn_folder(self, turn: str) -> Path:
         """Where a turn that ran on this machine has its private files, until they expire.
 
@@ -126,11 +137,11 @@ class Kernel:
         return self._site.store
 
     @property
-    def plugins(self) -> Plugins:
+    def plugins(self) -> Host:
         return self._site.plugins
 
     def register(self, name: str, plugin: object, kind: str = PluginKind.CAPABILITY) -> None:
-        """Add a capability, provider, sink or task to this kernel without packaging it.
+        """Add a plugin of any kind to this kernel without packaging it.
 
         It is on unless a setting turns it off.
         """
@@ -181,6 +192,18 @@ class Kernel:
         from loopx_core.kernel import requests
 
         return requests.record(self, evidence, key, scope)
+
+    def transact(self, body: Callable[[Transaction], T]) -> T:
+        """Run `body` in one transaction, and return its result. If it raises, nothing is written.
+
+        Use it where a change has steps that must see each other. `body` may run more than once.
+        """
+        from loopx_core.kernel.transaction import Transaction
+
+        result, _ = self._transact(
+            lambda pipeline: body(Transaction(pipeline, self.actor, self.capability))
+        )
+        return cast(T, result)
 
     def _transact(
         self, body: Callable[[Pipeline], T], scope: Scope = Scope.PROJECT, key: str = ""
@@ -239,7 +262,7 @@ class Kernel:
         site = self._site
         if site.files and site.root and site.root.is_dir():
             _unmirrored.pop(site.project, None)
-            view = self._core().state(public=True)
+            view = self.as_loop().state(public=True)
             site.files.refresh(
                 self.store.reader(), site.project, self.store.location, lambda: describe(view)
             )

@@ -8,7 +8,8 @@ from attrs import evolve
 from loopx_core.kernel import sinks
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.packets import Health, HealthPacket
-from loopx_core.kernel.plugins import PluginFault, PluginKind
+from loopx_core.kernel.plugins import SEAMS, PluginFault, PluginKind
+from loopx_core.kernel.seams import Seams
 from loopx_core.kernel.switches import in_use
 from loopx_core.state.convert import stored
 from loopx_core.state.errors import LoopXError
@@ -46,6 +47,9 @@ def _probes(kernel: Kernel) -> Iterator[tuple[str, _Probe]]:
     for kind in (PluginKind.SINK, PluginKind.TASK):
         for name in in_use(kernel.state(), kind):
             yield f"{name} ({kind})", partial(_service, kernel, kind, name)
+    for kind in SEAMS:
+        for name in in_use(kernel.state(), kind):
+            yield f"{name} ({kind})", partial(_seam, kernel, kind, name)
 
 
 def _store(kernel: Kernel) -> HealthPacket:
@@ -87,7 +91,7 @@ def _provider(kernel: Kernel, name: str) -> HealthPacket | None:
 
 def _service(kernel: Kernel, kind: PluginKind, name: str) -> HealthPacket:
     kernel.plugins.load(kind, name)
-    error = kernel._core().bookmarks().get(f"error/{kind}/{name}")
+    error = kernel.as_loop().bookmarks().get(f"error/{kind}/{name}")
     figures = {"backlog": sinks.backlog(kernel, name)} if kind is PluginKind.SINK else {}
     behind = f"{figures['backlog']:,} events wait. " if figures.get("backlog") else ""
     if error:
@@ -97,3 +101,16 @@ def _service(kernel: Kernel, kind: PluginKind, name: str) -> HealthPacket:
         )
     advice = "They go out while `loopx run` runs." if behind else ""
     return HealthPacket(Health.OK, behind.strip() or "Up to date.", advice, figures)
+
+
+def _seam(kernel: Kernel, kind: PluginKind, name: str) -> HealthPacket | None:
+    """A verifier, toolchain or sandbox is named only if it cannot load, or last failed."""
+    try:
+        Seams(kernel.plugins, kernel.state().settings()).load(kind, name)
+        faults = list(kernel.as_loop().bookmarks().items(f"error/{kind}/{name}/").values())
+    except PluginFault as fault:
+        faults = [str(fault)]
+    if not faults:
+        return None
+    summary, _, advice = faults[0].partition("\n")
+    return HealthPacket(Health.FAILING, summary, advice)

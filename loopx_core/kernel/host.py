@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from loopx_core.kernel.plugins import SWITCHED, PluginKind, Plugins, family_of
-from loopx_core.state.settings import Layer
+from loopx_core.state.settings import Layer, Settings
 from loopx_core.state.typed import structure
 
 if TYPE_CHECKING:
     from loopx_core.kernel.hooks import Hooks
+    from loopx_core.kernel.records import RecordKind
 
 
 class PluginInfo(NamedTuple):
@@ -47,6 +48,11 @@ class Host(Plugins):
             self._enabled[key] = [n for n in self.names(kind) if self.is_enabled(n, [switches])]
         return self._enabled[key]
 
+    def enabled_by(self, kind: PluginKind, settings: Settings) -> list[str]:
+        """The names that are on under settings that have been resolved already."""
+        table = settings.tables.get("plugins", {})
+        return self.enabled(kind, [{f"plugins.{name}": on for name, on in table.items()}])
+
     def listing(self, layers: Iterable[Layer]) -> list[PluginInfo]:
         """Everything installed or registered. Imports none of it."""
         found, switches = [], _switches(layers)
@@ -57,6 +63,19 @@ class Host(Plugins):
                 enabled = kind not in SWITCHED or self.is_enabled(name, [switches])
                 found.append(PluginInfo(name, kind, distribution, version, enabled))
         return found
+
+    def record_kind(self, family: str, key: str) -> "RecordKind[Any] | None":
+        """The kind that a plugin has declared for a key: the one with the longest prefix."""
+        kinds = [kind for kind in self.record_kinds(family) if key.startswith(kind.prefix)]
+        return max(kinds, key=lambda kind: len(kind.prefix), default=None)
+
+    def record_kinds(self, family: str) -> "list[RecordKind[Any]]":
+        """Those of its capability, or else of its provider, sinks and tasks."""
+        for kind in (PluginKind.CAPABILITY, PluginKind.PROVIDER, PluginKind.SINK, PluginKind.TASK):
+            names = (name for name in self.names(kind) if family_of(name) == family)
+            if found := [each for name in names for each in self.manifest(kind, name).records]:
+                return found
+        return []
 
     def hooks(self, capability: str) -> "Hooks":
         if capability not in self._hooks:

@@ -1,10 +1,14 @@
 """What a plugin says of itself."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from attrs import field, frozen
 
 from loopx_core.state.settings import Layer
+
+if TYPE_CHECKING:
+    from loopx_core.kernel.records import RecordKind
 
 API_VERSION = 1
 
@@ -15,7 +19,7 @@ class Manifest:
 
     `settings` is the attrs class of the plugin's own table of settings. `secrets` names
     environment variables that no agent or check may see. A provider lists in `reports` which of
-    "tokens" and "cost" its receipts give.
+    "tokens" and "cost" its receipts give. `records` are the kinds of record that it keeps.
     """
 
     api_version: int
@@ -24,3 +28,4 @@ class Manifest:
     presets: Mapping[str, Layer] = field(factory=dict)
     secrets: tuple[str, ...] = ()
     reports: tuple[str, ...] = ()
+    records: tuple["RecordKind[Any]", ...] = ()

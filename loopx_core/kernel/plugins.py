@@ -21,17 +21,29 @@ class PluginKind(StrEnum):
     TASK = "task"
     STORE = "store"
     COMMAND = "command"
+    VERIFIER = "verifier"
+    TOOLCHAIN = "toolchain"
+    SANDBOX = "sandbox"
 
     @property
     def group(self) -> str:
-        return "loopx.capabilities" if self is PluginKind.CAPABILITY else f"loopx.{self}s"
+        plurals = {"capability": "capabilities", "sandbox": "sandboxes"}
+        return f"loopx.{plurals.get(self, f'{self}s')}"
 
 
-SWITCHED = (PluginKind.CAPABILITY, PluginKind.SINK, PluginKind.TASK)
+SEAMS = (PluginKind.VERIFIER, PluginKind.TOOLCHAIN, PluginKind.SANDBOX)
+"""The kinds that decide whether work can be trusted. One that is on is never skipped."""
+SWITCHED = (PluginKind.CAPABILITY, PluginKind.SINK, PluginKind.TASK, *SEAMS)
 """The kinds that can be off. The others do nothing until they are named."""
 
 _WITH_MANIFEST = (*SWITCHED, PluginKind.PROVIDER)
-_METHODS = {PluginKind.PROVIDER: "run", PluginKind.SINK: "deliver", PluginKind.TASK: "run"}
+_METHODS = {
+    PluginKind.PROVIDER: "run",
+    PluginKind.SINK: "deliver",
+    PluginKind.TASK: "run",
+    PluginKind.VERIFIER: "verify",
+    PluginKind.TOOLCHAIN: "prepare",
+}
 
 PRESETS: dict[str, Layer] = {
     "quick": {"max_turns": 10, "turn_timeout": "10m", "todo_turns": 4},
@@ -40,7 +52,7 @@ PRESETS: dict[str, Layer] = {
 
 
 class PluginFault(LoopXError):
-    """A plugin cannot be loaded."""
+    """A plugin cannot be loaded, or cannot give its answer."""
 
 
 class Plugins:
@@ -70,6 +82,9 @@ class Plugins:
             registered = (name for of, name in self._registered if of == kind)
             self._names[kind] = sorted({*self._points.get(PluginKind(kind).group, ()), *registered})
         return list(self._names[kind])
+
+    def is_loaded(self, kind: PluginKind, name: str) -> bool:
+        return (kind, name) in self._loaded
 
     def load(self, kind: str, name: str) -> Any:
         """The plugin, imported. A class is called with no arguments, unless it is a store."""

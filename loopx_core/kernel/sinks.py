@@ -46,7 +46,7 @@ def handle_for(kernel: Kernel, name: str) -> Kernel:
 
 def follow_switches(kernel: Kernel) -> None:
     """Start the cursor of each sink that is on at the present, and drop those of the others."""
-    marks, wanted = kernel._core().bookmarks(), in_use(kernel.state(), PluginKind.SINK)
+    marks, wanted = kernel.as_loop().bookmarks(), in_use(kernel.state(), PluginKind.SINK)
     # Only those installed here: another machine may host a sink that this one lacks.
     for name in kernel.plugins.names(PluginKind.SINK):
         cursor = marks.get(f"cursor/{name}")
@@ -58,13 +58,13 @@ def follow_switches(kernel: Kernel) -> None:
 
 def backlog(kernel: Kernel, name: str) -> int:
     """How much evidence a sink has yet to see."""
-    cursor: int | None = kernel._core().bookmarks().get(f"cursor/{name}")
+    cursor: int | None = kernel.as_loop().bookmarks().get(f"cursor/{name}")
     return 0 if cursor is None else kernel.state().head()[0] - cursor
 
 
 def deliver_batch(kernel: Kernel, name: str) -> bool:
     """Hand a sink its next events, and move its cursor past them. False if there were none."""
-    marks, state = kernel._core().bookmarks(), kernel.state(public=True)
+    marks, state = kernel.as_loop().bookmarks(), kernel.state(public=True)
     cursor, head = marks.get(f"cursor/{name}"), state.head()[0]
     if cursor is None or cursor >= head:
         return False

@@ -14,7 +14,7 @@ def describe(state: State) -> tuple[list[dict[str, str]], str]:
     if gates := state.waiting_gates(limit=_SHOWN)[0]:
         lines += ["", "## Needs you", ""]
         lines += [f"- {gate.id}: {headline(gate.question, 200)}" for gate in gates]
-    for goal in state._latest_goals(_SHOWN):
+    for goal in state.latest_goals(_SHOWN):
         tally = state.tally(goal.id)
         lines += ["", f"## {goal.id}: {goal.title}", ""]
         lines += [f"{goal.state}; {tally}; {goal.spent}", ""]

@@ -376,7 +376,7 @@ class State:
         until: float | None = self._bookmark(f"/limit/{provider}", Scope.USER)
         return until if until and until > self.now else None
 
-    def _latest_goals(self, limit: int) -> list[Goal]:
+    def latest_goals(self, limit: int) -> list[Goal]:
         """Those that are not archived, newest first."""
         return self._sorted(Goal, None, set(GoalState) - {GoalState.ARCHIVED}, limit, True)
 

@@ -29,14 +29,14 @@ class Worker:
 
 def workers(kernel: Kernel) -> list[Worker]:
     """The workers that are running, and those that fell silent in the past day."""
-    marks, now = kernel._core().bookmarks(Scope.USER), kernel.state().now
+    marks, now = kernel.as_loop().bookmarks(Scope.USER), kernel.state().now
     found = [stored.structure(value, Worker) for value in marks.items("worker/").values()]
     return [worker for worker in found if now - worker.seen_at < _FORGOTTEN]
 
 
 def announce(kernel: Kernel, name: str, worker: Worker | None) -> None:
     """Leave a heartbeat or, with None, sign off."""
-    marks = kernel._core().bookmarks(Scope.USER)
+    marks = kernel.as_loop().bookmarks(Scope.USER)
     gone = (
         set()
         if worker

@@ -5,14 +5,14 @@ from contextlib import contextmanager
 
 from attrs import evolve
 
-from loopx_core.loop import work as works
-from loopx_core.loop.agent import run_agent
-from loopx_core.loop.brief import REPORTING, Brief
-from loopx_core.loop.conclusion import Conclusion, with_account
-from loopx_core.loop.job import Job
-from loopx_core.loop.provider import Receipt
-from loopx_core.loop.result import Account, TurnResult, account_for
-from loopx_core.loop.work import Work
+from loopx_core.loop.agent.brief import REPORTING, Brief
+from loopx_core.loop.agent.provider import Receipt
+from loopx_core.loop.agent.result import Account, TurnResult, account_for
+from loopx_core.loop.agent.run import run_agent
+from loopx_core.loop.settle.conclusion import Conclusion, with_account
+from loopx_core.loop.work import commits
+from loopx_core.loop.work.commits import Work
+from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.loop_operations import UpdateTurn
 from loopx_core.state.values import CheckRun, FailureKind, Outcome, Todo, Turn, Wait
@@ -29,7 +29,7 @@ def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | N
     fault_point("turn.isolated")
 
     brief = Brief(job.kernel, todo, job.workdir.exchange, REPORTING.format(path=job.result_file))
-    text = brief.write(wait=wait, first_check=first_check)
+    text = brief.write(wait=wait, first_check=first_check, saved=job.leftovers(todo.id).in_git())
     write_atomically(job.logs / "brief.md", text, durable=False)
     turn = _record(
         job,
@@ -48,7 +48,7 @@ def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | N
     turn = evolve(
         with_account(turn, account), commit=work.commit, charged=_is_charged(account, changed)
     )
-    works.share(job, work)
+    commits.share(job, work)
     _record(job, evolve(turn, charged=True))
     fault_point("turn.snapshotted")
 
@@ -56,16 +56,17 @@ def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | N
 
 
 def _isolate(job: Job, todo: Todo) -> tuple[Work, Todo]:
-    text = works.message(todo, todo.progress.handoff.summary)
+    text = commits.message(todo, todo.progress.handoff.summary)
     if job.in_place:
         if todo.progress.work and not todo.progress.checkout:
             raise LoopXError(
                 f"Todo {todo.id} has unfinished work in a workdir. Run without --in-place."
             )
-        start = works.in_checkout(job, text)
+        start = commits.in_checkout(job, text)
     else:
-        start = works.on_head(job, works.kept(job, todo), text)
+        start = commits.on_head(job, commits.kept(job, todo), text)
         job.checkout(start.commit)
+        job.leftovers(todo.id).restore(job)
     remove(job.workdir.exchange)
     job.workdir.exchange.mkdir(parents=True)
     return start, evolve(todo, progress=evolve(todo.progress, conflicts=start.conflicts))
@@ -90,12 +91,15 @@ def _settings_file_guarded(job: Job) -> Iterator[None]:
 
 
 def snapshot(job: Job, todo: Todo, start: Work, summary: str) -> Work:
-    text = works.message(todo, summary)
+    text = commits.message(todo, summary)
     if job.in_place:
-        return works.in_checkout(job, text)
-    return (
-        works.with_tree(job, start, job.snapshot_workdir(), text) if job.workdir.exists else start
-    )
+        return commits.in_checkout(job, text)
+    if not job.workdir.exists:
+        return start
+    work = commits.with_tree(job, start, job.snapshot_workdir(start.commit), text)
+    assert job.turn is not None
+    job.leftovers(todo.id).keep(job, job.turn.id, start.commit)
+    return work
 
 
 def _with_implied_claim(
@@ -127,14 +131,14 @@ def _is_charged(account: Account, changed: bool) -> bool:
 
 def _record(job: Job, turn: Turn) -> Turn:
     """Keep what recovery needs to know: that the agent has started, or that its work is safe."""
-    job.kernel._transact(lambda pipeline: pipeline.apply([UpdateTurn(turn)]))
+    job.kernel.transact(lambda transaction: transaction.apply([UpdateTurn(turn)]))
     return turn
 
 
 def _offer_again(job: Job, turn: Turn, todo: Todo) -> Turn:
     """Finished work was held, or a crash came before its check. It needs no agent."""
     held = job.kernel.state().turn(todo.progress.held_by)
-    work = works.kept(job, todo)
+    work = commits.kept(job, todo)
     is_there = bool(todo.progress.work) != work.is_empty
     receipt = Receipt(
         outcome=Outcome.DONE if is_there else None, summary=held.summary, data=held.data

@@ -9,6 +9,10 @@ class LoopXError(Exception):
     """A mistake or a fault that the user can act on. The command prints it with no traceback."""
 
 
+class Interrupted(LoopXError):
+    """The job was told to stop."""
+
+
 class NotFound(LoopXError):
     """An id or a name that does not exist."""
 

@@ -45,6 +45,7 @@ class Settings:
     max_time: TimeBudget = TimeBudget()
     turn_timeout: Duration = Duration(1800)
     check_timeout: Duration = Duration(1200)
+    plugin_timeout: Duration = Duration(120)
     stall_turns: int = 3
     todo_turns: int = 8
     protect: tuple[str, ...] = ()

@@ -6,6 +6,7 @@ from enum import StrEnum
 from attrs import field, frozen
 
 from loopx_core.state.convert import JSON, shown_with
+from loopx_core.state.findings import Finding
 from loopx_core.state.quota import Spend, Usage
 from loopx_core.state.redaction import clipped
 from loopx_core.state.settings import Layer
@@ -299,6 +300,12 @@ SETUP = "setup"
 """The kind of gate that says why no turn can run. Rejecting it stops the goal."""
 REPLAN = "replan"
 """The kind of gate whose todo comes after the todos that approving it adds."""
+PLAN = "plan"
+"""The tag of a todo whose work is a plan, and the kind of the gate that shows it."""
+TEST_EDITS = "test_edits"
+"""The kind of finding, and of gate, about edits to protected files."""
+OBJECTIONS = "objections"
+"""The kind of gate that shows any other objections to finished work."""
 
 
 @frozen
@@ -382,13 +389,24 @@ class FileChange:
     removed: int = 0
 
 
+CANNOT_START = (126, 127)
+"""What a shell exits with for a command that is not executable, or not there."""
+
+
+class Tried(StrEnum):
+    """What the judge ran a check on. A verifier may name other trees in its own words."""
+
+    WORK = "the work"
+    OLD_CODE = "the old code"
+    OLD_TESTS = "the work with the old tests"
+    NEW_TESTS = "the old code with the new tests"
+    COPY = "a copy of the work"
+    MERGED = "the merged result"
+
+
 @frozen(kw_only=True)
 class CheckRun:
-    """One answer of a check. With no exit code, it timed out.
-
-    `on` is "the work", "the old code", "the work with the old tests" or "the old code with the
-    new tests".
-    """
+    """One answer of a check. With no exit code, it timed out. `on` is usually one of `Tried`."""
 
     command: str
     on: str
@@ -397,6 +415,11 @@ class CheckRun:
     seconds: float
     tail: str = ""
     flaky: bool = False
+
+    @property
+    def started(self) -> bool:
+        """False if the shell could not find or start the command."""
+        return self.exit_code not in CANNOT_START
 
 
 @frozen(kw_only=True)
@@ -434,6 +457,7 @@ class Turn:
     removed: int = 0
     protected: tuple[str, ...] = ()
     checks: tuple[CheckRun, ...] = ()
+    findings: tuple[Finding, ...] = ()
     proof: Proof | None = None
     landed: bool = False
     used: Mapping[str, tuple[str, ...]] = field(factory=dict)

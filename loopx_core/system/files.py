@@ -105,9 +105,34 @@ def remove(path: Path) -> None:
     try:
         shutil.rmtree(path)
     except PermissionError:  # Some tools, such as Go, make their caches read-only.
-        for folder, _, _ in os.walk(path):
-            Path(folder).chmod(0o700)
+        unlock(path)
         shutil.rmtree(path)
+
+
+def unlock(folder: Path) -> None:
+    """Give the owner back the right to read and change everything in a folder."""
+    folder.chmod(folder.stat().st_mode | 0o700)
+    for parent, folders, files in os.walk(folder):
+        for names, rights in ((folders, 0o700), (files, 0o400)):
+            for path in (Path(parent, name) for name in names):
+                mode = path.lstat().st_mode
+                if mode & rights != rights and not path.is_symlink():
+                    path.chmod(mode | rights)
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    """Give a file that never changes a second name. It appears whole, or not at all."""
+    import shutil
+
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source, target)
+    except FileExistsError:
+        return
+    except OSError:  # Another file system, or one without links.
+        draft = target.with_name(f".{os.getpid()}-{threading.get_ident()}.tmp")
+        shutil.copy2(source, draft)
+        draft.replace(target)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Running git."""
 
 import os
+import signal
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -21,6 +22,12 @@ class GitError(LoopXError):
         super().__init__(message)
         self.exit_code, self.stdout, self.stderr = exit_code, stdout, stderr
 
+    @property
+    def lacked_room(self) -> bool:
+        """Whether a disk was full, so that the same command may work later."""
+        signs = ("No space left", "Disk quota", "File too large", "Out of diskspace")
+        return self.exit_code == -signal.SIGXFSZ or any(sign in self.stderr for sign in signs)
+
 
 def git_bytes(
     *args: str | Path,
@@ -28,28 +35,42 @@ def git_bytes(
     input: str | bytes | None = None,
     env: Mapping[str, str] | None = None,
     timeout: float | None = None,
+    hooks: bool = False,
+    warnings: list[str] | None = None,
 ) -> bytes:
-    """Run git, with no hooks and no prompts, and return its output. `env` adds variables."""
+    """Run git with no prompts, and return its output. `env` adds variables.
+
+    The repository's hooks run only with `hooks`. What git warns of is added to `warnings`.
+    """
     import subprocess
+    import tempfile
 
     inherited = {k: v for k, v in os.environ.items() if k not in REPOSITORY_VARIABLES}
+    no_hooks = () if hooks else ("-c", "core.hooksPath=/dev/null")
     try:
-        done = subprocess.run(
-            ["git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", *args],
-            cwd=cwd,
-            input=input.encode(errors="replace") if isinstance(input, str) else input or b"",
-            env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})},
-            capture_output=True,
-            timeout=timeout,
-            start_new_session=True,  # Ctrl-C must not cut a snapshot short.
-        )
+        # A pipe would kill git, half way through its work, if it spoke after LoopX had died.
+        with tempfile.TemporaryFile() as errors:
+            done = subprocess.run(
+                ["git", *no_hooks, "-c", "core.fsmonitor=false", *args],
+                cwd=cwd,
+                input=input.encode(errors="replace") if isinstance(input, str) else input or b"",
+                env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})},
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                timeout=timeout,
+                start_new_session=True,  # Ctrl-C must not cut a snapshot short.
+            )
+            errors.seek(0)
+            said = errors.read().decode(errors="replace").strip()
     except FileNotFoundError as error:
         cause = "git is not installed" if error.filename == "git" else f"{cwd} does not exist"
         raise GitError(f"Cannot run git: {cause}.", 127, b"", "") from None
     except subprocess.TimeoutExpired:
         raise GitError(f"git gave no answer in {timeout:g} s.", -1, b"", "") from None
+    if warnings is not None:
+        warnings += said.splitlines()
     if done.returncode:
-        stderr = redact(done.stderr.decode(errors="replace").strip())
+        stderr = redact(said)
         cause = (
             " ".join([line.strip() for line in stderr.splitlines() if line.strip()][:3])
             or f"exit code {done.returncode}"

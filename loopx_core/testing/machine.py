@@ -82,7 +82,7 @@ class KernelMachine(RuleBasedStateMachine):
 
     def _as_loop(self, allowed: bool, operation: lx.Operation) -> bool:
         return self._try(
-            allowed, lambda: self.owner._core()._transact(lambda p: p.apply([operation]))
+            allowed, lambda: self.owner.as_loop()._transact(lambda p: p.apply([operation]))
         )
 
     def _clear(self, id: str) -> bool:

@@ -8,6 +8,7 @@ from attrs import frozen
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.packets import Section, Surface
 from loopx_core.kernel.view import State
+from loopx_core.state.findings import Finding
 from loopx_core.state.quota import Spend
 from loopx_core.state.values import (
     FileChange,
@@ -26,6 +27,7 @@ from loopx_core.views.status import GoalStatus, goal_status
 
 _GOALS = 50
 _TODOS = 500
+_FINDINGS = 10
 _MEANINGS = {
     Proof.PROVEN: "the check failed without the work and passes with it",
     Proof.CHECKED: "the check passes, and would have passed anyway",
@@ -35,7 +37,7 @@ _MEANINGS = {
 
 @frozen(kw_only=True)
 class TodoReport:
-    """`files` and `protected` are those of the latest turn: for a done todo, what landed.
+    """`files`, `protected` and `findings` are the latest turn's: for a done todo, what landed.
 
     `attempted` are protected files that an earlier turn had changed.
     """
@@ -56,6 +58,7 @@ class TodoReport:
     removed: int
     protected: tuple[str, ...]
     attempted: tuple[str, ...]
+    findings: tuple[Finding, ...] = ()
 
 
 @frozen(kw_only=True)
@@ -134,6 +137,7 @@ def _todo(todo: Todo, turns: list[Turn]) -> TodoReport:
         added=last.added,
         removed=last.removed,
         protected=last.protected,
+        findings=last.findings,
         attempted=tuple(path for path in touched if path not in last.protected),
     )
 
@@ -186,4 +190,7 @@ def _todo_lines(todo: TodoReport) -> Iterator[str]:
         f"The agent says: {headline(todo.summary, 200)}" if todo.summary else "",
         headline(todo.reason, 200) if todo.proof is not Proof.PROVEN else "",
     ]
+    details += [f"{each.weight.capitalize()}: {each}" for each in todo.findings[:_FINDINGS]]
+    if len(todo.findings) > _FINDINGS:
+        details.append(f"… and {len(todo.findings) - _FINDINGS} more findings")
     yield from (f"  {line}" for line in details if line)

@@ -39,6 +39,7 @@ def put(ledger: Ledger, op: PutRecord) -> None:
         goal=op.goal and ledger.goal(op.goal).id,
         visibility=Visibility(op.visibility),
     )
+    ledger.check_record(record.key, record.value, deleted=False)
     ledger.put_record(record, op.summary or op.key, op.lineage)
 
 
@@ -46,6 +47,7 @@ def delete(ledger: Ledger, op: DeleteRecord) -> None:
     old = _current(ledger, op.key)
     if old is None or (old.deleted and not op.erase):
         raise NotFound(f"There is no record {op.key!r}.")
+    ledger.check_record(op.key, None, deleted=True)
     if op.erase:
         not_for_agents(ledger, "erase evidence")
         ledger.erase_record(op.key)

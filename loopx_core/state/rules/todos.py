@@ -18,6 +18,7 @@ from loopx_core.state.operations import (
 from loopx_core.state.rules import graph
 from loopx_core.state.rules.goals import checked_settings, make_room_for_work
 from loopx_core.state.rules.ledger import (
+    Ids,
     Ledger,
     Rules,
     not_for_agents,
@@ -78,7 +79,7 @@ def add(ledger: Ledger, op: AddTodo) -> None:
         ledger.rewired[todo.id] = True
 
 
-def proposed(ledger: Ledger, goal: str, proposals: Sequence[TodoProposal]) -> list[AddTodo]:
+def proposed(ledger: Ids, goal: str, proposals: Sequence[TodoProposal]) -> list[AddTodo]:
     """The operations that add proposals, with their own ids replaced by free ones."""
     ids = [ledger.new_id(Todo) for _ in proposals]
     local: dict[str, str] = {}

@@ -1,0 +1,1 @@
+"""One toolchain for each ecosystem."""

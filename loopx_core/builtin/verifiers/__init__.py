@@ -1,0 +1,1 @@
+"""The verifiers that are on by default."""

@@ -1,0 +1,191 @@
+"""The seam for verifiers, which look at finished work and say what is wrong with it."""
+
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Protocol
+
+from attrs import frozen
+
+from loopx_core.loop.judge.bench import Bench
+from loopx_core.loop.judge.checks import Checker
+from loopx_core.loop.judge.protection import ProtectedEdits, Protection
+from loopx_core.loop.programs.process import spawned
+from loopx_core.state.errors import LoopXError
+from loopx_core.state.findings import Finding
+from loopx_core.state.settings import Settings
+from loopx_core.state.values import CheckRun
+from loopx_core.system.files import MAX_BYTES
+from loopx_core.system.repository import Blob, Change
+
+
+@frozen
+class Check:
+    """A command that judges work. `name` is what messages call it.
+
+    One that is not `required` may stay red, but may not turn red. `standards` are the commits
+    whose tests the work must pass; by default, the commit that it follows.
+    """
+
+    command: str
+    name: str = "The check"
+    required: bool = True
+    standards: tuple[str, ...] | None = None
+
+
+@frozen
+class Output:
+    """What a program that a verifier ran has printed, and its exit code."""
+
+    code: int
+    stdout: str
+    stderr: str
+
+
+class Submission:
+    """Finished work, as a verifier gets it: the commit `commit`, which follows `before`.
+
+    `changes` are its changed files, and `passed` the checks that pass on it.
+    """
+
+    def __init__(
+        self,
+        bench: Bench,
+        checker: Checker,
+        protection: Protection,
+        before: str,
+        commit: str,
+        changes: Sequence[Change],
+        passed: Sequence[Check],
+    ) -> None:
+        self.before, self.commit, self.changes, self.passed = before, commit, changes, passed
+        self._bench, self._checker, self._protection = bench, checker, protection
+        self._waits = 0
+        self._closed = False
+        self.untried = False
+        """Whether some check gave a red that could not be trusted. See `fails`."""
+
+    @property
+    def settings(self) -> Settings:
+        return self._bench.settings
+
+    @property
+    def runs(self) -> tuple[CheckRun, ...]:
+        """What the checks have said so far, of the work and of other trees."""
+        return self._checker.runs
+
+    def read(self, blobs: Sequence[Blob | None]) -> Iterator[bytes]:
+        """The content of each version of a file. Empty if it is absent, or over 32 MiB."""
+        return self._bench.repository.read(blobs)
+
+    def sizes(self, blobs: Sequence[Blob | None]) -> list[int]:
+        """The size in bytes of each version of a file."""
+        return self._bench.repository.sizes(blobs)
+
+    def added_lines(self, path: str) -> dict[int, str]:
+        """The lines that the work adds to a text file, by their numbers."""
+        diff = self._bench.repository.patch(self.before, self.commit, MAX_BYTES, [path], context=0)
+        found, number = {}, 0
+        for line in diff.split("\n"):
+            if hunk := re.match(r"@@ \S+ \+(\d+)", line):
+                number = int(hunk[1])
+            elif number and line.startswith("+"):
+                found[number] = line[1:].removesuffix("\r")
+                number += 1
+        return found
+
+    def protected_edits(self, since: str) -> ProtectedEdits:
+        """How the work differs from the commit `since` in the files that the checks rely on."""
+        with self._waiting():
+            if since == self.before:
+                return self._protection.edits(self.changes)
+            return self._protection.edits(self._bench.repository.changes(since, self.commit))
+
+    def variant(self, commit: str, files: Mapping[str, Blob | bytes | None]) -> str:
+        """A commit to try things on: this one, with some files replaced or, by None, removed."""
+        repository = self._bench.repository
+        texts = {path: file for path, file in files.items() if isinstance(file, bytes)}
+        blobs = {path: file for path, file in files.items() if not isinstance(file, bytes)}
+        blobs.update(zip(texts, repository.write(list(texts.values())), strict=True))
+        return repository.graft(commit, blobs)
+
+    def check(self, command: str, commit: str, on: str) -> CheckRun:
+        """What a check says of a commit. `on` names that commit for people."""
+        with self._waiting():
+            return self._checker.run(command, commit, on)
+
+    def fails(self, command: str, commit: str, on: str) -> CheckRun | None:
+        """The check's answer if it fails on a commit twice, and the commit is to blame."""
+        with self._waiting():
+            run = self._checker.run(command, commit, on, confirm=True)
+            if run.passed:
+                return None
+            if self._checker.can_trust(run):
+                return run
+        self.untried = True
+        return None
+
+    def run(self, argv: Sequence[str], *, timeout: float = 300, commit: str = "") -> Output:
+        """Run a program in a workdir that holds the work, or another commit. It is confined.
+
+        Raises `LoopXError` if it is not installed, runs out of time, or prints over 32 MiB.
+        """
+        with (
+            self._waiting(),
+            self._bench.laid_out(commit or self.commit) as laid,
+            tempfile.TemporaryFile() as stdout,
+            tempfile.TemporaryFile() as stderr,
+        ):
+            place, deadline = laid.place, time.monotonic() + timeout
+            with spawned(
+                place.confine(argv),
+                place.folder,
+                place.env,
+                place.mark,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+            ) as process:
+                while process.poll() is None and not place.stop.wait(0.01):
+                    if time.monotonic() > deadline:
+                        raise LoopXError(f"{argv[0]} did not end in {timeout:g} s.")
+                    if max(stdout.tell(), stderr.tell()) > MAX_BYTES:
+                        break
+            if max(stdout.tell(), stderr.tell()) > MAX_BYTES:
+                raise LoopXError(f"{argv[0]} printed more than the limit of 32 MiB.")
+            stdout.seek(0)
+            stderr.seek(0)
+            texts = (file.read().decode(errors="replace") for file in (stdout, stderr))
+            return Output(process.returncode, *texts)
+
+    def is_waiting(self) -> bool:
+        """Whether the verifier waits for LoopX just now, which is no sign that it hangs."""
+        return self._waits > 0
+
+    def close(self) -> None:
+        """A verifier that was given up on must not go on using the workdir."""
+        self._closed = True
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        if self._closed:
+            raise LoopXError("The judgement of this work is over.")
+        self._waits += 1
+        try:
+            yield
+        finally:
+            self._waits -= 1
+
+
+class Verifier(Protocol):
+    """Looks at work that has passed its checks, outside any transaction. It has a `manifest`.
+
+    It may be called from several threads, on one instance. If it raises, or takes longer than
+    `plugin_timeout` apart from the programs that it runs, the work is held for the owner.
+    """
+
+    def verify(self, work: Submission) -> Iterable[Finding]:
+        """What is wrong with the work. Report only what the work itself brought in."""

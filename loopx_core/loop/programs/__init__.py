@@ -1,0 +1,1 @@
+"""Starting programs: agents, checks, verifiers and set-up all run through here."""

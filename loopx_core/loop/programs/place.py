@@ -1,0 +1,62 @@
+"""Where a job's programs run."""
+
+import os
+import shutil
+import subprocess
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import IO
+
+from attrs import frozen
+
+from loopx_core.loop.programs.confinement import Sandbox
+from loopx_core.loop.programs.process import MARK, Exit, execute, spawned
+from loopx_core.state.errors import LoopXError
+
+
+@frozen
+class Place:
+    """A folder, an environment and perhaps a sandbox. Its processes all carry `mark`."""
+
+    folder: Path
+    env: Mapping[str, str]
+    sandbox: Sandbox | None
+    mark: str
+    stop: threading.Event
+
+    def confine(self, argv: Sequence[str], writable: Iterable[Path] = ()) -> list[str]:
+        if "/" not in argv[0] and not shutil.which(argv[0], path=self.env.get("PATH")):
+            raise LoopXError(f"{argv[0]} is not installed, or not on the PATH.")
+        return self.sandbox.wrap(argv, self.folder, writable) if self.sandbox else list(argv)
+
+    def shell(self, command: str, timeout: float, on_output: Callable[[bytes], None]) -> Exit:
+        argv = self.confine(["/bin/sh", "-c", command])
+        return execute(
+            argv,
+            self.folder,
+            self.env,
+            self.mark,
+            timeout=timeout,
+            stop=self.stop,
+            on_output=on_output,
+        )
+
+
+def spawn(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    sandbox: Sandbox | None = None,
+    writable: Iterable[Path] = (),
+    stdin: int | IO[bytes] = subprocess.PIPE,
+    stdout: int | IO[bytes] = subprocess.PIPE,
+    stderr: int | IO[bytes] = subprocess.PIPE,
+) -> AbstractContextManager["subprocess.Popen[bytes]"]:
+    """Start a program outside any turn. It and all that it started end with the block."""
+    argv = sandbox.wrap(argv, cwd, writable) if sandbox else argv
+    return spawned(
+        argv, cwd, env, f"{MARK}{os.getpid()}", stdin=stdin, stdout=stdout, stderr=stderr
+    )

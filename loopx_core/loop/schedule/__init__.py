@@ -1,0 +1,1 @@
+"""What runs when: the controller, claims, waits, recovery and background work."""

@@ -1,0 +1,187 @@
+"""Driving one goal: which job comes next, and looking after those that run."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from loopx_core.kernel.decision import Decision, QuotaDecisionPacket, behind_a_limit, should_run
+from loopx_core.kernel.transaction import Transaction
+from loopx_core.loop.events import RunEventKind
+from loopx_core.loop.schedule import waits
+from loopx_core.loop.schedule.claims import claim_turn
+from loopx_core.loop.schedule.finish import finish
+from loopx_core.loop.schedule.recovery import recover, recover_abandoned
+from loopx_core.loop.schedule.start import begin
+from loopx_core.loop.settle import questions
+from loopx_core.loop.settle.settlement import CLAIM_ENDED
+from loopx_core.loop.turn import take_turn
+from loopx_core.loop.work.context import Context
+from loopx_core.loop.work.job import Job
+from loopx_core.state.errors import LoopXError, Refused
+from loopx_core.state.observations import TurnStarting
+from loopx_core.state.operations import ClaimTodo, EditGoal, Note
+from loopx_core.state.rules.turns import AlreadySettled
+from loopx_core.state.values import CheckRun, GoalState, Todo, TodoStatus, Turn, Wait, headline
+
+Step = tuple[Job, Callable[[], object]]
+
+
+class Driver:
+    """Its methods belong to the controller's thread. The steps that it hands out run in others."""
+
+    def __init__(self, context: Context, goal: str) -> None:
+        self.context, self.goal = context, goal
+        self.jobs: dict[Job, int] = {}
+        """Each running job, with the goal's count of interruptions when it began."""
+        self.turns_begun = 0
+        self.served_at = self.resting_until = 0.0
+        self.next_poll: float | None = None
+        self._begun_round = 0
+        self._first_check: CheckRun | None = None
+        self._vetted: set[str] = set()
+        self._limited: list[tuple[str, float]] = []
+        self._polls: dict[tuple[str, Wait], tuple[float, float]] = {}
+        self._chore: Job | None = None
+        self._polling: Job | None = None
+
+    def decide(self) -> QuotaDecisionPacket:
+        kernel = self.context.kernel
+        self._supervise()
+        self.next_poll = None
+        recover_abandoned(self.context, self.goal, {job.turn.id for job in self.jobs if job.turn})
+        decision = should_run(kernel.state(), self.goal)
+        if decision["decision"] in (Decision.WAIT, Decision.BUSY) and self._announce_limited():
+            decision = should_run(kernel.state(), self.goal)
+        if decision["decision"] is Decision.BUDGET:
+            goal = kernel.state().goal(self.goal)
+            key = f"spent/{goal.id}/{goal.round}/{decision['reason']}"
+            kernel.record_evidence(Note("quota.spent", decision["reason"], goal=goal.id), key=key)
+        return decision
+
+    def _announce_limited(self) -> bool:
+        """A capability may give a todo another provider, so it hears of each new limit."""
+        kernel, told = self.context.kernel, self._limited
+        self._limited = behind_a_limit(kernel.state(), self.goal)
+        todos = [todo for todo, until in self._limited if (todo, until) not in told]
+
+        def announce(transaction: Transaction) -> None:
+            for todo in todos:
+                transaction.announce(TurnStarting(goal=self.goal, todo=todo))
+
+        if todos:
+            kernel.transact(announce)
+        return bool(todos)
+
+    def _supervise(self) -> None:
+        """Renew the leases of running turns, and interrupt those that the owner has called off."""
+        state = self.context.kernel.state()
+        for job, interrupts in self.jobs.items():
+            goal = state.goal(self.goal)
+            if goal.state in (GoalState.STOPPED, GoalState.ARCHIVED):
+                job.interrupt(f"The goal was {goal.state}.")
+            if not job.turn:
+                continue
+            if goal.interrupts != interrupts:
+                job.interrupt("The owner interrupted the turn to steer it.")
+            claim, lease = state.todo(job.turn.todo).claim, job.settings.lease
+            if claim is None or claim.token != job.turn.token:
+                job.interrupt(CLAIM_ENDED)  # Harmless if it ended by being settled.
+            elif not lease * 2 / 3 < claim.expires_at - state.now <= lease:
+                self._renew(ClaimTodo(job.turn.todo, claim.holder, lease, token=claim.token))
+
+    def _renew(self, renewal: ClaimTodo) -> None:
+        try:
+            self.context.kernel.transact(lambda transaction: transaction.apply([renewal]))
+        except Refused:
+            return  # The turn has just settled, or the next look finds its claim gone.
+
+    def next_step(self, decision: QuotaDecisionPacket, *, may_turn: bool) -> Step | None:
+        """A job that can start now, with its workdir held and, for a turn, its todo claimed."""
+        if self._chore in self.jobs:
+            return None
+        goal = self.context.kernel.state().goal(self.goal)
+        begun = self._begun_round == goal.round and goal.state is not GoalState.DONE
+        if decision["allowed"] and not begun:
+            return None if self.jobs else self._alone(self._begin)
+        if decision["decision"] is Decision.FINISH:
+            return None if self.jobs else self._alone(finish)
+        if decision["allowed"] and may_turn and (step := self._turn()):
+            return step
+        may_poll = goal.state is GoalState.ACTIVE and self._polling not in self.jobs
+        due = self._due_poll() if may_poll else None
+        if due is None:
+            return None
+        job = self._polling = self._job()
+        return job, partial(waits.poll, job, due)
+
+    def _alone(self, chore: Callable[[Job], object]) -> Step:
+        job = self._chore = self._job()
+        return job, partial(chore, job)
+
+    def _job(self) -> Job:
+        job = Job(self.context, self.goal)
+        self.jobs[job] = self.context.kernel.state().goal(self.goal).interrupts
+        return job
+
+    def _begin(self, job: Job) -> None:
+        self._first_check = begin(job)
+        if job.settings.sandbox and not job.kernel.state().settings(self.goal).sandbox:
+            # Later checks, polls and the merge run this agent's code too, with or without the flag.
+            job.kernel.apply_transition(EditGoal(self.goal, settings={"sandbox": True}))
+        self._begun_round = job.kernel.state().goal(self.goal).round
+
+    def _turn(self) -> Step | None:
+        job, claimed = self._job(), None
+        try:
+            claimed = claim_turn(job, self._vetted)
+        finally:
+            if not claimed:
+                del self.jobs[job]
+                job.workdir.release()
+        if not claimed:
+            return None
+        job.assign(claimed[0])
+        self.turns_begun += bool(claimed[0].provider)
+        return job, partial(self._take, job, *claimed)
+
+    def _take(self, job: Job, turn: Turn, wait: Wait | None) -> None:
+        state = job.kernel.state()
+        goal = state.goal(self.goal)
+        self.context.tell(
+            RunEventKind.STARTED, self.goal, headline(state.todo(turn.todo).title), turn
+        )
+        try:
+            take_turn(job, turn, wait, self._first_check if goal.head == goal.base else None)
+        except AlreadySettled as late:
+            self.context.notice(self.goal, str(late))
+        except Exception as error:
+            recover(
+                job,
+                turn.id,
+                job.stop_reason if job.stop.is_set() else f"The turn broke off: {error}",
+            )
+            raise
+
+    def _due_poll(self) -> Todo | None:
+        """Polls start a second apart, and slow to the `poll` setting."""
+        state, now = self.context.kernel.state(), time.monotonic()
+        waiting = state.todos(self.goal, status=TodoStatus.WAITING)
+        todos = {
+            (t.id, t.wait): t
+            for t in waiting
+            if t.wait and t.wait.command and t.wait.until > state.now
+        }
+        self._polls = {key: self._polls.get(key, (now, 0.5)) for key in todos}
+        due = next((key for key, (at, _) in self._polls.items() if at <= now), None)
+        if due:
+            pause = min(self._polls[due][1] * 2, state.settings(self.goal).poll)
+            self._polls[due] = now + pause, pause
+        self.next_poll = min((at for at, _ in self._polls.values()), default=None)
+        return todos[due] if due else None
+
+    def ask_for_help(self, error: LoopXError) -> None:
+        """Nobody watches a scheduler's terminal, so what stops a goal becomes a gate."""
+        self.context.kernel.transact(
+            lambda t: t.apply(questions.cannot_run(t.state, self.goal, str(error)))
+        )
+        self._begun_round = 0

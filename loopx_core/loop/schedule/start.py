@@ -1,0 +1,118 @@
+"""Before the first turn is paid for: fix the base, and see that the check can be trusted."""
+
+from loopx_core.kernel.plugins import PluginKind
+from loopx_core.loop.schedule import preflight
+from loopx_core.loop.work.branch import publish
+from loopx_core.loop.work.job import Job
+from loopx_core.state.errors import LoopXError
+from loopx_core.state.loop_operations import MarkMerged, StartGoal
+from loopx_core.state.operations import Operation
+from loopx_core.state.rules.objective import objective_todo
+from loopx_core.state.values import CheckRun, Goal, GoalState, TodoStatus
+from loopx_core.system.git import commit_at, git
+from loopx_core.system.patterns import matches
+
+
+def begin(job: Job) -> CheckRun | None:
+    """Make a goal ready for turns. Returns what its check says of the code as it is."""
+    kernel, settings = job.kernel, job.settings
+    layers = kernel.state().layers(job.goal)
+    for name in kernel.plugins.enabled(PluginKind.CAPABILITY, layers):
+        kernel.plugins.load(PluginKind.CAPABILITY, name)
+    for name in job.seams.names(PluginKind.VERIFIER):
+        job.seams.load(PluginKind.VERIFIER, name)
+    job.owner.require_filters()
+    _fix_base(job)
+    goal = kernel.state().goal(job.goal)
+    if job.in_place and goal.unmerged:
+        raise LoopXError(
+            f"Your folder lacks work that has landed. First: loopx goal merge {goal.id}"
+        )
+    if not job.in_place:
+        job.checkout(goal.head)
+        _point_out_uncommitted(job)
+    job.place(in_checkout=job.in_place)  # Refuses now if a sandbox is wanted and cannot be had.
+    publish(job.context, goal.id)
+    _point_out_budget(job, goal)
+    if not (settings.check and settings.preflight):
+        return None
+    if not job.in_place:
+        preflight.refuse_wrong_folder(job)
+    return None if goal.round_spent.turns else preflight.try_check(job, goal)
+
+
+def _fix_base(job: Job) -> None:
+    """A goal starts from wherever the owner is now, as long as that loses none of its work."""
+    state = job.kernel.state()
+    goal = state.goal(job.goal)
+    again = goal.state is GoalState.DONE
+    claimed = state.tally(goal.id).status[TodoStatus.CLAIMED]
+    in_use = goal.base and not again and (claimed or state.turns(goal.id, limit=1))
+    if in_use and (job.in_place or not _can_follow_owner(job, goal, idle=not claimed)):
+        return
+    base = starting_point(job, with_uncommitted=job.in_place)
+    job.vault.share(base)
+    start = StartGoal(goal.id, base, base, base if job.in_place else "", again)
+
+    def operations(now: Goal) -> list[Operation]:
+        if again:
+            return [start, objective_todo(now)] * (now.state is GoalState.DONE)
+        merged = [MarkMerged(goal.id, goal.head)] * goal.unmerged
+        return [*merged, start] if now.base != base and now.head == goal.head else []
+
+    job.kernel.transact(lambda t: t.apply(operations(t.state.goal(goal.id))))
+
+
+def _can_follow_owner(job: Job, goal: Goal, *, idle: bool) -> bool:
+    """Whether the owner has newer commits, on top of all that has landed. Points out others."""
+    ours = commit_at(job.context.root) if job.owner.has_git else ""
+    if not ours or job.vault.contains(job.vault.need(goal.head), job.vault.need(ours)):
+        return False
+    # To look at the work, on its own branch or on none, is not to merge it.
+    looking = git("branch", "--show-current", cwd=job.context.root) in ("", goal.branch)
+    if idle and job.vault.contains(ours, goal.head) and not (looking and goal.unmerged):
+        return True
+    text = "The agent does not see the commits that you made since this goal began."
+    job.context.notice(goal.id, f"{text} It will, after: loopx goal merge {goal.id}")
+    return False
+
+
+def starting_point(job: Job, *, with_uncommitted: bool) -> str:
+    root, vault = job.context.root, job.vault
+    head = commit_at(root) if job.owner.has_git else ""
+    if with_uncommitted:
+        tree = job.snapshot_checkout(head)
+        return (
+            head
+            if head and tree == vault.tree(head)
+            else vault.commit(tree, "Uncommitted files", head)
+        )
+    if not job.owner.has_git:
+        raise LoopXError(
+            f"{root} is not a git repository.\n"
+            "Run `git init` and commit, or use: loopx run --in-place"
+        )
+    if not head:
+        raise LoopXError(
+            "The repository has no commit yet.\nCommit your files, or use: loopx run --in-place"
+        )
+    return vault.need(head)
+
+
+def _point_out_uncommitted(job: Job) -> None:
+    if not job.owner.has_git:
+        return
+    expected = ["/loopx.toml", *job.never_work, *job.settings.copy]
+    names = [name for name in job.owner.uncommitted() if not matches(name, expected)]
+    if names:
+        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+        text = f"The agent does not see your uncommitted changes: {', '.join(names[:3])}{more}."
+        job.context.notice(job.goal, f"{text} They stay as they are.")
+
+
+def _point_out_budget(job: Job, goal: Goal) -> None:
+    budget, todos = job.settings.max_turns, job.kernel.state().tally(goal.id).unfinished
+    left = 0 if budget.window else int(budget.amount or 0) - goal.round_spent.turns
+    if todos > left > 0:
+        text = f"{todos} todos cannot fit in the {left} turns that are left."
+        job.context.notice(goal.id, f"{text} Raise it: loopx goal set {goal.id} --max-turns N")

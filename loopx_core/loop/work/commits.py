@@ -1,0 +1,90 @@
+"""A todo's work as a commit: where a turn starts from, and what it leaves."""
+
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from loopx_core.loop.work.job import Job
+from loopx_core.state.errors import LoopXError
+from loopx_core.state.redaction import clipped
+from loopx_core.state.values import Todo, headline
+
+
+@frozen
+class Work:
+    """`commit` is `base` itself, or one child of it that holds all the work on a todo so far.
+
+    `checkout` is the snapshot of the owner's folder that it was taken from, if it was.
+    """
+
+    base: str
+    commit: str
+    conflicts: tuple[str, ...] = ()
+    checkout: str = ""
+
+    @property
+    def is_empty(self) -> bool:
+        return self.commit == self.base
+
+
+def message(todo: Todo, summary: str) -> str:
+    subject = headline(todo.title)
+    body = [clipped(todo.title.strip(), 2000)] * (subject != todo.title.strip()) + [
+        clipped(summary.strip(), 2000)
+    ]
+    trailers = f"LoopX-Goal: {todo.goal}\nLoopX-Todo: {todo.id}"
+    return "\n\n".join(filter(None, [subject, *body, trailers]))
+
+
+def kept(job: Job, todo: Todo) -> Work:
+    """What earlier turns left, or else the commit that this todo starts from."""
+    progress, vault = todo.progress, job.vault
+    if progress.work and vault.has(progress.work):
+        return Work(progress.base, progress.work, progress.conflicts, progress.checkout)
+    if progress.work:
+        job.context.notice(
+            job.goal, f"The unfinished work on {todo.id} is not on this machine. It starts afresh."
+        )
+    start = job.settings.start_from if not job.settings.lands else ""
+    start = vault.need(start or job.kernel.state().goal(job.goal).head)
+    return Work(start, start)
+
+
+def with_tree(job: Job, work: Work, tree: str, text: str) -> Work:
+    """The work after a turn that left `tree`."""
+    vault = job.vault
+    commit = work.base if tree == vault.tree(work.base) else vault.commit(tree, text, work.base)
+    return Work(work.base, commit, vault.with_markers(commit, work.conflicts), work.checkout)
+
+
+def on_head(job: Job, work: Work, text: str) -> Work:
+    """The work merged with whatever has landed since it began."""
+    head = job.kernel.state().goal(job.goal).head
+    if work.base == head or not job.settings.lands:
+        return work
+    if work.is_empty:
+        return Work(job.vault.need(head), head, checkout=work.checkout)
+    tree, conflicts = job.vault.merge(job.vault.need(head), work.commit, work.base)
+    merged = with_tree(job, Work(head, head), tree, text)
+    return evolve(
+        merged, conflicts=(*dict.fromkeys(work.conflicts + conflicts),), checkout=work.checkout
+    )
+
+
+def in_checkout(job: Job, text: str, folder: Path | None = None) -> Work:
+    """What has changed in the owner's folder since work was last taken from it."""
+    goal = job.kernel.state().goal(job.goal)
+    base = job.vault.need(goal.checkout or goal.base)
+    work = with_tree(job, Work(base, base), job.snapshot_checkout(base, folder), text)
+    return evolve(work, checkout=work.commit)
+
+
+def share(job: Job, work: Work, *, landing: bool = False) -> None:
+    """Let other machines have the work. Only work that is `landing` must wait for the remote."""
+    try:
+        for commit in {work.commit, work.checkout} - {""}:
+            job.vault.share(commit)
+    except LoopXError as error:
+        if landing:
+            raise
+        job.context.notice(job.goal, f"The work is safe on this machine, and only here. {error}")

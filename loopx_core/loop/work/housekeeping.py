@@ -1,0 +1,40 @@
+"""Keeping the disk bounded. Work is never touched: it is in the vault, not in a workdir."""
+
+import time
+from contextlib import suppress
+
+from loopx_core.loop.work.context import Context
+from loopx_core.state.values import Goal, GoalState, Todo
+from loopx_core.system.files import remove
+
+_OVER = (GoalState.DONE, GoalState.STOPPED, GoalState.ARCHIVED)
+
+
+def tidy(context: Context) -> None:
+    """Remove the workdirs of goals that are over, and logs and leftovers older than `keep_logs`."""
+    state, folder = context.kernel.state(), context.kernel.project_folder
+    for slots in folder.glob("slots/*"):
+        goal = state.find(Goal, slots.name)
+        if goal and goal.state in _OVER and not state.turns(goal.id, running=True, limit=1):
+            _remove_workdirs(
+                context, goal, [path.name for path in slots.iterdir() if path.is_dir()]
+            )
+    oldest = time.time() - state.settings().keep_logs
+    for logs in folder.glob("turns/*"):
+        with suppress(FileNotFoundError):
+            if logs.stat().st_mtime < oldest:
+                remove(logs)
+    for kept in folder.glob("kept/*"):
+        todo = state.find(Todo, kept.name)
+        if todo and todo.finished_at and todo.finished_at < oldest:
+            remove(kept)
+
+
+def _remove_workdirs(context: Context, goal: Goal, slots: list[str]) -> None:
+    for slot in slots:
+        workdir = context.workdir(goal.id, slot)
+        if workdir.acquire():
+            workdir.discard()
+            workdir.release()
+    with suppress(OSError):
+        context.goal_folder(goal.id).rmdir()

@@ -1,0 +1,168 @@
+"""A job: one workdir of one goal, held for a turn, a check or a merge."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from loopx_core.kernel.seams import Seams
+from loopx_core.loop.events import RunEventKind
+from loopx_core.loop.judge.bench import Answer
+from loopx_core.loop.programs.confinement import Sandbox, agent_environment, turn_variables
+from loopx_core.loop.programs.logs import Log
+from loopx_core.loop.programs.place import Place
+from loopx_core.loop.programs.process import MARK, Exit, end_marked
+from loopx_core.loop.work import copies
+from loopx_core.loop.work.context import Context
+from loopx_core.loop.work.leftovers import Leftovers
+from loopx_core.loop.work.workbench import Workbench
+from loopx_core.loop.work.workdir import Workdir
+from loopx_core.loop.work.worktree import Snapshot, snapshot_of
+from loopx_core.state.chain import digest_of
+from loopx_core.state.errors import LoopXError
+from loopx_core.state.values import Gate, GateState, Turn
+from loopx_core.system.checkout import Checkout
+from loopx_core.system.patterns import literally
+
+
+class Job(Workbench):
+    """Takes a free workdir, unless it is given one that is held. Leaving the job gives it back."""
+
+    def __init__(
+        self,
+        context: Context,
+        goal: str,
+        stop: threading.Event | None = None,
+        workdir: Workdir | None = None,
+    ) -> None:
+        self.context, self.kernel, self.goal = context, context.kernel, goal
+        self.turn: Turn | None = None
+        settings, stop = context.settings(goal), stop or threading.Event()
+        seams = Seams(self.kernel.plugins, settings, stop, self.kernel.bookmarks())
+        super().__init__(
+            context.vault, workdir or context.free_workdir(goal), settings, seams, stop
+        )
+        folder, slot = self.kernel.project_folder, self.workdir.slot
+        # It names the slot, so whoever holds the slot next can end what a crash left running.
+        self.mark = MARK + digest_of(f"{folder} {goal} {slot}")[:16]
+        self._in_use = folder / "slots" / goal / f"{slot}.busy"
+
+    def __enter__(self) -> Self:
+        if self._in_use.exists():
+            end_marked(self.mark)
+        self._in_use.touch()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._in_use.unlink(missing_ok=True)
+        self.workdir.release()
+
+    def assign(self, turn: Turn) -> None:
+        self.turn, self.settings = turn, self.context.settings(turn.goal, turn.todo)
+
+    def interrupt(self, reason: str) -> None:
+        if not self.stop.is_set():
+            self.stop_reason = reason
+            self.stop.set()
+
+    @property
+    def in_place(self) -> bool:
+        """Work that must not land is never done in the owner's own folder."""
+        return self.settings.in_place and self.settings.lands
+
+    @property
+    def logs(self) -> Path:
+        name = self.turn.id if self.turn else f"goal-{self.goal}"
+        return self.kernel.project_folder / "turns" / name
+
+    @property
+    def result_file(self) -> Path:
+        return self.workdir.exchange / "result.json"
+
+    def leftovers(self, todo: str) -> Leftovers:
+        return Leftovers(self.kernel.project_folder / "kept" / todo)
+
+    @property
+    def base(self) -> str:
+        return self.kernel.state().goal(self.goal).base
+
+    @property
+    def answers(self) -> dict[tuple[object, ...], Answer]:
+        """An owner who answers a gate may have mended the machine, so old answers then lapse."""
+        state = self.kernel.state()
+        epoch = state.goal(self.goal).round, state.count(Gate, self.goal, GateState.APPROVED)
+        return self.context.answers(self.goal, epoch)
+
+    @cached_property
+    def environment(self) -> Mapping[str, str]:
+        """A check runs the agent's code, so `loopx` acts as an agent there too."""
+        turn = self.turn
+        own = {"LOOPX_GOAL": self.goal} | ({"LOOPX_TODO": turn.todo} if turn else {})
+        inside = turn_variables(self.kernel, turn.id if turn else "check")
+        return agent_environment(self.kernel, self.settings) | inside | own
+
+    def confined(self, folder: Path, env: Mapping[str, str]) -> Place:
+        root, settings = self.owner.root, self.settings
+        self.workdir.exchange.mkdir(parents=True, exist_ok=True)
+        sandbox = None
+        if settings.sandbox:
+            writable = [folder, self.workdir.exchange]
+            writable += [root / Path(path).expanduser() for path in settings.sandbox_write]
+            readable = [root, *(self.vault.path / name for name in ("objects", "lfs", "borrowed"))]
+            readable += [root / Path(path).expanduser() for path in settings.sandbox_read]
+            if self.owner.has_git:
+                readable.append(self.owner.common_dir)
+            sandbox = Sandbox.around(self.kernel, *writable, readable=readable)
+        return Place(folder, env, sandbox, self.mark, self.stop)
+
+    def alone(self) -> AbstractContextManager[object]:
+        return self.context.alone("check", self.stop)
+
+    def log(self) -> Log:
+        return Log(self.logs / "check.log")
+
+    def tell(self, text: str) -> None:
+        self.context.tell(RunEventKind.CHECKING, self.goal, text, self.turn)
+
+    def checkout(self, commit: str) -> Exit | None:
+        """An agent can mend a set-up that its own work broke. One that fails without it stops."""
+        failed = super().checkout(commit)
+        head = self.kernel.state().goal(self.goal).head or commit
+        if failed is None or not self.vault.same(commit, self.vault.need(head)):
+            return failed
+        *output, what = failed.tail.strip().split("\n")
+        cause = next(
+            (line for line in reversed(output) if line.strip()), f"exit code {failed.code}"
+        )
+        cause = cause[-300:] if failed.code else "it timed out"
+        what = what.partition(":")[0].removesuffix(".")
+        raise LoopXError(f"{what}: {cause}\nSee {self.logs / 'check.log'}")
+
+    def snapshot_workdir(self, start: str) -> str:
+        """The tree of what the agent has made of the commit `start`."""
+        workdir = self.workdir
+        snapshot = workdir.snapshot(start, [*self.never_work, *workdir.made_patterns()])
+        saved = []
+        for edit in workdir.edited_submodules():
+            name = f"{Path(edit.name).name}-{edit.new[:10]}.patch"
+            patch = self.kernel.project_folder / "submodule-edits" / self.goal / name
+            patch.parent.mkdir(parents=True, exist_ok=True)
+            self.vault.git("diff-tree", "-p", "--binary", f"--output={patch}", edit.old, edit.new)
+            saved.append(f"the edits in the submodule {edit.name}, saved as {patch}")
+        return self._tree(workdir.folder, Snapshot(snapshot.tree, (*saved, *snapshot.skipped)))
+
+    def snapshot_checkout(self, tracked: str, folder: Path | None = None) -> str:
+        """The tree of the owner's checkout, or of another folder with the files of `tracked`."""
+        source = Checkout(folder) if folder and folder != self.owner.root else self.owner
+        source.require_filters()
+        local = map(literally, copies.local_files(source, self.settings))
+        snapshot = snapshot_of(self.vault, source, [*self.never_work, *local], tracked)
+        return self._tree(source.root, snapshot)
+
+    def _tree(self, folder: Path, snapshot: Snapshot) -> str:
+        if snapshot.skipped:
+            text = f"git cannot take all of {folder}, so this will not land"
+            self.context.notice(self.goal, f"{text}: {'; '.join(snapshot.skipped[:3])}")
+        return snapshot.tree
