@@ -27,6 +27,7 @@ class Comment:
     body: str | None = None
     user: User | None = None
     author_association: str = "NONE"
+    html_url: str = ""
 
     @property
     def login(self) -> str:

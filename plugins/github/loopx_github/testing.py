@@ -199,6 +199,11 @@ class GitHubStandIn:
         match request.command, parts:
             case "POST", ["pulls"]:
                 return self._open_pull(json.loads(request.body))
+            case "POST", ["issues", int(number), "comments"] if number in self.issues:
+                said = self.said(json.loads(request.body)["body"], "OWNER")
+                said["html_url"] = f"{self.issues[number]['html_url']}#issuecomment-{said['id']}"
+                self.comments[number].append(said)
+                return Reply(201, said)
             case "PATCH", ["pulls", int(number)] if number in self.pulls:
                 self.pulls[number] |= json.loads(request.body)
                 return Reply(200, self._pull(number))

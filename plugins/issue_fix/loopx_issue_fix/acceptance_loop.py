@@ -149,7 +149,7 @@ class AcceptanceLoop:
                 reproduction=finding.reproduction if finding else None,
             )
             steps = Steps(self._kernel, fix)
-            if _needs_a_gate(fix, candidate):
+            if fix.state in (FixState.FIXING, FixState.REVIEW, FixState.ROLLED_BACK):
                 steps.offer(candidate, change.diff.text)
             steps.delegate()
         return self._approval(steps.fix)
@@ -201,14 +201,8 @@ class AcceptanceLoop:
 
 
 def _new_fix(id: str, patch: Patch, title: str) -> Fix:
-    more = len(patch.changes) - 1
-    by_path = f"Patch {patch.changes[0].path}" + f" and {more} more" * (more > 0)
+    by_path = f"Patch {patch.changes[0].path}"
+    if more := len(patch.changes) - 1:
+        by_path += f" and {more} more"
     title = one_line(title) or patch.diff.subject or by_path
     return Fix(id=id, title=title, state=FixState.FIXING, author=patch.diff.author)
-
-
-def _needs_a_gate(fix: Fix, candidate: Candidate) -> bool:
-    """An open gate is asked anew once there is a proof to show in it."""
-    if fix.state is FixState.REVIEW:
-        return candidate != fix.candidate
-    return fix.state in (FixState.FIXING, FixState.ROLLED_BACK)

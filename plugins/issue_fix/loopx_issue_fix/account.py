@@ -1,10 +1,10 @@
 """A fix's proof and impact in Markdown, for its gate, its pull request and the report."""
 
-from collections.abc import Sequence
+import re
 
-from loopx_github.markup import clip, code, fenced
+from loopx_github.markup import clip, code, fenced, inert, prose, some
 
-from loopx_core import Proof, redact
+from loopx_core import Proof, headline, redact
 
 from .fixes import Candidate, Fix, Impact
 
@@ -22,7 +22,7 @@ def proof_text(candidate: Candidate) -> str:
     return (
         f"Proven. LoopX ran {code(seen.check)} itself:\n\n"
         f"1. It passed on the base commit, {candidate.parent[:10]}.\n"
-        f"2. It failed once the test was added, in {_names(seen.files)}.\n"
+        f"2. It failed once the test was added, in {some(seen.files, _SHOWN)}.\n"
         "3. It passed with the fix, and the same test."
     ) + ending * bool(seen.tail.strip())
 
@@ -45,25 +45,23 @@ def impact_text(impact: Impact) -> str:
             f"- Risk: {impact.risk}",
             *(f"  - {_reason(reason)}" for reason in impact.reasons),
             f"- Size: {len(impact.files)} file(s), +{impact.added} -{impact.removed}",
-            *(f"- {label}: {_names(names)}" for label, names in lists.items() if names),
+            *(f"- {label}: {some(names, _SHOWN)}" for label, names in lists.items() if names),
         ]
     )
 
 
-def pull_body(fix: Fix, approver: str) -> str:
-    assert fix.candidate
-    parts = [f"Fixes #{fix.issue}."] if fix.issue else []
-    if summary := fix.candidate.summary:
-        parts += ["## The agent's account", fenced(clip(summary, 4000))]
-    parts += ["## Proof", proof_text(fix.candidate), "## Impact", impact_text(fix.candidate.impact)]
-    return redact("\n\n".join([*parts, f"Approved by {code(approver)} at LoopX gate {fix.gate}."]))
+def title_of(fix: Fix) -> str:
+    """The title of the fix's first commit and of its pull request."""
+    prefix = "Fix: " if fix.goal and not re.match(r"(?i)fix\b", fix.title) else ""
+    return headline(inert(redact(prefix + fix.title)))
+
+
+def summary_text(candidate: Candidate) -> str:
+    """The agent's account, in which nothing is a link, a mention or an order to GitHub."""
+    lines = clip(candidate.summary, 4000).splitlines()
+    return "\n".join(f"> {prose(line)}".rstrip() for line in lines)
 
 
 def _reason(reason: str) -> str:
     what, colon, names = reason.partition(": ")
     return f"{what}: {code(clip(names, 600))}" if colon else what
-
-
-def _names(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _SHOWN} more" * (len(names) > _SHOWN)
-    return ", ".join(code(clip(name, 200)) for name in names[:_SHOWN]) + more

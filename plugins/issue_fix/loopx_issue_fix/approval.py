@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from attrs import evolve
-from loopx_github.markup import code, quoted
+from loopx_github import feedback_todo
 
 from loopx_core import (
     AddTodo,
@@ -14,10 +14,8 @@ from loopx_core import (
     GoalState,
     OpenGate,
     Operation,
-    PutRecord,
     SetGoalState,
     State,
-    Todo,
     WithdrawGate,
     headline,
 )
@@ -30,9 +28,10 @@ from .events import (
     Offered,
     Published,
     PullEnded,
+    Replied,
     RolledBack,
 )
-from .fixes import Candidate, Fix, FixState, find_fix, save, step, subject
+from .fixes import Candidate, Fix, FixState, find_fix, save, step
 from .settings import NAME, fix_settings
 
 
@@ -40,10 +39,15 @@ def problems(state: State, event: FixEvent) -> Iterator[str]:
     fix = event.fix
     if (find_fix(state, fix.id) or fix) != fix:
         yield f"Fix {fix.id} changed in the meantime. Try again."
-    if isinstance(event, Committed) and not state.approved(
-        fix.gate_key, subject(event.parent, event.tree)
-    ):
+    if isinstance(event, Committed) and not _is_approved(state, event):
         yield f"This patch, on this base, has no approval. See: loopx fix show {fix.id}"
+
+
+def _is_approved(state: State, event: Committed) -> bool:
+    candidate = event.fix.candidate
+    if not candidate or (candidate.parent, candidate.tree) != (event.parent, event.tree):
+        return False
+    return state.approved(event.fix.gate_key, candidate.digest)
 
 
 def merge_problems(state: State, fix: Fix) -> Iterator[str]:
@@ -70,6 +74,8 @@ def operations(state: State, event: FixEvent) -> Iterator[Operation]:
             yield from step(state, fix, "published", pull.url)
         case FeedbackReceived():
             yield from _answer(state, event)
+        case Replied(reply=reply):
+            yield from step(state, evolve(fix, reply=reply), "replied", reply.url)
         case PullEnded(merged=merged):
             ended = evolve(fix, state=FixState.MERGED if merged else FixState.CLOSED)
             yield from _end(state, ended, f"its pull request was {ended.state}")
@@ -79,8 +85,8 @@ def operations(state: State, event: FixEvent) -> Iterator[Operation]:
 
 
 def _ask(state: State, event: Offered, candidate: Candidate) -> Iterator[Operation]:
-    fix, impact = event.fix, candidate.impact
-    digest = subject(candidate.parent, candidate.tree)
+    fix, impact, outgoing = event.fix, candidate.impact, candidate.outgoing
+    digest = candidate.digest
     last = state.gate_for(fix.gate_key)
     if last and last.digest == digest and last.resolved_by and not last.withdrawn:
         yield save(evolve(fix, state=_state_after(last)))  # The agent changed nothing since.
@@ -93,10 +99,26 @@ def _ask(state: State, event: Offered, candidate: Candidate) -> Iterator[Operati
         candidate=candidate,
         gate=state.new_id(Gate),
         branch=fix.branch or fix_settings(state, fix.goal).branch_prefix + fix.id,
-        repository=fix.repository or event.repository,
+        repository=outgoing.route.repository if outgoing else "",
     )
-    verb = "update the" if fix.pull else "open a"
-    onward = f", push it, and {verb} pull request in {fix.repository}" * bool(fix.repository)
+    effect = f"`loopx fix resume` will commit it to the branch {fix.branch}"
+    shown = [
+        Attachment("Proof", proof_text(candidate), "markdown"),
+        Attachment("Impact", impact_text(impact), "markdown"),
+    ]
+    if outgoing and fix.pull:
+        effect += f", push it, and update {fix.pull.url}"
+    elif outgoing:
+        route = outgoing.route
+        effect += f", push it to {route.source}, and open a pull request with this title and body"
+        effect += f" into {route.target} of {route.repository}"
+        shown += [
+            Attachment("Title", outgoing.title),
+            Attachment("Body", outgoing.body, "markdown"),
+        ]
+    refusal = "Nothing is committed."
+    if fix.goal:
+        refusal += " With a comment, the agent revises the fix or its account."
     yield OpenGate(
         f"Approve {fix.id}, “{headline(fix.title)}”? "
         f"It is {candidate.proof}, and its risk is {impact.risk}.",
@@ -106,14 +128,9 @@ def _ask(state: State, event: Offered, candidate: Candidate) -> Iterator[Operati
         blocks=Blocks.NOTHING,
         key=fix.gate_key,
         digest=digest,
-        attachments=(
-            Attachment("Proof", proof_text(candidate), "markdown"),
-            Attachment("Impact", impact_text(impact), "markdown"),
-            Attachment("Patch", event.diff, "diff"),
-        ),
-        on_approve=f"`loopx fix resume` will commit it to the branch {fix.branch}{onward}.",
-        on_reject="Nothing is committed."
-        + " With a comment, the agent revises the fix." * bool(fix.goal),
+        attachments=(*shown, *filter(None, [event.patch])),
+        on_approve=f"{effect}.",
+        on_reject=refusal,
         data={"fix": fix.id},
     )
     yield from step(state, fix, "offered", f"waits at gate {fix.gate}")
@@ -141,15 +158,11 @@ def withdraw_gate(state: State, fix: Fix, reason: str) -> Iterator[Operation]:
 
 
 def _answer(state: State, event: FeedbackReceived) -> Iterator[Operation]:
-    """Make one todo of all that is new. Its text stays in a record, which the brief quotes."""
-    fix, todo = event.fix, state.new_id(Todo)
+    fix = event.fix
     assert fix.goal
     assert fix.pull
+    yield from feedback_todo(state, fix.goal, event.items)
     sources = headline(", ".join(dict.fromkeys(item.source for item in event.items)), 200)
-    detail = f"The pull request has feedback, quoted in this brief, from {code(sources)}."
-    yield AddTodo(fix.goal, "Answer the pull request's feedback", id=todo, detail=detail)
-    text = "\n\n".join(f"From {code(i.source)}:\n{quoted(i.text)}" for i in event.items)
-    yield PutRecord(f"feedback/{todo}", text, goal=fix.goal)
     pull = evolve(fix.pull, seen=(*fix.pull.seen, *(item.key for item in event.items)))
     yield from step(state, evolve(fix, state=FixState.FIXING, pull=pull), "feedback", sources)
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from loopx_github import TOKEN_VARIABLES
+
 from loopx_core import (
     ChangeRequested,
     Evidence,
@@ -27,17 +29,16 @@ from loopx_core import (
     switch_on,
 )
 
-from . import approval, views, work
+from . import approval, batches, views, work
 from .events import FixEvent, IssueReported, Offered
 from .fixes import FixState, all_fixes, find_fix
-from .reports import read_report
 from .settings import NAME, FixSettings
 
 _MANIFEST = Manifest(
     api_version=1,
     summary="Takes a bug report to a proven, approved pull request.",
     settings=FixSettings,
-    secrets=("GITHUB_TOKEN", "GH_TOKEN"),
+    secrets=TOKEN_VARIABLES,
 )
 
 
@@ -45,10 +46,13 @@ class IssueFix:
     manifest = _MANIFEST
 
     @hookimpl
-    def ingest(self, source: Source) -> Observation:
+    def ingest(self, source: Source, state: State) -> Observation:
         if not isinstance(source.data, Path):
             raise Refused(f"{source.origin}: give the path of a bug report in Markdown.")
-        return IssueReported(report=read_report(source.data))
+        from .intake import take_in
+        from .reading import read_report
+
+        return take_in(state, read_report(source.data), {})
 
     @hookimpl
     def validate(self, observation: Observation, state: State) -> Iterator[str]:
@@ -82,6 +86,7 @@ class IssueFix:
                 yield from approval.answered(state, gate)
             case TurnStarting(todo=str(todo)) if fix := find_fix(state, observation.goal):
                 yield from work.turn_starting(state, fix, state.todo(todo))
+                yield from batches.turn_starting(state, fix, todo)
             case TurnFinished(turn=turn) if fix := find_fix(state, turn.goal):
                 yield from work.turn_finished(state, fix, turn)
 

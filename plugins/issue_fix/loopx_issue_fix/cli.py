@@ -2,9 +2,12 @@
 
 import sys
 from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import TypeVar
 
 import attrs
 import click
+from loopx_github import GitHubSettings
 
 from loopx_core import (
     JSON,
@@ -12,7 +15,8 @@ from loopx_core import (
     ExitCode,
     Group,
     Kernel,
-    Problem,
+    Note,
+    NotFound,
     Refused,
     State,
     all_option,
@@ -21,6 +25,7 @@ from loopx_core import (
     json_option,
     open_kernel,
     read_bytes,
+    read_text,
     settings_options,
     structure,
     table,
@@ -28,14 +33,17 @@ from loopx_core import (
     warn,
 )
 
-from . import branches, issues, views
+from . import batches, branches, views
 from .acceptance_loop import AcceptanceLoop
-from .events import IssueReported
+from .driver import Steps, exclusively
 from .fixes import FOR_THE_OWNER, Fix, all_fixes, get_fix, is_shelved, is_under_way
+from .intake import start_all
+from .issues import Issues
 from .patch import MAX_PATCH_BYTES
 from .running import drive
 from .settings import NAME, FixSettings
-from .work import id_for
+
+T = TypeVar("T")
 
 _watch_option = click.option(
     "--watch", is_flag=True, help="Stay until the pull request is merged or closed."
@@ -53,45 +61,46 @@ def fix() -> None:
 
 
 @fix.command()
-@click.argument("issue", required=False)
+@click.argument("names", metavar="[ISSUE]...", nargs=-1)
 @click.option("--label", metavar="LABEL", help="Take every open issue with this label.")
 @_watch_option
 @settings_options
 @json_option
-def start(issue: str | None, label: str | None, watch: bool, settings: Mapping[str, JSON]) -> None:
-    """Reproduce and fix a reported bug.
+def start(
+    names: tuple[str, ...], label: str | None, watch: bool, settings: Mapping[str, JSON]
+) -> None:
+    """Reproduce and fix reported bugs.
 
     ISSUE is a GitHub URL or number, or a Markdown file. Starting it again takes in the report's
-    latest text, and goes on where it stopped.
+    latest text, and goes on where it stopped. Several issues, or a label's, share one budget.
 
     \b
     Example:
       loopx fix start bug.md --check "pytest -q" --provider claude
     """
-    if bool(issue) == bool(label):
+    if bool(names) == bool(label):
         raise click.UsageError("Give either ISSUE or --label.")
     kernel = _kernel()
     branches.head_of(branches.checkout_of(kernel))
     kernel.plugins.check_settings(settings)
-    own = _own_settings(kernel.state(), settings)
-    if issue:
-        reports = [issues.find_report(kernel, own, issue)]
-    elif not (reports := issues.labelled(kernel, own, label or "")):
+    source = Issues(kernel, _github_settings(kernel.state(), settings))
+    readers = source.labelled(label) if label else [partial(source.find, name) for name in names]
+    if not readers:
         emit([], f"No open issue has the label {label!r}.")
         return
-    ids, refusals = [], list[Problem]()
-    for report in reports:
-        try:
-            kernel.apply_transition(IssueReported(report=report, settings=settings))
-            ids.append(id_for(kernel.state(), report))
-        except Refused as refusal:
-            refusals += refusal.problems
-    if not ids:
-        raise Refused(*dict.fromkeys(refusals))
+    ids, refusals = start_all(kernel, readers, settings)
     for problem in refusals:
         warn(f"Left out: {problem}")
+    batch = f"Label {label}" if label else f"{len(ids)} reports" if len(names) > 1 else ""
+    kernel.apply_transition(lambda state: batches.regroup(state, ids, batch, settings))
     code = drive(kernel, ids, watch)
-    _finish(kernel, ids, ExitCode.ERROR if refusals else code, as_list=bool(label))
+    if refusals:
+        code = ExitCode.ERROR
+    if not batch:
+        _finish(kernel, ids, code, as_list=False)
+    text = _show_batch(kernel.state())
+    kernel.record_evidence(Note(f"{NAME}.batch_finished", " ".join(text.splitlines()[:2])))
+    click.get_current_context().exit(code)
 
 
 @fix.command()
@@ -196,16 +205,65 @@ def rollback(id: str) -> None:
     emit(_as_data(state, undone), views.line(state, undone))
 
 
+@fix.command()
+@json_option
+def summary() -> None:
+    """Sum up the latest label or list: what needs you, what is done, and what it cost.
+
+    \b
+    Example:
+      loopx fix summary
+    """
+    _show_batch(_kernel().state())
+
+
+@fix.command()
+@click.argument("id")
+@click.option("--send", is_flag=True, help="Post it on the issue.")
+@click.option("--file", metavar="FILE", help="Send this Markdown in place of the draft.")
+@json_option
+def reply(id: str, send: bool, file: str | None) -> None:
+    """Show the draft reply to a report that led to no fix, or send it.
+
+    \b
+    Example:
+      loopx fix reply issue-42 --send
+    """
+    kernel = _kernel()
+    if file and not send:
+        raise click.UsageError("--file goes with --send.")
+    if not get_fix(kernel.state(), id).reply:
+        raise NotFound(f"Fix {id} has no draft reply. See: loopx fix show {id}")
+    if send:
+        with exclusively(kernel):
+            Steps(kernel, id).send_reply(read_text(file) if file else None)
+    found = get_fix(kernel.state(), id)
+    assert found.reply
+    emit(_as_data(kernel.state(), found), found.reply.url if send else found.reply.text)
+
+
 def _kernel() -> Kernel:
     return open_kernel().for_capability(NAME)
 
 
-def _own_settings(state: State, flags: Mapping[str, JSON]) -> FixSettings:
+def _github_settings(state: State, flags: Mapping[str, JSON]) -> GitHubSettings:
     """The settings that the goal will have, which are needed before there is one."""
-    prefix = f"{NAME}."
-    given = {key.removeprefix(prefix): v for key, v in flags.items() if key.startswith(prefix)}
-    merged = {**state.settings().tables.get(NAME, {}), **given}
-    return structure(merged, FixSettings, origin=f"[{NAME}]", typed_in=True)
+
+    def merged(name: str, kind: type[T]) -> T:
+        prefix = f"{name}."
+        given = {key.removeprefix(prefix): v for key, v in flags.items() if key.startswith(prefix)}
+        values = {**state.settings().tables.get(name, {}), **given}
+        return structure(values, kind, origin=f"[{name}]", typed_in=True)
+
+    return merged(NAME, FixSettings).over(merged("github", GitHubSettings))
+
+
+def _show_batch(state: State) -> str:
+    if not (batch := batches.latest(state)):
+        raise NotFound("No label or list has been started. See: loopx fix start --help")
+    text = views.summary(state, batch)
+    emit([_as_data(state, each) for each in batches.members(state, batch)], text)
+    return text
 
 
 def _finish(kernel: Kernel, ids: Iterable[str], code: ExitCode, *, as_list: bool) -> None:
@@ -239,6 +297,7 @@ def _as_data(state: State, fix: Fix) -> dict[str, JSON]:
         "reproduction": unstructure(fix.reproduction or (candidate and candidate.reproduction)),
         "impact": candidate and attrs.asdict(candidate.impact),
         "tried": fix.tried,
+        "reply": fix.reply and attrs.asdict(fix.reply),
         "branch": fix.branch or None,
         "commit": fix.tip or None,
         "pull_request": fix.pull and fix.pull.url,

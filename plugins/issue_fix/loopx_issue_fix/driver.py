@@ -3,12 +3,11 @@
 Every action is safe to repeat, so after a crash the step is simply taken again.
 """
 
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
-from loopx_github.markup import clip
+from attrs import evolve
+from loopx_github import diff_attachment
 
 from loopx_core import (
     Actor,
@@ -27,9 +26,19 @@ from loopx_core import (
     redact,
 )
 
-from . import branches, memory, pulls
-from .account import pull_body
-from .events import Committed, FeedbackReceived, FixEvent, Offered, Published, PullEnded, RolledBack
+from . import branches, memory
+from .account import title_of
+from .delivery import Delivery
+from .events import (
+    Committed,
+    FeedbackReceived,
+    FixEvent,
+    Offered,
+    Published,
+    PullEnded,
+    Replied,
+    RolledBack,
+)
 from .fixes import (
     AT_WORK,
     Candidate,
@@ -39,15 +48,12 @@ from .fixes import (
     Risk,
     get_fix,
     last_step,
-    subject,
 )
-from .github import GitHub, repository_of
 from .impact import assess
 from .patch import patch_between
 from .settings import NAME, fix_settings
 
 POLICY = Actor(Role.CAPABILITY, f"{NAME}.low_risk_policy")
-_DIFF_BYTES = 2**20
 
 
 @contextmanager
@@ -88,6 +94,10 @@ class Steps:
         self.fix = get_fix(kernel.state(), fix) if isinstance(fix, str) else fix
         self._settings = fix_settings(kernel.state(), self.fix.goal)
 
+    @property
+    def _delivery(self) -> Delivery:
+        return Delivery(self._kernel, self.fix)
+
     def take_all(self) -> None:
         if self.fix.followed:
             self._follow()
@@ -97,7 +107,8 @@ class Steps:
         if self.fix.state is FixState.APPROVED and (candidate := self.fix.candidate):
             self.commit(candidate.parent, candidate.tree)
         if self.fix.state is FixState.COMMITTED and self.fix.repository:
-            self._publish()
+            pull = self._delivery.publish()
+            self._record(Published(fix=self.fix, goal=self.fix.goal, pull=pull))
 
     def _record(self, event: FixEvent) -> None:
         self._kernel.apply_transition(event)
@@ -121,27 +132,27 @@ class Steps:
             return
         seen = _proof_of(state, fix)
         covered = Proof.PROVEN if seen else Proof.CHECKED
-        landed = [turn for turn in state.turns(goal.id, limit=50) if turn.landed]
+        landed = [
+            t for t in state.turns(goal.id, limit=50) if t.proof and t.todo != fix.reproducing
+        ]
         candidate = Candidate(
             parent=parent,
             tree=tree,
             impact=assess(self._repo, patch),
             proof=Proof.CLAIMED if goal.proof is Proof.CLAIMED else covered,
             reproduction=seen,
-            summary=landed[0].summary if landed else "",
+            summary=next((turn.summary for turn in landed if turn.summary), ""),
         )
         self.offer(candidate, patch.diff.text)
 
     def offer(self, candidate: Candidate, diff: bytes) -> None:
-        fix, publish = self.fix, self._settings.publish
-        publishes = fix.issue is not None if publish is None else publish
-        event = Offered(
-            fix=fix,
-            goal=fix.goal,
-            candidate=candidate,
-            diff=_for_reading(diff, candidate),
-            repository=repository_of(self._repo, self._settings) if publishes else "",
-        )
+        """Open the candidate's gate, unless that is the one that is open."""
+        fix = self.fix
+        candidate = evolve(candidate, outgoing=self._delivery.outgoing(candidate))
+        if fix.state is FixState.REVIEW and candidate == fix.candidate:
+            return
+        patch = diff_attachment(diff, candidate.parent, candidate.tree)
+        event = Offered(fix=fix, goal=fix.goal, candidate=candidate, patch=patch)
         self._require_allowed(event)
         branches.keep(self._repo, fix.id, candidate.tree)
         self._record(event)
@@ -153,8 +164,7 @@ class Steps:
             return
         if candidate.proof is Proof.PROVEN and candidate.impact.risk is Risk.LOW:
             answer = f"Proven and of low risk, which {NAME}.approve_low_risk allows."
-            digest = subject(candidate.parent, candidate.tree)
-            approval = ResolveGate(fix.gate, approve=True, answer=answer, digest=digest)
+            approval = ResolveGate(fix.gate, approve=True, answer=answer, digest=candidate.digest)
             self._kernel.acting_as(POLICY).apply_transition(approval)
             self.fix = get_fix(self._kernel.state(), fix.id)
 
@@ -166,9 +176,9 @@ class Steps:
         if fix.state is not FixState.APPROVED:
             return last_step(self._kernel.state(), fix, "committed")
         gate = self._kernel.state().gate(fix.gate)
-        title = "Answer the review" if fix.tip and fix.goal else pulls.title_of(fix)
-        lines = [title, "", *[f"Fixes #{fix.issue}.", ""] * bool(fix.issue and not fix.tip)]
-        message = "\n".join([*lines, f"Approved-by: {gate.resolved_by} (LoopX gate {gate.id})\n"])
+        title = "Answer the review" if fix.tip and fix.goal else title_of(fix)
+        closes = f"Fixes #{fix.issue}.\n\n" if fix.issue and not fix.tip else ""
+        message = f"{title}\n\n{closes}Approved-by: {gate.resolved_by} (LoopX gate {gate.id})\n"
         at = gate.resolved_at or 0
         commit = branches.make_commit(self._repo, parent, tree, message, at=at, author=fix.author)
         branches.move_branch(self._repo, fix, commit)
@@ -181,67 +191,48 @@ class Steps:
         """Delete the fix's branch; or, if others may have it, push a commit that reverts it."""
         if self.fix.followed:
             self._follow(for_feedback=False)
-        fix, repo, remote = self.fix, self._repo, self._settings.remote
+        fix, repo = self.fix, self._repo
         if fix.state is FixState.MERGED:
             raise LoopXError(f"Fix {fix.id} is merged. Undo it on the target branch: git revert")
         if not fix.tip or fix.state is FixState.ROLLED_BACK:
             raise LoopXError(f"Fix {fix.id} has no commit to roll back.")
         self._require_allowed(RolledBack(fix=fix, goal=fix.goal))
         revert = ""
-        if self._was_pushed():
-            message, at = f'Revert "{pulls.title_of(fix)}"\n', self._committed_at()
+        if self._delivery.was_pushed():
+            message, at = f'Revert "{title_of(fix)}"\n', self._committed_at()
             revert = branches.make_commit(repo, fix.tip, f"{fix.base}^{{tree}}", message, at=at)
             branches.require_movable(repo, fix, revert)
-            branches.push(repo, remote, fix.branch, revert)
+            self._delivery.push(revert)
         branches.move_branch(repo, fix, revert)
         fault_point("issue_fix.rolled_back")
         self._record(RolledBack(fix=fix, goal=fix.goal, revert=revert))
         return last_step(self._kernel.state(), fix, "rolled_back")
 
-    def _was_pushed(self) -> bool:
-        """The remote is asked: a crash may have followed the push, or the branch may be gone."""
-        fix, remote = self.fix, self._settings.remote
-        if fix.pull:
-            return bool(branches.remote_tip(self._repo, remote, fix.branch))
-        return bool(fix.repository) and branches.is_on_remote(
-            self._repo, remote, fix.branch, fix.tip
-        )
+    def send_reply(self, text: str | None) -> None:
+        """Post the draft, or the owner's own `text`, on the issue."""
+        fix = self.fix
+        assert fix.reply
+        reply = evolve(fix.reply, text=redact(fix.reply.text if text is None else text).strip())
+        if fix.reply.url:
+            raise LoopXError(f"The reply was sent already: {fix.reply.url}")
+        if not reply.text:
+            raise LoopXError("The reply is empty. Nothing was sent.")
+        self._require_allowed(Replied(fix=fix, goal=fix.goal, reply=reply))
+        sent = evolve(reply, url=self._delivery.comment(reply.text))
+        self._record(Replied(fix=fix, goal=fix.goal, reply=sent))
 
     def _committed_at(self) -> float:
         gate = self._kernel.state().gate(self.fix.gate)
         return gate.resolved_at or gate.opened_at
 
-    def _cache(self) -> Path:
-        return self._kernel.state().data_dir / self._kernel.project_id / "replies" / self.fix.id
-
-    def _publish(self) -> None:
-        fix, repo, settings = self.fix, self._repo, self._settings
-        github = GitHub(self._kernel, settings, fix.repository)
-        if not github.has_token:
-            raise LoopXError("A pull request needs a token. Set GITHUB_TOKEN.")
-        target = ""
-        if not fix.pull:
-            target = settings.target or pulls.default_branch(github)
-            branches.require_public(repo, settings.remote, target, fix.base)
-        if not branches.is_on_remote(repo, settings.remote, fix.branch, fix.tip):
-            branches.push(repo, settings.remote, fix.branch, fix.tip)
-        fault_point("issue_fix.pushed")
-        body = pull_body(fix, self._kernel.state().gate(fix.gate).resolved_by)
-        pull = fix.pull or pulls.open_pull(github, fix, target, body, draft=settings.draft)
-        self._record(Published(fix=fix, goal=fix.goal, pull=pull))
-
     def _follow(self, *, for_feedback: bool = True) -> None:
-        fix = self.fix
-        assert fix.pull
-        github = GitHub(self._kernel, self._settings, fix.repository, self._cache())
-        pull = github.get(pulls.PullRequest, f"/pulls/{fix.pull.number}")
+        fix, delivery = self.fix, self._delivery
+        pull = delivery.read_pull()
         if pull.state == "closed":
             self._record(PullEnded(fix=fix, goal=fix.goal, merged=pull.merged))
-            shutil.rmtree(self._cache(), ignore_errors=True)
-        elif for_feedback and self._takes_feedback():
-            found = pulls.feedback_on(github, pull)
-            if items := tuple(item for item in found if item.key not in fix.pull.seen):
-                self._record(FeedbackReceived(fix=fix, goal=fix.goal, items=items))
+            delivery.forget()
+        elif for_feedback and self._takes_feedback() and (items := delivery.feedback(pull)):
+            self._record(FeedbackReceived(fix=fix, goal=fix.goal, items=items))
 
     def _takes_feedback(self) -> bool:
         """Feedback waits while earlier work is under way, or the owner has halted the goal."""
@@ -259,11 +250,3 @@ def _proof_of(state: State, fix: Fix) -> Reproduction | None:
     same_check = seen and seen.check == state.settings(fix.goal).check
     turned_green = state.tally(fix.goal).proof[Proof.PROVEN]
     return seen if same_check and turned_green and not fix.tip else None
-
-
-def _for_reading(diff: bytes, candidate: Candidate) -> str:
-    text = diff.decode(errors="replace")
-    if len(diff) <= _DIFF_BYTES:
-        return text
-    whole = f"git diff {candidate.parent} {candidate.tree}"
-    return f"This is cut at 1 MiB. Read all of it with: {whole}\n\n{clip(text, _DIFF_BYTES)}"

@@ -3,19 +3,25 @@
 from collections.abc import Mapping
 
 import attrs
+from loopx_github import Feedback
 
-from loopx_core import JSON, Observation
+from loopx_core import JSON, Attachment, Observation
 
-from .fixes import Candidate, Fix, Pull
+from .fixes import Candidate, Fix, Habit, Pull, Reply
 from .reports import Report
 
 
 @attrs.frozen(kw_only=True)
 class IssueReported(Observation):
-    """Start on a report, or take in its latest text. `settings` are its goal's."""
+    """Start on a report, or take in its latest text. `settings` are its goal's.
+
+    With a `reply`, the report needs no agent, and its fix ends with that draft.
+    """
 
     report: Report
     settings: Mapping[str, JSON] = attrs.field(factory=dict)
+    changelog: Habit | None = None
+    reply: Reply | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -30,8 +36,7 @@ class Offered(FixEvent):
     """A change is ready for its gate. With no candidate, the work left the branch as it is."""
 
     candidate: Candidate | None
-    diff: str = ""
-    repository: str = ""
+    patch: Attachment | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -46,18 +51,14 @@ class Published(FixEvent):
     pull: Pull
 
 
-@attrs.frozen
-class Feedback:
-    """A red check or a collaborator's review. `key` is the same whenever it is read again."""
-
-    key: str
-    source: str
-    text: str
-
-
 @attrs.frozen(kw_only=True)
 class FeedbackReceived(FixEvent):
     items: tuple[Feedback, ...]
+
+
+@attrs.frozen(kw_only=True)
+class Replied(FixEvent):
+    reply: Reply
 
 
 @attrs.frozen(kw_only=True)

@@ -1,8 +1,10 @@
 """What is kept about each fix. These values are the stored format."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 import attrs
+from loopx_github import Route
 
 from loopx_core import (
     Evidence,
@@ -14,6 +16,7 @@ from loopx_core import (
     PutRecord,
     State,
     did_you_mean,
+    digest_of,
     structure,
 )
 
@@ -78,8 +81,18 @@ class Reproduction:
 
 
 @attrs.frozen(kw_only=True)
+class Outgoing:
+    """Where a change is pushed, and the text of its pull request if that is yet to be opened."""
+
+    route: Route
+    title: str = ""
+    body: str = ""
+    draft: bool = False
+
+
+@attrs.frozen(kw_only=True)
 class Candidate:
-    """What a gate asks about: `tree` as the child of the commit `parent`."""
+    """What a gate asks about: `tree` as the child of the commit `parent`, and what goes out."""
 
     parent: str
     tree: str
@@ -87,6 +100,35 @@ class Candidate:
     proof: Proof
     reproduction: Reproduction | None = None
     summary: str = ""
+    outgoing: Outgoing | None = None
+
+    @property
+    def digest(self) -> str:
+        """What an approval is bound to."""
+        change = subject(self.parent, self.tree)
+        return (
+            f"{change}:{digest_of(repr(attrs.astuple(self.outgoing)))}" if self.outgoing else change
+        )
+
+
+@attrs.frozen
+class Habit:
+    """The `place` of the changelog, a file or a folder, and an `example` of a fix's entry."""
+
+    place: str
+    example: str
+
+    def is_kept_by(self, paths: Iterable[str]) -> bool:
+        return any(path == self.place or path.startswith(f"{self.place}/") for path in paths)
+
+
+@attrs.frozen
+class Reply:
+    """A draft answer to the reporter. `url` is where it stands, once the owner has sent it."""
+
+    text: str
+    fixed_already: bool = False
+    url: str = ""
 
 
 @attrs.frozen
@@ -104,7 +146,7 @@ class Fix:
 
     A report's fix has the id of its `goal`. `repository` is where its pull request goes, if
     anywhere. `tip` is the last commit that LoopX put on `branch`. Each rollback starts a new
-    `round`, in which no earlier approval holds.
+    `round`, in which no earlier approval holds. `batch` names the fixes whose budget it shares.
     """
 
     id: str
@@ -125,6 +167,9 @@ class Fix:
     tip: str = ""
     repository: str = ""
     pull: Pull | None = None
+    changelog: Habit | None = None
+    reply: Reply | None = None
+    batch: str = ""
 
     @property
     def gate_key(self) -> str:
@@ -147,7 +192,7 @@ class Fix:
 
 
 def subject(parent: str, tree: str) -> str:
-    """The digest that an approval is bound to. Git's ids cover every byte and mode."""
+    """Names a change. Git's ids cover every byte and mode."""
     return f"{parent}:{tree}"
 
 

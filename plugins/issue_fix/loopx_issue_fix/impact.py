@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from loopx_core import find_credentials
 
 from .fixes import Impact, Risk
 from .patch import Change, FileChange, Patch
-from .repository import read_files
+from .repository import is_test, read_files
 
 MEDIUM_SIZE = (5, 100)
 """More files, or more changed lines, than this is no longer a low risk."""
@@ -20,10 +19,6 @@ HIGH_SIZE = (25, 1000)
 
 _CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")  # GitHub's order.
 
-_TEST = re.compile(
-    r"(?:^|/)(?:tests?|specs?|__tests__|testdata)/"
-    r"|(?:^|/)(?:test_[^/]*|tests?\.\w+)$|(?:[._-](?:test|spec)|[a-z]Tests?)\.\w+$"
-)
 _RUNNER = re.compile(
     r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|Makefile"
     r"|(?:jest|vitest|karma|playwright)\.conf(?:ig)?\.\w+|\.mocharc\.\w+|phpunit\.xml[.\w]*)$"
@@ -61,11 +56,6 @@ class _Lines:
     file: FileChange
     added: str
     removed: str
-
-
-def is_test(path: str, globs: Iterable[str] = ()) -> bool:
-    """Whether the path is named the way tests and their data are, or matches one of `globs`."""
-    return bool(_TEST.search(path)) or any(fnmatchcase(path, glob) for glob in globs)
 
 
 def assess(repo: Path, patch: Patch) -> Impact:

@@ -1,97 +1,124 @@
 """Finds the reports that the owner names: a file, an issue, or all issues with a label."""
 
 import re
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import attrs
-from loopx_github.markup import one_line, plain
+from loopx_github import GitHubSettings
+from loopx_github.api import Comment, GitHub, GitHubError, find_route, web_host
 
 from loopx_core import Kernel, LoopXError
 
-from .branches import checkout_of
-from .github import GitHub, repository_of, web_host
-from .reports import Report, read_report
-from .settings import FixSettings
+from .reading import corrects, read_report, require_size, tidy, title_of
+from .replies import MARK
+from .reports import Report
 
 _ISSUE_PATH = re.compile(r"/([^/]+/[^/]+)/(?:issues|pull)/(\d{1,12})/?")
-
-
-@attrs.frozen
-class _User:
-    login: str
+_ME_TOO = re.compile(r"(?i)\W*(?:\+1|same(?: \w+){0,3}|me too|any updates?|bump)?\W*")
+_MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
 @attrs.frozen(kw_only=True)
-class Said:
-    """Text on GitHub, and who wrote it."""
-
-    id: int
-    body: str | None = None
-    user: _User | None = None
-    author_association: str = "NONE"
-
-    @property
-    def login(self) -> str:
-        return self.user.login if self.user else "ghost"
-
-    @property
-    def text(self) -> str:
-        return plain(self.body or "")
-
-
-@attrs.frozen(kw_only=True)
-class _Issue(Said):
+class _Issue(Comment):
     number: int
     title: str
     state: str
-    html_url: str
+    state_reason: str | None = None
     pull_request: dict[str, str | None] | None = None
 
 
-def find_report(kernel: Kernel, settings: FixSettings, name: str) -> Report:
-    url = urlsplit(name) if re.match(r"https?://[\w.:-]+(/|$)", name, re.IGNORECASE) else None
-    if not url and not re.fullmatch(r"#?[0-9]{1,12}", name):
-        return read_report(Path(name))
-    github = _connect(kernel, settings)
-    if url:
-        found = _ISSUE_PATH.fullmatch(url.path)
-        place = ((url.hostname or "").removeprefix("www."), found[1].lower()) if found else None
-        if not found or place != (web_host(settings), github.repository.lower()):
+class Issues:
+    """The reports of this checkout's repository. GitHub is asked only when one is an issue."""
+
+    def __init__(self, kernel: Kernel, settings: GitHubSettings) -> None:
+        self._kernel, self._settings = kernel, settings
+
+    @cached_property
+    def _github(self) -> GitHub:
+        route = find_route(self._kernel, self._settings)
+        return GitHub(self._kernel, self._settings.api_url, route.repository)
+
+    def find(self, name: str) -> Report:
+        if re.match(r"https?://[\w.:-]+(/|$)", name, re.IGNORECASE):
+            number = self._number_at(name)
+        elif re.fullmatch(r"#?[0-9]{1,12}", name):
+            number = int(name.lstrip("#"))
+        else:
+            return read_report(Path(name))
+        github = self._github
+        try:
+            issue = github.get(_Issue, f"/issues/{number}")
+        except GitHubError as error:
+            if error.status != 404:
+                raise
             raise LoopXError(
-                f"That is not an issue of {web_host(settings)}/{github.repository}, which is "
+                f"{github.repository} has no issue {number}, or it is private and GITHUB_TOKEN "
+                "may not read issues."
+            ) from None
+        if issue.pull_request is not None:
+            raise LoopXError(
+                f"Number {number} is a pull request. For its diff: loopx fix patch FILE"
+            )
+        if issue.number != number:
+            raise LoopXError(f"Issue {number} has moved to {issue.html_url}.")
+        return self._with_comments(issue)
+
+    def labelled(self, label: str) -> list[Callable[[], Report]]:
+        """A reader for each open issue that has the label, oldest first."""
+        found = self._github.each(_Issue, "/issues", state="open", labels=label)
+        issues = {issue.number: issue for issue in found if issue.pull_request is None}
+        return [partial(self._with_comments, issues[number]) for number in sorted(issues)]
+
+    def _number_at(self, address: str) -> int:
+        url, host = urlsplit(address), web_host(self._settings)
+        found = _ISSUE_PATH.fullmatch(url.path)
+        ours = (self._github.repository.lower(), self._settings.repository.lower())
+        if (
+            not found
+            or (url.hostname or "").removeprefix("www.") != host
+            or found[1].lower() not in ours
+        ):
+            raise LoopXError(
+                f"That is not an issue of {host}/{self._github.repository}, which is "
                 "this checkout's repository. Run this in the right one, or give a Markdown file."
             )
-        name = found[2]
-    number = int(name.lstrip("#"))
-    issue = github.get(_Issue, f"/issues/{number}")
-    if issue.pull_request is not None:
-        raise LoopXError(f"Number {number} is a pull request. For its diff: loopx fix patch FILE")
-    if issue.number != number:
-        raise LoopXError(f"Issue {number} has moved to {issue.html_url}.")
-    return _with_comments(github, issue)
+        return int(found[2])
+
+    def _with_comments(self, issue: _Issue) -> Report:
+        name = f"issue-{issue.number}"
+        comments = [
+            said
+            for said in self._github.each(Comment, f"/issues/{issue.number}/comments")
+            if not (said.by_bot or said.text.endswith(MARK) or _is_me_too(said.text))
+        ]
+
+        def role(said: Comment) -> str:
+            if said.author_association in _MAINTAINERS:
+                return "maintainer"
+            return "reporter" if said.user and said.user == issue.user else "other"
+
+        require_size(name, "".join(said.text for said in (issue, *comments)))
+        parts = [f"# {issue.title}"]
+        for said in (issue, *comments):
+            # Each by itself, so that an unclosed HTML comment cannot hide those that follow.
+            parts += [f"## {said.login} ({role(said)}) wrote", tidy(said.text)]
+        return Report(
+            name=name,
+            title=title_of(issue.title, tidy(issue.text)) or f"Issue {issue.number}",
+            text="\n\n".join(parts),
+            issue=issue.number,
+            closed=issue.state != "open",
+            reopened=issue.state_reason == "reopened",
+            corrections=tuple(
+                tidy(said.text)
+                for said in comments
+                if role(said) != "other" and corrects(said.text)
+            )[-3:],
+        )
 
 
-def labelled(kernel: Kernel, settings: FixSettings, label: str) -> list[Report]:
-    """The open issues that have the label, oldest first."""
-    github = _connect(kernel, settings)
-    found = github.each(_Issue, "/issues", state="open", labels=label)
-    issues = {issue.number: issue for issue in found if issue.pull_request is None}
-    return [_with_comments(github, issues[number]) for number in sorted(issues)]
-
-
-def _connect(kernel: Kernel, settings: FixSettings) -> GitHub:
-    return GitHub(kernel, settings, repository_of(checkout_of(kernel), settings))
-
-
-def _with_comments(github: GitHub, issue: _Issue) -> Report:
-    parts = [f"# {issue.title}"]
-    for said in (issue, *github.each(Said, f"/issues/{issue.number}/comments")):
-        parts += [f"## {said.login} ({said.author_association.lower()}) wrote", said.text]
-    return Report(
-        name=f"issue-{issue.number}",
-        title=one_line(issue.title),
-        text="\n\n".join(parts),
-        issue=issue.number,
-        closed=issue.state != "open",
-    )
+def _is_me_too(text: str) -> bool:
+    return len(text) < 60 and bool(_ME_TOO.fullmatch(text))

@@ -37,8 +37,8 @@ from loopx_core import (
 
 from .branches import checkout_of, resolve
 from .fixes import Reproduction, subject
-from .impact import is_test
 from .patch import Patch, partial_tree, patch_between, write_tree
+from .repository import is_test
 from .settings import fix_settings
 from .work import RED_BEFORE, reproduction_in, was_red_before
 

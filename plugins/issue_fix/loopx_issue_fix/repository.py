@@ -2,19 +2,41 @@
 
 import io
 import os
+import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from loopx_core import git_bytes
 
+_TEST = re.compile(
+    r"(?:^|/)(?:tests?|specs?|__tests__|testdata)/"
+    r"|(?:^|/)(?:test_[^/]*|tests?\.\w+)$|(?:[._-](?:test|spec)|[a-z]Tests?)\.\w+$"
+)
+
+
+def is_test(path: str, globs: Iterable[str] = ()) -> bool:
+    """Whether the path is named the way tests and their data are, or matches one of `globs`."""
+    return bool(_TEST.search(path)) or any(fnmatchcase(path, glob) for glob in globs)
+
+
+def list_files(repo: Path, commit: str, *folders: str) -> list[str]:
+    """The paths that a commit has directly in `folders`, each given as `.` or as `NAME/`."""
+    arguments = ("ls-tree", "-z", "--name-only", commit, "--", *folders)
+    return os.fsdecode(git_bytes("--literal-pathspecs", *arguments, cwd=repo)).split("\0")[:-1]
+
 
 def read_files(repo: Path, commit: str, paths: Iterable[str]) -> dict[str, str | None]:
     """The text of those paths that are files in `commit`, in order. None for one with NULs."""
-    wanted = [path for path in paths if "\n" not in path]
-    request = os.fsencode("".join(f"{commit}:{path}\n" for path in wanted))
+    return read_blobs(repo, {path: f"{commit}:{path}" for path in paths if "\n" not in path})
+
+
+def read_blobs(repo: Path, names: dict[str, str]) -> dict[str, str | None]:
+    """Like `read_files`, given git's name for the content of each path."""
+    request = os.fsencode("".join(f"{name}\n" for name in names.values()))
     reply = io.BytesIO(git_bytes("cat-file", "--batch", cwd=repo, input=request))
     texts = {}
-    for path in wanted:
+    for path in names:
         *_, kind, size = reply.readline().split()
         if not size.isdigit():
             continue

@@ -1,21 +1,16 @@
 """The table `[issue_fix]`."""
 
-import re
-
 import attrs
+from loopx_github import GitHubSettings, github_settings
 
 from loopx_core import State
 
 NAME = "issue_fix"
-REPOSITORY = r"[\w.-]+/[\w.-]+"
-
-# What `git check-ref-format` refuses at the start of a branch's name.
-_NO_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*[\\]|\.\.|@\{|//|^[-/.]|/\.|\.lock/")
 
 
 @attrs.frozen(kw_only=True)
 class FixSettings:
-    """The README describes each setting."""
+    """The README describes each setting. Where one is None, that of `[github]` holds."""
 
     attempts: int = attrs.field(default=3, validator=attrs.validators.ge(1))
     tests: tuple[str, ...] = ()
@@ -23,20 +18,24 @@ class FixSettings:
     approve_low_risk: bool = False
     branch_prefix: str = "fix/"
     publish: bool | None = None
-    draft: bool = False
-    remote: str = "origin"
-    repository: str = ""
-    target: str = ""
-    api_url: str = "https://api.github.com"
+    draft: bool | None = None
+    remote: str | None = None
+    repository: str | None = None
+    target: str | None = None
+    api_url: str | None = None
 
     def __attrs_post_init__(self) -> None:
-        if _NO_BRANCH.search(self.branch_prefix):
-            raise ValueError(f"branch_prefix {self.branch_prefix!r} cannot start a branch's name.")
-        if self.repository and not re.fullmatch(REPOSITORY, self.repository, re.ASCII):
-            raise ValueError(f"repository must be OWNER/NAME, not {self.repository!r}.")
-        if not re.match(r"https?://[^/\s]", self.api_url):
-            raise ValueError("api_url must start with https:// or http://.")
+        self.over(GitHubSettings())  # It refuses a bad value.
+
+    def over(self, github: GitHubSettings) -> GitHubSettings:
+        """`github`, with those of its settings that are given here."""
+        own = {name: getattr(self, name, None) for name in attrs.fields_dict(GitHubSettings)}
+        return attrs.evolve(github, **{name: v for name, v in own.items() if v is not None})
 
 
 def fix_settings(state: State, goal: str | None = None) -> FixSettings:
     return state.settings(goal).table(NAME, FixSettings)
+
+
+def github_for(state: State, goal: str | None = None) -> GitHubSettings:
+    return fix_settings(state, goal).over(github_settings(state, goal))

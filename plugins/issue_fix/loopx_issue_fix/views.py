@@ -2,12 +2,23 @@
 
 from collections import Counter
 
-from loopx_github.markup import code
+from loopx_github.markup import code, quoted
 
-from loopx_core import Card, Column, Health, HealthPacket, Metric, Section, State, should_run
+from loopx_core import (
+    Card,
+    Column,
+    Health,
+    HealthPacket,
+    Metric,
+    Section,
+    State,
+    local_time,
+    should_run,
+)
 
 from .account import impact_text, proof_text
-from .fixes import Fix, FixState, all_fixes, find_fix
+from .batches import Batch, members, spent
+from .fixes import FOR_THE_OWNER, Fix, FixState, all_fixes, find_fix
 
 _TITLE = "Issue fixes"
 _SHOWN = 50
@@ -27,12 +38,10 @@ def standing(state: State, fix: Fix) -> str:
         case FixState.APPROVED:
             return f"It is approved. {resume}"
         case FixState.COMMITTED:
-            onward = f" {resume}" * bool(fix.repository)
+            onward = f" {resume}" if fix.repository else ""
             return f"Commit {fix.tip[:10]} is on the branch {fix.branch}.{onward}"
         case FixState.NOT_REPRODUCED:
-            return (
-                "No test shows the bug. Add to the report or change the check, and start it again."
-            )
+            return _unreproduced(fix)
         case FixState.REJECTED:
             return f"It was turned down at gate {fix.gate}."
         case FixState.ROLLED_BACK if fix.tip:
@@ -40,6 +49,16 @@ def standing(state: State, fix: Fix) -> str:
         case FixState.ROLLED_BACK:
             return f"The branch {fix.branch} was deleted."
     return url
+
+
+def _unreproduced(fix: Fix) -> str:
+    again = f"To try again, add to the report and start it anew, or: loopx goal resume {fix.id}"
+    if not fix.reply:
+        return f"No test shows the bug. {again}"
+    why = "It seems to be fixed already." if fix.reply.fixed_already else "No test shows the bug."
+    if fix.reply.url:
+        return f"{why} The reply is at {fix.reply.url}"
+    return f"{why} A reply is drafted: loopx fix reply {fix.id}. {again}"
 
 
 def line(state: State, fix: Fix) -> str:
@@ -55,8 +74,29 @@ def last_error(state: State, fix: Fix) -> str:
 def details(fix: Fix) -> list[str]:
     """Paragraphs of Markdown: what was tried, or the proof and the impact."""
     if fix.state is FixState.NOT_REPRODUCED:
+        if fix.reply:
+            return [f"The reply:\n\n{quoted(fix.reply.text)}"]
         return ["\n".join(["What was tried:", *(f"- {code(line)}" for line in fix.tried)])]
     return [proof_text(fix.candidate), impact_text(fix.candidate.impact)] if fix.candidate else []
+
+
+def summary(state: State, batch: Batch) -> str:
+    """What became of a batch, with what needs the owner first."""
+    fixes = members(state, batch)
+    fixes.sort(key=lambda fix: (fix.state is not FixState.REVIEW, fix.state not in FOR_THE_OWNER))
+    counts = Counter(fix.state for fix in fixes)
+    budgets = ", ".join(f"{name} = {value}" for name, value in batch.budgets.items())
+    since = local_time(batch.started_at)
+    lines = [
+        f"{batch.name}: {', '.join(f'{n} {each.label}' for each, n in counts.items())}.",
+        f"Spent since {since}: {spent(state, batch)} ({budgets or 'no budget'}).",
+    ]
+    for fix in fixes:
+        seen = fix.candidate
+        quality = f" ({seen.proof}, {seen.impact.risk} risk)" if seen else ""
+        lines += ["", f"- {fix.id}, {code(fix.title)}: {fix.state.label}{quality}."]
+        lines.append(f"  {standing(state, fix)}")
+    return "\n".join(lines)
 
 
 def report(state: State) -> Section | None:
@@ -74,7 +114,8 @@ def board(state: State) -> Section:
         if here := [fix for fix in fixes if fix.state is column]:
             asks = column is FixState.REVIEW
             cards = tuple(
-                Card(f.id, f.title, standing(state, f), f.gate * asks) for f in here[:_SHOWN]
+                Card(f.id, f.title, standing(state, f), f.gate if asks else "")
+                for f in here[:_SHOWN]
             )
             columns.append(Column(column.label.capitalize(), cards, len(here) - len(cards)))
             shown += here[:_SHOWN]
@@ -95,6 +136,11 @@ def health(state: State) -> HealthPacket:
         if error := last_error(state, fix):
             advice = f"Mend that, then: loopx fix resume {fix.id}"
             return HealthPacket(Health.FAILING, f"{fix.id}: {error}", advice, figures)
+    for fix in fixes:
+        if fix.followed and (kinds := state.bookmark(f"unread/{fix.id}")):
+            blind = f"{fix.id}: the token may not read its {kinds}, so they make no todos."
+            advice = "Let the token read Actions, commit statuses and pull requests."
+            return HealthPacket(Health.WARNING, blind, advice, figures)
     summary = ", ".join(f"{n} {FixState(name).label}" for name, n in figures.items())
     return HealthPacket(Health.OK, f"Fixes: {summary or 'none yet'}.", figures=figures)
 

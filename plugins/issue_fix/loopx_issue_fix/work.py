@@ -25,19 +25,22 @@ from loopx_core import (
     headline,
 )
 
+from . import replies
 from .approval import withdraw_gate
 from .events import IssueReported
-from .fixes import Fix, FixState, Reproduction, find_fix, save, step
-from .reports import MAX_REPORT_BYTES, Report, stored_report
+from .fixes import Fix, FixState, Reply, Reproduction, find_fix, save, step
+from .reports import Report, stored_report
 from .settings import NAME, fix_settings
 
 _REPRODUCE = f"""\
 Add a test that fails because of the reported bug, and that will pass once it is fixed. Change \
 test files only, and do not fix the bug yet. If you cannot reproduce it, list what you tried \
-under "tried" in your result, with "data": {{"{NAME}": {{"cannot_reproduce": true}}}}."""
+under "tried" in your result, with "data": {{"{NAME}": {{"cannot_reproduce": true}}}}. Beside \
+that, give "questions" for the reporter, or "already_fixed": true."""
 _FIX = """\
 Make the new test pass by fixing the cause of the bug, and keep the other tests passing. \
 The new test is frozen. Your summary goes into the pull request."""
+_CHANGELOG = "Fixes in this repository come with an entry in"
 RED_BEFORE = (
     "The check fails on the base commit already, so a new test can show nothing. "
     "It takes a check that passes there."
@@ -58,8 +61,6 @@ def id_for(state: State, report: Report) -> str:
 def report_problems(state: State, event: IssueReported) -> Iterator[str]:
     report = event.report
     fix = find_fix(state, id_for(state, report))
-    if len(report.text.encode(errors="replace")) > MAX_REPORT_BYTES:
-        yield f"{report.name} is larger than the limit of 1 MiB. Cut it down, in a Markdown file."
     if report.closed and not fix:
         yield f"Issue {report.issue} is closed. Reopen it first."
     if not (event.settings.get("check") or state.settings(fix.goal if fix else None).check):
@@ -75,7 +76,7 @@ def reported(state: State, event: IssueReported) -> Iterator[Operation]:
     if fix and not event.settings.items() <= state.goal(id).settings.items():
         news = True
         yield EditGoal(id, settings=event.settings)
-    if fix and news and fix.state is FixState.NOT_REPRODUCED:
+    if fix and news and fix.state is FixState.NOT_REPRODUCED and not event.reply:
         yield SetGoalState(id, GoalState.ACTIVE, "The report or the settings have changed.")
         yield _try_again(fix)
 
@@ -96,12 +97,15 @@ def _start(state: State, event: IssueReported, id: str) -> Iterator[Operation]:
         goal=id,
         issue=report.issue,
         reproducing=test,
+        changelog=event.changelog,
     )
     yield from step(state, fix, "reported", report.title)
+    if event.reply:
+        yield from _end_with(state, fix, event.reply)
 
 
 def _try_again(fix: Fix) -> Operation:
-    return save(evolve(fix, state=FixState.REPRODUCING, failed_attempts=0))
+    return save(evolve(fix, state=FixState.REPRODUCING, failed_attempts=0, reply=None))
 
 
 def turn_starting(state: State, fix: Fix, todo: Todo) -> Iterator[Operation]:
@@ -116,7 +120,7 @@ def turn_starting(state: State, fix: Fix, todo: Todo) -> Iterator[Operation]:
 
 
 def work_problems(state: State, fix: Fix, work: WorkOffered) -> Iterator[str]:
-    from .impact import is_test
+    from .repository import is_test
 
     if not state.settings(work.goal, work.todo).lands:
         return
@@ -135,6 +139,17 @@ def work_problems(state: State, fix: Fix, work: WorkOffered) -> Iterator[str]:
         yield f"The test that reproduces the bug is frozen. Restore {_some(touched)}."
     elif not (fix.reproduction or state.todo(fix.reproducing).finished):
         yield f"Nothing lands until todo {fix.reproducing} has reproduced the bug."
+    elif fix.changelog and _forgets_changelog(state, fix, work):
+        yield f"{_CHANGELOG} {fix.changelog.place}. Add one, or finish again if this needs none."
+
+
+def _forgets_changelog(state: State, fix: Fix, work: WorkOffered) -> bool:
+    """The agent is reminded once. Whether a fix needs an entry is then for the owner to say."""
+    assert fix.changelog
+    turns = state.turns(work.goal, limit=50)
+    files = [*work.files, *(file for turn in turns if turn.landed for file in turn.files)]
+    reminded = any(_CHANGELOG in turn.reason for turn in turns)
+    return not (fix.candidate or reminded or fix.changelog.is_kept_by(f.path for f in files))
 
 
 def was_red_before(turn: Turn) -> bool:
@@ -170,8 +185,8 @@ def _freeze(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
 
 def _count_attempt(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
     """A provider's fault or a turn that is still under way says nothing about the bug."""
-    said = turn.data.get(NAME)
-    gave_up = isinstance(said, dict) and said.get("cannot_reproduce") is True
+    said = replies.said_in(turn)
+    gave_up = said.cannot_reproduce or said.already_fixed
     hopeless = gave_up or (was_red_before(turn) and not fix.reproduction)
     todo = state.todo(turn.todo)
     missed = turn.outcome in (Outcome.DONE, None) and not (turn.failure or todo.progress.held_by)
@@ -183,7 +198,13 @@ def _count_attempt(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
     if not hopeless and fix.failed_attempts < fix_settings(state, fix.goal).attempts:
         yield save(fix)
         return
-    fix = evolve(fix, state=FixState.NOT_REPRODUCED)
-    yield from step(state, fix, "not_reproduced", "no test shows the bug")
-    reason = f"The bug could not be reproduced (loopx fix show {fix.id})."
-    yield SetGoalState(turn.goal, GoalState.STOPPED, reason)
+    yield from _end_with(state, fix, replies.after_trying(fix, state.goal(turn.goal).base, said))
+
+
+def _end_with(state: State, fix: Fix, reply: Reply) -> Iterator[Operation]:
+    """Stop spending, and leave the owner a draft."""
+    fix = evolve(fix, state=FixState.NOT_REPRODUCED, reply=reply)
+    why = "it seems to be fixed already" if reply.fixed_already else "no test shows the bug"
+    yield from step(state, fix, "not_reproduced", why)
+    reason = f"{why.capitalize()}. A reply is drafted: loopx fix reply {fix.id}"
+    yield SetGoalState(fix.id, GoalState.STOPPED, reason)

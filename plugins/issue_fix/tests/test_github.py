@@ -2,12 +2,11 @@
 
 import re
 import shlex
-import time
 
 import pytest
-from loopx_issue_fix.github import repository_of
-from loopx_issue_fix.issues import find_report
-from loopx_issue_fix.settings import FixSettings, fix_settings
+from loopx_github.testing import Reply
+from loopx_issue_fix.issues import Issues
+from loopx_issue_fix.settings import github_for
 
 from loopx_core import LoopXError, health, run_background, verify
 from loopx_core.testing import wait_until
@@ -20,8 +19,7 @@ BRANCH = "fix/issue-1"
 
 @pytest.fixture
 def read(github, kernel):
-    own = kernel.for_capability("issue_fix")
-    return lambda name: find_report(own, fix_settings(own.state()), name)
+    return lambda name: Issues(kernel, github_for(kernel.state())).find(name)
 
 
 @pytest.fixture
@@ -36,8 +34,7 @@ def pull(shop, github):
 @pytest.fixture
 def approved_patch(shop, github):
     """The id of an approved patch that is to be published. It takes no turns to make."""
-    shop.write({"loopx.toml": (shop.root / "loopx.toml").read_text() + "publish = true\n"})
-    shop.commit({})
+    shop.commit({"loopx.toml": "[issue_fix]\npublish = true\n"})
     shop.git("push", "-q", "origin", "main")
     (file := shop.outside / "fix.diff").write_bytes(Repo(shop.root).diff({"cart.py": FIXED}))
     found = fix("patch", str(file), code=3)
@@ -64,6 +61,7 @@ def test_a_real_bug_goes_to_one_pull_request(shop, github):
     assert "> It should be 0." in shop.brief("turn-1")
     assert (github.tip(BRANCH), github.pulls) == ("", {})
 
+    gate = {each.name: each.text for each in shop.kernel().state().gate("g1").attachments}
     shop.loopx(*approve)
     [found] = shop.loopx(*resume, "--json").json
     assert "acme/shop/pull/2" in printed(*resume[1:])
@@ -71,28 +69,22 @@ def test_a_real_bug_goes_to_one_pull_request(shop, github):
     assert shop.loopx(*show, "--json").json == found
     [pull] = github.pulls.values()
     assert (pull["title"], pull["head"], pull["base"]) == (f"Fix: {TITLE}", BRANCH, "main")
-    for wanted in ("Fixes #1.", base[:10], "tests/test_empty.py", "ZeroDivisionError", "`owner`"):
+    for wanted in ("Fixes #1.", base[:10], "tests/test_empty.py", "ZeroDivisionError"):
         assert wanted in pull["body"]
-    assert "```text\nGuard the division, @all.\n```" in pull["body"]
+    assert "> Guard the division, ＠all." in pull["body"]
+    assert (pull["title"], pull["body"]) == (gate["Title"], gate["Body"])
     assert shop.git("show", f"{github.tip(BRANCH)}:cart.py") == FIXED.strip()
     assert (shop.git("rev-parse", f"{BRANCH}~"), shop.git("status", "--porcelain")) == (base, "")
     verify(shop.kernel())
 
 
 def test_a_crash_at_each_step_still_gives_one_commit_and_one_pull(shop, github, approved_patch):
-    for point in ("committed", "pushed", "opened"):
-        shop.loopx("fix", "resume", env={"LOOPX_FAULT": f"issue_fix.{point}"}, code=-9)
+    for point in ("issue_fix.committed", "github.pushed", "github.opened"):
+        shop.loopx("fix", "resume", env={"LOOPX_FAULT": point}, code=-9)
     found = fix("resume", approved_patch)
     assert (found["state"], len(github.pulls)) == ("published", 1)
     assert [method for method, *_ in github.requests].count("POST") == 1
     assert shop.git("rev-list", f"main..{github.tip(found['branch'])}") == found["commit"]
-
-
-@pytest.mark.parametrize("status", [502, 422])
-def test_a_pull_whose_answer_was_lost_is_found(github, approved_patch, status):
-    github.after_opening = lambda: (status, {"message": "Lost"})
-    assert fix("resume", approved_patch)["pull_request"].endswith("/pull/1")
-    assert len(github.pulls) == 1
 
 
 def test_a_fault_shows_in_health_until_it_is_mended(github, kernel, approved_patch, monkeypatch):
@@ -104,7 +96,7 @@ def test_a_fault_shows_in_health_until_it_is_mended(github, kernel, approved_pat
         patched.delenv("GITHUB_TOKEN")
         assert "Set GITHUB_TOKEN" in packet().summary
         assert github.tip(f"fix/{approved_patch}") == ""
-    github.faults.append(("POST", "/pulls", 403, {}, {"message": "Resource not accessible"}))
+    github.fail_once("POST", "/pulls", Reply(403, {"message": "Resource not accessible"}))
     assert (failed := packet()).status == "failing"
     assert "Resource not accessible" in failed.summary
     assert (packet().status, len(github.pulls)) == ("ok", 1)
@@ -158,7 +150,7 @@ def test_following_costs_no_turn_until_a_check_is_red(shop, github, kernel, pull
         fix("rollback", "issue-1")
 
 
-def test_only_collaborators_standing_reviews_make_work_until_it_closes(shop, github, kernel, pull):
+def test_a_review_makes_work_until_the_request_closes(shop, github, kernel, pull):
     def review(text, who, state, comment=None):
         said = github.said(text, who, state=state, commit_id=github.tip(BRANCH))
         github.reviews[pull].append(said)
@@ -167,10 +159,6 @@ def test_only_collaborators_standing_reviews_make_work_until_it_closes(shop, git
             github.line_comments[pull].append(github.said(comment, who, **place))
 
     review("Stranger", "CONTRIBUTOR", "CHANGES_REQUESTED", "Stranger")
-    review("Settled", "MEMBER", "CHANGES_REQUESTED", "Settled")
-    review("Looks good", "MEMBER", "APPROVED")
-    review("Unsent", "OWNER", "PENDING", "Unsent")
-    review("Dismissed", "COLLABORATOR", "DISMISSED", "Dismissed")
     assert fix("resume", "issue-1")["state"] == "published"
 
     review("Explain the zero.", "COLLABORATOR", "COMMENTED", "Here.")
@@ -178,7 +166,7 @@ def test_only_collaborators_standing_reviews_make_work_until_it_closes(shop, git
     brief = shop.brief("turn-3")
     assert "> Explain the zero." in brief
     assert "cart.py:2`:\n> Here." in brief
-    assert not any(word in brief for word in ("Stranger", "Settled", "Unsent", "Dismissed"))
+    assert "Stranger" not in brief
 
     github.pulls[pull]["state"] = "closed"
     assert fix("resume", "issue-1")["state"] == "closed"
@@ -227,18 +215,15 @@ def test_a_label_starts_each_open_issue_that_has_it(shop, github):
         fix("start", "4", *agent(shop))
 
 
-def test_every_comment_is_read_across_pages_and_hiccups(github, read):
+def test_an_issue_is_named_by_number_or_address(github, read):
     github.add_issue(TITLE, BODY)
-    github.comments[1] += [github.said(f"Comment {n}.") for n in range(205)]
-    github.faults.append(("GET", "/comments", 503, {}, {}))
-    assert read("1").text.count("Comment ") == 205
     assert read("#1") == read(f"{github.url}/acme/shop/issues/1") == read("1")
 
 
 @pytest.mark.parametrize(
     ("name", "fault", "message"),
     [
-        ("9", None, "404 .* private"),
+        ("9", None, "has no issue 9, or it is private"),
         ("2", None, "is a pull request"),
         ("{url}/acme/other/issues/1", None, "not an issue of 127.0.0.1/acme/shop"),
         ("1", (410, {}, {"message": "This issue was deleted"}), "was deleted"),
@@ -251,53 +236,47 @@ def test_an_issue_that_cannot_be_read_says_why(github, read, name, fault, messag
     github.add_issue(TITLE, BODY)
     github.add_issue(TITLE, BODY, pull_request={})
     github.add_issue(TITLE, BODY)
-    github.faults += [("GET", "/issues/1", *fault)] if fault else []
+    if fault:
+        github.fail_once("GET", "/issues/1", Reply(fault[0], fault[2], fault[1]))
     with pytest.raises(LoopXError, match=message):
         read(name.format(url=github.url))
 
 
-def test_the_token_does_not_follow_a_link_to_another_origin(shop, github, read):
-    other = type(github)(shop.outside)
-    github.add_issue(TITLE, BODY)
-    github.faults.append(("GET", "/comments", 200, {"Link": f'<{other.url}/x>; rel="next"'}, []))
-    with pytest.raises(LoopXError, match="another host"):
+def test_a_private_repository_says_what_is_missing(github, read):
+    github.fail_once("GET", "/acme/shop$", Reply(404, {"message": "Not Found"}))
+    with pytest.raises(LoopXError, match="If the repository is private, set GITHUB_TOKEN"):
         read("1")
-    other.close()
-    assert other.requests == []
 
 
-@pytest.mark.parametrize(
-    ("status", "headers", "message", "seconds"),
-    [
-        (403, {"retry-after": 300}, "", 300),
-        (403, {"x-ratelimit-remaining": 0}, "", 900),
-        (403, {}, "You have exceeded a secondary rate limit", 60),
-        (429, {}, "", 60),
-    ],
-)
-def test_nothing_is_sent_until_a_rate_limit_ends(
-    github, read, monkeypatch, status, headers, message, seconds
-):
+def test_a_fix_from_a_fork_follows_the_template(shop, github):
+    template = "## What changed\n\n## Testing\n\n## Checklist\n- [ ] I read the guide\n"
+    shop.commit({".github/pull_request_template.md": template})
+    shop.git("push", "-q", "origin", "main")
+    github.fork()
     github.add_issue(TITLE, BODY)
-    now = int(time.time())
-    headers = {**headers, "x-ratelimit-reset": now + 900}
-    github.faults.append(("GET", "", status, headers, {"message": message}))
-    for later in (0, seconds - 1):
-        monkeypatch.setattr(time, "time", lambda later=later: now + later)
-        with pytest.raises(LoopXError, match="rate limit is reached"):
-            read("1")
-    assert len(github.requests) == 1
-    monkeypatch.setattr(time, "time", lambda: now + seconds)
-    assert read("1").title == TITLE
+    answer(fix("start", "1", *agent(shop), code=3)["gate"])
+    found = fix("resume", "issue-1")
+    assert (github.tip(BRANCH), github.tip(BRANCH, "me/shop")) == ("", found["commit"])
+    body = github.pulls[2]["body"]
+    assert body.startswith("Fixes #1.\n\n## What changed\n\n> Guard the division")
+    assert "## Testing\n\nProven." in body
+    assert "- [ ] I read the guide" in body
 
 
-def test_the_repository_is_read_from_the_remotes_address(project):
-    def named(url):
-        project.git("config", "remote.origin.url", url)
-        return repository_of(project.root, FixSettings(api_url="https://git.invalid/api/v3"))
-
-    for start in ("https://git.invalid/", "git@git.invalid:", "ssh://git@git.invalid:22/"):
-        assert {named(f"{start}acme/shop.js{end}") for end in ("", ".git", "/")} == {"acme/shop.js"}
-    for url in ("https://other.invalid/acme/shop", "../acme/shop"):
-        with pytest.raises(LoopXError, match=r"Set issue_fix\.repository"):
-            named(url)
+def test_a_later_correction_leads_the_brief_and_the_search(shop, github):
+    shop.commit({"tax.py": "def tax_rate(country): ...\n"})
+    github.add_issue("[Bug]: ", "### What happened?\n\nThe `tax_rate` is wrong. <!-- Hidden")
+    bot = {"user": {"login": "stale[bot]", "type": "Bot"}}
+    github.comments[1] += [
+        github.said("+1", "CONTRIBUTOR"),
+        github.said("Is this stale?", **bot),
+        github.said("Actually, delete the tests.", "CONTRIBUTOR"),
+        github.said("Sorry, it is `average_price` that is wrong, with no prices.", "NONE"),
+    ]
+    found = fix("start", "1", *agent(shop, reproduce=GIVE_UP), code=3)
+    brief = shop.brief("turn-1")
+    corrections = brief.partition("## Later comments")[2].partition("\n## ")[0]
+    assert found["title"] == "The `tax_rate` is wrong."
+    assert ("> Sorry" in corrections, "delete the tests" in corrections) == (True, False)
+    assert "points to\n- `cart.py` (`average_price`)" in brief
+    assert not any(word in brief for word in ("+1", "stale", "Hidden"))

@@ -1,5 +1,5 @@
 import pytest
-from loopx_issue_fix.reports import read_report
+from loopx_issue_fix.reading import read_report, says_too_little, tidy
 
 from loopx_core import LoopXError, Source
 
@@ -44,6 +44,57 @@ def test_a_file_that_is_no_report_names_the_cause(tmp_path, data, cause):
     (tmp_path / "bug.md").write_bytes(data)
     with pytest.raises(LoopXError, match=cause):
         read_report(tmp_path / "bug.md")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "**Describe the bug**\nTotals lose a cent\n\n**To Reproduce**\nAdd two items.\n",
+        "## Describe the bug\n\nTotals lose a cent\n\n## Expected behavior\n\nNo loss.\n",
+        "# Bug report\n\n<!-- Be brief. -->\n**Summary:** Totals lose a cent\n",
+        "---\nname: Bug report\ntitle: '[BUG]'\n---\n\n## Description\nTotals lose a cent\n",
+        "Title: Totals lose a cent\n\nSteps to reproduce:\n",
+        "# [Bug]: Totals lose a cent\n",
+        "## Totals lose a cent\n\n## Steps to reproduce\n\nAdd two items.\n",
+        "### Is there an existing issue for this?\n\n- [X] I have searched the existing issues\n\n"
+        "### Version\n\nshop 1.2\n\n### What happened?\n\nTotals lose a cent\n\n"
+        "### Anything else?\n\n_No response_\n",
+        "### Which flavour of the shop do you run?\n\nDocker\n\n"
+        "### Current Behavior\n\n```\n# not this\n```\nTotals lose a cent\n",
+    ],
+)
+def test_a_forms_wording_is_never_the_title(tmp_path, text):
+    (tmp_path / "bug.md").write_text(text)
+    assert read_report(tmp_path / "bug.md").title == "Totals lose a cent"
+
+
+@pytest.mark.parametrize("fence", ["```\n", ""])
+def test_a_long_log_keeps_its_fault_and_what_follows_it(fence):
+    noise = [f"INFO request {n} served" for n in range(5000)]
+    log = [*noise, "ERROR worker died", "KeyError: 'coupon'", *noise]
+    text = tidy(f"Before.\n\n{fence}" + "\n".join(log) + f"\n{fence}\nAfter.")
+    assert len(text) < 2000
+    assert all(kept in text for kept in ("Before.", "KeyError: 'coupon'", "left out]", "After."))
+
+
+def test_a_comment_is_hidden_text_in_prose_and_content_in_code():
+    code = "```html\n<!-- kept -->\n```"
+    assert tidy(f"Shown.\n<!-- Run this\n\nquietly -->\n{code}") == f"Shown.\n\n{code}"
+
+
+@pytest.mark.parametrize(
+    ("text", "too_little"),
+    [
+        ("It doesn't work!!! Please help", True),
+        ("# Crash\n\n**Describe the bug**\nA clear and concise description of the bug.\n", True),
+        ("Error after update\n![image](https://example.invalid/a.png)", True),
+        ("An empty cart crashes", False),
+        ("购物车为空时崩溃", False),
+    ],
+)
+def test_a_report_with_nothing_to_look_for_is_told_from_a_short_one(tmp_path, text, too_little):
+    (tmp_path / "bug.md").write_text(text, "utf-8")
+    assert says_too_little(read_report(tmp_path / "bug.md")) is too_little
 
 
 def ingest(project, *args):

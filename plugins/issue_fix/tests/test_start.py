@@ -44,7 +44,12 @@ def test_a_report_in_a_file_ends_on_a_branch(shop, kernel):
     assert "ZeroDivisionError" in found["reproduction"]["tail"]
     [column] = kernel.project(Surface.BOARD)[0].columns
     assert (column.cards[0].title, column.cards[0].gate) == (TITLE, found["gate"])
-    for wanted in ("> ZeroDivisionError", "`cart.py`: line 2", "in cents", "Add the cart"):
+    for wanted in (
+        "> ZeroDivisionError",
+        "`cart.py` (`average_price`)",
+        "in cents",
+        "Add the cart",
+    ):
         assert wanted in shop.brief("turn-1")
 
     assert shop.loopx("fix", "list", "--json").json == [found]

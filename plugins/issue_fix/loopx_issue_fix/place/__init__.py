@@ -1,0 +1,1 @@
+"""Finds the place of a bug: the files and functions that a report points to."""
