@@ -19,7 +19,7 @@ def test_a_list_shares_one_budget_and_one_summary(shop, kernel):
         "not_reproduced",
     ]
 
-    run(kernel)
+    run(kernel, "bug2")
 
     assert len(kernel.state().turns()) == 3
     summary = printed("summary")

@@ -205,7 +205,7 @@ def test_a_label_starts_each_open_issue_that_has_it(shop, github):
     github.add_issue("A pull request", None, ["bug"], pull_request={})
     github.add_issue("An old one", None, ["bug"], state="closed")
     github.add_issue("No body", None, ["bug"], user=None)
-    github.add_issue("Too long", "x " * 2**19, ["bug"])
+    github.add_issue("Too long", "x " * 2**20, ["bug"])
     found = fix("start", "--label", "bug", *agent(shop, reproduce=GIVE_UP), code=1)
     assert {f["id"]: f["state"] for f in found} == dict.fromkeys(
         ("issue-1", "issue-5"), "not_reproduced"
@@ -265,7 +265,7 @@ def test_a_fix_from_a_fork_follows_the_template(shop, github):
 
 def test_a_later_correction_leads_the_brief_and_the_search(shop, github):
     shop.commit({"tax.py": "def tax_rate(country): ...\n"})
-    github.add_issue("[Bug]: ", "### What happened?\n\nThe `tax_rate` is wrong. <!-- Hidden")
+    github.add_issue("[Bug]: ", "### What happened?\n\nThe `tax_rate` is wrong.\n<!-- Hidden")
     bot = {"user": {"login": "stale[bot]", "type": "Bot"}}
     github.comments[1] += [
         github.said("+1", "CONTRIBUTOR"),

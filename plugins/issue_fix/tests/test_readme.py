@@ -8,5 +8,7 @@ from .shop import README
 
 
 def test_every_command_and_setting_is_documented():
-    for name in (*fix.commands, *attrs.fields_dict(FixSettings)):
+    for name in fix.commands:
         assert re.search(rf"^\| `{name}\b", README, re.MULTILINE), name
+    for name in attrs.fields_dict(FixSettings):
+        assert f"`{name}`" in README.partition("## Settings")[2]

@@ -43,7 +43,28 @@ class Signal(StrEnum):
     ASIDE = "it is an example, a tool or data"
 
 
-WEIGHTS = dict.fromkeys(Signal, 1.0) | {Signal.ASIDE: -2.0}
+# Fitted to real reports of eight projects, none of which the published figure is measured on.
+WEIGHTS = {
+    Signal.FRAME: 2.0,
+    Signal.NAMED: 1.0,
+    Signal.MODULE: 0.5,
+    Signal.MESSAGE: 1.1,
+    Signal.WORDS: 0.3,
+    Signal.TITLE: 1.6,
+    Signal.NAMES: 1.1,
+    Signal.PATH: 1.6,
+    Signal.FILE_NAME: 0.2,
+    Signal.FUNCTION: 0.8,
+    Signal.FUNCTION_NAME: 0.4,
+    Signal.DEFINES: 0.8,
+    Signal.COMMITS: 1.7,
+    Signal.CHURN: 0.3,
+    Signal.RELEASE: 0.2,
+    Signal.TESTED: 0.3,
+    Signal.CO_CHANGED: 0.8,
+    Signal.EXECUTED: 3.0,
+    Signal.ASIDE: -1.5,
+}
 
 
 @attrs.frozen
