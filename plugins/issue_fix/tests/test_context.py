@@ -51,7 +51,7 @@ def test_the_innermost_frame_leads_and_a_librarys_file_is_not_ours(repo, newline
         ("`pad` is off by one", "src/shop/utils.py"),
         ("    at x (/app/web/price.js:1:9)", "web/price.js"),
         ("See https://example.com/o/r/blob/main/src/shop/cli.py#L3.", "src/shop/cli.py"),
-        ("Importing shop.utils.nothing fails", "src/shop/utils.py"),
+        ("shop.utils.nothing is missing", "src/shop/utils.py"),
     ],
 )
 def test_paths_and_identifiers_point_to_files(repo, report, first):
