@@ -51,11 +51,16 @@ def test_the_innermost_frame_leads_and_a_librarys_file_is_not_ours(repo, newline
         ("`pad` is off by one", "src/shop/utils.py"),
         ("    at x (/app/web/price.js:1:9)", "web/price.js"),
         ("See https://example.com/o/r/blob/main/src/shop/cli.py#L3.", "src/shop/cli.py"),
-        ("shop.utils.nothing is missing", "src/shop/utils.py"),
     ],
 )
 def test_paths_and_identifiers_point_to_files(repo, report, first):
     assert leads(repo, report)[0] == first
+
+
+def test_a_qualified_name_points_to_its_module(repo):
+    found = context(repo, "Importing shop.utils.nothing fails").leads
+    named = [lead.path for lead in found if "the report names its module" in lead.reasons]
+    assert named == ["src/shop/utils.py"]
 
 
 def test_the_context_quotes_the_commit_with_its_history_and_guides(repo):
