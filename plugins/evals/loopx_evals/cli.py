@@ -87,12 +87,15 @@ def run(
     flags = {"provider": provider, "command": command, **assignments(pairs)}
     if save:
         _require_replaceable(Path(save))
-    suite = Suite.load(path).only(only) if only else Suite.load(path)
+    whole = Suite.load(path)
+    suite = whole.only(only) if only else whole
     before = _baseline(baseline, suite.name, only) if baseline else None
     settings = _agent({name: value for name, value in flags.items() if value is not None})
     results = run_suite(suite, settings, on_case=lambda case: warn(text.progress(case)))
+    results = attrs.evolve(results, partial=len(suite.cases) < len(whole.cases))
     compared = compare(before, results, tolerance) if before else None
-    kept = _store(results, compared.fell if compared else None)
+    fell = compared.fell if compared else None
+    kept = _store(results, runs.summarise(results, fell, baseline or "", tolerance))
     broken = any(case.error for case in results.cases)
     failed = broken or (compared.fell if compared else bool(results.failed) and not save)
     parts = [text.scores(results), text.comparison(compared) if compared else ""]
@@ -135,13 +138,13 @@ def _agent(flags: Mapping[str, JSON]) -> dict[str, JSON]:
     return inherited
 
 
-def _store(results: Results, fell: bool | None) -> runs.Run:
+def _store(results: Results, summary: runs.Run) -> runs.Run:
     """The scores are paid for by now, so a store that cannot be had must not cost them."""
     try:
-        return runs.store(open_kernel(), results, fell)
+        return runs.store(open_kernel(), results, summary)
     except LoopXError as problem:
         warn(f"This run is not stored. {problem}")
-        return runs.summarise(results, fell)
+        return summary
 
 
 def _baseline(name: str, suite: str, only: tuple[str, ...]) -> Results:

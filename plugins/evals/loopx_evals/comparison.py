@@ -36,7 +36,10 @@ class StageChange:
 
 @attrs.frozen
 class Comparison:
+    """If either run is `partial`, this covers only the cases that it has."""
+
     fell: bool
+    partial: bool
     stages: tuple[StageChange, ...]
     changes: tuple[Change, ...]
     notes: tuple[str, ...]
@@ -47,6 +50,8 @@ def compare(before: Results, after: Results, tolerance: float = 0) -> Comparison
     nothing. With one, for a model's noise, each stage's score may fall by that much. A check that
     is gone is a fall either way."""
     require_same_suite(before.suite, after.suite)
+    partial = before.partial or after.partial
+    before, after = _within(before, after), _within(after, before)
     changes = _changes(before, after)
     old, new = before.scores, after.scores
     stages = tuple(StageChange(s, old.get(s), new.get(s)) for s in Stage if s in old or s in new)
@@ -55,7 +60,18 @@ def compare(before: Results, after: Results, tolerance: float = 0) -> Comparison
     if tolerance:
         now = _rescored(before, after)
         fell = any(old[stage] - now[stage] > tolerance + 1e-9 for stage in old)
-    return Comparison(fell or Movement.GONE in movements, stages, changes, _notes(before, after))
+    fell |= Movement.GONE in movements
+    return Comparison(fell, partial, stages, changes, _notes(before, after, partial))
+
+
+def _within(results: Results, other: Results) -> Results:
+    """A case that the other run skipped is neither gone nor new."""
+    if not other.partial:
+        return results
+    ran = {case.id for case in other.cases}
+    if not (cases := tuple(case for case in results.cases if case.id in ran)):
+        raise LoopXError("These runs have no case in common, so they cannot be compared.")
+    return attrs.evolve(results, cases=cases)
 
 
 def require_same_suite(before: str, after: str) -> None:
@@ -99,8 +115,10 @@ def _changes(before: Results, after: Results) -> tuple[Change, ...]:
     return tuple(sorted(changes, key=lambda change: list(Movement).index(change.movement)))
 
 
-def _notes(before: Results, after: Results) -> tuple[str, ...]:
+def _notes(before: Results, after: Results, partial: bool) -> tuple[str, ...]:
     notes = []
+    if partial:
+        notes.append(f"Partial: it covers {len(after.cases):,} of the suite's cases, not all.")
     if before.version != after.version:
         notes.append(f"The suite went from version {before.version} to {after.version}.")
     elif edited := sorted(_edited(before, after)):

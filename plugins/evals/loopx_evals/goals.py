@@ -14,6 +14,7 @@ from loopx_core import (
     LoopXError,
     PluginKind,
     ResolveGate,
+    State,
     Turn,
     git,
     read_bytes,
@@ -103,10 +104,19 @@ def _trace(kernel: Kernel) -> Trace:
         changed=tuple(filter(None, changed.split("\0"))),
         gates=tuple(g.question for g in state.gates(_GOAL) if g.kind != "stall"),
         turns=spent.turns,
+        unfinished="" if goal.state is GoalState.DONE else _why_unfinished(state),
         # A lower bound cannot show that a limit was kept.
         tokens=spent.tokens if spent.tokens_exact else None,
         cost_usd=spent.cost_usd if spent.cost_exact else None,
     )
+
+
+def _why_unfinished(state: State) -> str:
+    last = state.turns(_GOAL, limit=1)[0]
+    lines = [last.reason]
+    lines += [f"$ {run.command}\n{run.tail.strip()}" for run in last.checks if not run.passed][:1]
+    lines += [f"It asks: {gate.question}" for gate in state.gates(_GOAL, state=GateState.OPEN)]
+    return "\n".join(lines)
 
 
 def _said(kernel: Kernel, turn: Turn) -> str:

@@ -15,12 +15,14 @@ pages = Pages("loopx_evals", capability=runs.NAME)
 @pages.get("/", access=Access.VIEWER, menu="Evals", icon="chart")
 def index(visit: Visit) -> object:
     found = runs.recent(visit.state, _ROWS + 1, visit.query.get("before", ""))
-    earlier = [run for run in found[1:] if run.suite == found[0].suite]
+    suites: dict[str, list[runs.Run]] = {}
+    for run in found[:_ROWS]:
+        suites.setdefault(run.suite, []).append(run)
     return visit.render(
         "index.html",
         runs=found[:_ROWS],
         more=len(found) > _ROWS,
-        previous=earlier[0].id if earlier else "",
+        comparable={suite: each for suite, each in suites.items() if len(each) > 1},
         percent=percent,
     )
 
@@ -29,12 +31,12 @@ def index(visit: Visit) -> object:
 def show_run(visit: Visit) -> object:
     run = runs.find(visit.state, visit.params["run"])
     cases = runs.results_of(visit.state, run).cases if visit.access is Access.OWNER else ()
-    earlier = [each for each in runs.recent(visit.state, _ROWS, run.id) if each.suite == run.suite]
+    earlier = runs.earlier_run(visit.state, run)
     return visit.render(
         "run.html",
         run=run,
         cases=sorted(cases, key=lambda case: not case.failures),
-        previous=earlier[0].id if earlier else "",
+        previous=earlier.id if earlier else "",
         percent=percent,
     )
 
@@ -50,5 +52,6 @@ def show_case(visit: Visit) -> object:
 @pages.get("/compare")
 def show_comparison(visit: Visit) -> object:
     a, b = (runs.find(visit.state, visit.query.get(side, "")) for side in "ab")
-    compared = compare(runs.results_of(visit.state, a), runs.results_of(visit.state, b))
+    before, after = (runs.results_of(visit.state, run) for run in (a, b))
+    compared = compare(before, after, b.tolerance)
     return visit.render("compare.html", a=a, b=b, compared=compared, percent=percent)

@@ -55,6 +55,11 @@ class CaseResult:
     def failures(self) -> list[tuple[Stage, Check]]:
         return [(s.stage, check) for s in self.stages for check in s.checks if not check.passed]
 
+    @property
+    def cause(self) -> str:
+        """For a case that failed, why its goal was not done, if it was not."""
+        return self.trace.unfinished if self.trace and self.failures else ""
+
 
 def score(case: ScoredCase, trace: Trace) -> CaseResult:
     """Check a trace as it was, then redact what is kept of it. The same input, the same result."""
@@ -85,7 +90,10 @@ def _kept(data: JSON, limit: int = _TRACE_CHARS) -> JSON:
 
 @attrs.frozen(kw_only=True)
 class Results:
-    """One run of a suite. `measures` says what its scores do and do not tell."""
+    """One run of a suite. `measures` says what its scores do and do not tell.
+
+    A `partial` run has only some of the suite's cases.
+    """
 
     format: int = FORMAT
     suite: str
@@ -93,6 +101,7 @@ class Results:
     about: str = ""
     subject: str
     measures: str
+    partial: bool = False
     cases: tuple[CaseResult, ...] = attrs.field(validator=attrs.validators.min_len(1))
 
     @property
@@ -131,6 +140,7 @@ class Results:
         """Write a baseline. It holds no time and no word of the agent's, so it can be committed,
         and changes only when a result does."""
         data = unstructure(self)
+        del data["partial"]  # A baseline is always whole.
         for case in data["cases"]:
             del case["trace"], case["prompt"], case["error"]
             for stage in case["stages"]:

@@ -28,7 +28,10 @@ NAME = "evals"
 
 @attrs.frozen(kw_only=True)
 class Run:
-    """`fell` is None if the run had no baseline. `id` is empty if it could not be stored."""
+    """`fell` is None if the run had no baseline. `id` is empty if it could not be stored.
+
+    `baseline` names the file or the run that it was held to, and `tolerance` how strictly.
+    """
 
     id: str = ""
     created_at: float
@@ -43,6 +46,15 @@ class Run:
     passed: int
     failed: int
     fell: bool | None
+    partial: bool = False
+    baseline: str = ""
+    tolerance: float = 0
+
+    @property
+    def verdict(self) -> str:
+        """What every list and page says of it. Empty if it had no baseline and was whole."""
+        words = [] if self.fell is None else ["fell" if self.fell else "held"]
+        return ", ".join([*words, "partial"] if self.partial else words)
 
 
 def _key(kind: str, id: str) -> str:
@@ -50,7 +62,7 @@ def _key(kind: str, id: str) -> str:
     return f"{kind}/{id.removeprefix('r'):0>9}"
 
 
-def summarise(results: Results, fell: bool | None) -> Run:
+def summarise(results: Results, fell: bool | None, baseline: str = "", tolerance: float = 0) -> Run:
     return Run(
         created_at=time.time(),
         suite=results.suite,
@@ -63,16 +75,19 @@ def summarise(results: Results, fell: bool | None) -> Run:
         passed=len(results.cases) - len(results.failed),
         failed=len(results.failed),
         fell=fell,
+        partial=results.partial,
+        baseline=redact(baseline),
+        tolerance=tolerance,
     )
 
 
-def store(kernel: Kernel, results: Results, fell: bool | None) -> Run:
+def store(kernel: Kernel, results: Results, summary: Run) -> Run:
     def write(state: State) -> Iterator[Operation]:
         latest = recent(state, 1)
         id = f"r{int(latest[0].id[1:]) + 1 if latest else 1}"
-        run = attrs.evolve(summarise(results, fell), id=id, actor=str(state.actor))
-        summary = f"{run.suite} scored {run.overall:.0%} on {run.subject}"
-        yield PutRecord(_key("run", run.id), unstructure(run), summary=summary)
+        run = attrs.evolve(summary, id=id, actor=str(state.actor))
+        line = f"{run.suite} scored {run.overall:.0%} on {run.subject}"
+        yield PutRecord(_key("run", run.id), unstructure(run), summary=line)
         for number, case in enumerate(results.cases):
             key = f"{_key('case', run.id)}/{number:09}"
             yield PutRecord(key, unstructure(case), visibility=Visibility.PRIVATE)
@@ -85,6 +100,18 @@ def recent(state: State, limit: int | None, before: str = "") -> list[Run]:
     """Newest first."""
     after = _key("run", before) if before else None
     return [_run(r) for r in state.records("run/", after=after, reverse=True, limit=limit)]
+
+
+def earlier_run(state: State, run: Run) -> Run | None:
+    """The run to compare this one with: its baseline, or else its suite's previous one."""
+    if record := run.baseline and state.record(_key("run", run.baseline)):
+        return _run(record)
+    last = run.id
+    while page := recent(state, 100, last):
+        if earlier := next((each for each in page if each.suite == run.suite), None):
+            return earlier
+        last = page[-1].id
+    return None
 
 
 def find(state: State, id: str) -> Run:
@@ -108,6 +135,7 @@ def results_of(state: State, run: Run) -> Results:
         about=run.about,
         subject=run.subject,
         measures=run.measures,
+        partial=run.partial,
         cases=tuple(structure(record.value, CaseResult) for record in records),
     )
 

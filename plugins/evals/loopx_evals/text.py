@@ -11,6 +11,8 @@ from .runs import Run
 from .stages import Check
 from .trace import facts, said
 
+_CAUSE_LINES = 8
+
 
 def percent(score: float | None) -> str:
     """Only a whole score shows as 100%."""
@@ -27,6 +29,8 @@ def scores(results: Results) -> str:
     total = len(results.cases)
     title = f"{results.suite} v{results.version} on {results.subject}"
     lines = [f"{title}: {total - len(results.failed)} of {total} cases pass.", ""]
+    if results.partial:
+        lines.insert(1, "Partial: the suite's other cases were not run.")
     rows = [*results.scores.items(), ("overall", results.overall)]
     lines.append(textwrap.indent(table((name, percent(score)) for name, score in rows), "  "))
     for case in results.failed[:ROWS]:
@@ -39,7 +43,9 @@ def scores(results: Results) -> str:
 def _failures(case: CaseResult) -> list[str]:
     if case.error:
         return [f"  did not run: {headline(' '.join(case.error.split()), 400)}"]
-    return [f"  {stage}: {_check(check)}" for stage, check in case.failures]
+    lines = [f"  {stage}: {_check(check)}" for stage, check in case.failures]
+    cause = case.cause.splitlines()
+    return lines + [f"    {line}" for line in cause[:1] + cause[1:][-_CAUSE_LINES:]]
 
 
 def _check(check: Check) -> str:
@@ -66,7 +72,6 @@ def _change(change: Change) -> str:
 
 
 def runs(found: Sequence[Run]) -> str:
-    verdicts = {None: "", True: "fell", False: "held"}
     return table(
         (
             run.id,
@@ -75,7 +80,7 @@ def runs(found: Sequence[Run]) -> str:
             run.subject,
             percent(run.overall),
             f"{run.failed} of {run.passed + run.failed} fail",
-            verdicts[run.fell],
+            run.verdict,
         )
         for run in found
     )
@@ -88,6 +93,7 @@ def case(result: CaseResult) -> str:
         for check in each.checks
     ]
     parts = [("prompt", result.prompt), ("checks", "\n".join(checks)), ("error", result.error)]
+    parts.append(("why it is not done", result.cause))
     if trace := result.trace:
         parts += [
             (f"{use.name}{' (failed)' * (not use.ok)}", f"{use.input}\n→ {use.output}")

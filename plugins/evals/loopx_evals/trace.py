@@ -49,6 +49,8 @@ class Trace:
     cost_usd: float | None = None
     error: str = ""
     """Why the case could not be run. Every check then fails."""
+    unfinished: str = ""
+    """Why its goal is not done, with the end of what its check printed."""
 
 
 def said(trace: Trace) -> tuple[Message, ...]:

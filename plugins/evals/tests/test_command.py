@@ -163,3 +163,20 @@ def test_the_readmes_subject_runs_from_its_entry_point(project, monkeypatch):
     monkeypatch.syspath_prepend(site)
     assert "measure routing, not a model" in loopx_eval("run", "suite.toml", "--save", "b")
     assert Results.load("b").overall == 1
+
+
+def test_a_case_that_fails_its_check_shows_what_the_check_printed(project):
+    check = 'check = "echo Wanted hello; false"\nsettings.max_turns = 1'
+    project.write({"suite.toml": SUITE.replace('check = "grep -q hello greeting.txt"', check)})
+    flags = "--command", "echo hi > greeting.txt", "--case", "fixes-greeting"
+    assert "\n    Wanted hello" in loopx_eval("run", "suite.toml", *flags, code=1)
+    assert "Wanted hello" in loopx_eval("show", "r1", "fixes-greeting")
+
+
+def test_a_run_of_some_cases_has_one_verdict_that_is_marked_partial(project):
+    running = "run", "suite.toml", "--command", project.agent(GOOD)
+    loopx_eval(*running)
+    first = loopx_eval(*running, "--baseline", "r1", "--case", "multiplies")
+    for text in (first, loopx_eval("compare", "r1", "r2")):
+        assert "Partial: it covers 1 of the suite's cases, not all.\nNo fall below" in text
+    assert "held, partial" in loopx_eval("list")

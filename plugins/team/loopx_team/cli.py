@@ -220,7 +220,7 @@ def _paragraphs(found: Results) -> Iterator[str]:
     if found.more_delivered:
         yield f"… and {found.more_delivered:,} more finished todos. Show them with --all."
     if found.outstanding:
-        rows = [(o.todo, o.status, o.assignee or "-", o.title, o.note) for o in found.outstanding]
+        rows = [(o.todo, o.label, o.assignee or "-", o.title, o.note) for o in found.outstanding]
         yield _under("Outstanding", table(rows, more=found.more_outstanding))
 
 

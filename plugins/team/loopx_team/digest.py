@@ -16,6 +16,8 @@ from loopx_team.history import (
     lookup,
     member_line,
     recent,
+    standing,
+    totals_line,
     turn_line,
 )
 from loopx_team.members import roster
@@ -32,7 +34,7 @@ def digest(state: State, question: str = "") -> str:
     teamwork = recent(state, _TEAMWORK, 12)
     parts = {
         "Named in the question": _named(state, question),
-        "Goals": (goal_line(state, goal) for goal in current_goals(state)),
+        "Goals": _goals(state),
         "Open gates": (gate_line(state, gate) for gate in gates),
         "Members": (member_line(state, member) for member in roster(state)),
         "Finished, newest first": (event_line(state, evidence) for evidence in finished),
@@ -41,6 +43,11 @@ def digest(state: State, question: str = "") -> str:
     }
     fitted = {title: _fit(lines) for title, lines in parts.items()}
     return "\n".join(f"### {title}\n{text}" for title, text in fitted.items() if text)
+
+
+def _goals(state: State) -> Iterator[str]:
+    yield totals_line(state)
+    yield from (goal_line(state, goal) for goal in current_goals(state))
 
 
 def _fit(lines: Iterable[str]) -> str:
@@ -60,8 +67,7 @@ def _named(state: State, question: str) -> Iterator[str]:
             yield goal_line(state, subject)
             turns = state.turns(subject.id, limit=4)
         elif isinstance(subject, Todo):
-            status = f"{subject.status} ({subject.proof})" if subject.proof else subject.status
             cited = cite(state, f"todo/{subject.id}")
-            yield f"{subject.id} ({flat(subject.title)}) is {status}.{cited}"
+            yield f"{subject.id} ({flat(subject.title)}) is {standing(subject)}.{cited}"
             turns = state.turns(todo=subject.id, limit=3)
         yield from (turn_line(state, turn) for turn in turns)

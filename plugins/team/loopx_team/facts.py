@@ -7,6 +7,8 @@ provider, because a stock answer to another question would mislead.
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
+from itertools import islice
+from math import inf
 
 from loopx_core import (
     Duration,
@@ -20,9 +22,11 @@ from loopx_core import (
     Verdict,
     local_time,
     should_run,
+    todo_spend,
 )
 from loopx_team.history import (
     FINISHES,
+    between,
     cite,
     current_goals,
     event_line,
@@ -32,7 +36,8 @@ from loopx_team.history import (
     is_review,
     lookup,
     member_line,
-    recent,
+    standing,
+    totals_line,
     turn_line,
 )
 from loopx_team.members import out_of_budget, roster
@@ -69,8 +74,10 @@ def answer_from_evidence(state: State, question: str) -> str | None:
     """None for a question that needs the manager's provider."""
     text = " ".join(question.replace("’", "'").split()).rstrip("?!.？ ")
     if match := _match(_FINISHED, text):
-        start = _start_of((match["period"] or "since yesterday").lower(), state.now)
-        return None if start is None else _finished(state, start)
+        period = (match["period"] or "since yesterday").lower()
+        start = _start_of(period, state.now)
+        end = _start_of("today", state.now) if period == "yesterday" else None
+        return None if start is None else _finished(state, start, end)
     for patterns, answer in ((_STATUS, _status), (_SPEND, _spend), (_STUCK, _stuck)):
         if match := _match(patterns, text):
             name = match.groupdict().get("id")
@@ -112,20 +119,29 @@ def _start_of(period: str, now: float) -> float | None:
     return None
 
 
-def _finished(state: State, start: float) -> str:
-    found = [e for e in recent(state, FINISHES, _ROWS + 1) if e.at >= start]
-    lines = _listed(event_line(state, e) for e in found[:_ROWS] if not is_review(state, e))
-    if not lines:
-        return f"Nothing has finished since {local_time(start)}."
-    more = "\n\nThere is more before these. See: loopx report" * (len(found) > _ROWS)
-    return f"Finished since {local_time(start)}, newest first:\n\n{lines}{more}"
+def _finished(state: State, start: float, end: float | None) -> str:
+    period = f"since {local_time(start)}"
+    if end is not None:
+        period = f"between {local_time(start)} and {local_time(end)}"
+    work = (e for e in between(state, FINISHES, start, end or inf) if not is_review(state, e))
+    if not (found := list(islice(work, _ROWS + 1))):
+        return f"Nothing has finished {period}."
+    text = f"Finished {period}, newest first:\n\n"
+    text += _listed(event_line(state, evidence) for evidence in found[:_ROWS])
+    return f"{text}\n\nThere is more before these. See: loopx log" if found[_ROWS:] else text
+
+
+def _and_more(goals: list[Goal]) -> list[str]:
+    left_out = len(goals) - _ROWS
+    return [f"And {left_out:,} more goals. See: loopx goal list"] if left_out > 0 else []
 
 
 def _status(state: State, subject: Goal | Todo | None) -> str:
     if isinstance(subject, Todo):
         return _listed(_why(state, subject))
     goals, only = ([subject], subject.id) if subject else (current_goals(state), None)
-    lines = [goal_line(state, goal) for goal in goals]
+    lines = [totals_line(state)] if len(goals) > 1 else []
+    lines += [goal_line(state, goal) for goal in goals[:_ROWS]] + _and_more(goals)
     lines += [turn_line(state, turn) for turn in state.turns(only, running=True, limit=_ROWS)]
     lines += [gate_line(state, g) for g in state.waiting_gates(only, limit=_ROWS)[0]]
     return _listed(lines) or _NO_GOAL
@@ -133,45 +149,43 @@ def _status(state: State, subject: Goal | Todo | None) -> str:
 
 def _spend(state: State, subject: Goal | Todo | None) -> str:
     if isinstance(subject, Todo):
-        turns = state.turns(todo=subject.id)
-        total = sum((turn.spend for turn in turns), Spend())
-        return f"{subject.id}: {total}.{cite(state, *(f'turn/{turn.id}' for turn in turns[:5]))}"
-    goals = [subject] if subject else current_goals(state)
-    lines = [f"Goal {g.id}: {g.spent}.{cite(state, f'goal/{g.id}')}" for g in goals]
+        turns = (f"turn/{turn.id}" for turn in state.turns(todo=subject.id, limit=5))
+        return f"{subject.id}: {todo_spend(state, subject.id)}.{cite(state, *turns)}"
+    goals = [subject] if subject else state.goals(newest=True)
+    goals.sort(key=lambda goal: (goal.spent.cost_usd or 0, goal.spent.turns), reverse=True)
+    lines = [f"Goal {g.id}: {g.spent}.{cite(state, f'goal/{g.id}')}" for g in goals[:_ROWS]]
     if subject or not goals:
         return _listed(lines) or _NO_GOAL
+    lines += _and_more(goals)
     for member in roster(state):
         short = out_of_budget(state, member)
         lines.append(member_line(state, member) + (f" {short.reason}" if short else ""))
-    total = sum((goal.spent for goal in state.goals()), Spend())
-    return f"All goals together: {total}.\n\n{_listed(lines)}"
+    return f"All goals together: {Spend.of(goal.spent for goal in goals)}.\n\n{_listed(lines)}"
 
 
 def _stuck(state: State, subject: Goal | Todo | None) -> str:
     if isinstance(subject, Todo):
         goal = state.goal(subject.goal)
         return _listed([*_why(state, subject), goal_line(state, goal)])
-    goals = [subject] if subject else current_goals(state)
+    every = [subject] if subject else current_goals(state)
+    goals = [goal for goal in every if subject or goal.state is not GoalState.DONE]
     lines = list[str]()
-    for goal in goals:
-        if goal.state is GoalState.DONE and not subject:
-            continue
+    for goal in goals[:_ROWS]:
         lines.append(goal_line(state, goal))
         if should_run(state, goal.id)["allowed"] and not state.count(Turn, goal.id, "running"):
             lines.append(f"Nothing holds it, but no turn is running. Start: loopx run {goal.id}")
         held = (TodoStatus.CLAIMED, TodoStatus.BLOCKED, TodoStatus.WAITING, TodoStatus.READY)
         for todo in state.todos(goal.id, status=held, limit=5):
             lines += _why(state, todo)
-    return _listed(lines) or ("Nothing is stuck: every goal is done." if goals else _NO_GOAL)
+    lines += _and_more(goals)
+    return _listed(lines) or ("Nothing is stuck: every goal is done." if every else _NO_GOAL)
 
 
 def _why(state: State, todo: Todo) -> Iterator[str]:
     """Where a todo stands, what holds it, and how it last failed."""
-    line = f"{todo.id} ({flat(todo.title, 72)}) is {todo.status}"
-    if todo.proof:
-        line += f" ({todo.proof})"
-    elif todo.claim:
-        line += f" by {todo.claim.holder}"
+    line = f"{todo.id} ({flat(todo.title, 72)}) is {standing(todo)}"
+    if todo.claim:
+        line += f", with {todo.claim.holder}"
     elif todo.blocked_by:
         line += f": it waits for {', '.join(_awaited(state, id) for id in todo.blocked_by[:5])}"
     elif todo.wait:

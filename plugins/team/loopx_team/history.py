@@ -1,6 +1,8 @@
 """Lines about the project, each with the evidence behind it. Every read is bounded."""
 
+import heapq
 import re
+from collections.abc import Iterator
 
 from loopx_core import (
     Evidence,
@@ -13,6 +15,7 @@ from loopx_core import (
     headline,
     local_time,
     should_run,
+    totals,
 )
 from loopx_team.duties import duty_of
 from loopx_team.members import Member, charges, last_charge
@@ -20,7 +23,7 @@ from loopx_team.records import ordinal
 from loopx_team.review import REVIEWS
 from loopx_team.settings import NAME
 
-GOALS = 10
+_GATES, _PAGE = 200, 40
 FINISHES = ("todo.done", "goal.done")
 CITATION = re.compile(r"\[(e[0-9]+)\]")
 
@@ -37,20 +40,28 @@ def flat(text: str, width: int = 200) -> str:
 
 
 def current_goals(state: State) -> list[Goal]:
-    """The newest goals, those that are under way first."""
-    goals = list[Goal]()
-    for wanted in (GoalState.ACTIVE, GoalState.PAUSED, GoalState.DONE, GoalState.STOPPED):
-        if len(goals) < GOALS:
-            goals += state.goals(wanted, limit=GOALS - len(goals), newest=True)
-    return goals
+    """All that are not archived: those that need the owner, then those under way, newest first."""
+    whole, order = totals(state), list(GoalState)
+    needy = {goal.id for goal in whole.chores}
+    needy |= {gate.goal or "" for gate in state.waiting_gates(limit=_GATES)[0]}
+    goals = (goal for goal in whole.goals if goal.state is not GoalState.ARCHIVED)
+    return sorted(goals, key=lambda goal: (goal.id not in needy, order.index(goal.state)))
+
+
+def totals_line(state: State) -> str:
+    whole = totals(state)
+    return f"All {len(whole.goals):,} goals together: {whole.todos}. Spent: {whole.spent}."
 
 
 def goal_line(state: State, goal: Goal) -> str:
-    tally = state.tally(goal.id)
     return (
-        f"{goal.id} ({flat(goal.title)}): {tally.done} of {tally.total} todos done. "
+        f"{goal.id} ({flat(goal.title)}): {state.tally(goal.id)}. "
         f"{flat(should_run(state, goal.id)['reason'], 300)}{cite(state, f'goal/{goal.id}')}"
     )
+
+
+def standing(todo: Todo) -> str:
+    return f"done ({todo.label})" if todo.proof else todo.label
 
 
 def member_line(state: State, member: Member) -> str:
@@ -88,6 +99,20 @@ def recent(state: State, kinds: tuple[str, ...], limit: int) -> list[Evidence]:
     """The latest evidence of these kinds, newest first. Each kind is read from its own index."""
     found = [e for kind in kinds for e in state.evidence(kind=kind, newest=True, limit=limit)]
     return sorted(found, key=lambda evidence: -evidence.seq)[:limit]
+
+
+def between(state: State, kinds: tuple[str, ...], start: float, end: float) -> Iterator[Evidence]:
+    """The evidence of these kinds from `start` until just before `end`, newest first."""
+
+    def of_kind(kind: str) -> Iterator[Evidence]:
+        before = None
+        while page := state.evidence(kind=kind, before=before, newest=True, limit=_PAGE):
+            yield from (evidence for evidence in page if start <= evidence.at < end)
+            if page[-1].at < start:
+                return
+            before = page[-1].seq
+
+    return heapq.merge(*map(of_kind, kinds), key=lambda evidence: -evidence.seq)
 
 
 def is_review(state: State, evidence: Evidence) -> bool:

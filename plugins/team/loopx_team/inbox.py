@@ -1,19 +1,18 @@
 """What waits for the owner, in every project. It reads present state, never history."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 from attrs import frozen
 
 from loopx_core import (
     ROWS,
     Gate,
-    GoalState,
     Kernel,
     LoopXError,
     State,
     StoreFault,
     headline,
+    totals,
 )
 
 _Waiting = tuple[str, str, str | None, str, str]
@@ -21,7 +20,7 @@ _Waiting = tuple[str, str, str | None, str, str]
 
 @frozen
 class Item:
-    """`kind` is `gate`, `merge`, `budget` or `fault`. `command` deals with it, run in `root`."""
+    """`kind` is gate, merge, budget, stuck or fault. `command` deals with it, run in `root`."""
 
     project: str
     project_name: str
@@ -42,14 +41,16 @@ class Inbox:
 
 
 def inbox(kernel: Kernel, *, limit: int | None = ROWS) -> Inbox:
-    """Open gates, finished work that is not merged, and spent budgets; `limit` per project."""
+    """Open gates, finished work that is not merged, and stuck goals; `limit` per project."""
     items, more = list[Item](), 0
     for project in kernel.projects():
         state = kernel.for_project(project.id).state(public=True)
         gates, total = state.waiting_gates(limit=limit)
         more += total - len(gates)
         root = str(state.root) if state.root else None
-        waiting = chain(map(_gate, gates), _unmerged(state, limit), _out_of_budget(state))
+        chores = list(_chores(state))
+        more += len(chores) - len(chores[:limit])
+        waiting = [*map(_gate, gates), *chores[:limit]]
         items += (Item(project.id, project.name, root, *each) for each in waiting)
     return Inbox(tuple(items), more)
 
@@ -58,20 +59,21 @@ def _gate(gate: Gate) -> _Waiting:
     return "gate", gate.id, gate.goal, headline(gate.question, 200), f"loopx gate show {gate.id}"
 
 
-def _unmerged(state: State, limit: int | None) -> Iterator[_Waiting]:
-    for goal in state.goals(GoalState.DONE, limit=limit, newest=True):
-        if goal.unmerged:
-            text = f"{goal.title} is done ({goal.proof}), and not merged."
-            yield "merge", goal.id, goal.id, text, f"loopx goal merge {goal.id}"
-
-
-def _out_of_budget(state: State) -> Iterator[_Waiting]:
+def _chores(state: State) -> Iterator[_Waiting]:
     try:
-        for goal in state.goals(GoalState.ACTIVE):
-            if (short := state.shortfall(goal.id)) and not short.until:
-                command = f"loopx goal set {goal.id} --{short.setting.replace('_', '-')} AMOUNT"
-                yield "budget", goal.id, goal.id, short.reason, command
+        whole = totals(state)
     except StoreFault:
         raise
     except LoopXError as error:  # One project's broken settings must hide nothing else.
         yield "fault", state.project.id, None, headline(str(error), 300), "loopx health"
+        return
+    for goal in whole.to_merge:
+        text = f"{goal.title} is done ({goal.proof}), and not merged."
+        yield "merge", goal.id, goal.id, text, f"loopx goal merge {goal.id}"
+    for goal in whole.out_of_budget:
+        if short := state.shortfall(goal.id):
+            command = f"loopx goal set {goal.id} --{short.setting.replace('_', '-')} AMOUNT"
+            yield "budget", goal.id, goal.id, short.reason, command
+    for goal in whole.stuck:
+        text = f"The open todos of {goal.id} wait for deferred ones."
+        yield "stuck", goal.id, goal.id, text, f"loopx todo list --goal {goal.id}"

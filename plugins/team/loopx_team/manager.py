@@ -193,10 +193,12 @@ def _settle(kernel: Kernel, message: Message, draft: _Draft) -> Reply:
             failed=draft.failed,
         )
         yield keep(evolve(message, reply=reply))
+        # A model may quote the owner's question, and so may the output of one that crashed.
+        public = reply.text if draft.source == EVIDENCE else None
         yield Note(
             "team.replied",
             f"The manager replied to {message.id}",
-            data={"message": message.id, "origin": message.origin, "text": reply.text},
+            data={"message": message.id, "origin": message.origin, "text": public},
             lineage=tuple(citation.id for citation in citations if citation.exists),
         )
 

@@ -26,7 +26,7 @@ def show_results(visit: Visit) -> object:
         "results.html",
         results=results(visit.state, goal),
         goal=goal,
-        goals=visit.state.goals(limit=8, newest=True),
+        goals=visit.state.goals(newest=True),
     )
 
 

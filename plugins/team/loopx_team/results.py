@@ -5,7 +5,18 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
-from loopx_core import Metric, Proof, Section, Spend, State, Surface, Todo, TodoStatus, headline
+from loopx_core import (
+    Metric,
+    Proof,
+    Section,
+    Spend,
+    State,
+    Surface,
+    Todo,
+    TodoStatus,
+    headline,
+    todo_spend,
+)
 from loopx_team.duties import duty_of, wanted
 from loopx_team.members import MEMBERS, Member, out_of_budget, spent
 from loopx_team.peers import request_for
@@ -49,6 +60,7 @@ class Outstanding:
     title: str
     assignee: str
     status: TodoStatus
+    label: str
     note: str
 
 
@@ -118,7 +130,7 @@ def _delivery(state: State, todo: Todo, evidence: str) -> Delivery:
         title=headline(todo.title),
         proof=None if review else todo.proof,
         note="; ".join(notes),
-        spent=sum((turn.spend for turn in state.turns(todo=todo.id)), Spend()),
+        spent=todo_spend(state, todo.id),
         evidence=evidence,
     )
 
@@ -140,6 +152,7 @@ def _outstanding(state: State, todo: Todo) -> Outstanding:
         title=headline(todo.title),
         assignee=(todo.claim and duty_of(state, todo.id).member) or wanted(state, todo),
         status=todo.status,
+        label=todo.label,
         note="; ".join(notes),
     )
 

@@ -1,10 +1,13 @@
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
 
 import pytest
 from click.testing import CliRunner
 from loopx_team import answer, ask, conversation, post
+from loopx_team.facts import answer_from_evidence
 from loopx_team.manager_cli import inbox_
 
 from loopx_core import (
@@ -310,3 +313,41 @@ def test_one_projects_broken_settings_hide_nothing_from_the_inbox(crew, tmp_path
 
     assert (there["text"], fault["kind"], here["text"]) == ("There?", "fault", "Here?")
     assert "loopx.toml is not valid TOML" in fault["text"]
+
+
+def test_the_oldest_of_many_goals_counts(crew):
+    crew.member("alice", 'result(outcome="progress", usage={"cost_usd": 2})')
+    crew.goal("alice", max_turns=1)
+    crew.run()
+    crew.kernel.apply_transition([AddGoal(f"Newer {number}") for number in range(40)])
+
+    stuck = ask(crew.kernel, "Why is this stuck?").text
+    assert stuck.startswith("- g (Build it): 0 of 1 todos done. The budget")
+    assert "And 11 more goals" in stuck
+    assert re.search(r"- Goal g: 1 turn.*\$2.00", ask(crew.kernel, "How much have we spent?").text)
+
+
+def test_yesterday_ends_at_midnight(crew):
+    crew.goal(*[""] * 50)
+    crew.kernel.apply_transition([FinishTodo(f"t{number}") for number in range(1, 51)])
+    assert ask(crew.kernel, "What finished yesterday?").text.startswith("Nothing has finished")
+
+    tomorrow = crew.kernel.state(public=True)
+    tomorrow.now = (datetime.fromtimestamp(tomorrow.now).astimezone() + timedelta(1)).timestamp()
+    assert "t50 is done" in answer_from_evidence(tomorrow, "What finished yesterday?")
+
+
+@pytest.mark.parametrize("source", ["result(summary=brief[-60:])", "sys.exit(brief[-60:])"])
+def test_a_reply_that_quotes_the_question_is_private(crew, manager, source):
+    manager(source, process=True)
+    assert "lay off Bob" in ask(crew.kernel, "Should we lay off Bob?").text
+    assert "lay off Bob" not in repr(crew.kernel.state(public=True).evidence())
+
+
+def test_reviews_are_not_counted_as_claimed_work(crew):
+    crew.member("alice", 'write("a", "x")')
+    crew.member("rita", 'say("done", verdict="approve")')
+    crew.goal("alice", team_review="rita", check="test -f a")
+    crew.run()
+    assert (crew.state.tally().proof, crew.state.goal().proof) == ({"proven": 1}, "proven")
+    assert "1 of 1 todos done" in ask(crew.kernel, "status").text

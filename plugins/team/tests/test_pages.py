@@ -7,7 +7,7 @@ from loopx_workspace import Access
 from loopx_workspace.testing import *  # noqa: F403
 from playwright.sync_api import expect
 
-from loopx_core import AddGoal, AddTodo
+from loopx_core import AddGoal, AddTodo, claim_todo
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -24,7 +24,7 @@ def test_the_results_page_follows_the_team_at_work(crew, workspace, page, axe):
     crew.run()
 
     alice = page.get_by_role("region", name="alice")
-    for text in ("Part 1", "Proven", "approved by rita", "$1.25", "has spent the budget"):
+    for text in ("Part 1", "Proven", "approved by rita", "$1.25", "has spent the turn budget"):
         expect(alice).to_contain_text(text)
     expect(page.get_by_role("region", name="rita")).to_contain_text("Review t1")
     expect(page.get_by_role("region", name="Outstanding")).to_contain_text(MARKUP)
@@ -36,6 +36,32 @@ def test_the_results_page_follows_the_team_at_work(crew, workspace, page, axe):
     evidence = crew.state.evidence(kind="todo.done", todo="t1")[0]
     alice.get_by_role("link", name=evidence.id).click()
     expect(page.get_by_role("main")).to_contain_text(evidence.signature[:8])
+
+
+def test_every_goal_has_a_tab_and_a_todo_at_work_is_running(crew, workspace, page):
+    crew.goal("")
+    claim_todo(crew.kernel, "ada")
+    crew.kernel.apply_transition([AddGoal(f"Newer {number}") for number in range(11)])
+    page.goto(workspace.url("/results", plugin="team"))
+    page.get_by_role("link", name="g", exact=True).click()
+    expect(page.get_by_role("region", name="Outstanding").locator(".badge")).to_have_text("Running")
+
+
+def test_text_that_is_typed_while_the_manager_answers_stays(crew, workspace, page):
+    go_on = crew.project.outside / "go-on"
+    waits = f"while not Path({str(go_on)!r}).exists(): time.sleep(0.02)\nresult(summary='Yes.')"
+    crew.member("mia", waits, "--role", "manager")
+    page.goto(workspace.url("/manager", plugin="team"))
+    page.get_by_label("Message").fill("Is it tested?")
+    page.keyboard.press("Control+Enter")
+    try:
+        expect(page.get_by_role("log")).to_contain_text("Is it tested?")
+        page.keyboard.type(" And documented?")
+    finally:
+        go_on.touch()
+    expect(page.get_by_label("Message")).to_have_value("And documented?")
+    page.reload()
+    expect(page.get_by_label("Message")).to_have_value("And documented?")
 
 
 def test_the_owner_chats_with_the_manager(crew, workspace, page, axe):
