@@ -98,9 +98,11 @@ def status() -> None:
     data = {"state": schema.condition, "problem": schema.problem, "version": schema.format}
     data |= {"id": schema.id, "projects": projects, "entries": entries, "bytes": size}
     data |= {"server_version": server, "connections": used, "max_connections": allowed}
+    data["pooled"] = connection.pooled
+    through = ", through a pooler" if connection.pooled else ""
     rows = [
         ("Store", f"PostgreSQL {schema.id}, ready, format {schema.format}"),
-        ("Server", f"version {server}, {used} of {allowed} connections in use"),
+        ("Server", f"version {server}{through}, {used} of {allowed} connections in use"),
         ("Projects", f"{projects}, with {entries or 0:,} entries in {(size or 0) / 1e6:,.1f} MB"),
     ]
     emit(data, schema.problem or table(rows))

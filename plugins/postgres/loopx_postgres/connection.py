@@ -8,30 +8,44 @@ from functools import cache, lru_cache
 from typing import Any
 
 import psycopg
+from psycopg.sql import Literal
 
 from loopx_core import StoreFault, StoreUnavailable
 from loopx_postgres.address import Address, cause_of
 
 # Every query is written for one index, so the planner needs no second look and no other way.
 # The server ends a write that has been silent for 10 s, which frees a frozen worker's chain.
-_SESSION = """
-    SET search_path = loopx; SET default_transaction_isolation = 'read committed';
-    SET plan_cache_mode = force_generic_plan; SET jit = off; SET extra_float_digits = 1;
-    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;
-    SET enable_hashjoin = off; SET enable_mergejoin = off; SET max_parallel_workers_per_gather = 0;
-    SET lock_timeout = '120s'; SET tcp_user_timeout = '30s';
-    SELECT set_config('idle_in_transaction_session_timeout', '10s', false)
-    WHERE current_setting('idle_in_transaction_session_timeout')::interval
-        NOT BETWEEN '1s' AND '10s';
-    SELECT set_config('synchronous_commit', 'on', false)
-    WHERE current_setting('synchronous_commit') = 'off'
-"""
+_SETTINGS = {
+    "search_path": "loopx",
+    "plan_cache_mode": "force_generic_plan",
+    "jit": "off",
+    "extra_float_digits": "1",
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
+    "enable_sort": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "max_parallel_workers_per_gather": "0",
+    "lock_timeout": "120s",
+    "tcp_user_timeout": "30s",
+    "idle_in_transaction_session_timeout": "10s",
+    "synchronous_commit": "on",
+}
+# The last two yield to a server that is stricter already.
+_LOOK = """SELECT pg_backend_pid(),
+    current_setting('idle_in_transaction_session_timeout')::interval BETWEEN '1s' AND '10s',
+    current_setting('synchronous_commit') <> 'off'"""
 _PING_EVERY = 0.5
 _READ_ONLY = "25006"
 
 
 class Connection:
-    """For one thread at a time. It is in a transaction only after an explicit BEGIN."""
+    """For one thread at a time. It is in a transaction only after `begin`.
+
+    It is `pooled` if a pooler stands before the server. Then each transaction may get another
+    session, which other clients use too. So it leaves nothing there: no setting, no prepared
+    statement and no LISTEN.
+    """
 
     def __init__(self, address: Address) -> None:
         try:
@@ -48,28 +62,70 @@ class Connection:
             ) from None
         self._cursor, self._busy = self._db.cursor(), threading.Lock()
         self._escaping = psycopg.pq.Escaping(self._db.pgconn)
-        self.run(_SESSION)
+        self._local = b""
+        process, ends_idlers, is_durable = self.run(_LOOK)
+        # A pooler greets each client with a process id of its own making.
+        self.pooled: bool = process != self._db.info.backend_pid
+        settings = dict(_SETTINGS)
+        if ends_idlers:
+            del settings["idle_in_transaction_session_timeout"]
+        if is_durable:
+            del settings["synchronous_commit"]
+        verb = "SET LOCAL" if self.pooled else "SET"
+        script = "".join(f"{verb} {name} = '{value}';" for name, value in settings.items())
+        if self.pooled:
+            self._local = script.encode()
+        else:
+            self.run(script)
+
+    def begin(self, script: bytes, isolation: bytes = b"READ COMMITTED") -> Any:
+        """Start a transaction with `script`, and return what `run` does."""
+        return self._send(b"BEGIN ISOLATION LEVEL %s; %s%s" % (isolation, self._local, script))
 
     def fetch(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
-        """All rows of a query whose placeholders are `?`. The server keeps its plan."""
+        """All rows of a query whose placeholders are `?`. A session of ours keeps its plan."""
         if not all(_is_storable(value) for value in values if isinstance(value, str)):
             return []  # Nothing stored is like it, so nothing matches.
         with self._busy:
             try:
+                if self.pooled:
+                    return self._execute(self._with_settings(self._filled(sql, values))).fetchall()
                 return self._cursor.execute(_numbered(sql), values).fetchall()
             except psycopg.Error as error:
                 raise self._fault(error) from None
 
     def run(self, script: str | bytes) -> Any:
         """Send statements in one round trip. Returns the last one's first row, if it has any."""
+        return self._send(
+            self._with_settings(script.encode() if isinstance(script, str) else script)
+        )
+
+    def _send(self, script: bytes) -> Any:
         with self._busy:
             try:
-                cursor = self._cursor.execute(script, prepare=False)
-                while cursor.nextset():
-                    pass
+                cursor = self._execute(script)
                 return cursor.fetchone() if cursor.rownumber is not None else None
             except psycopg.Error as error:
                 raise self._fault(error) from None
+
+    def _execute(self, script: bytes) -> psycopg.Cursor[Any]:
+        cursor = self._cursor.execute(script, prepare=False)
+        while cursor.nextset():
+            pass
+        return cursor
+
+    def _with_settings(self, script: bytes) -> bytes:
+        """Statements that are sent together are one transaction, and SET LOCAL lasts as long."""
+        return self._local + script if self._local and self._is_idle() else script
+
+    def _is_idle(self) -> bool:
+        return self._db.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE
+
+    def _filled(self, sql: str, values: Sequence[object]) -> bytes:
+        """Statements that are sent together can have no parameters."""
+        first, *others = sql.encode().split(b"?")
+        literals = (Literal(value).as_bytes(self._db) for value in values)
+        return first + b"".join(map(bytes.__add__, literals, others))
 
     def quoted(self, text: str) -> bytes:
         """`text` as a literal for `run`."""
@@ -100,7 +156,7 @@ class Connection:
         """Roll back what is not committed. Returns whether the connection can be used again."""
         _writing.discard(self)
         with self._busy, suppress(psycopg.Error):
-            if self._db.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+            if not self._is_idle():
                 self._db.rollback()
             return True
         return False

@@ -8,6 +8,8 @@ from loopx_postgres.address import Address
 from loopx_postgres.connection import Connection
 
 POLL = 5.0
+_POOLED_POLL = 0.25
+"""Behind a pooler nothing can listen, so the poll is all there is."""
 _GLANCE = 0.05
 _RECONNECT = 0.5
 
@@ -46,11 +48,12 @@ class Listener:
                 return
             else:  # Listen first and look second, or a commit between the two is missed.
                 connection, ask = Connection(self._address), True
-                connection.run("LISTEN loopx")
+                if not connection.pooled:
+                    connection.run("LISTEN loopx")
                 self._connection = connection
             if ask or time.monotonic() >= self._due:
                 self._version = int(connection.fetch("SELECT sum(seq) FROM chains")[0][0] or 0)
-                self._due = time.monotonic() + POLL
+                self._due = time.monotonic() + (_POOLED_POLL if connection.pooled else POLL)
         except StoreUnavailable:
             self._connection, self._due = None, time.monotonic() + _RECONNECT
             if self._version is None:

@@ -26,10 +26,8 @@ class Snapshot(Queries):
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        connection.run(
-            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
-            " SET LOCAL idle_in_transaction_session_timeout = 0; SELECT 1"
-        )
+        script = b"SET LOCAL idle_in_transaction_session_timeout = 0; SELECT 1"
+        connection.begin(script, b"REPEATABLE READ READ ONLY")
 
     def fetch(self, sql: str, values: Sequence[object]) -> list[Any]:
         return self._connection.fetch(sql, values)

@@ -100,7 +100,7 @@ def _objects_at(version: int) -> set[str]:
 
 def upgrade(connection: Connection, expected: Condition) -> Schema:
     """Bring an empty or an older schema to today's, in one transaction. Returns what it was."""
-    connection.run("BEGIN; SELECT pg_advisory_xact_lock(hashtextextended('loopx', 0))")
+    connection.begin(b"SELECT pg_advisory_xact_lock(hashtextextended('loopx', 0))")
     try:
         before = inspect(connection)
         if before.condition is not expected:

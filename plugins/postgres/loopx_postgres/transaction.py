@@ -32,8 +32,8 @@ class Transaction(Queries):
         self._connection, self._chain = line.connection, chain
         self._name = self._connection.quoted(chain)
         self._own, since = line.memory, line.memory.version.seq if line.memory.version else 0
-        format, self._now, revision, seq, signature, subjects, *user = self._connection.run(
-            b"BEGIN; CALL take_chain(%s, %d)" % (self._name, since)
+        format, self._now, revision, seq, signature, subjects, *user = self._connection.begin(
+            b"CALL take_chain(%s, %d)" % (self._name, since)
         )
         schema.Schema(schema.condition_of(format), format).require_ready()
         self._connection.keep_alive()

@@ -45,9 +45,9 @@ class Cluster:
     def __init__(self, folder, options):
         self.folder, self.port, self._numbers = folder, free_port(), itertools.count()
         self._options = f"-p {self.port} -h 127.0.0.1 -c unix_socket_directories='' {options}"
-        self._user = "postgres" if os.geteuid() == 0 else None  # initdb refuses root.
-        if self._user:
-            shutil.chown(folder, self._user)
+        self.user = "postgres" if os.geteuid() == 0 else None  # initdb refuses root.
+        if self.user:
+            shutil.chown(folder, self.user)
         (folder / "password").write_text(PASSWORD)
         (folder / "password").chmod(0o644)
         access = ("-U", "owner", "-A", "password", "--pwfile", "password")
@@ -55,7 +55,7 @@ class Cluster:
 
     def _run(self, program, *args, check=True):
         argv = [server_programs() / program, *args]
-        subprocess.run(argv, cwd=self.folder, user=self._user, check=check, capture_output=True)
+        subprocess.run(argv, cwd=self.folder, user=self.user, check=check, capture_output=True)
 
     def start(self):
         self._run("pg_ctl", "-D", "data", "-l", "log", "-t", "240", "-o", self._options, "start")
