@@ -26,11 +26,11 @@ from loopx_core import (
 
 from .capability import NAME
 from .importing import Account, Prepared, Request, prepare
-from .plan import Format
+from .plan import MARKDOWN, Format
 from .reading import parse_plan, read_plan
 from .target import PIPED, source_of
 
-_TICKABLE = (Format.CHECKLIST, Format.SPEC_KIT, Format.PRD)
+_TICKABLE = (Format.CHECKLIST, Format.SECTIONS, Format.KIRO, Format.SPEC_KIT, Format.PRD)
 
 
 @click.command("import")
@@ -39,6 +39,12 @@ _TICKABLE = (Format.CHECKLIST, Format.SPEC_KIT, Format.PRD)
     "--goal", metavar="GOAL", help="Import into this goal. By default the plan gets one of its own."
 )
 @click.option("--tag", help="Which of a Task Master file's plans to read (default: master).")
+@click.option(
+    "--as",
+    "read_as",
+    type=click.Choice([format.value for format in MARKDOWN], case_sensitive=False),
+    help="How to read a Markdown file that could be read in two ways.",
+)
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
 @click.option("--skip-invalid", is_flag=True, help="Import what is sound, and list the rest.")
 @click.option("--write-back", "tick", is_flag=True, help="Also tick finished items in FILE.")
@@ -48,6 +54,7 @@ def import_plan(
     file: Path,
     goal: str | None,
     tag: str | None,
+    read_as: str | None,
     dry_run: bool,
     skip_invalid: bool,
     tick: bool,
@@ -55,9 +62,10 @@ def import_plan(
 ) -> None:
     """Turn a plan into a goal's todos. Importing it again updates them.
 
-    FILE is a Markdown checklist, Ralph's prd.json, spec-kit's tasks.md, Task Master's tasks.json,
-    beads' issues.jsonl, a Backlog.md folder, or the output of `gh issue list --json`. With `-`
-    it is read from standard input. The settings flags apply to the goal.
+    FILE is a Markdown checklist, a plan in task sections, a numbered plan, Kiro's or spec-kit's
+    tasks.md, Ralph's prd.json, Task Master's tasks.json, beads' issues.jsonl, a Backlog.md folder,
+    or the output of `gh issue list --json`. With `-` it is read from standard input. The settings
+    flags apply to the goal.
 
     \b
     Example:
@@ -68,9 +76,13 @@ def import_plan(
     click.get_current_context().find_root().call_on_close(gc.enable)
     path = None if str(file) == "-" else file
     original = read_bytes(path) if tick and path and path.is_file() else None
-    plan = read_plan(path, tag) if path else parse_plan(read_text("/dev/stdin"), PIPED, tag)
+    format = Format(read_as) if read_as else None
+    if path:
+        plan = read_plan(path, tag, format)
+    else:
+        plan = parse_plan(read_text("/dev/stdin"), PIPED, tag, format)
     if tick and (original is None or plan.format not in _TICKABLE):
-        raise LoopXError("--write-back needs a checklist, spec-kit's tasks.md or a prd.json file.")
+        raise LoopXError("--write-back needs a Markdown file with checkboxes, or a prd.json file.")
     kernel = open_kernel().for_capability(NAME)
     source = source_of(path, plan, kernel.root)
     request = Request(

@@ -12,12 +12,14 @@ import attrs
 
 from loopx_core import LoopXError
 
-from .plan import MAX_DEPTH, MAX_ITEMS, TOO_MANY, Standing
+from .plan import MAX_DEPTH, MAX_ITEMS, TOO_MANY, Standing, plain
 
 _LINE = re.compile(r"([ \t\xa0>]*)([^\r\n]*)(?:\r\n?|\n|\Z)")
 _BULLET = r"(?:[-*+•–]|\d{1,9}[.)])"
 # A letter, a date or a link in the brackets is no checkbox.
 _BOX = re.compile(_BULLET + r"\s*\[(\s{0,3}(?:[xX]|[^\w\s\]]\ufe0f?)?\s{0,3})\](?![(\[:])\s*(.*)")
+# A numbered item, read as a box with no mark.
+_NUMBERED = re.compile(r"\d{1,9}[.)]()\s+(.*)")
 _LISTED = re.compile(_BULLET + r"\s")
 _HEADING = re.compile(r"(#{1,6})(?:\s+(.*)|$)")
 _BOLD_LINE = re.compile(r"\*\*([^*]+)\*\*:?$")
@@ -26,6 +28,17 @@ _FENCE = re.compile(rf"(?:{_BULLET}\s+)?(`{{3,}}(?=[^`]*$)|~{{3,}})")
 _CODE_OR_COMMENT = re.compile(r"(`[^`]*`)|<!--(?:(?!<!--).)*?-->")
 _FRONT_MATTER = re.compile(
     r"\s*---[ \t]*(?=[\r\n]\s*[\w#\"'])(.*?)[\r\n](?:---|\.\.\.)[ \t]*(?=[\r\n]|\Z)", re.DOTALL
+)
+
+_NOT_IN_SCOPE = r"(out of scope|not in scope|non ?goals?|won t do|what (we re|we are) not doing)"
+_OUT_OF_SCOPE = re.compile(
+    rf"(\d+ )*(explicit(ly)? |(future|deferred)( work)? (and )?)?{_NOT_IN_SCOPE}"
+    rf"( (for|in|and|do not|items|future|later|deferred|v\d+|mvp|{_NOT_IN_SCOPE})\b.*)?"
+)
+# Headings over what is said about the work, as opposed to the work.
+_ABOUT_THE_WORK = re.compile(
+    r"\b(criteria|definition of done|done when|verification|notes?|risks?|questions|references"
+    r"|assumptions|background|context|decisions|alternatives|contents|post completion)\b"
 )
 
 _MARKS = {
@@ -44,7 +57,22 @@ class Section:
     title: str = ""
     level: int = 0
     parent: "Section | None" = None
+    line: int = 0
     prose: list[str] = attrs.Factory(list)
+
+    @property
+    def is_out_of_scope(self) -> bool:
+        return any(_OUT_OF_SCOPE.fullmatch(plain(outer.title[:200])) for outer in self.lineage())
+
+    @property
+    def is_commentary(self) -> bool:
+        """Whether it is under a heading such as "Success criteria" or "Risks"."""
+        titles = (plain(outer.title[:200]) for outer in self.lineage() if outer.level > 1)
+        return any(len(title.split()) <= 4 and _ABOUT_THE_WORK.search(title) for title in titles)
+
+    @property
+    def is_bold_line(self) -> bool:
+        return self.level == _BELOW_EVERY_HEADING
 
     def lineage(self) -> Iterator["Section"]:
         """This section and those around it, innermost first."""
@@ -84,8 +112,12 @@ class Box:
 
 @attrs.frozen
 class Outline:
+    """`boxes` are all but those that are `out_of_scope`."""
+
+    text: str
     sections: list[Section]
     boxes: list[Box]
+    out_of_scope: list[Box]
 
     @property
     def title(self) -> str:
@@ -98,10 +130,13 @@ def front_matter(text: str) -> re.Match[str] | None:
     return match if match and not re.search(r"[\r\n][-*+] \[[ xX]\] ", match[1]) else None
 
 
-def outline(text: str) -> Outline:
-    """Scan `text`. A fence or comment that is never closed and hides a checkbox is an error."""
+def outline(text: str, *, numbered: bool = False) -> Outline:
+    """Scan `text`. A fence or comment that is never closed and hides a checkbox is an error.
+
+    With `numbered`, the top-level items of numbered lists take the place of checkboxes.
+    """
     header = front_matter(text)
-    scanner = _Scanner()
+    scanner = _Scanner(numbered)
     for number, line in enumerate(_LINE.finditer(text), 1):
         if header is None or line.start() >= header.end():
             scanner.read(number, line)
@@ -110,7 +145,10 @@ def outline(text: str) -> Outline:
             f"line {scanner.hidden.line}: {scanner.hidden.opener} is never closed, "
             "which hides the checkboxes after it. Close it."
         )
-    return Outline(scanner.sections, scanner.boxes)
+    ruled_out = {section for section in scanner.sections if section.is_out_of_scope}
+    boxes = [box for box in scanner.boxes if box.section not in ruled_out]
+    others = [box for box in scanner.boxes if box.section in ruled_out]
+    return Outline(text, scanner.sections, boxes, others)
 
 
 @attrs.define
@@ -124,7 +162,8 @@ class _Hidden:
 
 
 class _Scanner:
-    def __init__(self) -> None:
+    def __init__(self, numbered: bool) -> None:
+        self._numbered, self._item = numbered, _NUMBERED if numbered else _BOX
         self.sections = [Section()]
         self.boxes: list[Box] = []
         self.hidden: _Hidden | None = None
@@ -138,12 +177,12 @@ class _Scanner:
             return
         in_sentence, underlinable = self._in_sentence, self._underlinable
         self._in_sentence = self._underlinable = False
-        if box := _BOX.match(text):
+        if (box := self._item.match(text)) and not (self._numbered and len(margin) > 1):
             self._add_box(box, number, len(margin), line.start(2))
         elif not text:
             self._keep("")
         elif underlinable and text[0] in "=-" and len(set(text)) == 1 and len(text) > 1:
-            self._add_section(self.sections[-1].prose.pop(), 1 if text[0] == "=" else 2)
+            self._add_section(self.sections[-1].prose.pop(), 1 if text[0] == "=" else 2, number - 1)
         elif in_sentence and _goes_on(text, len(margin) > self._open[-1].indent):
             self._keep(margin + _uncommented(text))
             self._open[-1].wrapped += 1
@@ -153,7 +192,7 @@ class _Scanner:
             self._add_block(number, margin, text)
 
     def _stays_hidden(self, hidden: _Hidden, margin: str, text: str) -> bool:
-        if _BOX.match(text):
+        if self._item.match(text):
             if hidden.inside and hidden.opener != "<!--" and len(margin) <= hidden.inside.indent:
                 self.hidden = None  # A fence ends with the item that holds it.
                 return False
@@ -191,16 +230,22 @@ class _Scanner:
         elif not inside and (heading := _HEADING.match(text)):
             title = _uncommented(heading[2] or "")
             bare = title.rstrip("#")
-            self._add_section(bare if bare.endswith(" ") else title, len(heading[1]))
+            self._add_section(bare if bare.endswith(" ") else title, len(heading[1]), number)
         elif not inside and (bold := _BOLD_LINE.match(text)):
-            self._add_section(bold[1], _BELOW_EVERY_HEADING)
+            self._add_section(bold[1], _BELOW_EVERY_HEADING, number)
+        elif (
+            not (inside or _LISTED.match(text))
+            and text.endswith(":")
+            and _OUT_OF_SCOPE.fullmatch(plain(text[:200]))
+        ):
+            self._add_section(text.strip("*_: "), _BELOW_EVERY_HEADING, number)
         elif text := _uncommented(text):
             self._keep(margin + text)
             self._underlinable = not (inside or margin or _LISTED.match(text) or _RULE.match(text))
 
-    def _add_section(self, title: str, level: int) -> None:
+    def _add_section(self, title: str, level: int, line: int) -> None:
         parent = next(outer for outer in self.sections[-1].lineage() if outer.level < level)
-        self.sections.append(Section(title.strip(), level, parent))
+        self.sections.append(Section(title.strip(), level, parent, line))
 
     def _close(self, indent: int) -> None:
         while self._open and self._open[-1].indent >= indent:

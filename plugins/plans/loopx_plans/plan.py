@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 
 import attrs
@@ -14,6 +15,9 @@ TOO_MANY = f"it has more than the limit of {MAX_ITEMS:,} items. Split it."
 
 class Format(StrEnum):
     CHECKLIST = "checklist"
+    SECTIONS = "sections"
+    NUMBERED = "numbered"
+    KIRO = "kiro"
     PRD = "prd"
     SPEC_KIT = "spec_kit"
     TASK_MASTER = "task_master"
@@ -27,12 +31,17 @@ class Format(StrEnum):
 
 
 _LABELS = {
+    Format.SECTIONS: "task sections",
+    Format.NUMBERED: "a numbered plan",
+    Format.KIRO: "Kiro",
     Format.PRD: "prd.json",
     Format.SPEC_KIT: "spec-kit",
     Format.TASK_MASTER: "Task Master",
     Format.BACKLOG: "Backlog.md",
     Format.GITHUB: "GitHub issues",
 }
+
+MARKDOWN = (Format.CHECKLIST, Format.SECTIONS, Format.NUMBERED, Format.KIRO, Format.SPEC_KIT)
 
 
 class Standing(StrEnum):
@@ -131,6 +140,25 @@ def standing_of(status: str, known: Mapping[str, Standing] = STANDINGS) -> tuple
 
 def paragraphs(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
+
+
+def left_out(what: str, lines: Sequence[int], why: str) -> tuple[str, ...]:
+    """A note on what was not imported, if there was any."""
+    where = ", ".join(map(str, lines[:10])) + (", …" if lines[10:] else "")
+    return (f"Left out {what}, {why}: line {where}.",) if lines else ()
+
+
+def distinct(stems: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """Each stem, with a number after it if it is taken by then."""
+    ids, used, repeats = [], set(taken), Counter[str]()
+    for stem in stems:
+        made = stem
+        while made in used:
+            repeats[stem] += 1
+            made = f"{stem}-{repeats[stem] + 1}"
+        used.add(made)
+        ids.append(made)
+    return ids
 
 
 def slug(text: str, limit: int = 32) -> str:

@@ -17,38 +17,40 @@ _FIRST_LINE = re.compile(r"\s*(\{[^\r\n]*)(\s*\{)?")
 # Before the first word of a line, a colour code would hide an item or a heading.
 _COLOUR = re.compile(r"(?m)^[-*+#>.)\d \t]*\x1b\[")
 _EXPECTED = (
-    "Expected a Markdown checklist (`- [ ] Do this`), prd.json, spec-kit's tasks.md, Task Master's "
-    "tasks.json, beads' issues.jsonl, a Backlog.md folder, or `gh issue list --json number,title`."
+    "Expected a Markdown checklist (`- [ ] Do this`), task headings or a numbered list; "
+    "prd.json, Task Master's tasks.json, beads' issues.jsonl, a Backlog.md folder, "
+    "or `gh issue list --json number,title`."
 )
 
 
-def read_plan(path: Path, tag: str | None = None) -> Plan:
-    """The plan in a file or a Backlog.md folder."""
+def read_plan(path: Path, tag: str | None = None, format: Format | None = None) -> Plan:
+    """The plan in a file or a Backlog.md folder. `format` says how to read Markdown."""
     text = "" if path.is_dir() else read_text(path)
     if not (path.is_dir() or _is_backlog_task(text)):
-        return parse_plan(text, str(path), tag)
+        return parse_plan(text, str(path), tag, format)
     from .formats import backlog  # The only format that needs YAML.
 
     with _naming(str(path)):
-        return _whole(backlog.read(path), tag)
+        return _whole(backlog.read(path), tag, format)
 
 
-def parse_plan(text: str, origin: str, tag: str | None = None) -> Plan:
+def parse_plan(
+    text: str, origin: str, tag: str | None = None, format: Format | None = None
+) -> Plan:
     """The plan in `text`. Errors start with `origin`."""
     is_json = _JSON.match(text) or (text.strip() and origin.lower().endswith((".json", ".jsonl")))
     with _naming(origin):
-        return _whole(_from_json(text, origin, tag) if is_json else _from_markdown(text), tag)
+        plan = _from_json(text, origin, tag) if is_json else _from_markdown(text, format)
+        return _whole(plan, tag, format)
 
 
-def _from_markdown(text: str) -> Plan:
-    from .formats import checklist, spec_kit  # Their patterns are slow to compile.
-    from .outline import outline
+def _from_markdown(text: str, format: Format | None) -> Plan:
+    from . import markdown  # Its patterns are slow to compile.
 
     if "\x1b" in text and (colour := _COLOUR.search(text)):
         line = text.count("\n", 0, colour.start()) + 1
         raise LoopXError(f"line {line} has a terminal's colour codes. Save it without them.")
-    found = outline(text)
-    return spec_kit.read(found) if spec_kit.recognises(found) else checklist.read(found)
+    return markdown.read(text, format)
 
 
 def _from_json(text: str, origin: str, tag: str | None) -> Plan:
@@ -81,7 +83,9 @@ def _is_backlog_task(text: str) -> bool:
     return len(set(keys)) == 3 and bool(re.search(r"(?i)[\r\n]#+ acceptance criteria", text))
 
 
-def _whole(plan: Plan, tag: str | None) -> Plan:
+def _whole(plan: Plan, tag: str | None, format: Format | None) -> Plan:
+    if format not in (None, plan.format):
+        raise LoopXError(f"--as is for Markdown, and this was read as {plan.format.label}.")
     if tag is not None and plan.format is not Format.TASK_MASTER:
         raise LoopXError(f"--tag is for Task Master, and this was read as {plan.format.label}.")
     if len(plan.items) > MAX_ITEMS:

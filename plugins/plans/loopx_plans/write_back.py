@@ -10,9 +10,10 @@ import attrs
 from loopx_core import LoopXError, read_bytes, write_atomically
 
 from .fields import Fields, field_name
-from .formats import checklist, prd, spec_kit
+from .formats import prd
+from .markdown import LOCATORS
 from .outline import outline
-from .plan import Format, Standing
+from .plan import Format, Item, Standing
 
 _BETWEEN = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
@@ -45,27 +46,26 @@ def tick(text: str, format: Format, done: Container[str]) -> tuple[str, list[str
     """
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     text = text[len(mark) :]
-    first: dict[str, _Edit | None] = {}
-    for item, edit in _stories(text) if format is Format.PRD else _boxes(text, format):
-        first.setdefault(item, edit)
-    edits = [edit for item, edit in first.items() if edit and item in done]
+    found = _stories(text) if format is Format.PRD else _boxes(text, format)
+    edits = [edit for edit in found if edit.id in done]
     pieces, position = [mark], 0
     for edit in sorted(edits, key=lambda edit: edit.start):
         pieces += [text[position : edit.start], edit.text]
         position = edit.end
-    return "".join([*pieces, text[position:]]), [edit.id for edit in edits]
+    return "".join([*pieces, text[position:]]), list(dict.fromkeys(edit.id for edit in edits))
 
 
-def _boxes(text: str, format: Format) -> Iterator[tuple[str, _Edit | None]]:
+def _boxes(text: str, format: Format) -> Iterator[_Edit]:
     found = outline(text)
     # Follow the file's own habit: spec-kit's agents write a capital.
     cross = next((box.mark for box in found.boxes if box.mark in ("x", "X")), "x")
-    for item, box in (spec_kit if format is Format.SPEC_KIT else checklist).located(found):
-        edit = _Edit(item.id, box.offset, box.offset + len(box.mark), cross)
-        yield item.id, None if item.standing is Standing.DONE else edit
+    first: dict[str, Item] = {}
+    for item, box in LOCATORS[format](found):
+        if first.setdefault(item.id, item) is item and item.standing is not Standing.DONE:
+            yield _Edit(item.id, box.offset, box.offset + len(box.mark), cross)
 
 
-def _stories(text: str) -> Iterator[tuple[str, _Edit | None]]:
+def _stories(text: str) -> Iterator[_Edit]:
     top = _members(text, text.index("{"))
     start = next(
         span[0]
@@ -73,9 +73,12 @@ def _stories(text: str) -> Iterator[tuple[str, _Edit | None]]:
         if (span := top.get(field_name(name))) and text[span[0]] == "["
     )
     stories = [(Fields(value, "story"), begin) for value, begin, _ in _values(text, start)]
+    seen = set()
     for story, begin in sorted(stories, key=lambda pair: prd.position(pair[0])):
         item = story.required("id")
-        yield item, None if story.flag("passes") else _pass(item, text, begin)
+        if item not in seen and not story.flag("passes"):
+            yield _pass(item, text, begin)
+        seen.add(item)
 
 
 def _pass(item: str, text: str, start: int) -> _Edit:

@@ -1,12 +1,11 @@
 """Markdown checklists, such as Ralph's fix_plan.md."""
 
 import re
-from collections import Counter
 
 import attrs
 
 from ..outline import Box, Outline, Section
-from ..plan import Format, Item, Plan, Standing, paragraphs, plain, priority_named, slug
+from ..plan import Format, Item, Plan, Standing, distinct, paragraphs, plain, priority_named, slug
 
 _OPTIONAL = {"optional", "future", "future enhancements", "nice to have", "deferred"}
 # `**#12**`, `**US-3**` or `**1.2**`, but not a label such as `**Backend**` or `**P1**`.
@@ -17,12 +16,17 @@ _ID = re.compile(
 
 
 @attrs.frozen
-class _Group:
+class Group:
     """What the headings above an item say about it."""
 
     label: str
     priority: int | None
     optional: str
+
+    def apply_to(self, standing: Standing, reason: str) -> tuple[Standing, str]:
+        if self.optional and standing in (Standing.OPEN, Standing.HELD):
+            return Standing.DEFERRED, f"is under the heading {self.optional!r}"
+        return standing, reason
 
 
 def read(outline: Outline) -> Plan:
@@ -33,16 +37,14 @@ def read(outline: Outline) -> Plan:
 def located(outline: Outline) -> list[tuple[Item, Box]]:
     """Each item with its checkbox. A box with no text is no item."""
     boxes = [box for box in outline.boxes if box.text or box.wrapped]
-    groups = {section: _group(section) for section in outline.sections}
+    groups = {section: group_of(section) for section in outline.sections}
     ids = _ids(boxes)
     return [(_item(box, groups[box.section], ids), box) for box in boxes]
 
 
-def _item(box: Box, group: _Group, ids: dict[Box, str]) -> Item:
+def _item(box: Box, group: Group, ids: dict[Box, str]) -> Item:
     token = _ID.match(box.text)
-    standing, reason = box.standing()
-    if group.optional and standing in (Standing.OPEN, Standing.HELD):
-        standing, reason = Standing.DEFERRED, f"is under the heading {group.optional!r}"
+    standing, reason = group.apply_to(*box.standing())
     return Item(
         id=ids[box],
         title=box.text[token.end() :] if token else box.text or box.sentence(),
@@ -59,25 +61,17 @@ def _item(box: Box, group: _Group, ids: dict[Box, str]) -> Item:
 def _ids(boxes: list[Box]) -> dict[Box, str]:
     """The written id of each box, or else one made from its text that no other box has."""
     ids = {box: token[1] for box in boxes if (token := _ID.match(box.text))}
-    taken = set(ids.values())
-    repeats: Counter[str] = Counter()
-    for box in boxes:
-        if box not in ids:
-            made = stem = slug(box.text) or "item"
-            while made in taken:
-                repeats[stem] += 1
-                made = f"{stem}-{repeats[stem] + 1}"
-            taken.add(made)
-            ids[box] = made
-    return ids
+    unnamed = [box for box in boxes if box not in ids]
+    made = distinct((slug(box.text) or "item" for box in unnamed), ids.values())
+    return ids | dict(zip(unnamed, made, strict=True))
 
 
-def _group(section: Section) -> _Group:
+def group_of(section: Section) -> Group:
     titles = [outer.title for outer in section.lineage() if outer.title]
     # A heading that is a bare number counts something; it is no priority.
     priorities = (priority_named(title) for title in titles if not plain(title).isdigit())
     path = " > ".join(outer.title[:200] for outer in [*section.lineage()][::-1] if outer.level > 1)
-    return _Group(
+    return Group(
         label=f"Section: {path}" if path else "",
         priority=next((priority for priority in priorities if priority is not None), None),
         optional=next((title for title in titles if plain(title) in _OPTIONAL), ""),
