@@ -6,6 +6,7 @@ The names here are light enough for a capability's hooks. What needs git or the 
 
 from .settings import TOKEN_VARIABLES, GitHubSettings, github_settings
 from .values import (
+    FEEDBACK,
     UNTRUSTED,
     Feedback,
     Proposal,
@@ -13,9 +14,11 @@ from .values import (
     diff_attachment,
     feedback_section,
     feedback_todo,
+    finding_line,
 )
 
 __all__ = [
+    "FEEDBACK",
     "TOKEN_VARIABLES",
     "UNTRUSTED",
     "Feedback",
@@ -25,5 +28,6 @@ __all__ = [
     "diff_attachment",
     "feedback_section",
     "feedback_todo",
+    "finding_line",
     "github_settings",
 ]

@@ -4,6 +4,7 @@ from loopx_core import GoalReport, Proof, TodoReport, TodoState, headline
 
 from .markup import code, prose, some
 from .template import Body
+from .values import finding_line
 
 _TODOS = 100
 _MEANINGS = {
@@ -27,7 +28,7 @@ def body_of(goal: GoalReport, summary: str) -> Body:
 
 
 def _line(todo: TodoReport) -> str:
-    line = f"- {prose(headline(todo.title, 200))} ({todo.proof})"
+    line = f"- {prose(headline(todo.title, 200))} ({todo.label})"
     if todo.summary:
         line += f"\n  The agent says: {prose(headline(todo.summary, 300))}"
     return line
@@ -42,7 +43,8 @@ def _proof(goal: GoalReport) -> str:
 
 
 def _findings(done: list[TodoReport]) -> str:
-    lines = [
-        f"- Protected files changed: {some(todo.protected)}" for todo in done if todo.protected
-    ]
-    return "## Findings\n\n" + "\n".join(lines[:_TODOS]) if lines else ""
+    lines = [finding_line(finding) for todo in done for finding in todo.findings]
+    lines += [f"- Protected files changed: {some(t.protected)}" for t in done if t.protected]
+    if len(lines) > _TODOS:
+        lines[_TODOS:] = [f"- … and {len(lines) - _TODOS} more"]
+    return "## Findings\n\n" + "\n".join(lines) if lines else ""

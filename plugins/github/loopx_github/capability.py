@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from loopx_core import (
-    ChangeRequested,
     Evidence,
     GateResolved,
     HealthPacket,
@@ -11,7 +10,6 @@ from loopx_core import (
     Manifest,
     Observation,
     Operation,
-    Role,
     Section,
     State,
     Surface,
@@ -20,24 +18,19 @@ from loopx_core import (
 
 from . import records, views
 from .settings import NAME, TOKEN_VARIABLES, GitHubSettings
-from .values import feedback_section
+from .values import FEEDBACK, feedback_section
 
 _MANIFEST = Manifest(
     api_version=1,
     summary="A pull request for any goal, and its checks and reviews back as todos.",
     settings=GitHubSettings,
+    records=(records.REQUESTS, FEEDBACK),
     secrets=TOKEN_VARIABLES,
 )
 
 
 class PullRequests:
     manifest = _MANIFEST
-
-    @hookimpl
-    def validate(self, observation: Observation, state: State) -> Iterator[str]:
-        ours = isinstance(observation, ChangeRequested) and observation.capability == NAME
-        if ours and state.actor.role is Role.AGENT:
-            yield "An agent cannot change what is kept about a pull request. Ask the owner."
 
     @hookimpl
     def transition(self, observation: Observation, state: State) -> Iterator[Operation]:
@@ -78,7 +71,7 @@ class Follower:
     interval = 60.0
 
     def run(self, kernel: Kernel) -> None:
-        if live := [each for each in records.all_requests(kernel.state()) if not each.ended]:
+        if live := records.live_requests(kernel.state()):
             from .goals import advance_all
 
             advance_all(kernel, live)

@@ -14,10 +14,9 @@ from loopx_core import (
     Note,
     OpenGate,
     Operation,
-    PutRecord,
+    RecordKind,
     State,
     WithdrawGate,
-    structure,
 )
 
 from .settings import NAME
@@ -69,18 +68,20 @@ class Request:
         return self.stage in (Stage.MERGED, Stage.CLOSED)
 
 
+REQUESTS = RecordKind("pull/", Request)
+
+
 def find_request(state: State, goal: str | None) -> Request | None:
-    record = state.record(f"pull/{goal}") if goal else None
-    return structure(record.value, Request) if record else None
+    return REQUESTS.get(state, goal) if goal else None
 
 
-def all_requests(state: State) -> list[Request]:
-    return [structure(record.value, Request) for record in state.records("pull/")]
+def live_requests(state: State) -> list[Request]:
+    return [request for request in REQUESTS.all(state).values() if not request.ended]
 
 
-def save(request: Request) -> PutRecord:
+def save(request: Request) -> Operation:
     summary = f"The pull request of {request.goal}: {request.stage}"
-    return PutRecord(f"pull/{request.goal}", request, goal=request.goal, summary=summary)
+    return REQUESTS.put(request.goal, request, goal=request.goal, summary=summary)
 
 
 def step(request: Request, event: str, summary: str) -> list[Operation]:

@@ -2,7 +2,7 @@
 
 from loopx_core import Health, HealthPacket, Section, State
 
-from .records import Request, Stage, all_requests, find_request
+from .records import Request, Stage, find_request, live_requests
 
 _UNREAD = "The token may not read the {kinds} of {url}, so they make no todos."
 
@@ -37,7 +37,7 @@ def report(state: State) -> Section | None:
 
 
 def health(state: State) -> HealthPacket:
-    live = [request for request in all_requests(state) if not request.ended]
+    live = live_requests(state)
     figures = {"open": sum(request.number is not None for request in live)}
     for request in live:
         if error := state.bookmark(f"error/{request.goal}"):

@@ -15,10 +15,12 @@ from loopx_core import (
     AddGoal,
     AddTodo,
     Configure,
+    Finding,
     Forbidden,
     LoopXError,
     ResolveGate,
     Role,
+    Weight,
     health,
     run,
     run_background,
@@ -192,3 +194,14 @@ def test_health_shows_a_fault_and_what_the_token_cannot_read(project, github, ke
 def test_every_setting_is_documented():
     for name in attrs.fields_dict(GitHubSettings):
         assert f"\n| `{name}` |" in README
+
+
+def test_findings_are_in_the_body(kernel, goal):
+    class Picky:
+        def verify(self, work):
+            return [Finding("style", "It is terse, @all.", Weight.NOTE, path="three.txt", line=1)]
+
+    kernel.register("picky", Picky(), "verifier")
+    more_work(kernel)
+    body = propose(kernel, goal).proposal.body
+    assert "## Findings\n\n- Note at `three.txt:1`: It is terse, ＠all." in body

@@ -20,7 +20,7 @@ from loopx_core import (
 
 from . import branches, memory, proving, views
 from .driver import Steps, exclusively
-from .fixes import Candidate, Fix, FixState, Impact, Risk, find_fix, get_fix, subject
+from .fixes import TRIALS, Candidate, Fix, FixState, Impact, Risk, Trial, find_fix, get_fix, subject
 from .impact import assess
 from .patch import Patch, Preflight, check_patch, patch_between, write_tree
 from .settings import NAME, fix_settings
@@ -140,13 +140,14 @@ class AcceptanceLoop:
         with exclusively(self._kernel):
             state, id = self._kernel.state(), f"patch-{digest_of(subject(patch.base, tree))[:10]}"
             fix = find_fix(state, id) or _new_fix(id, patch, title)
-            finding = proving.finding_for(state, patch.base, tree)
+            trial = TRIALS.get(state, subject(patch.base, tree)) or Trial("", Proof.CLAIMED)
             candidate = Candidate(
                 parent=fix.tip or patch.base,
                 tree=tree,
                 impact=assess(self._repo, change),
-                proof=finding.proof if finding else Proof.CLAIMED,
-                reproduction=finding.reproduction if finding else None,
+                proof=trial.proof,
+                reproduction=trial.reproduction,
+                findings=trial.findings,
             )
             steps = Steps(self._kernel, fix)
             if fix.state in (FixState.FIXING, FixState.REVIEW, FixState.ROLLED_BACK):

@@ -2,6 +2,7 @@
 
 import re
 
+from loopx_github import finding_line
 from loopx_github.markup import clip, code, fenced, inert, prose, some
 
 from loopx_core import Proof, headline, redact
@@ -13,6 +14,11 @@ _SHOWN = 10
 
 def proof_text(candidate: Candidate) -> str:
     """Say what LoopX itself saw, and no more."""
+    findings = "\n".join(map(finding_line, candidate.findings))
+    return "\n\n".join(filter(None, [_proof(candidate), findings and f"Findings:\n\n{findings}"]))
+
+
+def _proof(candidate: Candidate) -> str:
     proof, seen = candidate.proof, candidate.reproduction
     if proof is Proof.CLAIMED:
         return "Not proven: no passing check covers this change."

@@ -14,13 +14,12 @@ from loopx_core import (
     EditGoal,
     Operation,
     PostponeTodo,
-    PutRecord,
+    RecordKind,
     Settings,
     Spend,
     State,
     Turn,
     shortfall,
-    structure,
 )
 
 from .fixes import Fix, get_fix, save
@@ -47,9 +46,12 @@ class Batch:
         return type(getattr(Settings(), name)).parse(self.budgets.get(name, "none"))  # type: ignore[no-any-return]
 
 
+BATCHES = RecordKind("batch/", Batch)
+
+
 def latest(state: State) -> Batch | None:
     records = state.records("batch/", reverse=True, limit=1)
-    return structure(records[0].value, Batch) if records else None
+    return BATCHES.value(records[0]) if records else None
 
 
 def members(state: State, batch: Batch) -> list[Fix]:
@@ -57,7 +59,7 @@ def members(state: State, batch: Batch) -> list[Fix]:
 
 
 def spent(state: State, batch: Batch) -> Spend:
-    return sum((turn.spend for turn in _turns(state, batch)), Spend())
+    return Spend.of(turn.spend for turn in _turns(state, batch))
 
 
 def regroup(
@@ -71,7 +73,7 @@ def regroup(
         given = {key: str(flags.get(key, getattr(project, key))) for key in _MEASURES}
         budgets = {key: value for key, value in given.items() if value.lower() != "none"}
         batch = Batch(id=id, name=name, fixes=tuple(ids), budgets=budgets, started_at=state.now)
-        yield PutRecord(f"batch/{id}", batch, summary=f"{name}: {len(ids)} fixes")
+        yield BATCHES.put(id, batch, summary=f"{name}: {len(ids)} fixes")
     for fix in (get_fix(state, each) for each in ids):
         if fix.batch != id:
             yield save(attrs.evolve(fix, batch=id))
@@ -80,9 +82,9 @@ def regroup(
 
 
 def turn_starting(state: State, fix: Fix, todo: str) -> Iterator[Operation]:
-    if not (record := state.record(f"batch/{fix.batch}")):
+    if not (batch := BATCHES.get(state, fix.batch)):
         return
-    batch, goal = structure(record.value, Batch), state.goal(fix.goal)
+    goal = state.goal(fix.goal)
     turns, used, caps = _turns(state, batch), spent(state, batch), {}
     budgets = {name: batch.budget(name) for name in batch.budgets}
     for name, budget in budgets.items():

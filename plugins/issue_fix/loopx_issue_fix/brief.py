@@ -11,13 +11,13 @@ from .fixes import Fix
 from .memory import lesson, past_fixes
 from .place.context import Context, gather_context
 from .reading import tidy
-from .reports import Report, stored_report
+from .reports import REPORTS, Report
 
 
 def sections(state: State, fix: Fix) -> Iterator[Section]:
     if feedback := feedback_section(state):
         yield feedback
-    if not (report := stored_report(state, fix.id)):
+    if not (report := REPORTS.get(state, fix.id)):
         return
     text = tidy(report.text)
     context = _context(state, fix, report, text)

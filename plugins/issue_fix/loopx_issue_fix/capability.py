@@ -3,17 +3,15 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from loopx_github import TOKEN_VARIABLES
+from loopx_github import FEEDBACK, TOKEN_VARIABLES
 
 from loopx_core import (
-    ChangeRequested,
     Evidence,
     GateResolved,
     HealthPacket,
     Kernel,
     Manifest,
     MergeRequested,
-    Note,
     Observation,
     Operation,
     Refused,
@@ -31,13 +29,16 @@ from loopx_core import (
 
 from . import approval, batches, views, work
 from .events import FixEvent, IssueReported, Offered
-from .fixes import FixState, all_fixes, find_fix
+from .fixes import FIXES, TRIALS, FixState, all_fixes, find_fix
+from .memory import LINKS
+from .reports import REPORTS
 from .settings import NAME, FixSettings
 
 _MANIFEST = Manifest(
     api_version=1,
     summary="Takes a bug report to a proven, approved pull request.",
     settings=FixSettings,
+    records=(FIXES, REPORTS, TRIALS, FEEDBACK, batches.BATCHES, LINKS),
     secrets=TOKEN_VARIABLES,
 )
 
@@ -60,10 +61,6 @@ class IssueFix:
             # What follows from these is written in the capability's name, with its rights.
             case IssueReported() | FixEvent() if state.actor.role is Role.AGENT:
                 yield "An agent cannot start, commit or publish a fix. Ask the owner."
-            case ChangeRequested() if observation.capability == NAME and _forges(
-                observation, state
-            ):
-                yield "An agent cannot change what is kept about a fix. Ask the owner."
             case IssueReported():
                 yield from work.report_problems(state, observation)
             case FixEvent():
@@ -104,12 +101,6 @@ class IssueFix:
         from .brief import sections
 
         return list(sections(state, fix))
-
-
-def _forges(change: ChangeRequested, state: State) -> bool:
-    """The records say what was proven, and which branch is pushed. An agent may only add notes."""
-    only_notes = all(isinstance(operation, Note) for operation in change.operations)
-    return state.actor.role is Role.AGENT and not only_notes
 
 
 class OnApproval:

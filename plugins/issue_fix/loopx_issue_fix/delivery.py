@@ -3,8 +3,9 @@
 import shutil
 from functools import cached_property
 
+import loopx_github.api as api
 from attrs import evolve
-from loopx_github import Feedback, Proposal, Route, api
+from loopx_github import Feedback, Proposal, Route
 from loopx_github.markup import plain
 
 from loopx_core import Kernel, LoopXError

@@ -12,6 +12,7 @@ from loopx_github import diff_attachment
 from loopx_core import (
     Actor,
     Evidence,
+    Finding,
     GoalState,
     Kernel,
     LoopXError,
@@ -141,6 +142,7 @@ class Steps:
             impact=assess(self._repo, patch),
             proof=Proof.CLAIMED if goal.proof is Proof.CLAIMED else covered,
             reproduction=seen,
+            findings=_findings(state, goal.id),
             summary=next((turn.summary for turn in landed if turn.summary), ""),
         )
         self.offer(candidate, patch.diff.text)
@@ -239,6 +241,11 @@ class Steps:
         fix = self.fix
         idle = fix.goal and self._kernel.state().goal(fix.goal).state is GoalState.DONE
         return bool(idle) and fix.state in (FixState.PUBLISHED, FixState.REJECTED)
+
+
+def _findings(state: State, goal: str) -> tuple[Finding, ...]:
+    landed = (turn for turn in reversed(state.turns(goal, limit=200)) if turn.landed)
+    return tuple(dict.fromkeys(finding for turn in landed for finding in turn.findings))[:50]
 
 
 def _proof_of(state: State, fix: Fix) -> Reproduction | None:

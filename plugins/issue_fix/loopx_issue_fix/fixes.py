@@ -8,16 +8,16 @@ from loopx_github import Route
 
 from loopx_core import (
     Evidence,
+    Finding,
     GoalState,
     Note,
     NotFound,
     Operation,
     Proof,
-    PutRecord,
+    RecordKind,
     State,
     did_you_mean,
     digest_of,
-    structure,
 )
 
 from .settings import NAME
@@ -100,6 +100,7 @@ class Candidate:
     proof: Proof
     reproduction: Reproduction | None = None
     summary: str = ""
+    findings: tuple[Finding, ...] = ()
     outgoing: Outgoing | None = None
 
     @property
@@ -191,14 +192,27 @@ class Fix:
         return self.state in (*AT_WORK, FixState.REVIEW, FixState.APPROVED) or self.followed
 
 
+@attrs.frozen
+class Trial:
+    """What `check` showed of a patch that it did not turn away. It is named by its `subject`."""
+
+    check: str
+    proof: Proof
+    reproduction: Reproduction | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+TRIALS = RecordKind("finding/", Trial)
+FIXES = RecordKind("fix/", Fix)
+
+
 def subject(parent: str, tree: str) -> str:
     """Names a change. Git's ids cover every byte and mode."""
     return f"{parent}:{tree}"
 
 
 def find_fix(state: State, id: str | None) -> Fix | None:
-    record = state.record(f"fix/{id}") if id else None
-    return structure(record.value, Fix) if record else None
+    return FIXES.get(state, id) if id else None
 
 
 def get_fix(state: State, id: str) -> Fix:
@@ -211,7 +225,7 @@ def get_fix(state: State, id: str) -> Fix:
 def all_fixes(state: State) -> list[Fix]:
     """Every fix, the most recently changed first."""
     records = sorted(state.records("fix/"), key=lambda record: -record.seq)
-    return [structure(record.value, Fix) for record in records]
+    return [FIXES.value(record) for record in records]
 
 
 def is_shelved(state: State, fix: Fix) -> bool:
@@ -230,8 +244,8 @@ def last_step(state: State, fix: Fix, event: str) -> Evidence:
     return next(each for each in found if each.data and each.data["fix"] == fix.id)
 
 
-def save(fix: Fix) -> PutRecord:
-    return PutRecord(f"fix/{fix.id}", fix, goal=fix.goal, summary=f"{fix.id}: {fix.state.label}")
+def save(fix: Fix) -> Operation:
+    return FIXES.put(fix.id, fix, goal=fix.goal, summary=f"{fix.id}: {fix.state.label}")
 
 
 def step(state: State, fix: Fix, event: str, summary: str) -> list[Operation]:

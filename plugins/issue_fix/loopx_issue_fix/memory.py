@@ -7,10 +7,10 @@ from types import ModuleType
 import attrs
 from loopx_github.markup import one_line
 
-from loopx_core import Kernel, LoopXError, NotFound, PutRecord, State, headline, structure
+from loopx_core import Kernel, LoopXError, NotFound, RecordKind, State, headline
 
 from .fixes import Fix, FixState, all_fixes, find_fix
-from .reports import stored_report
+from .reports import REPORTS
 
 _MEMORY = "reward_memory"
 _SOURCE = "fix "
@@ -35,8 +35,11 @@ class _Link:
     memory: str = ""
 
 
+LINKS = RecordKind("memory/", _Link)
+
+
 def past_fixes(state: State, fix: Fix) -> list[Fix]:
-    link = _link(state, fix.id)
+    link = LINKS.get(state, fix.id)
     return [past for id in (link.recalled if link else ()) if (past := find_fix(state, id))]
 
 
@@ -62,7 +65,7 @@ def catch_up(kernel: Kernel) -> None:
     state = kernel.state()
     fixes = (fix for fix in all_fixes(state) if fix.goal)
     for fix in sorted(fixes, key=lambda fix: not _outcome(fix)):
-        old = _link(state, fix.id)
+        old = LINKS.get(state, fix.id)
         due = old is None or _outcome(fix) not in ("", old.outcome)
         if due and state.is_enabled(_MEMORY, fix.goal):
             # A fault of memory's must not hold a fix up. It is tried again, and `health` has it.
@@ -70,16 +73,11 @@ def catch_up(kernel: Kernel) -> None:
                 api = import_module("loopx_reward_memory")
                 step = _feed_back if _outcome(fix) else _recall
                 link = step(api, kernel, fix, old or _Link())
-                kernel.apply_transition(PutRecord(f"memory/{fix.id}", link, goal=fix.goal))
-
-
-def _link(state: State, fix: str) -> _Link | None:
-    record = state.record(f"memory/{fix}")
-    return structure(record.value, _Link) if record else None
+                kernel.apply_transition(LINKS.put(fix.id, link, goal=fix.goal))
 
 
 def _recall(api: ModuleType, kernel: Kernel, fix: Fix, link: _Link) -> _Link:
-    report = stored_report(kernel.state(), fix.id)
+    report = REPORTS.get(kernel.state(), fix.id)
     hits = api.recall(kernel, report.text if report else fix.title, kind="lesson", limit=50)
     ours = [
         h for h in hits if h.source.startswith(_SOURCE) and h.score >= _RELEVANT * hits[0].score
@@ -92,7 +90,7 @@ def _recall(api: ModuleType, kernel: Kernel, fix: Fix, link: _Link) -> _Link:
 def _feed_back(api: ModuleType, kernel: Kernel, fix: Fix, link: _Link) -> _Link:
     outcome = _outcome(fix)
     for past in link.recalled if outcome in (_ACCEPTED, _FAILED) else ():
-        if used := _link(kernel.state(), past):
+        if used := LINKS.get(kernel.state(), past):
             with suppress(NotFound):  # The owner may have forgotten it.
                 key = f"fix/{fix.id}/{past}/{outcome}"
                 api.reward(kernel, used.memory, helped=outcome == _ACCEPTED, key=key)

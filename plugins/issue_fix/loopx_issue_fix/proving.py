@@ -10,8 +10,6 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-import attrs
-
 from loopx_core import (
     AddGoal,
     AddTodo,
@@ -23,7 +21,6 @@ from loopx_core import (
     Operation,
     Problem,
     Proof,
-    PutRecord,
     Refused,
     SetGoalState,
     State,
@@ -32,40 +29,25 @@ from loopx_core import (
     fetch_snapshot,
     git,
     run,
-    structure,
 )
 
 from .branches import checkout_of, resolve
-from .fixes import Reproduction, subject
+from .fixes import TRIALS, Reproduction, Trial, subject
 from .patch import Patch, partial_tree, patch_between, write_tree
 from .repository import is_test
 from .settings import fix_settings
 from .work import RED_BEFORE, reproduction_in, was_red_before
 
 
-@attrs.frozen
-class Finding:
-    """What `check` showed of a patch that it did not turn away."""
-
-    check: str
-    proof: Proof
-    reproduction: Reproduction | None = None
-
-
 class TurnedAway(Refused):
     """The check shows that the patch fixes nothing."""
-
-
-def finding_for(state: State, base: str, tree: str) -> Finding | None:
-    record = state.record(f"finding/{subject(base, tree)}")
-    return structure(record.value, Finding) if record else None
 
 
 def prove(kernel: Kernel, patch: Patch, check: str) -> None:
     """Keep a finding for the patch, or raise `TurnedAway`. The same check runs only once."""
     repo, state = checkout_of(kernel), kernel.state()
     base, tree = patch.base, write_tree(repo, patch)
-    if (known := finding_for(state, base, tree)) and known.check == check:
+    if (known := TRIALS.get(state, subject(base, tree))) and known.check == check:
         return
     globs = fix_settings(state).tests
     tested = partial_tree(repo, base, tree, lambda path: is_test(path, globs))
@@ -82,8 +64,10 @@ def prove(kernel: Kernel, patch: Patch, check: str) -> None:
     proof = turn.proof if whole else Proof.CLAIMED
     if proof is Proof.PROVEN and not seen:
         proof = Proof.CHECKED
-    key, finding = f"finding/{subject(base, tree)}", Finding(check, proof, seen)
-    kernel.apply_transition(PutRecord(key, finding, summary=f"The patch is {proof}."))
+    trial = Trial(check, proof, seen, turn.findings)
+    kernel.apply_transition(
+        TRIALS.put(subject(base, tree), trial, summary=f"The patch is {proof}.")
+    )
 
 
 @contextmanager

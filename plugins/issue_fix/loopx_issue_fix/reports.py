@@ -2,7 +2,7 @@
 
 import attrs
 
-from loopx_core import State, structure
+from loopx_core import RecordKind
 
 MAX_REPORT_BYTES = 2**20
 
@@ -23,6 +23,4 @@ class Report:
     corrections: tuple[str, ...] = ()
 
 
-def stored_report(state: State, fix: str) -> Report | None:
-    record = state.record(f"report/{fix}")
-    return structure(record.value, Report) if record else None
+REPORTS = RecordKind("report/", Report)

@@ -16,7 +16,6 @@ from loopx_core import (
     GoalState,
     Operation,
     Outcome,
-    PutRecord,
     SetGoalState,
     State,
     Todo,
@@ -29,7 +28,7 @@ from . import replies
 from .approval import withdraw_gate
 from .events import IssueReported
 from .fixes import Fix, FixState, Reply, Reproduction, find_fix, save, step
-from .reports import Report, stored_report
+from .reports import REPORTS, Report
 from .settings import NAME, fix_settings
 
 _REPRODUCE = f"""\
@@ -71,8 +70,8 @@ def reported(state: State, event: IssueReported) -> Iterator[Operation]:
     report, id = event.report, id_for(state, event.report)
     if not (fix := find_fix(state, id)):
         yield from _start(state, event, id)
-    if news := report != stored_report(state, id):
-        yield PutRecord(f"report/{id}", report, goal=id)
+    if news := report != REPORTS.get(state, id):
+        yield REPORTS.put(id, report, goal=id)
     if fix and not event.settings.items() <= state.goal(id).settings.items():
         news = True
         yield EditGoal(id, settings=event.settings)

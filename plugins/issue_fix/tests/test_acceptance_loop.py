@@ -125,7 +125,7 @@ def test_an_agent_cannot_rewrite_a_fix_to_look_proven(shop, kernel):
     records = kernel.acting_as(Actor(Role.AGENT, "a")).for_capability("issue_fix")
     record = records.state().record(f"fix/{gate.fix}")
     forged = record.value | {"candidate": record.value["candidate"] | {"proof": "proven"}}
-    with pytest.raises(Refused, match="An agent cannot change what is kept"):
+    with pytest.raises(Refused, match="An agent cannot"):
         records.apply_transition(PutRecord(record.key, forged))
 
 
