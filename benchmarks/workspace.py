@@ -21,6 +21,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.harness import figure, medians, scratch_project
 from loopx_core import AddGoal, AddTodo, FinishTodo, Kernel, OpenGate, run
+from loopx_core.testing import TestProject
 
 GOAL = "/goals/big"
 PAGES = {
@@ -76,10 +77,14 @@ def serving(todos: int, turns: int) -> Iterator[Served]:
         _add_todos(kernel, todos)
         _copy_turn(kernel, turns, done=todos // 5)
         kernel.apply_transition(OpenGate("May it go on?", todo=f"t{todos}"))
-        server = project.start("serve", "--port", "0", "--json")
-        assert server.stdout
-        printed = json.loads("".join(iter(server.stdout.readline, "}\n")) + "}")
-        yield Served(kernel, urlsplit(printed["url"]).netloc, printed["token"], printed["login"])
+        yield serve(project, kernel)
+
+
+def serve(project: TestProject, kernel: Kernel) -> Served:
+    server = project.start("serve", "--port", "0", "--json")
+    assert server.stdout
+    printed = json.loads("".join(iter(server.stdout.readline, "}\n")) + "}")
+    return Served(kernel, urlsplit(printed["url"]).netloc, printed["token"], printed["login"])
 
 
 def _add_todos(kernel: Kernel, count: int) -> None:

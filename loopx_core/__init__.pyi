@@ -23,7 +23,6 @@ from loopx_core.kernel.decision import (
 )
 from loopx_core.kernel.discovery import EntryPoint as EntryPoint
 from loopx_core.kernel.handle import Kernel as Kernel
-from loopx_core.kernel.health import health as health
 from loopx_core.kernel.history import verify as verify
 from loopx_core.kernel.manifest import Manifest as Manifest
 from loopx_core.kernel.packets import (
@@ -85,6 +84,7 @@ from loopx_core.loop.programs.place import spawn as spawn
 from loopx_core.loop.programs.process import Exit as Exit
 from loopx_core.loop.schedule.background import run_background as run_background
 from loopx_core.loop.schedule.controller import run as run
+from loopx_core.loop.schedule.health import agent_health as agent_health, health as health
 from loopx_core.loop.schedule.outside import submit as submit
 from loopx_core.loop.schedule.planner import (
     PlannerAdapter as PlannerAdapter,
@@ -93,6 +93,7 @@ from loopx_core.loop.schedule.planner import (
 )
 from loopx_core.loop.work.context import fetch_snapshot as fetch_snapshot
 from loopx_core.loop.work.merge import merge_goal as merge_goal
+from loopx_core.loop.work.standards import unapproved as unapproved
 from loopx_core.state.chain import Entry as Entry, digest_of as digest_of
 from loopx_core.state.convert import JSON as JSON, unstructure as unstructure
 from loopx_core.state.errors import (

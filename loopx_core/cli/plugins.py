@@ -100,6 +100,20 @@ def new(name: str, kind: str) -> None:
     emit({"name": name, "kind": kind, "path": str(folder)}, "\n  ".join(steps))
 
 
+def _forget(plugin: str, goal: str | None, user: bool) -> None:
+    """A plugin that was uninstalled has no switch to turn off, so what is stored for it goes."""
+    from loopx_core.state.operations import Configure, EditGoal
+
+    kernel = open_kernel()
+    names = (name for layer in kernel.state().layers(goal) for name in layer)
+    gone = dict.fromkeys(n for n in names if n == f"plugins.{plugin}" or family_of(n) == plugin)
+    change = EditGoal(goal, settings=gone) if goal else Configure(gone)
+    if not kernel.apply_transition(change, scope=Scope.USER if user else Scope.PROJECT).evidence:
+        raise NotFound(f"{plugin} is not installed, and is set elsewhere. See where: loopx health")
+    forgotten = {"name": plugin, "kind": "", "distribution": "", "version": "", "enabled": False}
+    emit(forgotten, f"{plugin} is not installed, so its settings are removed.")
+
+
 def _switch_command(verb: str, on: bool) -> None:
     text = f"Turn a capability, sink or task {'on' if on else 'off'} for this project."
 
@@ -116,6 +130,10 @@ def _switch_command(verb: str, on: bool) -> None:
         switch = {f"plugins.{family}": on}
         if goal and user:
             raise click.UsageError("Give --goal or --user, not both.")
+        layers = kernel.state().layers(goal)
+        if not on and any(family in kernel.plugins.unknown_in(layer) for layer in layers):
+            _forget(family, goal, user)
+            return
         change = EditGoal(goal, settings=switch) if goal else Configure(switch)
         kernel.apply_transition(change, scope=Scope.USER if user else Scope.PROJECT)
         follow_switches(kernel)

@@ -152,6 +152,24 @@ class Plugins:
                 raise Refused(f"The plugin {table} has no settings.")
             settings.table(table, cls)
 
+    def unknown_in(self, layer: Layer) -> dict[str, str]:
+        """Each plugin that a layer turns on or has a table for, and that is not installed.
+
+        It maps to the installed one that it must be a misspelling of, or to nothing.
+        """
+        known = {family_of(name) for kind in _WITH_MANIFEST for name in self.names(kind)}
+        named = (
+            key if table == "plugins" else table
+            for table, dot, key in (name.partition(".") for name in layer)
+            if dot and (table != "plugins" or layer[f"plugins.{key}"] is not False)
+        )
+        unknown = [name for name in named if name not in known]
+        if not unknown:
+            return {}
+        from difflib import get_close_matches
+
+        return {name: "".join(get_close_matches(name, known, 1, 0.75)) for name in unknown}
+
     def _members(self, family: str, kinds: Iterable[PluginKind]) -> list[tuple[PluginKind, str]]:
         everything = [(kind, name) for kind in kinds for name in self.names(kind)]
         if members := [(kind, name) for kind, name in everything if family_of(name) == family]:

@@ -74,8 +74,10 @@ class State:
         goal_id: str | None = None,
         todo_id: str | None = None,
         taken: dict[type, int] | None = None,
+        overlay: Layer | None = None,
     ) -> None:
         self._site, self._store, self._public = site, reader, public
+        self._overlay = overlay
         self._taken = {} if taken is None else taken
         self.actor = actor
         """Who asked for the change, or is looking."""
@@ -255,7 +257,9 @@ class State:
             layers = redact_data(layers, self._site.secrets)
         if owner := goal or (todo and self.todo(todo).goal):
             layers.append(self.goal(owner).settings)
-        return [*layers, self.todo(todo).settings] if todo else layers
+        if todo:
+            layers.append(self.todo(todo).settings)
+        return [*layers, self._overlay] if self._overlay else layers
 
     def settings(self, goal: str | None = None, todo: str | None = None) -> Settings:
         """The settings in force for the project, a goal, or a todo."""

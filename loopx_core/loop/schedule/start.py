@@ -1,22 +1,59 @@
 """Before the first turn is paid for: fix the base, and see that the check can be trusted."""
 
+from loopx_core.kernel.handle import Kernel
+from loopx_core.kernel.health import no_such_plugin
 from loopx_core.kernel.plugins import PluginKind
 from loopx_core.loop.schedule import preflight
 from loopx_core.loop.work.branch import publish
 from loopx_core.loop.work.job import Job
-from loopx_core.state.errors import LoopXError
+from loopx_core.state.errors import Interrupted, LoopXError
 from loopx_core.state.loop_operations import MarkMerged, StartGoal
 from loopx_core.state.operations import Operation
+from loopx_core.state.redaction import redact
 from loopx_core.state.rules.objective import objective_todo
+from loopx_core.state.settings import Layer
 from loopx_core.state.values import CheckRun, Goal, GoalState, TodoStatus
 from loopx_core.system.git import commit_at, git
 from loopx_core.system.patterns import matches
 
+_REFUSED = "refused/"
+
 
 def begin(job: Job) -> CheckRun | None:
     """Make a goal ready for turns. Returns what its check says of the code as it is."""
+    marks, mark = job.kernel.bookmarks(), f"{_REFUSED}{job.goal}"
+    try:
+        first_check = _begin(job)
+    except Interrupted:
+        raise
+    except LoopXError as refusal:
+        marks.set(mark, redact(str(refusal))[:1000])
+        raise
+    if marks.get(mark):
+        marks.set(mark, None)
+    return first_check
+
+
+def last_refusals(kernel: Kernel) -> dict[str, str]:
+    """For each goal whose last run could not begin, why not."""
+    found = kernel.as_loop().bookmarks().items(_REFUSED)
+    return {name.removeprefix(_REFUSED): cause for name, cause in found.items()}
+
+
+def _refuse_misspelt_plugins(job: Job, layers: list[Layer]) -> None:
+    """Its rules would be ignored. One that is like no installed plugin may be another machine's."""
+    for layer in layers:
+        for name, meant in job.kernel.plugins.unknown_in(layer).items():
+            text = f"In the settings, {no_such_plugin(name, meant)}"
+            if meant:
+                raise LoopXError(f"{text}\nSee where: loopx health")
+            job.context.notice(job.goal, text)
+
+
+def _begin(job: Job) -> CheckRun | None:
     kernel, settings = job.kernel, job.settings
     layers = kernel.state().layers(job.goal)
+    _refuse_misspelt_plugins(job, layers)
     for name in kernel.plugins.enabled(PluginKind.CAPABILITY, layers):
         kernel.plugins.load(PluginKind.CAPABILITY, name)
     for name in job.seams.names(PluginKind.VERIFIER):

@@ -12,13 +12,17 @@ from loopx_core import (
     hookimpl,
 )
 
+from .history import IMPORTS
+
 NAME = "plans"
 HOLD = "plans.hold"
 """The kind of gate that stands before an item which its plan marks as blocked."""
 
 
 class Plans:
-    manifest = Manifest(api_version=1, summary="Import a plan file: loopx import FILE")
+    manifest = Manifest(
+        api_version=1, summary="Import a plan file: loopx import FILE", records=(IMPORTS,)
+    )
 
     @hookimpl
     def transition(self, observation: Observation) -> Iterator[Operation]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import attrs
 
-from loopx_core import GoalState, PutRecord, State, digest_of, structure
+from loopx_core import GoalState, PutRecord, RecordKind, State, digest_of
 
 from .plan import Item, Standing
 
@@ -43,21 +43,23 @@ class Import:
         return attrs.evolve(self, table="\n".join(map("\t".join, links)))
 
     @property
-    def _key(self) -> str:
-        return f"import/{self.goal}/{self.number}"
+    def _name(self) -> str:
+        return f"{self.goal}/{self.number}"
 
     def is_stored(self, state: State) -> bool:
-        record = state.record(self._key)
-        return record is not None and structure(record.value, Import) == self
+        return IMPORTS.get(state, self._name) == self
 
     def put(self) -> PutRecord:
-        return PutRecord(self._key, self, goal=self.goal, summary=f"Imported {self.source}")
+        return IMPORTS.put(self._name, self, goal=self.goal, summary=f"Imported {self.source}")
+
+
+IMPORTS = RecordKind("import/", Import)
 
 
 def imports(state: State, goal: str | None) -> list[Import]:
     """The imports into `goal`, or into any goal that is not archived. The latest comes first."""
-    records = sorted(state.records("import/", goal=goal), key=lambda record: -record.seq)
-    found = [structure(record.value, Import) for record in records]
+    records = sorted(state.records(IMPORTS.prefix, goal=goal), key=lambda record: -record.seq)
+    found = [IMPORTS.value(record) for record in records]
     return [one for one in found if goal or state.goal(one.goal).state is not GoalState.ARCHIVED]
 
 

@@ -192,3 +192,9 @@ def test_a_plan_that_can_be_read_in_two_ways_is_refused_until_the_owner_says(tex
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])
 def test_line_ends_make_no_difference(text, ending):
     assert read(text.replace("\n", ending)) == read(text)
+
+
+def test_a_task_goes_on_past_a_heading_that_got_out_of_a_sample():
+    text = "### Task 1: A\n- [x] Step 1: Write\n## Sample\n- [ ] Step 2: Commit\n## End\n- [ ] b\n"
+    (task,) = read(text).items
+    assert (task.standing, task.detail[-6:]) == ("open", "Commit")

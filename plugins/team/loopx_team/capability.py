@@ -8,7 +8,6 @@ from loopx_core import (
     EditTodo,
     Gate,
     GateResolved,
-    Health,
     HealthPacket,
     Manifest,
     Note,
@@ -28,7 +27,8 @@ from loopx_core import (
     hookimpl,
 )
 from loopx_team import briefs, duties, peers, proposals, review
-from loopx_team.members import Member, Unavailable, choose, out_of_budget, roster
+from loopx_team.members import CHARGES, MEMBERS, Member, Unavailable, choose
+from loopx_team.messages import MESSAGES
 from loopx_team.settings import NAME, TeamSettings
 from loopx_team.words import Words, words_of
 
@@ -38,6 +38,16 @@ class Team:
         api_version=1,
         summary="Named agents that ask each other for work and review it",
         settings=TeamSettings,
+        records=(
+            MEMBERS,
+            CHARGES,
+            MESSAGES,
+            duties.DUTIES,
+            peers.REQUESTS,
+            briefs.NOTICES,
+            review.REVIEWS,
+            review.DIFFS,
+        ),
     )
 
     @hookimpl
@@ -79,15 +89,9 @@ class Team:
 
     @hookimpl
     def health(self, state: State) -> HealthPacket:
-        members = roster(state)
-        spent = [short.reason for member in members if (short := out_of_budget(state, member))]
-        summary = f"{len(members)} member{'s' * (len(members) != 1)}"
-        figures = {"members": len(members), "out_of_budget": len(spent)}
-        if spent:
-            return HealthPacket(
-                Health.WARNING, f"{summary}, {len(spent)} out of budget", spent[0], figures
-            )
-        return HealthPacket(Health.OK, summary, figures=figures)
+        from loopx_team.health import team_health
+
+        return team_health(state)
 
 
 def _gate_resolved(state: State, gate: Gate) -> Iterator[Operation]:

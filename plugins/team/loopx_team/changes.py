@@ -51,7 +51,9 @@ def save_member(
             raise LoopXError("The provider `command` needs something to run. Give --command.")
         if not state.is_enabled(NAME):
             yield Configure({f"plugins.{NAME}": True})
-        yield MEMBERS.put(name, member, f"{name} {'joins the team' if new else 'is changed'}")
+        yield MEMBERS.put(
+            name, member, summary=f"{name} {'joins the team' if new else 'is changed'}"
+        )
         for gate in state.gates(state=GateState.OPEN):
             if gate.kind in (UNSTAFFED, UNREVIEWED):
                 yield WithdrawGate(gate.id, "The team has changed.")
@@ -93,7 +95,7 @@ def remove_member(kernel: Kernel, name: str) -> Member:
     """The record stays, so that its work keeps its name and a request to it gets a reason."""
     gone = evolve(_present(kernel.state(), handle(name)), removed=True)
     kernel.for_capability(NAME).apply_transition(
-        lambda _: [MEMBERS.put(gone.name, gone, f"{gone.name} leaves")]
+        lambda _: [MEMBERS.put(gone.name, gone, summary=f"{gone.name} leaves")]
     )
     return gone
 

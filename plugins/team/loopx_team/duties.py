@@ -91,7 +91,7 @@ def staff(state: State, todo: Todo, member: Member | None) -> Iterator[Operation
         yield EditTodo(todo.id, assignee=name, settings=changes)
     if duty != old:
         yield DUTIES.put(
-            todo.id, duty, f"{duty.member or 'No member'} takes {todo.id}", goal=todo.goal
+            todo.id, duty, summary=f"{duty.member or 'No member'} takes {todo.id}", goal=todo.goal
         )
 
 
@@ -133,5 +133,5 @@ def turn_finished(state: State, turn: Turn) -> Iterator[Operation]:
         yield charge(state, name, turn.spend, turn.started_at, turn.goal)
     if name not in (duty := duty_of(state, turn.todo)).authors:
         yield DUTIES.put(
-            turn.todo, duty.joined_by(name), f"{name} worked on {turn.todo}", goal=turn.goal
+            turn.todo, duty.joined_by(name), summary=f"{name} worked on {turn.todo}", goal=turn.goal
         )

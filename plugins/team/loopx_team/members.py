@@ -64,6 +64,7 @@ class Unavailable(NamedTuple):
 
 
 MEMBERS = Shelf("member/", Member)
+CHARGES = Shelf("spend/", Charge)
 
 
 def handle(text: str) -> str:
@@ -72,11 +73,11 @@ def handle(text: str) -> str:
 
 
 def roster(state: State) -> list[Member]:
-    return [member for member in MEMBERS.all(state) if not member.removed]
+    return [member for member in MEMBERS.values(state) if not member.removed]
 
 
 def charges(name: str) -> Shelf[Charge]:
-    return Shelf(f"spend/{name}/", Charge)
+    return Shelf(f"{CHARGES.prefix}{name}/", Charge)
 
 
 def last_charge(state: State, name: str) -> Charge | None:
@@ -86,14 +87,14 @@ def last_charge(state: State, name: str) -> Charge | None:
 def spent(state: State, name: str, goal: str | None = None) -> Spend:
     if goal is None:
         return last.total if (last := last_charge(state, name)) else Spend()
-    return sum((entry.spend for entry in charges(name).all(state, goal=goal)), Spend())
+    return sum((entry.spend for entry in charges(name).values(state, goal=goal)), Spend())
 
 
 def charge(state: State, name: str, spend: Spend, at: float, goal: str | None) -> Operation:
     last = last_charge(state, name)
     number, total = (last.number + 1, last.total + spend) if last else (1, spend)
     entry = Charge(number=number, at=at, spend=spend, total=total)
-    return charges(name).put(ordinal(number), entry, f"{name} spent {spend}", goal=goal)
+    return charges(name).put(ordinal(number), entry, summary=f"{name} spent {spend}", goal=goal)
 
 
 def out_of_budget(state: State, member: Member, running: int = 0) -> Unavailable | None:
@@ -125,7 +126,7 @@ def out_of_budget(state: State, member: Member, running: int = 0) -> Unavailable
 
 def named(state: State, who: str) -> list[Member] | Unavailable:
     """The member of that name, or else the members with that role."""
-    who, everyone = handle(who), MEMBERS.all(state)
+    who, everyone = handle(who), MEMBERS.values(state)
     present = [member for member in everyone if not member.removed]
     by_name = [member for member in present if member.name == who]
     if found := by_name or [member for member in present if member.answers_to(who)]:

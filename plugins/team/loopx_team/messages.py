@@ -46,7 +46,7 @@ class Message:
     reply: Reply | None = None
 
 
-_MESSAGES = Shelf("message/", Message, Visibility.PRIVATE)
+MESSAGES = Shelf("message/", Message, visibility=Visibility.PRIVATE)
 
 
 def post(kernel: Kernel, text: str, *, key: str = "", origin: str = "") -> Message:
@@ -58,21 +58,23 @@ def post(kernel: Kernel, text: str, *, key: str = "", origin: str = "") -> Messa
         raise LoopXError(f"A message to the manager has 1 to {MAX_TEXT:,} characters.")
 
     def change(state: State) -> Iterator[Operation]:
-        number = next((int(last.id[1:]) for last in _MESSAGES.last(state, 1)), 0) + 1
+        number = next((int(last.id[1:]) for last in MESSAGES.last(state, 1)), 0) + 1
         yield keep(Message(id=f"m{number}", text=text.strip(), created_at=state.now, origin=origin))
 
     applied = kernel.for_capability(NAME).apply_transition(change, key=key and f"message/{key}")
-    stored = next(id for id in applied.ids("record.put") if id.startswith(_MESSAGES.prefix))
+    stored = next(id for id in applied.ids("record.put") if id.startswith(MESSAGES.prefix))
     return find(kernel.for_capability(NAME).state(), f"m{int(stored.rpartition('/')[2])}")
 
 
 def keep(message: Message) -> Operation:
     what = "has its reply" if message.reply else "is in the manager's inbox"
-    return _MESSAGES.put(ordinal(int(message.id[1:])), message, f"Message {message.id} {what}")
+    return MESSAGES.put(
+        ordinal(int(message.id[1:])), message, summary=f"Message {message.id} {what}"
+    )
 
 
 def find(state: State, id: str) -> Message:
-    if id[:1] == "m" and (message := _MESSAGES.get(state, id[1:].zfill(len(ordinal(0))))):
+    if id[:1] == "m" and (message := MESSAGES.get(state, id[1:].zfill(len(ordinal(0))))):
         return message
     raise NotFound(f"There is no message {id!r:.60}. See: loopx ask --history")
 
@@ -80,4 +82,4 @@ def find(state: State, id: str) -> Message:
 def conversation(kernel: Kernel, *, limit: int | None = 50) -> list[Message]:
     """The last `limit` messages, oldest first. An agent sees none."""
     state = kernel.for_capability(NAME).state(public=kernel.actor.role is Role.AGENT)
-    return _MESSAGES.last(state, limit)[::-1]
+    return MESSAGES.last(state, limit)[::-1]

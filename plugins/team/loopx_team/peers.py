@@ -164,7 +164,7 @@ def _require_room(state: State, goal: str, made: int) -> None:
 def _record(request: Request, summary: str) -> list[Operation]:
     kind, stands = f"team.{request.state}", f"{request.id} is {request.state.words}"
     return [
-        REQUESTS.put(request.id, request, stands, goal=request.goal),
+        REQUESTS.put(request.id, request, summary=stands, goal=request.goal),
         Note(kind, summary, goal=request.goal, todo=request.id, lineage=request.evidence),
     ]
 
@@ -181,7 +181,7 @@ def ask_from_outside(
 
     `unwritten` are the requests that the same transaction has made so far.
     """
-    stored = (r for r in REQUESTS.all(state, goal=goal) if not r.waiter and not r.settled)
+    stored = (r for r in REQUESTS.values(state, goal=goal) if not r.waiter and not r.settled)
     live = [r for old in stored if (r := request_for(state, old.id)) and not r.settled]
     live += [request for request in unwritten if request.goal == goal]
     if same := next((request for request in live if request.digest == _digest(ask)), None):

@@ -86,7 +86,7 @@ def results(state: State, goal: str | None = None, *, limit: int | None = 50) ->
             delivered[author].append(_delivery(state, todo, latest[id]))
     members = [
         _member(state, member, goal, delivered[member.name])
-        for member in MEMBERS.all(state)
+        for member in MEMBERS.values(state)
         if not member.removed or spent(state, member.name, goal).turns
     ]
     if delivered[""]:
@@ -159,7 +159,7 @@ def _outstanding(state: State, todo: Todo) -> Outstanding:
 
 def sections(surface: Surface, state: State) -> Iterator[Section]:
     """Each member's spend, for the report and the metrics."""
-    spends = {m.name: spent(state, m.name, state.goal_id) for m in MEMBERS.all(state)}
+    spends = {m.name: spent(state, m.name, state.goal_id) for m in MEMBERS.values(state)}
     if surface is Surface.REPORT and (worked := [n for n in spends if spends[n].turns]):
         yield Section("Team", "\n".join(f"- {name}: {spends[name]}" for name in worked))
     if surface is Surface.METRICS and spends:

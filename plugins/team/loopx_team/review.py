@@ -54,7 +54,7 @@ class Review:
 
 
 REVIEWS = Shelf("review/", Review)
-DIFFS = Shelf("diff/", str, Visibility.PRIVATE)
+DIFFS = Shelf("diff/", str, visibility=Visibility.PRIVATE)
 
 
 def reviews_of(state: State, todo: Todo) -> list[Review]:
@@ -147,7 +147,9 @@ def work_offered(state: State, todo: Todo, offer: WorkOffered) -> Iterator[Opera
         settings={"lands": False, "start_from": offer.commit},
     )
     yield EditTodo(todo.id, after=(*todo.after, review.id))
-    yield REVIEWS.put(review.id, review, f"Round {review.round} on {todo.id}", goal=todo.goal)
+    yield REVIEWS.put(
+        review.id, review, summary=f"Round {review.round} on {todo.id}", goal=todo.goal
+    )
     yield DIFFS.put(review.id, offer.diff, goal=todo.goal)
 
 
@@ -187,5 +189,5 @@ def as_reviewer(
     summary = f"{name} {said} {review.of} in round {review.round}"
     if findings:
         summary += f": {headline(findings[0], 200)}"
-    yield REVIEWS.put(review.id, review, f"{review.id}: {review.verdict}", goal=todo.goal)
+    yield REVIEWS.put(review.id, review, summary=f"{review.id}: {review.verdict}", goal=todo.goal)
     yield Note("team.reviewed", summary, data=review, goal=todo.goal, todo=review.of)

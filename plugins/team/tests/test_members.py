@@ -1,4 +1,5 @@
 import time
+from types import SimpleNamespace
 
 import pytest
 from attrs import frozen
@@ -7,6 +8,7 @@ from loopx_team import post
 from loopx_core import (
     Actor,
     AddTodo,
+    EditGoal,
     EditTodo,
     FailureKind,
     LoopXError,
@@ -267,3 +269,23 @@ def test_each_command_replies_in_json(crew):
     assert (changed["out_of_budget"], "max_turns = 0" in changed["reason"]) == (True, True)
     assert loopx("list") == [changed]
     assert loopx("remove", "bob")["removed"]
+
+
+def test_health_names_a_member_who_cannot_start_and_a_name_that_nobody_has(crew):
+    def team_health():
+        return next(packet for packet in health(crew.kernel) if packet.name == "team")
+
+    crew.kernel.register("gone", SimpleNamespace(run=print), "provider")
+    crew.text("add", "alice", "--command", "no-such-agent")
+    crew.text("add", "bob", "--provider", "gone")
+    crew.goal("alice", team_review="alcie")
+    crew.kernel = crew.project.kernel()  # It lacks that provider.
+    assert team_health().status == "failing"
+    for cause in ("alice: The agent's command", "bob: No provider named 'gone'", "mean 'alice'"):
+        assert cause in team_health().summary
+
+    assert "loopx team set bob --provider NAME" in team_health().advice
+    crew.text("set", "alice", "--command", "true")
+    crew.text("set", "bob", "--provider", "command", "--command", "true")
+    crew.kernel.apply_transition(EditGoal("g", settings={"team.review": "bob"}))
+    assert team_health().status == "ok"

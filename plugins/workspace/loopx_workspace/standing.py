@@ -10,6 +10,7 @@ from loopx_core import (
     Goal,
     GoalState,
     Kernel,
+    MergeRequested,
     Settings,
     State,
     Tally,
@@ -18,6 +19,7 @@ from loopx_core import (
     Worker,
     headline,
     should_run,
+    unapproved,
     workers,
 )
 from loopx_workspace.spending import Meter, meters
@@ -26,7 +28,7 @@ from loopx_workspace.spending import Meter, meters
 class Standing(NamedTuple):
     """`idle` says that a turn could start, and that no `loopx run` is there to start it.
 
-    A goal is `mergeable` if it has work to take, and no open gate that puts the work in question.
+    A goal is `mergeable` if it has work to take, and no gate or capability stands in the way.
     """
 
     goal: Goal
@@ -46,7 +48,7 @@ def live_workers(kernel: Kernel) -> list[Worker]:
     return [worker for worker in workers(kernel) if worker.is_alive(now)]
 
 
-def standing(state: State, goal: Goal, alive: Sequence[Worker]) -> Standing:
+def standing(kernel: Kernel, state: State, goal: Goal, alive: Sequence[Worker]) -> Standing:
     packet, tally = should_run(state, goal.id), state.tally(goal.id)
     decision, reason, idle = packet["decision"], packet["reason"], False
     settings = state.settings(goal.id)
@@ -86,8 +88,15 @@ def standing(state: State, goal: Goal, alive: Sequence[Worker]) -> Standing:
         tone,
         reason,
         idle,
-        goal.unmerged and not gates,
+        not gates and _would_merge(kernel, state, goal),
     )
+
+
+def _would_merge(kernel: Kernel, state: State, goal: Goal) -> bool:
+    """Whether a merge would get as far as its check."""
+    if not (goal.unmerged and kernel.root) or unapproved(state, goal):
+        return False
+    return not kernel.validate(MergeRequested(goal=goal.id))
 
 
 def _held(state: State, goal: Goal) -> Todo | None:

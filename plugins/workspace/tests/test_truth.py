@@ -8,10 +8,12 @@ from loopx_core import (
     AddGoal,
     AddTodo,
     CancelTodo,
+    Finding,
     FinishTodo,
     OpenGate,
     ResolveGate,
     SteerGoal,
+    Weight,
     run,
 )
 
@@ -128,3 +130,54 @@ def test_a_shared_link_keeps_its_query_through_signing_in(workspace, page, at):
     page.get_by_label("Token").fill(workspace.token())
     page.keyboard.press("Enter")
     expect(page).to_have_url(link)
+
+
+def test_health_stays_up_when_the_settings_cannot_be_read(project, workspace, page, goal, at):
+    project.write({"loopx.toml": "max_turns = ["})
+    assert page.goto(workspace.url(f"{at}/health")).status == 200
+    expect(page.get_by_role("heading", level=1)).to_contain_text("attention")
+    expect(page.locator("#health")).to_contain_text("loopx.toml is not valid TOML")
+
+
+def test_health_links_a_goals_fault_to_its_mend(kernel, workspace, page, at):
+    kernel.apply_transition(AddGoal("Work", id="work", settings={"command": "cluade -p"}))
+    page.goto(workspace.url(f"{at}/health"))
+    expect(page.locator("#health")).to_contain_text("cluade is not installed")
+    page.get_by_role("link", name="the goal's settings").click()
+    page.locator("[name=command]").fill("true")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#toast")).to_contain_text("Saved")
+    page.get_by_role("link", name="Health").click()
+    expect(page.locator("#health")).not_to_contain_text("Failing")
+
+
+def test_merge_is_not_offered_after_a_deferred_edit_was_rejected(
+    project, kernel, workspace, page, at
+):
+    project.commit({"tests/check.sh": "false\n"})
+    edit = "echo true > tests/check.sh"
+    started(kernel, command=edit, check="sh tests/check.sh", test_edits="defer")
+    kernel.apply_transition(ResolveGate("g1", approve=False))
+    assert kernel.state().goal().unmerged
+    page.goto(workspace.url(f"{at}/goals/work"))
+    expect(page.get_by_role("button", name="Pause")).to_be_visible()
+    expect(page.get_by_role("button", name="Merge")).to_have_count(0)
+
+
+def test_any_verifiers_findings_show_with_the_work(kernel, workspace, page, at, axe):
+    class Picky:
+        def verify(self, work):
+            return [
+                Finding("style", "It uses <b>tabs</b>.", path="work", line=1, detail="1: tab"),
+                Finding("size", "It is short.", Weight.NOTE),
+            ]
+
+    kernel.register("picky", Picky(), "verifier")
+    started(kernel, command="echo $LOOPX_TURN > work", check="test -f work")
+    turn = kernel.state().turns(limit=1)[0].id
+    for path in ("gates/g1", "todos/t1", f"turns/{turn}", "goals/work/report.html"):
+        page.goto(workspace.url(f"{at}/{path}"))
+        expect(page.get_by_role("list", name="Findings").get_by_role("listitem")).to_contain_text(
+            ["Objection It uses <b>tabs</b>. work:1 Found by picky", "Note It is short."]
+        )
+    axe(page)

@@ -16,6 +16,7 @@ _HEADING = re.compile(
 )
 _DONE = re.compile(r"(?i)✅|\[x\]|[(\[](done|completed?)[)\]]")
 _OPTIONAL = re.compile(r"(?i)[(\[]optional[)\]]")
+_LATER_STEP = re.compile(r"(?i)\W*step (?!1\b)\d")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -35,13 +36,17 @@ def _tasks(outline: Outline) -> Iterator[_Task]:
     if not heads:
         return
     ends: dict[Section, int] = {}
+    # Fences inside fences let a sample's headings out. A later step shows that a task goes on.
+    with_steps = {box.section for box in outline.boxes if _LATER_STEP.match(box.text)}
     current = None
     for section in outline.sections:
         is_outside = current and section.level <= current.level and not section.is_bold_line
         if current and (section in heads or is_outside):
-            ends[current], current = section.line, None
+            ends.setdefault(current, section.line)
         if section in heads:
             current = section
+        elif current and section in with_steps:
+            ends.pop(current, None)
     lines = [box.line for box in outline.boxes]
     for section, head in heads.items():
         end = ends.get(section, len(outline.text) + 2)

@@ -57,7 +57,7 @@ def render_goal(visit: Visit, tab: str, **context: object) -> Response:
     stands, (gates, waiting) = visit._once(
         ("heading", visit.kernel.project_id, goal.id),
         lambda: (
-            standing(state, goal, live_workers(visit.kernel)),
+            standing(visit.kernel, state, goal, live_workers(visit.kernel)),
             state.waiting_gates(goal.id, limit=_GATES),
         ),
     )

@@ -75,7 +75,7 @@ class Overview:
         current = [g for of in _CURRENT for g in whole.goals if g.state is of]
         cards, chores = current[:_GOALS], whole.chores[:_CHORES]
         wanted = {goal.id: goal for goal in (*cards, *chores)}
-        stands = {id: standing(state, goal, alive) for id, goal in wanted.items()}
+        stands = {id: standing(kernel, state, goal, alive) for id, goal in wanted.items()}
         self.goals += [(project, stands[goal.id]) for goal in cards]
         self.chores += [(project, stands[goal.id]) for goal in chores]
         self.more_goals += len(current) - len(cards)

@@ -37,8 +37,10 @@ _ACTIONS = {
 def show(visit: Visit) -> object:
     state = visit.state
     todo = state.todo(visit.params["todo"])
+    turns = state.turns(todo=todo.id, limit=_TURNS)
     return visit.render(
         "todo.html",
+        judged=next((turn for turn in turns if turn.commit and turn.ended_at), None),
         todo=todo,
         goal=state.goal(todo.goal),
         spent=todo_spend(state, todo.id),
@@ -46,7 +48,7 @@ def show(visit: Visit) -> object:
         after=[state.todo(id) for id in todo.after[:_LINKED]],
         before=state.dependents(todo.id, limit=_LINKED),
         gates=state.gates(todo=todo.id, newest=True, limit=_LINKED),
-        entries=entries(visit, state.turns(todo=todo.id, limit=_TURNS)),
+        entries=entries(visit, turns),
     )
 
 
