@@ -42,9 +42,12 @@ _EXPORTS = {
         "Calls Command Conventions MixedFile OldCode Preparation Split Toolchain"
     ),
     "loop.judge.verifier": "Check Output Submission Verifier",
-    "loop.programs.confinement": "Sandbox agent_environment",
+    "loop.programs.environment": "agent_environment",
+    "loop.programs.levels": "sandbox_for",
     "loop.programs.place": "spawn",
+    "loop.programs.policy": "Access Confiner Policy Rule",
     "loop.programs.process": "Exit",
+    "loop.programs.sandbox": "Sandbox",
     "loop.schedule.background": "run_background",
     "loop.schedule.controller": "run",
     "loop.schedule.health": "agent_health health",

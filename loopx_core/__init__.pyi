@@ -76,12 +76,17 @@ from loopx_core.loop.judge.verifier import (
     Submission as Submission,
     Verifier as Verifier,
 )
-from loopx_core.loop.programs.confinement import (
-    Sandbox as Sandbox,
-    agent_environment as agent_environment,
-)
+from loopx_core.loop.programs.environment import agent_environment as agent_environment
+from loopx_core.loop.programs.levels import sandbox_for as sandbox_for
 from loopx_core.loop.programs.place import spawn as spawn
+from loopx_core.loop.programs.policy import (
+    Access as Access,
+    Confiner as Confiner,
+    Policy as Policy,
+    Rule as Rule,
+)
 from loopx_core.loop.programs.process import Exit as Exit
+from loopx_core.loop.programs.sandbox import Sandbox as Sandbox
 from loopx_core.loop.schedule.background import run_background as run_background
 from loopx_core.loop.schedule.controller import run as run
 from loopx_core.loop.schedule.health import agent_health as agent_health, health as health

@@ -1,5 +1,6 @@
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -80,3 +81,15 @@ class Loop:
 def loop(project, kernel):
     yield Loop(project, kernel)
     lx.verify(kernel)
+
+
+@pytest.fixture
+def works():
+    """`works("landlock")` is that name. It skips where that sandbox cannot be had."""
+
+    def name_of(name):
+        if obstacle := lx.Plugins().load("sandbox", name).obstacle(lx.Policy(cwd=Path("/"))):
+            pytest.skip(f"needs {name}: {obstacle}")
+        return name
+
+    return name_of

@@ -43,6 +43,7 @@ _METHODS = {
     PluginKind.TASK: "run",
     PluginKind.VERIFIER: "verify",
     PluginKind.TOOLCHAIN: "prepare",
+    PluginKind.SANDBOX: "wrap",
 }
 
 PRESETS: dict[str, Layer] = {

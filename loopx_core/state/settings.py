@@ -61,8 +61,10 @@ class Settings:
     work_dir: str = ""
     in_place: bool = False
     sandbox: bool = False
+    sandbox_network: bool = True
     sandbox_read: tuple[str, ...] = ()
     sandbox_write: tuple[str, ...] = ()
+    unconfined: bool = False
     hide_env: tuple[str, ...] = ()
     hours: Hours | None = None
     every: Duration | None = None

@@ -10,6 +10,8 @@ class Go(Toolchain):
         tests=("*_test.go", "testdata"),
         takes_over=r"(?m)^func TestMain\(",
         lock_files=("go.mod", "go.sum"),
+        folder_variables=("GOPATH", "GOBIN", "GOTMPDIR"),
+        in_home=("~/go/pkg/mod", "~/sdk"),
         cannot_start=(
             r"(?m)^(pattern \S+ directory prefix \S+ does not contain main module"
             r"|go: (go\.mod file not found|cannot find main module)).*$"

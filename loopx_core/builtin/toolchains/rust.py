@@ -22,6 +22,7 @@ class Rust(Toolchain):
         caches=("target",),
         installed=("Cargo.lock",),
         lock_files=("Cargo.lock",),
+        in_home=("~/.rustup", "~/.cargo/registry", "~/.cargo/git", "~/.cargo/config.toml"),
         cannot_start=r"(?m)^error: no such command: .*$",
     )
 

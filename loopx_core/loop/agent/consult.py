@@ -10,7 +10,8 @@ from loopx_core.kernel.handle import Kernel
 from loopx_core.loop.agent.provider import Receipt, TurnRequest
 from loopx_core.loop.agent.result import account_for
 from loopx_core.loop.agent.run import call_provider, only_provider
-from loopx_core.loop.programs.confinement import Sandbox, agent_environment, turn_variables
+from loopx_core.loop.programs.environment import agent_environment, turn_variables
+from loopx_core.loop.programs.levels import sandbox_for
 from loopx_core.loop.programs.logs import Log
 from loopx_core.loop.programs.place import Place
 from loopx_core.loop.programs.process import MARK
@@ -44,12 +45,9 @@ def consult(
         result.parent.mkdir()
         env = agent_environment(kernel, chosen) | turn_variables(kernel, id)
         env |= {"LOOPX_TODO": id, "LOOPX_RESULT": str(result)}
-        readable = map(Path, chosen.sandbox_read)
-        sandbox = (
-            Sandbox.around(kernel, folder, result.parent, readable=readable)
-            if chosen.sandbox
-            else None
-        )
+        sandbox = None
+        if chosen.sandbox:
+            sandbox = sandbox_for(chosen, folder, result.parent, kernel=kernel)
         request = TurnRequest(
             kernel=kernel.acting_as(Actor(Role.AGENT, id)).for_capability(name),
             turn=id,

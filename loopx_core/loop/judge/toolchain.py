@@ -40,6 +40,10 @@ class Conventions:
     """What says which packages to install. When one changes, `setup` runs again."""
     search_paths: tuple[str, ...] = ()
     """Variables that list folders. Those in the owner's checkout are moved to the workdir."""
+    folder_variables: tuple[str, ...] = ()
+    """Variables that name folders which its tools write to. Confined programs may do so too."""
+    in_home: tuple[str, ...] = ()
+    """Paths from `~` that its tools need, and that hold no credential. `--sandbox` shows them."""
     check_variables: Mapping[str, str] = field(factory=dict)
     """Variables that every check gets."""
     cannot_start: str = ""
@@ -147,6 +151,10 @@ class Toolchain(Protocol):
 
     def prepare(self, workdir: Preparation) -> Iterable[str]:
         """Lend a new workdir the owner's packages. Returns the paths made, which never land."""
+        return ()
+
+    def borrowed(self, checkout: Path) -> Iterable[Path]:
+        """The owner's installed packages, wherever they are. No agent or check can write there."""
         return ()
 
     def watched(self, checkout: Path) -> Iterable[Path]:

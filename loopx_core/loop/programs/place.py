@@ -11,8 +11,8 @@ from typing import IO
 
 from attrs import frozen
 
-from loopx_core.loop.programs.confinement import Sandbox
-from loopx_core.loop.programs.process import MARK, Exit, execute, spawned
+from loopx_core.loop.programs.process import MARK, Exit, Wrapped, execute, spawned
+from loopx_core.loop.programs.sandbox import Sandbox
 from loopx_core.state.errors import LoopXError
 
 
@@ -29,7 +29,7 @@ class Place:
     def confine(self, argv: Sequence[str], writable: Iterable[Path] = ()) -> list[str]:
         if "/" not in argv[0] and not shutil.which(argv[0], path=self.env.get("PATH")):
             raise LoopXError(f"{argv[0]} is not installed, or not on the PATH.")
-        return self.sandbox.wrap(argv, self.folder, writable) if self.sandbox else list(argv)
+        return Wrapped(self.sandbox.wrap(argv, self.folder, writable)) if self.sandbox else [*argv]
 
     def shell(self, command: str, timeout: float, on_output: Callable[[bytes], None]) -> Exit:
         argv = self.confine(["/bin/sh", "-c", command])
@@ -56,7 +56,7 @@ def spawn(
     stderr: int | IO[bytes] = subprocess.PIPE,
 ) -> AbstractContextManager["subprocess.Popen[bytes]"]:
     """Start a program outside any turn. It and all that it started end with the block."""
-    argv = sandbox.wrap(argv, cwd, writable) if sandbox else argv
+    argv = Wrapped(sandbox.wrap(argv, cwd, writable)) if sandbox else argv
     return spawned(
         argv, cwd, env, f"{MARK}{os.getpid()}", stdin=stdin, stdout=stdout, stderr=stderr
     )

@@ -6,7 +6,6 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,13 +13,13 @@ from typing import IO, NamedTuple
 
 import psutil
 
+from loopx_core.loop.programs.ending import GRACE, end_marked, ended_with_loopx
 from loopx_core.state.values import CANNOT_START
 from loopx_core.system.files import MAX_BYTES
 
 MARK = "LOOPX_MARK_"
 """Starts the name of a variable that every process of one job inherits, and is known by."""
 
-_GRACE = 3.0
 _TAIL = 16 * 1024
 
 
@@ -40,6 +39,14 @@ class Exit(NamedTuple):
         return self.code not in CANNOT_START
 
 
+class Wrapped(list[str]):
+    """A command line that starts a sandbox's launcher, which starts the program.
+
+    A launcher that stays around the program would die of a signal, and take the program along.
+    So signals pass over the processes that still have this command line.
+    """
+
+
 @contextmanager
 def spawned(
     argv: Sequence[str],
@@ -53,19 +60,23 @@ def spawned(
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Start a program in a session of its own. It and all that it started end with the block."""
     own_mark = f"{mark}_{os.urandom(4).hex()}"
-    with subprocess.Popen(
-        argv,
-        cwd=cwd,
-        env={**env, "PWD": str(cwd), mark: "1", own_mark: "1"},
-        stdin=stdin,
-        stdout=stdout,
-        stderr=stderr,
-        start_new_session=True,
-    ) as process:
+    with (
+        ended_with_loopx(own_mark) as watch,
+        subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env={**env, "PWD": str(cwd), mark: "1", own_mark: "1"},
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+        ) as process,
+    ):
         try:
+            watch(process.pid)
             yield process
         finally:
-            end_marked(own_mark, session=process.pid)
+            end_marked(own_mark, process.pid, launcher=argv if isinstance(argv, Wrapped) else None)
 
 
 def execute(
@@ -94,19 +105,18 @@ def execute(
             output.follow(lambda: stop.is_set() or time.monotonic() > started + timeout)
             code = process.poll()
             if code is None and interrupt_with:
-                _signal_program(process.pid, interrupt_with)
-                deadline = time.monotonic() + _GRACE
+                _signal_program(process.pid, argv, interrupt_with)
+                deadline = time.monotonic() + GRACE
                 output.follow(lambda: time.monotonic() > deadline)
             output.drain()
     return Exit(code, time.monotonic() - started, output.tail.decode(errors="replace"))
 
 
-def _signal_program(pid: int, number: int) -> None:
-    """bubblewrap would die of the signal and kill the program, so it goes to the one inside."""
+def _signal_program(pid: int, argv: Sequence[str], number: int) -> None:
     with suppress(psutil.Error):
         program = psutil.Process(pid)
-        while program.name() == "bwrap" and (inside := program.children()):
-            program = inside[0]
+        while isinstance(argv, Wrapped) and program.cmdline() == argv and program.children():
+            program = min(program.children(), key=psutil.Process.create_time)
         program.send_signal(number)
 
 
@@ -164,65 +174,3 @@ class _Output:
             self._line.clear()
         if len(self._line) <= MAX_BYTES:
             self._line += rest
-
-
-def end_marked(mark: str, session: int | None = None) -> None:
-    """End, each by its id, the processes that carry a mark of ours, and their kin.
-
-    `session` is that of a child that we started. Asks first, and kills after three seconds.
-    """
-    deadline, pause = time.monotonic() + _GRACE, 0.002
-    asked: set[psutil.Process] = set()
-    while alive := _living(_marked(mark, session) | asked):
-        # Parents first: an agent that saw its command die would pay to ask its model why.
-        for process in alive:
-            with suppress(psutil.Error):
-                if time.monotonic() > deadline:
-                    process.kill()
-                elif process not in asked:
-                    process.terminate()
-        if time.monotonic() > deadline + _GRACE:
-            return  # Stuck in the kernel, or another user's by now.
-        asked.update(alive)
-        time.sleep(pause := min(pause * 2, 0.1))
-
-
-def _living(processes: set[psutil.Process]) -> list[psutil.Process]:
-    """Oldest first."""
-    starts = {}
-    for process in processes:
-        with suppress(psutil.Error):
-            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                starts[process] = process.create_time(), process.pid
-    return sorted(starts, key=starts.__getitem__)
-
-
-def _marked(mark: str, session: int | None) -> set[psutil.Process]:
-    found, ours = set(), os.getsid(0)
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            # Session 0 is the kernel's, and our own holds the shell that started us.
-            if (of := os.getsid(pid)) not in (0, ours) and (of == session or _carries(pid, mark)):
-                found.add(psutil.Process(pid))
-    return _with_descendants(found) if found else found
-
-
-def _with_descendants(roots: set[psutil.Process]) -> set[psutil.Process]:
-    """`Process.children` would read the whole table of processes again for each root."""
-    children = defaultdict(list)
-    for pid in psutil.pids():
-        with suppress(psutil.Error):
-            process = psutil.Process(pid)
-            children[process.ppid()].append(process)
-    family = list(roots)
-    for parent in family:
-        if parent.is_running():  # So its id has been no other's meanwhile.
-            family += children.pop(parent.pid, ())
-    return set(family)
-
-
-def _carries(pid: int, mark: str) -> bool:
-    if psutil.LINUX:  # Ten times faster than psutil, and this runs twice a turn.
-        with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:  # noqa: PTH123
-            return f"{mark}=".encode() in file.read()
-    return mark in psutil.Process(pid).environ()

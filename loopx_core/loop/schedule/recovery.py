@@ -7,7 +7,7 @@ from attrs import evolve
 from loopx_core.loop.agent.provider import Receipt
 from loopx_core.loop.agent.result import Account, account_for
 from loopx_core.loop.agent.run import last_checkpoint
-from loopx_core.loop.programs.process import end_marked
+from loopx_core.loop.programs.ending import end_marked
 from loopx_core.loop.settle.conclusion import Conclusion
 from loopx_core.loop.turn import snapshot
 from loopx_core.loop.work.commits import Work

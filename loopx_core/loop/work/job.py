@@ -10,11 +10,14 @@ from typing import Self
 from loopx_core.kernel.seams import Seams
 from loopx_core.loop.events import RunEventKind
 from loopx_core.loop.judge.bench import Answer
-from loopx_core.loop.programs.confinement import Sandbox, agent_environment, turn_variables
+from loopx_core.loop.programs.ending import end_marked
+from loopx_core.loop.programs.environment import agent_environment, turn_variables
 from loopx_core.loop.programs.logs import Log
 from loopx_core.loop.programs.place import Place
-from loopx_core.loop.programs.process import MARK, Exit, end_marked
+from loopx_core.loop.programs.process import MARK, Exit
+from loopx_core.loop.programs.sandbox import store_files
 from loopx_core.loop.work import copies
+from loopx_core.loop.work.confinement import sandbox_of
 from loopx_core.loop.work.context import Context
 from loopx_core.loop.work.leftovers import Leftovers
 from loopx_core.loop.work.workbench import Workbench
@@ -104,17 +107,11 @@ class Job(Workbench):
         return agent_environment(self.kernel, self.settings) | inside | own
 
     def confined(self, folder: Path, env: Mapping[str, str]) -> Place:
-        root, settings = self.owner.root, self.settings
         self.workdir.exchange.mkdir(parents=True, exist_ok=True)
         sandbox = None
-        if settings.sandbox:
-            writable = [folder, self.workdir.exchange]
-            writable += [root / Path(path).expanduser() for path in settings.sandbox_write]
-            readable = [root, *(self.vault.path / name for name in ("objects", "lfs", "borrowed"))]
-            readable += [root / Path(path).expanduser() for path in settings.sandbox_read]
-            if self.owner.has_git:
-                readable.append(self.owner.common_dir)
-            sandbox = Sandbox.around(self.kernel, *writable, readable=readable)
+        if self.settings.sandbox:
+            workdirs = [self.workdir.outer.parents[1]]
+            sandbox = sandbox_of(self, folder, hidden=store_files(self.kernel), workdirs=workdirs)
         return Place(folder, env, sandbox, self.mark, self.stop)
 
     def alone(self) -> AbstractContextManager[object]:

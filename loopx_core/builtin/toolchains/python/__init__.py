@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from loopx_core import Conventions, Exit, Manifest, MixedFile, Preparation, Split, Toolchain
 from loopx_core.builtin.toolchains.python import doctests, packages, sections
 from loopx_core.builtin.toolchains.python.imports import imported_from_checkout
-from loopx_core.builtin.toolchains.python.venv import overlay_venv, owners_venv
+from loopx_core.builtin.toolchains.python.venv import overlay_venv, owners_packages, owners_venv
 
 _CACHES = (".pytest_cache/", ".mypy_cache/", ".ruff_cache/")
 _MAY_NAME_DOCTESTS = ("*.toml", "*.cfg", "*.ini", "*test*.py", "*noxfile.py")
@@ -33,6 +33,7 @@ class Python(Toolchain):
         installed=("_version.py", "*.egg-info", "*.so", "*.mo"),
         lock_files=packages.LOCK_FILES,
         search_paths=("PYTHONPATH",),
+        in_home=("~/.pyenv", "~/.local/share/uv/python"),
         check_variables={"PYTHONDONTWRITEBYTECODE": "1"},
         cannot_start=r"""(?mx) ^(
             \S*python[\d.]*:\ No\ module\ named\ .*\Z
@@ -60,6 +61,9 @@ class Python(Toolchain):
     def prepare(self, workdir: Preparation) -> Iterable[str]:
         venv = owners_venv(workdir.checkout)
         return overlay_venv(workdir.folder, workdir.checkout, venv) if venv else ()
+
+    def borrowed(self, checkout: Path) -> Iterable[Path]:
+        return owners_packages(checkout)
 
     def watched(self, checkout: Path) -> Iterable[Path]:
         venv = owners_venv(checkout)

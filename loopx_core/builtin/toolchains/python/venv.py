@@ -11,6 +11,7 @@ from pathlib import Path
 from loopx_core import remove
 
 _SCRIPT_SIZE = 256 * 1024
+_ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
 
 
 def owners_venv(root: Path) -> Path | None:
@@ -20,6 +21,18 @@ def owners_venv(root: Path) -> Path | None:
     found = [venv for venv in (active, *usual) if (venv / "pyvenv.cfg").is_file()]
     ours = (venv for venv in found if venv.is_relative_to(root) or any(_pointers(venv, root)))
     return next(ours, None) or _poetrys_venv(root)
+
+
+def owners_packages(root: Path) -> list[Path]:
+    """Every place where `pip install` could change what the owner's own Python imports."""
+    found = [Path(os.environ[name]) for name in _ACTIVE if os.environ.get(name)]
+    if venv := owners_venv(root):
+        found.append(venv)
+    for program in filter(None, map(shutil.which, ("python", "python3"))):
+        for prefix in {Path(program).parent.parent, Path(program).resolve().parent.parent}:
+            found += prefix.glob("lib/python3*/site-packages")
+    home = Path.home()
+    return [*found, *home.glob(".local/lib/python3*"), home / ".pyenv/versions"]
 
 
 def _poetrys_venv(root: Path) -> Path | None:
