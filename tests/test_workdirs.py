@@ -463,9 +463,9 @@ def test_the_sandbox_confines_the_agent_and_the_check(loop, project, loopx_home,
     assert not os.path.exists(f"{os.environ['HOME']}/x")  # noqa: PTH110
 
 
-def test_without_bubblewrap_the_sandbox_is_refused(loop, project):
+def test_where_no_sandbox_works_nothing_is_run(loop, project):
     (project.outside / "git").symlink_to(shutil.which("git"))
-    loop.goal("write('new', '')")
+    loop.goal("write('new', '')", sandbox_network=False)
 
     refused = project.loopx("run", "--sandbox", code=1, env={"PATH": str(project.outside)})
 
