@@ -155,3 +155,8 @@ def test_the_function_is_found_within_its_file(repo):
 )
 def test_functions_are_found_in_each_language(path, text):
     assert [each.name for each in definitions(path, text) if not each.is_type] == ["total"]
+
+
+def test_a_long_guide_is_cut_to_its_rules(repo):
+    repo.commit({".github/CONTRIBUTING.md": "Welcome, friend.\n\n" * 900 + "Never use floats.\n"})
+    assert "Never use floats." in context(repo, "line_total is wrong").render()

@@ -1,7 +1,7 @@
 """What the agent is told about the repository: where to look, and the rules that hold there."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 import attrs
@@ -25,6 +25,7 @@ _GUIDES_BYTES = 7_000
 _GUIDE = re.compile(
     r"(?:\.github/|docs/)?contributing(?:\.\w+)?|\.github/copilot-instructions\.md", re.IGNORECASE
 )
+_ON_CHANGES = re.compile(r"(?i)\b(tests?|changelog|news|style|lint|must|never|always|do not)\b")
 _AGENT_GUIDES = ("AGENTS.md", "CLAUDE.md")
 
 
@@ -57,7 +58,7 @@ class Context:
         parts = []
         for path, text in self.guides:
             share = _GUIDES_BYTES // len(self.guides)
-            parts += [f"### Guide: {code(path)}", fenced(clip(text, share))]
+            parts += [f"### Guide: {code(path)}", fenced(_gist(text, share))]
         if self.history:
             parts.append(self.history)
         for lead in self.leads:
@@ -73,15 +74,15 @@ def gather_context(
     folder: Path,
     lead: str,
     text: str,
-    executed: Mapping[str, float] | None = None,
+    executed: Iterable[str] = (),
 ) -> Context:
     """Rank the files of `commit` for a report, with the index that is kept in `folder`.
 
-    `lead` is its title and corrections. `executed` scores the files that a failing test ran.
+    `lead` is its title and corrections. `executed` are the files that a failing test ran.
     """
     clues = clues_in(lead, text)
     with open_index(repo, commit, folder) as index:
-        suspects = rank(index, clues, dict(executed or {}))[:_MAX_FILES]
+        suspects = rank(index, clues, executed)[:_MAX_FILES]
         paths = [suspect.path for suspect in suspects]
         return Context(
             leads=tuple(map(_lead, suspects)),
@@ -89,6 +90,14 @@ def gather_context(
             history=_history(index, clues, paths),
             guides=_guides(repo, commit, paths),
         )
+
+
+def _gist(guide: str, room: int) -> str:
+    """A guide that is too long gives way to its paragraphs on how a change is made."""
+    if len(guide.encode(errors="replace")) > room:
+        paragraphs = guide.replace("\r\n", "\n").split("\n\n")
+        guide = "\n\n".join(filter(_ON_CHANGES.search, paragraphs)) or guide
+    return clip(guide, room)
 
 
 def _lead(suspect: Suspect) -> Lead:
@@ -113,7 +122,7 @@ def _excerpt(suspect: Suspect) -> str:
 
 def _nearest_tests(index: Index, clues: Clues, paths: list[str]) -> tuple[str, ...]:
     """Tests that are like the report, named after the first leads, or changed with them."""
-    leads = {path: 1 / place for place, path in enumerate(paths, 1)}
+    leads = {path: 1 / place**2 for place, path in enumerate(paths, 1)}
     subjects = {signals.subject_of(path): leads[path] for path in reversed(paths)}
     similar = index.tests.matching("words", clues.words, signals.HITS)
     together = signals.changed_with(index, leads, Kind.TEST)

@@ -1,7 +1,7 @@
 """Ranks files in two passes: all of them by the index, then the best by their functions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 import attrs
@@ -10,7 +10,7 @@ from ..repository import read_files
 from . import signals
 from .clues import Clues
 from .index import Index
-from .kinds import Kind, is_aside
+from .kinds import Kind, is_aside, kind_of
 from .search import Collection, Scores, document, words
 from .signals import HITS
 from .syntax import Definition, definitions
@@ -29,13 +29,16 @@ class Signal(StrEnum):
     WORDS = "it has the report's words"
     TITLE = "it has the title's words"
     NAMES = "it has the report's identifiers"
+    CODE_NAMES = "it has names from the report's code"
     PATH = "its path has the report's words"
-    FILE_NAME = "its name is in the report"
+    PATH_TITLE = "its path has the title's words"
     FUNCTION = "a function has the report's words"
+    FUNCTION_TITLE = "a function has the title's words"
     FUNCTION_NAME = "a function's name has the title's words"
     DEFINES = "it defines a name in the report"
     COMMITS = "commits like the report changed it"
-    CHURN = "it changes often"
+    COMMITS_TITLE = "commits like the title changed it"
+    COMMITS_NAMES = "commits about the report's identifiers changed it"
     RELEASE = "it changed shortly before the reported version"
     TESTED = "tests like the report are named after it"
     CO_CHANGED = "it changes together with tests like the report"
@@ -43,27 +46,31 @@ class Signal(StrEnum):
     ASIDE = "it is an example, a tool or data"
 
 
-# Fitted to real reports of eight projects, none of which the published figure is measured on.
+# Fitted to real reports of eight projects, which the published figure leaves out. `EXECUTED` is
+# not fitted: a bug is nearly always in code that its test runs.
 WEIGHTS = {
-    Signal.FRAME: 2.0,
-    Signal.NAMED: 1.0,
-    Signal.MODULE: 0.5,
-    Signal.MESSAGE: 1.1,
-    Signal.WORDS: 0.3,
-    Signal.TITLE: 1.6,
-    Signal.NAMES: 1.1,
-    Signal.PATH: 1.6,
-    Signal.FILE_NAME: 0.2,
-    Signal.FUNCTION: 0.8,
-    Signal.FUNCTION_NAME: 0.4,
-    Signal.DEFINES: 0.8,
-    Signal.COMMITS: 1.7,
-    Signal.CHURN: 0.3,
+    Signal.FRAME: 1.8,
+    Signal.NAMED: 0.9,
+    Signal.MODULE: 0.4,
+    Signal.MESSAGE: 0.9,
+    Signal.WORDS: 0.2,
+    Signal.TITLE: 0.9,
+    Signal.NAMES: 0.5,
+    Signal.CODE_NAMES: 0.8,
+    Signal.PATH: 1.3,
+    Signal.PATH_TITLE: 0.7,
+    Signal.FUNCTION: 0.9,
+    Signal.FUNCTION_TITLE: 0.7,
+    Signal.FUNCTION_NAME: 0.3,
+    Signal.DEFINES: 0.7,
+    Signal.COMMITS: 0.7,
+    Signal.COMMITS_TITLE: 0.9,
+    Signal.COMMITS_NAMES: 1.1,
     Signal.RELEASE: 0.2,
-    Signal.TESTED: 0.3,
-    Signal.CO_CHANGED: 0.8,
-    Signal.EXECUTED: 3.0,
-    Signal.ASIDE: -1.5,
+    Signal.TESTED: 0.2,
+    Signal.CO_CHANGED: 0.6,
+    Signal.EXECUTED: 5.0,
+    Signal.ASIDE: -1.3,
 }
 
 
@@ -88,8 +95,8 @@ class Suspect:
         return sorted((s for s in shares if shares[s] > 0), key=lambda signal: -shares[signal])
 
 
-def rank(index: Index, clues: Clues, executed: Scores) -> list[Suspect]:
-    """The likeliest files first. `executed` scores the files that a failing test has run."""
+def rank(index: Index, clues: Clues, executed: Iterable[str]) -> list[Suspect]:
+    """The likeliest files first. `executed` are the files that a failing test has run."""
     frames, named, lines = signals.mentions(index, clues)
     tests = _scaled(signals.similar_tests(index, clues))
     found = {
@@ -101,16 +108,18 @@ def rank(index: Index, clues: Clues, executed: Scores) -> list[Suspect]:
         Signal.TITLE: index.code.matching("words", clues.lead, HITS),
         Signal.NAMES: index.code.matching("names", clues.names, HITS),
         Signal.PATH: index.code.matching("title", clues.words, HITS),
-        Signal.EXECUTED: executed,
-        Signal.COMMITS: signals.similar_commits(index, clues),
+        Signal.PATH_TITLE: index.code.matching("title", clues.lead, HITS),
+        Signal.CODE_NAMES: index.code.matching("names", clues.code_names, HITS),
+        Signal.EXECUTED: {path: 1.0 for path in executed if kind_of(path) is Kind.CODE},
+        Signal.COMMITS: signals.similar_commits(index, "words", clues.words),
+        Signal.COMMITS_TITLE: signals.similar_commits(index, "words", clues.lead),
+        Signal.COMMITS_NAMES: signals.similar_commits(index, "names", clues.names),
     }
     paths = {path for scores in found.values() for path in scores}
     found |= {
         Signal.CO_CHANGED: signals.changed_with(index, tests, Kind.CODE),
-        Signal.CHURN: signals.churn(index),
         Signal.RELEASE: signals.released(index, clues),
         Signal.TESTED: _tested(paths, tests),
-        Signal.FILE_NAME: _named_like(paths, clues),
         Signal.ASIDE: dict.fromkeys(filter(is_aside, paths), 1),
     }
     table = _by_path(found, paths)
@@ -147,16 +156,6 @@ def _tested(paths: set[str], tests: Scores) -> Scores:
     return {path: subjects.get(signals.subject_of(path), 0) for path in paths}
 
 
-def _named_like(paths: set[str], clues: Clues) -> Scores:
-    """`line_total.py` is named like `LineTotal`, and like the words "line total"."""
-    terms = {name.replace("_", ""): weight for name, weight in clues.names.items()}
-    namesakes = Counter(map(signals.subject_of, paths))
-    return {
-        path: terms.get(subject := signals.subject_of(path), 0) / namesakes[subject] ** 0.5
-        for path in paths
-    }
-
-
 def _look_inside(
     texts: Mapping[str, str], clues: Clues, lines: Mapping[str, list[int]]
 ) -> tuple[dict[Signal, Scores], dict[str, tuple[Definition, ...]]]:
@@ -173,6 +172,7 @@ def _look_inside(
         ),
     )
     by_body = _scaled(collection.matching("words", clues.words, _FUNCTION_HITS))
+    by_title = _scaled(collection.matching("words", clues.lead, _FUNCTION_HITS))
     by_name = _scaled(collection.matching("title", clues.lead, _FUNCTION_HITS))
     definers = Counter(
         name for found in defined.values() for name in {each.name.lower() for each in found}
@@ -191,11 +191,12 @@ def _look_inside(
     }
     scored = defaultdict(list)
     for at, (path, each) in enumerate(functions):
-        body, name = by_body.get(str(at), 0), by_name.get(str(at), 0)
-        for signal, value in ((Signal.FUNCTION, body), (Signal.FUNCTION_NAME, name)):
+        body, title, name = (scores.get(str(at), 0) for scores in (by_body, by_title, by_name))
+        own = {Signal.FUNCTION: body, Signal.FUNCTION_TITLE: title, Signal.FUNCTION_NAME: name}
+        for signal, value in own.items():
             found[signal][path] = max(found[signal].get(path, 0), value)
         in_frame = any(each.first <= line <= each.last for line in lines.get(path, ()))
-        if score := body + name / 3 + min(mentioned(each), 3) / 6 + in_frame / 2:
+        if score := body + title / 2 + name / 3 + min(mentioned(each), 3) / 6 + in_frame / 2:
             scored[path].append((score, each))
     return found, {
         path: tuple(each for _, each in sorted(scored[path], reverse=True)) for path in texts

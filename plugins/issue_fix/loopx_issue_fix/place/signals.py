@@ -67,23 +67,14 @@ def modules(index: Index, clues: Clues) -> Scores:
     return scores
 
 
-def similar_commits(index: Index, clues: Clues) -> Scores:
-    """The files that were changed by commits whose messages are like the report."""
+def similar_commits(index: Index, field: str, terms: Mapping[str, float]) -> Scores:
+    """The files that were changed by commits whose messages have these terms."""
     scores: Scores = defaultdict(float)
-    for id, score in index.commits.matching("words", clues.words, _SIMILAR_COMMITS).items():
+    for id, score in index.commits.matching(field, terms, _SIMILAR_COMMITS).items():
         paths = [path for path in index.history.get(id, ()) if kind_of(path) is Kind.CODE]
         for path in paths:
             scores[path] += score**2 / len(paths)
     return {path: math.sqrt(score) for path, score in scores.items()}
-
-
-def churn(index: Index) -> Scores:
-    """How often each file has changed, with the latest commits counting most."""
-    changes: Scores = defaultdict(float)
-    for age, paths in enumerate(index.history.values()):
-        for path in paths:
-            changes[path] += 0.5 ** (age / 1000)
-    return {path: math.log1p(count) for path, count in changes.items()}
 
 
 def similar_tests(index: Index, clues: Clues) -> Scores:
