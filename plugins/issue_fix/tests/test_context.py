@@ -5,7 +5,7 @@ from loopx_issue_fix.place.syntax import definitions
 from .repos import Repo
 
 FILES = {
-    "src/shop/cart.py": "# filler\n" * 80 + "def line_total(item):\n    return item.price * qty\n",
+    "src/shop/cart.py": "#\n" * 80 + "def line_total(item):\n    return item.price * qty\n",
     "src/shop/cli.py": "from shop.cart import line_total\n\nline_total(None)\n",
     "src/shop/utils.py": "def pad(): ...\n",
     "src/shop/AGENTS.md": "Money is in cents.\n",
@@ -58,9 +58,8 @@ def test_paths_and_identifiers_point_to_files(repo, report, first):
 
 
 def test_a_qualified_name_points_to_its_module(repo):
-    found = context(repo, "Importing shop.utils.nothing fails").leads
-    named = [lead.path for lead in found if "the report names its module" in lead.reasons]
-    assert named == ["src/shop/utils.py"]
+    repo.commit({"a/utils.py": FILES["src/shop/utils.py"], "shop/a/b/utils.py": "def pad(): ..."})
+    assert leads(repo, "Padding fails\nIt is `shop.utils.pad`.")[0] == "src/shop/utils.py"
 
 
 def test_the_context_quotes_the_commit_with_its_history_and_guides(repo):
