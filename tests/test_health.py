@@ -177,3 +177,22 @@ def test_a_program_is_missing_only_beyond_doubt(project, command, fault):
     project.write({"new.sh": "", "copied.sh": ""})
     found = Lookup(project.root).fault(command, brought=["copied.sh"])
     assert (fault in found, bool(found)) == (True, bool(fault))
+
+
+@pytest.mark.parametrize("setting", ["command", "check"])
+def test_the_next_todos_own_program_is_looked_for(project, kernel, setting):
+    add(kernel, command="true")
+    kernel.apply_transition(lx.AddTodo("g", "Go", settings={setting: "pytset -q"}))
+    fault = faults(project)["goal g"]
+    assert "pytset is not installed" in fault
+    follow(project, fault, CMD="true", **{"command=COMMAND": "command=true"})
+    assert faults(project) == {}
+
+
+def test_health_says_when_no_confinement_can_be_had_or_none_is_wanted(project, kernel):
+    off = {f"plugins.{name}": False for name in kernel.plugins.names("sandbox")}
+    add(kernel, command="true", **off)
+    assert "`unconfined = true` in loopx.toml" in faults(project)["confinement"]
+    project.write({"loopx.toml": "unconfined = true"})
+    (packet,) = (packet for packet in lx.health(project.kernel()) if packet.name == "confinement")
+    assert packet.status == "warning"

@@ -169,7 +169,8 @@ def _goal_lines(goal: GoalReport) -> Iterator[str]:
     if goal.todos:
         yield f"\n## {status.progress}\n"
         yield from (line for todo in goal.todos for line in _todo_lines(todo))
-        yield from [f"- … and {goal.more_todos:,} more"] * bool(goal.more_todos)
+        if goal.more_todos:
+            yield f"- … and {goal.more_todos:,} more"
     if any(todo.protected or todo.attempted for todo in goal.todos):
         yield "\n## Protected files that changed\n"
     for todo in goal.todos:
@@ -177,13 +178,14 @@ def _goal_lines(goal: GoalReport) -> Iterator[str]:
         yield from (f"- {path} ({todo.id}, {fate})" for path in todo.protected)
         yield from (f"- {path} ({todo.id}, changed and put back)" for path in todo.attempted)
     for section in goal.sections:
-        yield from [f"\n## {section.title}\n", section.text] * bool(section.text)
+        if section.text:
+            yield from (f"\n## {section.title}\n", section.text)
 
 
 def _todo_lines(todo: TodoReport) -> Iterator[str]:
     yield f"- {todo.id} [{todo.label}] {headline(todo.title)}"
-    files = f"{todo.files_changed} file{'s' * (todo.files_changed != 1)}"
-    names = ", ".join(file.path for file in todo.files[:4]) + ", …" * (todo.files_changed > 4)
+    files = "1 file" if todo.files_changed == 1 else f"{todo.files_changed} files"
+    names = ", ".join(file.path for file in todo.files[:4]) + (", …" if todo.files[4:] else "")
     details = [
         f"{files}, +{todo.added} -{todo.removed}: {names}" if todo.files_changed else "",
         str(todo.spent) if todo.spent.turns else "",

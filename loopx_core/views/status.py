@@ -150,8 +150,8 @@ def status_text(status: Status) -> str:
 
 
 def _more(count: int, noun: str) -> list[str]:
-    more = f"{'at least ' * (count == _GOALS)}{count - _SHOWN}"
-    return [f"… and {more} more. See: loopx {noun} list"] * (count > _SHOWN)
+    more = f"at least {count - _SHOWN}" if count == _GOALS else count - _SHOWN
+    return [f"… and {more} more. See: loopx {noun} list"] if count > _SHOWN else []
 
 
 def _needs(status: Status) -> list[str]:

@@ -17,12 +17,12 @@ from loopx_core.kernel.packets import Health, HealthPacket
 from loopx_core.kernel.plugins import PluginKind
 from loopx_core.kernel.view import State
 from loopx_core.loop.agent.run import only_provider
-from loopx_core.loop.programs.confinement import Sandbox
+from loopx_core.loop.programs.levels import sandbox_for
 from loopx_core.loop.programs.lookup import Lookup
 from loopx_core.loop.schedule.start import last_refusals
 from loopx_core.state.errors import LoopXError, Refused
 from loopx_core.state.settings import Layer, Settings, resolve
-from loopx_core.state.values import LOOP, SETUP, FailureKind, GateState, Goal, GoalState
+from loopx_core.state.values import LOOP, SETUP, FailureKind, GateState, Goal, GoalState, TodoStatus
 from loopx_core.system.checkout import Checkout
 
 _GOALS_NAMED = 20
@@ -67,11 +67,14 @@ def agent_health(state: State, settings: Layer) -> HealthPacket | None:
 
     It is for the `health` hook of a capability that gives todos agents of its own.
     """
-    kernel = Kernel(state._site, LOOP)
+    return _agent_fault(Kernel(state._site, LOOP), None, settings)
+
+
+def _agent_fault(kernel: Kernel, goal: str | None, settings: Layer) -> HealthPacket | None:
     try:
-        chosen = resolve([*state.layers(), settings])
+        chosen = resolve([*kernel.state().layers(goal), settings])
         for name in chosen.providers:
-            packet = provider_health(kernel, name, settings=settings)
+            packet = provider_health(kernel, name, goal, settings=settings)
             if packet and packet.status is not Health.OK:
                 return packet
     except LoopXError as error:
@@ -158,9 +161,26 @@ def _repository(kernel: Kernel, live: Sequence[_Live]) -> None:
         Checkout(kernel.root).require_filters()
 
 
-def _confinement(kernel: Kernel, live: Sequence[_Live]) -> None:
-    if any(each.settings.sandbox for each in live):
-        Sandbox.around(kernel)
+def _confinement(kernel: Kernel, live: Sequence[_Live]) -> list[HealthPacket]:
+    alike: dict[tuple[object, ...], list[_Live]] = {}
+    for each in live:
+        asks = each.settings.unconfined, each.settings.sandbox, each.settings.sandbox_network
+        alike.setdefault((*asks, repr(each.settings.tables.get("plugins"))), []).append(each)
+    packets = (_confinement_of(kernel, group) for group in alike.values())
+    return list({packet.summary: packet for packet in packets}.values())
+
+
+def _confinement_of(kernel: Kernel, group: Sequence[_Live]) -> HealthPacket:
+    goals = _named([each.goal.id for each in group])
+    try:
+        sandbox = sandbox_for(group[0].settings, kernel=kernel)
+    except LoopXError as error:
+        packet = failing(error)
+        return evolve(packet, summary=f"For {goals}: {packet.summary}")
+    if sandbox is None:
+        summary = f"The agents of {goals} can do all that you can."
+        return HealthPacket(Health.WARNING, summary, "Remove the setting `unconfined`.")
+    return HealthPacket(Health.OK, f"Agents and checks are confined by {sandbox.plugin()}.")
 
 
 def _about_goals(kernel: Kernel, live: Sequence[_Live]) -> list[HealthPacket]:
@@ -173,11 +193,12 @@ def _about_goals(kernel: Kernel, live: Sequence[_Live]) -> list[HealthPacket]:
 
 
 def _goal_faults(kernel: Kernel, live: Sequence[_Live]) -> Iterator[HealthPacket]:
-    state, lookup = kernel.state(), kernel.root and Lookup(kernel.root)
+    state, lookup = kernel.state(), Lookup(kernel.root) if kernel.root else None
     gates = {g.goal: g for g in state.gates(state=GateState.OPEN) if g.kind == SETUP}
     refusals = last_refusals(kernel)
     for goal, settings in live:
         found = list(_missing_programs(lookup, goal, settings)) if lookup else []
+        found += _next_todos_faults(kernel, state, lookup, goal)
         if (gate := gates.get(goal.id)) and not found:
             cause, _, advice = gate.question.partition("\n")
             advice += f"\nOnce that is mended, let it try again: loopx gate approve {gate.id}"
@@ -198,6 +219,25 @@ def _missing_programs(lookup: Lookup, goal: Goal, settings: Settings) -> Iterato
         yield HealthPacket(Health.FAILING, fault, mend.format("command"))
     if settings.preflight and (fault := _look_up(lookup, settings.check, settings, in_git)):
         yield HealthPacket(Health.FAILING, f"The check cannot start: {fault}", mend.format("check"))
+
+
+def _next_todos_faults(
+    kernel: Kernel, state: State, lookup: Lookup | None, goal: Goal
+) -> Iterator[HealthPacket]:
+    """A todo may have an agent and a check of its own. Its work may add the check's files."""
+    for todo in state.todos(goal.id, status=TodoStatus.READY, limit=1):
+        if not todo.settings:
+            return
+        settings, mend = state.settings(goal.id, todo.id), f"Correct it: loopx todo set {todo.id}"
+        if lookup and (fault := _look_up(lookup, todo.check, settings, in_git=False)):
+            summary = f"The check of {todo.id} cannot start: {fault}"
+            yield HealthPacket(Health.FAILING, summary, f"{mend} --check CMD")
+        own = next((name for name in ("provider", "command") if name in todo.settings), "")
+        if own and not todo.assignee:  # An assignee's agent is its capability's to ask about.
+            ask = partial(_agent_fault, kernel, goal.id, todo.settings)
+            for packet in answers(kernel, [Probe(todo.id, ask)]):
+                advice = f"{packet.advice}\n{mend} --set {own}={own.upper()}".strip()
+                yield evolve(packet, summary=f"{todo.id}: {packet.summary}", advice=advice)
 
 
 def _command_fault(lookup: Lookup, settings: Settings, *, in_git: bool) -> str:

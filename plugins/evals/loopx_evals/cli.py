@@ -99,7 +99,8 @@ def run(
     broken = any(case.error for case in results.cases)
     failed = broken or (compared.fell if compared else bool(results.failed) and not save)
     parts = [text.scores(results), text.comparison(compared) if compared else ""]
-    parts += [f"See a case with: loopx eval show {kept.id} CASE"] * bool(kept.id and results.failed)
+    if kept.id and results.failed:
+        parts.append(f"See a case with: loopx eval show {kept.id} CASE")
     emit({**_data(kept, results), "comparison": compared}, "\n\n".join(filter(None, parts)))
     if save and not failed:
         results.save(save)

@@ -72,10 +72,10 @@ def _says(text: str, phrase: str) -> bool:
     """Whether a phrase occurs, whatever the case and spacing, but not inside a longer word or
     number: "42" is not in "142" or "42.5"."""
     phrase = _plain(phrase)
-    before = r"(?<![a-z0-9])" * bool(re.match("[a-z0-9]", phrase))
-    after = r"(?![a-z0-9])" * bool(re.match("[a-z0-9]", phrase[-1:]))
-    before += r"(?<!\d[.,])" * phrase[:1].isdigit()
-    after += r"(?![.,]\d)" * phrase[-1:].isdigit()
+    before = r"(?<![a-z0-9])" if re.match("[a-z0-9]", phrase) else ""
+    after = r"(?![a-z0-9])" if re.match("[a-z0-9]", phrase[-1:]) else ""
+    before += r"(?<!\d[.,])" if phrase[:1].isdigit() else ""
+    after += r"(?![.,]\d)" if phrase[-1:].isdigit() else ""
     return re.search(before + re.escape(phrase) + after, _plain(text)) is not None
 
 
@@ -110,9 +110,9 @@ class Answer:
         if pattern is not None:
             yield _check(f"matches {pattern!r}", answer, lambda a: re.search(pattern, a))
         if (number := self.number) is not None:
-            name = f"ends on the number {number:.15g}" + f" ± {self.within:.15g}" * bool(
-                self.within
-            )
+            name = f"ends on the number {number:.15g}"
+            if self.within:
+                name += f" ± {self.within:.15g}"
             yield _check(name, answer, lambda a: self._is_near(a, number))
 
     def _is_near(self, answer: str, number: float) -> bool:

@@ -67,7 +67,7 @@ def comparison(compared: Comparison) -> str:
 
 
 def _change(change: Change) -> str:
-    state = " (fails)" * (change.movement is Movement.NEW and not change.check.passed)
+    state = " (fails)" if change.movement is Movement.NEW and not change.check.passed else ""
     return f"{change.movement:<4}  {change.case}, {change.stage}: {change.check.name}{state}"
 
 
@@ -96,7 +96,7 @@ def case(result: CaseResult) -> str:
     parts.append(("why it is not done", result.cause))
     if trace := result.trace:
         parts += [
-            (f"{use.name}{' (failed)' * (not use.ok)}", f"{use.input}\n→ {use.output}")
+            (use.name if use.ok else f"{use.name} (failed)", f"{use.input}\n→ {use.output}")
             for use in trace.tools or ()
         ]
         parts += [(f"{m.speaker} {m.place}".strip(), m.text) for m in said(trace)]

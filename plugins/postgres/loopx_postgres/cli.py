@@ -133,5 +133,5 @@ def workers(all: bool) -> None:
 def _row(worker: Presence, now: float) -> tuple[str, ...]:
     state = "alive" if worker.alive else f"silent for {(now - worker.seen_at) / 60:,.0f} min"
     work = [f"{todo.project_name}/{todo.goal}/{todo.id} {todo.title}" for todo in worker.todos]
-    on = "; ".join(work[:3]) + f"; and {len(work) - 3} more" * (len(work) > 3)
+    on = "; ".join(work[:3]) + (f"; and {len(work) - 3} more" if work[3:] else "")
     return worker.name, state, f"{len(work)}/{worker.jobs}", on or "-"

@@ -48,7 +48,7 @@ class Schema:
     @property
     def problem(self) -> str:
         """Why LoopX cannot start on it, and what to do. Empty if it can."""
-        named = ", ".join(self.objects[:4]) + " and more" * (len(self.objects) > 4)
+        named = ", ".join(self.objects[:4]) + (" and more" if self.objects[4:] else "")
         formats = f"The database has format {self.format}, and this LoopX uses {len(MIGRATIONS)}."
         return {
             Condition.READY: "",

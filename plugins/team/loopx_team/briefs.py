@@ -57,7 +57,8 @@ def sections(state: State, todo: Todo) -> Iterator[Section]:
         yield Section("Request", text, (f"request/{own.id}",))
     if made := requests_of(state, todo):
         lines = [_account(state, request) for request in made]
-        lines += [_JUDGE] * any(request.state is RequestState.REPORTED for request in made)
+        if any(request.state is RequestState.REPORTED for request in made):
+            lines.append(_JUDGE)
         yield Section("Your requests", "\n".join(lines), tuple(f"request/{r.id}" for r in made))
     if peers := _peers(state, todo, member, own, len(made)):
         names = ", ".join(f"{m.name} ({m.role})" if m.role else m.name for m in peers[:12])

@@ -150,7 +150,8 @@ def _turn_finished(state: State, todo: Todo, turn: Turn) -> Iterator[Operation]:
         words, notices = Words(), [str(problem) for problem in refusal.problems[:5]]
     if reading := review.REVIEWS.get(state, todo.id):
         yield from review.as_reviewer(state, todo, turn, reading, words)
-        notices += ["A reviewer cannot ask peers for work."] * bool(words.ask)
+        if words.ask:
+            notices.append("A reviewer cannot ask peers for work.")
     else:
         for step in peers.as_asker(state, todo, duties.worker(state, turn) or turn.agent, words):
             if isinstance(step, str):

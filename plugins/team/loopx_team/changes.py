@@ -116,7 +116,9 @@ def request(kernel: Kernel, goal: str | None, ask: Ask, check: str) -> Request:
     def change(state: State) -> list[Operation]:
         request, operations = ask_from_outside(state, state.goal(goal).id, ask, OWNER)
         made.append(request)
-        return operations + [EditTodo(request.id, settings={"check": check})] * bool(check)
+        if check:
+            operations.append(EditTodo(request.id, settings={"check": check}))
+        return operations
 
     kernel.for_capability(NAME).apply_transition(change)
     return made[-1]

@@ -150,7 +150,13 @@ def _row(member: JSON) -> tuple[str, ...]:
     budget = ", ".join(f"{name[4:]} {amount}" for name, amount in member["budget"].items())
     words = (member["name"], member["role"], member["provider"], budget)
     name, role, provider, budget = (word or "-" for word in words)
-    return name, role, provider, budget + " (spent)" * member["out_of_budget"], str(member["spent"])
+    return (
+        name,
+        role,
+        provider,
+        f"{budget} (spent)" if member["out_of_budget"] else budget,
+        str(member["spent"]),
+    )
 
 
 @team.command()
@@ -206,14 +212,16 @@ def results_(goal: str | None, everything: bool) -> None:
 
 def _paragraphs(found: Results) -> Iterator[str]:
     for member in found.members:
-        about = ", ".join(filter(None, (member.role, member.provider, "removed" * member.removed)))
+        about = ", ".join(
+            filter(None, (member.role, member.provider, "removed" if member.removed else ""))
+        )
         title = (
             f"{member.name}{about and f' ({about})'}: {member.spent}"
             if member.name
             else "No member"
         )
         rows = [
-            (work.todo, work.proof or "review", work.title, work.note, f"[{work.evidence}]")
+            (work.todo, work.proof or "reviewed", work.title, work.note, f"[{work.evidence}]")
             for work in member.delivered
         ]
         yield _under(title, table(rows), member.reason)

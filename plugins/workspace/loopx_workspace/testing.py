@@ -16,7 +16,7 @@ import httpx
 import pytest
 from jinja2 import BytecodeCache
 from jinja2.bccache import Bucket
-from playwright.sync_api import Browser, Page, expect, sync_playwright
+from playwright.sync_api import Browser, ConsoleMessage, Page, expect, sync_playwright
 
 from loopx_core import Kernel
 from loopx_workspace.pages import Pages
@@ -115,10 +115,15 @@ def chromium(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Browser]:
 def page(chromium: Browser, workspace: Workspace) -> Iterator[Page]:
     """The home page, as the owner. A script's error, or anything blocked, fails the test."""
     faults: list[str] = []
+
+    def note_if_blocked(message: ConsoleMessage) -> None:
+        if "Content Security" in message.text:
+            faults.append(message.text)
+
     with chromium.new_context(reduced_motion="reduce") as context:
         context.set_default_timeout(_PATIENCE * 1000)
         context.on("weberror", lambda error: faults.append(str(error.error)))
-        context.on("console", lambda m: faults.extend([m.text] * ("Content Security" in m.text)))
+        context.on("console", note_if_blocked)
         opened = context.new_page()
         opened.goto(workspace.login_link())
         yield opened

@@ -106,7 +106,7 @@ def test_a_faulty_handler_is_logged_and_not_shown(kernel, caplog):
 
 def test_pages_that_cannot_be_loaded_show_in_health(workspace, at):
     health = words(workspace.client().get(f"{at}/health"))
-    assert "broken (pages) They cannot be loaded: ModuleNotFoundError" in health
+    assert "broken (pages) Failing They cannot be loaded: ModuleNotFoundError" in health
 
 
 def test_a_command_opens_the_workspace_at_its_own_page(project, kernel):

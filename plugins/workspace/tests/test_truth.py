@@ -69,8 +69,9 @@ def test_counts_hold_what_was_given_up_and_leave_reviews_out(kernel, workspace, 
     kernel.apply_transition([CancelTodo("t4"), CancelTodo("t5")])
     expect(page.locator("#goals")).to_contain_text("3 of 5 todos done, 2 cancelled")
     page.goto(workspace.url(goal))
-    for text in ("3 of 5 done", "3 claimed", "2 cancelled", "1 review"):
+    for text in ("3 of 5 done", "3 claimed", "2 cancelled"):
         expect(page.locator("#figures")).to_contain_text(text)
+    expect(page.locator("#lane-done h2")).to_have_text("Done 3 and 1 review")
     expect(page.locator("#todo-t6")).to_contain_text("Reviewed")
 
 

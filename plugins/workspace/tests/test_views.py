@@ -276,7 +276,7 @@ def test_the_graph_runs_left_to_right_and_no_boxes_overlap(dependencies):
 def test_health_names_a_plugin_that_is_failing(kernel, client, at):
     kernel.register("hollow", object())
     health = words(client.get(f"{at}/health"))
-    assert "attention hollow The capability hollow cannot be loaded" in health
+    assert "attention hollow Failing The capability hollow cannot be loaded" in health
     assert "No run is going" in health
 
 

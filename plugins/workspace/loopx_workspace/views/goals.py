@@ -48,6 +48,7 @@ class Lane(NamedTuple):
     title: str
     todos: list[Todo]
     total: int
+    reviews: int
 
 
 def render_goal(visit: Visit, tab: str, **context: object) -> Response:
@@ -81,7 +82,12 @@ def board(visit: Visit) -> object:
     state, goal = visit.state, _goal(visit)
     tally = state.tally(goal.id)
     lanes = [
-        Lane(title, _cards(state, goal, tally, statuses), sum(tally.status[s] for s in statuses))
+        Lane(
+            title,
+            _cards(state, goal, tally, statuses),
+            sum(tally.status[s] for s in statuses),
+            sum(tally.reviews[s] for s in statuses),
+        )
         for title, statuses in COLUMNS.items()
     ]
     agents = {turn.todo: turn.agent for turn in state.turns(goal.id, running=True, limit=_CARDS)}

@@ -165,9 +165,12 @@ def project(visit: Visit) -> object:
 def all_goals(visit: Visit) -> object:
     state = visit.state
     whole = totals(state)
-    chores = {goal.id for goal in whole.chores}
-    goals = sorted(whole.goals, key=lambda goal: goal.id not in chores)
-    return visit.render("goals.html", goals=goals, whole=whole, tally=state.tally)
+    needs = {goal.id: "Not merged" for goal in whole.to_merge}
+    needs |= {goal.id: "Budget spent" for goal in whole.out_of_budget}
+    needs |= {goal.id: "Needs you" for goal in whole.stuck}
+    needs |= {gate.goal: "Needs you" for gate in state.waiting_gates()[0] if gate.goal}
+    goals = sorted(whole.goals, key=lambda goal: goal.id not in needs)
+    return visit.render("goals.html", goals=goals, whole=whole, needs=needs, tally=state.tally)
 
 
 @pages.get("/p/{project}/new")
