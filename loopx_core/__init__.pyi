@@ -25,6 +25,7 @@ from loopx_core.kernel.discovery import EntryPoint as EntryPoint
 from loopx_core.kernel.handle import Kernel as Kernel
 from loopx_core.kernel.history import verify as verify
 from loopx_core.kernel.manifest import Manifest as Manifest
+from loopx_core.kernel.merged import is_unmerged as is_unmerged
 from loopx_core.kernel.packets import (
     Card as Card,
     Column as Column,
@@ -57,6 +58,8 @@ from loopx_core.loop.agent.provider import (
     TurnRequest as TurnRequest,
 )
 from loopx_core.loop.agent.result import TurnResult as TurnResult
+from loopx_core.loop.deliver.delivery import GoalWork as GoalWork, goal_work as goal_work
+from loopx_core.loop.deliver.merge import merge_goal as merge_goal
 from loopx_core.loop.events import RunEvent as RunEvent, RunEventKind as RunEventKind
 from loopx_core.loop.judge.judge import Judgement as Judgement
 from loopx_core.loop.judge.protection import ProtectedEdits as ProtectedEdits
@@ -87,6 +90,19 @@ from loopx_core.loop.programs.policy import (
 )
 from loopx_core.loop.programs.process import Exit as Exit
 from loopx_core.loop.programs.sandbox import Sandbox as Sandbox
+from loopx_core.loop.review.changes import (
+    drop_todo as drop_todo,
+    revise_todo as revise_todo,
+    reword_todo as reword_todo,
+    sync_goal as sync_goal,
+)
+from loopx_core.loop.review.diff import (
+    DiffPart as DiffPart,
+    GoalDiff as GoalDiff,
+    diff_files as diff_files,
+    diff_text as diff_text,
+    goal_diff as goal_diff,
+)
 from loopx_core.loop.schedule.background import run_background as run_background
 from loopx_core.loop.schedule.controller import run as run
 from loopx_core.loop.schedule.health import agent_health as agent_health, health as health
@@ -96,8 +112,8 @@ from loopx_core.loop.schedule.planner import (
     ProviderPlanner as ProviderPlanner,
     propose_plan as propose_plan,
 )
+from loopx_core.loop.schedule.taking import take_todo as take_todo
 from loopx_core.loop.work.context import fetch_snapshot as fetch_snapshot
-from loopx_core.loop.work.merge import merge_goal as merge_goal
 from loopx_core.loop.work.standards import unapproved as unapproved
 from loopx_core.state.chain import Entry as Entry, digest_of as digest_of
 from loopx_core.state.convert import JSON as JSON, unstructure as unstructure
@@ -223,6 +239,11 @@ from loopx_core.system.http import (
     HTTPReply as HTTPReply,
     HTTPUnreachable as HTTPUnreachable,
     http_request as http_request,
+)
+from loopx_core.system.publishing import (
+    make_commit as make_commit,
+    make_tree as make_tree,
+    push_commit as push_commit,
 )
 from loopx_core.system.repository import Blob as Blob, Change as Change
 from loopx_core.views.report import (

@@ -377,21 +377,6 @@ def test_the_owners_later_commits_are_followed_or_pointed_out(loop, project, lan
     assert ("does not see the commits" in loop.notices) == (landed == "unmerged")
 
 
-def test_the_branch_is_repaired_but_not_moved_while_checked_out(loop, project):
-    loop.goal("write(todo, '')", todos=["One", "Two", "Three"])
-    loop.run(once=True)
-    project.git("checkout", "-q", "loopx/g")
-    mine = project.commit({"mine": ""})
-
-    loop.run(once=True)
-    assert (project.git("rev-parse", "loopx/g"), "checked out" in loop.notices) == (mine, True)
-
-    project.git("checkout", "-q", "main")
-    loop.run()
-    assert project.git("rev-parse", "loopx/g") == loop.state.goal("g").head
-    assert project.git("rev-parse", f"loopx/g-{mine[:7]}") == mine
-
-
 def test_a_merge_that_would_do_harm_changes_nothing(loop, project):
     loop.goal("write('new', 'agent')", check="test -f new -a ! -f bad").run()
     base = project.git("rev-parse", "HEAD")

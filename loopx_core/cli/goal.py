@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from loopx_core.cli import review
 from loopx_core.cli.output import (
     ROWS,
     Group,
@@ -101,7 +102,8 @@ def show(id: str | None) -> None:
     status = goal_status(state, found.id)
     rows = [("state", f"{found.state}. {status.reason}"), ("spent", str(found.spent))]
     rows.append(("todos", status.progress))
-    rows += [("work", f"{found.head[:10]}, on {found.branch}")] * found.unmerged
+    if status.unmerged:
+        rows.append(("work", f"{found.head[:10]}, on {found.branch}"))
     rows += [(f"steer {number}", text) for number, text in enumerate(found.steering, 1)]
     named = {name: value for layer in state.layers(found.id) for name, value in layer.items()}
     settings = state.settings(found.id)
@@ -180,7 +182,7 @@ def _state_command(name: str, state: GoalState, text: str) -> None:
             from loopx_core.loop.work.context import Context
 
             # If their `loopx run` was killed, nobody else will end these agents.
-            recover_abandoned(Context(kernel), found.id, set())
+            recover_abandoned(Context(kernel.for_goal(found.id)), found.id, set())
         emit(_status(found.id), f"Goal {found.id} is {state}.")
 
 
@@ -237,24 +239,5 @@ def unsteer(id: str | None, number: int | None) -> None:
     emit(_status(found.id), f"No later brief of {found.id} will say: {headline(text)}")
 
 
-@goal.command()
-@_goal_argument
-@click.option("--no-check", is_flag=True, help="Merge without running the check.")
-@json_option
-def merge(id: str | None, no_check: bool) -> None:
-    """Merge a goal's work into your checkout. The merged result must pass the check.
-
-    \b
-    Example:
-      loopx goal merge
-    """
-    from loopx_core.cli.display import Display
-    from loopx_core.loop.work.merge import goal_to_merge, merge_goal
-
-    kernel, display = open_kernel(), Display()
-    found = goal_to_merge(kernel, id)
-    try:
-        text = merge_goal(kernel, found.id, check=not no_check, listener=display)
-    finally:
-        display.clear()
-    emit(_status(found.id), text)
+for _command in (review.diff, review.sync, review.merge):
+    goal.add_command(_command)

@@ -1,5 +1,7 @@
 """`loopx todo`."""
 
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
@@ -28,12 +30,13 @@ from loopx_core.state.operations import (
     ReopenTodo,
 )
 from loopx_core.state.units import Duration, local_time
-from loopx_core.state.values import Todo, TodoStatus, headline
+from loopx_core.state.values import Todo, TodoState, TodoStatus, headline
 from loopx_core.views.totals import todo_spend
 
 _OVER = (TodoStatus.DONE, TodoStatus.CANCELLED)
 _goal_option = click.option("--goal", metavar="GOAL", help="The goal, if the project has several.")
 _token_option = click.option("--token", default="", help="The token that `todo claim` gave.")
+_yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask if other todos reopen.")
 _after_option = click.option(
     "--after", multiple=True, metavar="ID", help="A todo that comes first. Repeatable."
 )
@@ -209,6 +212,9 @@ def show(id: str) -> None:
         rows.append(("spent", str(spent)))
     if found.progress.work and not found.proof:
         rows.append(("work", f'git --git-dir "{state.snapshots}" show {found.progress.work[:10]}'))
+    if (kept := open_kernel().project_folder / "kept" / id).exists():
+        rows.append(("kept", f"{kept} has the agent's stashes, branches and ignored files"))
+    rows += [("comment", text) for text in found.comments]
     rows += [(t.id, t.reason or "Running.") for t in reversed(state.turns(todo=id, limit=8))]
     text = "\n".join(
         filter(
@@ -288,30 +294,126 @@ def release(id: str, token: str) -> None:
     Example:
       loopx todo release t1
     """
-    _apply(ReleaseTodo(id, token=token), id, f"Todo {id} is open.")
+    kernel = open_kernel()
+    found = kernel.state().todo(id)
+    if not found.finished and _is_taken(found):
+        from loopx_core.loop.agent.result import TurnResult
+        from loopx_core.loop.schedule.outside import submit
+        from loopx_core.state.values import Outcome
+
+        submit(kernel, id, token=token, result=TurnResult(outcome=Outcome.PROGRESS))
+        emit(kernel.state().todo(id), f"Todo {id} is open. The agent goes on from your work.")
+    else:
+        _apply(ReleaseTodo(id, token=token), id, f"Todo {id} is open.")
+
+
+def _is_taken(found: Todo) -> bool:
+    from loopx_core.loop.schedule.taking import is_taken
+
+    return is_taken(open_kernel(), found)
 
 
 @todo.command()
 @click.argument("id")
 @json_option
-def cancel(id: str) -> None:
-    """Drop a todo. Those that waited for it go on.
+def take(id: str) -> None:
+    """Work on a todo yourself, in a workdir that has the agent's work so far.
+
+    \b
+    Example:
+      loopx todo take t3
+    """
+    from loopx_core.loop.schedule.taking import take_todo
+
+    kernel = open_kernel()
+    folder = take_todo(kernel, id)
+    emit(
+        unstructure(kernel.state().todo(id)) | {"folder": str(folder)},
+        f"{id} is yours, in:\n  {folder}\n"
+        f"Have it judged: loopx todo done {id}    Or hand it back: loopx todo release {id}",
+    )
+
+
+def _confirmation(id: str, yes: bool) -> Callable[[Sequence[str]], bool]:
+    """Says which todos will reopen before anything changes, and asks if somebody is there."""
+
+    def confirm(others: Sequence[str]) -> bool:
+        warn(f"This needs the work of {id}, and will be open again: {', '.join(others)}.")
+        return yes or not sys.stdin.isatty() or click.confirm("Go on?", default=True, err=True)
+
+    return confirm
+
+
+@todo.command()
+@click.argument("id")
+@_yes_option
+@json_option
+def cancel(id: str, yes: bool) -> None:
+    """Drop a todo. If it is done, its work is taken out of the goal's, and kept.
 
     \b
     Example:
       loopx todo cancel t3
     """
-    _apply(CancelTodo(id), id, f"Todo {id} is cancelled.")
+    kernel = open_kernel()
+    found, text = kernel.state().todo(id), f"Todo {id} is cancelled."
+    if found.state is not TodoState.DONE:
+        _apply(CancelTodo(id), id, text)
+        return
+    from loopx_core.cli.review import showing_checks
+    from loopx_core.loop.review.changes import drop_todo
+
+    with showing_checks() as listener:
+        drop_todo(kernel, id, confirm=_confirmation(id, yes), listener=listener)
+    emit(
+        kernel.state().todo(id),
+        f"Todo {id} is cancelled, and its work is out. To have it back: loopx todo reopen {id}\n"
+        f"Finish the goal without it: loopx run {found.goal}",
+    )
 
 
 @todo.command()
 @click.argument("id")
+@click.option(
+    "-m", "--message", default="", help="What to change. The agent gets it with the diff."
+)
+@_yes_option
 @json_option
-def reopen(id: str) -> None:
-    """Make a finished or deferred todo open again.
+def reopen(id: str, message: str, yes: bool) -> None:
+    """Make a finished or deferred todo open again. A revision folds into its commit.
 
     \b
     Example:
-      loopx todo reopen t3
+      loopx todo reopen t3 -m "Keep the old name as an alias"
     """
-    _apply(ReopenTodo(id), id, f"Todo {id} is open.")
+    kernel = open_kernel()
+    found = kernel.state().todo(id)
+    text = f"Todo {id} is open. Go on: loopx run {found.goal}"
+    if found.state is not TodoState.DONE:
+        _apply(ReopenTodo(id, comment=message), id, text)
+        return
+    from loopx_core.cli.review import showing_checks
+    from loopx_core.loop.review.changes import revise_todo
+
+    with showing_checks() as listener:
+        revise_todo(kernel, id, message, confirm=_confirmation(id, yes), listener=listener)
+    emit(kernel.state().todo(id), text)
+
+
+@todo.command()
+@click.argument("id")
+@click.option("-m", "--message", default="", help="The message. Without it, your editor opens.")
+@json_option
+def reword(id: str, message: str) -> None:
+    """Change the message of a done todo's commit.
+
+    \b
+    Example:
+      loopx todo reword t3 -m "fix(dates): accept two-digit years"
+    """
+    from loopx_core.cli.review import edited
+    from loopx_core.loop.review.changes import reword_todo
+
+    kernel = open_kernel()
+    reword_todo(kernel, id, lambda old: message or edited(old))
+    emit(kernel.state().todo(id), f"The commit of {id} has its new message.")

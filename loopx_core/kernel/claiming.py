@@ -1,5 +1,6 @@
 """Claiming a todo for somebody who works outside the loop."""
 
+from loopx_core.kernel.claim_marks import ClaimMarks
 from loopx_core.kernel.decision import Decision, is_free, next_free, should_run
 from loopx_core.kernel.handle import Kernel, current_turn
 from loopx_core.kernel.pipeline import Pipeline
@@ -9,7 +10,7 @@ from loopx_core.state.observations import TurnStarting
 from loopx_core.state.operations import ClaimTodo
 from loopx_core.state.rules.objective import objective_todo
 from loopx_core.state.values import GoalState, Todo
-from loopx_core.system.git import commit_at
+from loopx_core.system.checkout import Checkout
 
 
 def claim_todo(
@@ -33,18 +34,23 @@ def claim_todo(
     state, root = kernel.state(), kernel.root
     found = state.goal(state.todo(todo).goal if todo else goal)
     # The work is judged against the code as it is now, even if the holder commits it.
-    base = commit_at(root) if not found.base and root and (root / ".git").exists() else ""
+    survey = Checkout(root).survey() if root and (root / ".git").exists() else None
 
     def claim(pipeline: Pipeline) -> Todo | None:
         draft = pipeline.draft
         if not (chosen := (_next_turn if turn else _next)(pipeline, found.id, todo)):
             return None
         pipeline.request([ClaimTodo(chosen.id, holder, seconds)], kernel.actor)
-        if base and not draft.goal(found.id).base:
-            pipeline.apply([StartGoal(found.id, base, base)])
+        if survey and survey.head and not draft.goal(found.id).base:
+            pipeline.apply([StartGoal(found.id, survey.head, survey.head, onto=survey.branch)])
         return draft.todo(chosen.id)
 
-    return kernel._transact(claim)[0]
+    claimed = kernel._transact(claim)[0]
+    marks = ClaimMarks(kernel.project_folder)
+    # Whoever claims a todo again goes on with what was changed under the earlier claim.
+    if claimed and root and survey and not marks.read(claimed.id):
+        marks.write(claimed.id, root, survey, found.checkout)
+    return claimed
 
 
 def _next(pipeline: Pipeline, goal: str, todo: str | None) -> Todo | None:

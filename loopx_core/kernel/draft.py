@@ -309,7 +309,7 @@ def _without_remarks(value: Entity) -> Entity:
         case Goal():
             return evolve(value, steering=())
         case Todo():
-            return evolve(value, progress=evolve(value.progress, handoff=Handoff()))
+            return evolve(value, comments=(), progress=evolve(value.progress, handoff=Handoff()))
         case Gate():
             return evolve(value, question="(erased)", answer="", attachments=())
         case Turn():

@@ -92,6 +92,14 @@ class Kernel:
             raise NotFound(f"There is no project {id!r:.60}.")
         return Kernel(_site_of(site, id), self.actor, self.capability)
 
+    def for_goal(self, id: str) -> Kernel:
+        """A handle on the checkout in which a goal was added, if this machine still has it."""
+        site, path = self._site, self.state().goal(id).root
+        if not path or Path(path) == site.root or not Path(path).is_dir():
+            return self
+        there = Site(site.home, site.store, site.plugins, Path(path))
+        return Kernel(there, self.actor, self.capability) if there.project == site.project else self
+
     def projects(self) -> list[Project]:
         """Every project in the store, by name."""
         state = self.state(public=True)

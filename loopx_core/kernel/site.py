@@ -22,6 +22,10 @@ WITHHELD = "withheld"
 """What `LOOPX_STORE` is inside a turn when the store is not a local file."""
 
 
+CHECKOUT_POINTER = "loopx-checkout"
+"""A link in the `.git` of a workdir that the owner has taken, to their checkout."""
+
+
 def default_home() -> Path:
     return Path(os.environ.get("LOOPX_HOME") or "~/.loopx-core").expanduser().absolute()
 
@@ -41,7 +45,9 @@ def find_root(start: Path) -> Path:
     if not start.is_dir():
         raise LoopXError(f"The folder {start} does not exist.")
     marks = (".git", ".loopx/journal", ".loopx-project")
-    return next((f for f in (start, *start.parents) if any((f / m).exists() for m in marks)), start)
+    root = next((f for f in (start, *start.parents) if any((f / m).exists() for m in marks)), start)
+    pointer = root / ".git" / CHECKOUT_POINTER
+    return pointer.resolve() if pointer.is_symlink() and pointer.is_dir() else root
 
 
 def read_layer(path: Path) -> Layer:

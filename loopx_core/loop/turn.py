@@ -10,6 +10,7 @@ from loopx_core.loop.agent.provider import Receipt
 from loopx_core.loop.agent.result import Account, TurnResult, account_for
 from loopx_core.loop.agent.run import run_agent
 from loopx_core.loop.settle.conclusion import Conclusion, with_account
+from loopx_core.loop.settle.questions import DIFF_LIMIT
 from loopx_core.loop.work import commits
 from loopx_core.loop.work.commits import Work
 from loopx_core.loop.work.job import Job
@@ -29,7 +30,9 @@ def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | N
     fault_point("turn.isolated")
 
     brief = Brief(job.kernel, todo, job.workdir.exchange, REPORTING.format(path=job.result_file))
-    text = brief.write(wait=wait, first_check=first_check, saved=job.leftovers(todo.id).in_git())
+    saved = job.leftovers(todo.id).in_git()
+    diff = job.vault.patch(start.base, start.commit, DIFF_LIMIT) if todo.comments else ""
+    text = brief.write(wait=wait, first_check=first_check, saved=saved, diff=diff)
     write_atomically(job.logs / "brief.md", text, durable=False)
     turn = _record(
         job,
@@ -42,7 +45,7 @@ def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | N
     fault_point("turn.ran")
     brief.move_overflow(job.logs)
 
-    work = snapshot(job, todo, start, account.receipt.summary)
+    work = snapshot(job, todo, start, account.receipt.summary, account.result.commit_message)
     changed = not job.vault.same(work.commit, start.commit)
     account = _with_implied_claim(job, todo, account, work, changed)
     turn = evolve(
@@ -56,7 +59,7 @@ def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | N
 
 
 def _isolate(job: Job, todo: Todo) -> tuple[Work, Todo]:
-    text = commits.message(todo, todo.progress.handoff.summary)
+    text = commits.message(job, todo, todo.progress.handoff.summary)
     if job.in_place:
         if todo.progress.work and not todo.progress.checkout:
             raise LoopXError(
@@ -90,8 +93,8 @@ def _settings_file_guarded(job: Job) -> Iterator[None]:
         job.context.notice(job.goal, f"loopx.toml changed in a turn, and was put back. See {aside}")
 
 
-def snapshot(job: Job, todo: Todo, start: Work, summary: str) -> Work:
-    text = commits.message(todo, summary)
+def snapshot(job: Job, todo: Todo, start: Work, summary: str, proposed: str = "") -> Work:
+    text = commits.message(job, todo, summary, proposed)
     if job.in_place:
         return commits.in_checkout(job, text)
     if not job.workdir.exists:

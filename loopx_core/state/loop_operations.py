@@ -19,6 +19,7 @@ class StartGoal(LoopOperation):
     head: str
     checkout: str = ""
     again: bool = False
+    onto: str = ""
 
 
 @frozen
@@ -30,8 +31,44 @@ class FinishGoal(LoopOperation):
 
 @frozen
 class MarkMerged(LoopOperation):
+    """`checked` says that the goal's check passed on the merged result."""
+
     id: str
     head: str
+    checked: bool = False
+
+
+@frozen
+class Placed:
+    """Where a todo's work is now: the commit `commit`, a child of `base`."""
+
+    todo: str
+    base: str
+    commit: str
+    proof: Proof | None = None
+
+
+@frozen(kw_only=True)
+class RewriteWork(LoopOperation):
+    """Put other commits in place of a goal's, which must still end at `expected`.
+
+    `moved` are done todos with a new commit. `taken_out` are those that are no longer done, and
+    `reopened` those that no longer fit without the todos `missing`. Both keep their work.
+    """
+
+    id: str
+    expected: str
+    base: str
+    head: str
+    onto: str
+    absorbed: tuple[str, ...]
+    by_hand: bool
+    moved: tuple[Placed, ...] = ()
+    taken_out: tuple[Placed, ...] = ()
+    reopened: tuple[Placed, ...] = ()
+    missing: tuple[str, ...] = ()
+    unchecked: bool = False
+    """Whether the files are now other than any check has seen."""
 
 
 @frozen

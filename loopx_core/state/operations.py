@@ -144,16 +144,20 @@ class PostponeTodo(Operation):
 
 @frozen
 class CancelTodo(Operation):
-    """Drop a todo. Those that waited for it go on."""
+    """Drop a todo. Those that waited for it go on. If it was done, its work leaves the goal's."""
 
     id: str
 
 
 @frozen
 class ReopenTodo(Operation):
-    """Make a finished or deferred todo open again."""
+    """Make a finished or deferred todo open again. The owner's `comment` reaches its briefs.
+
+    If it was done, its work leaves the goal's until it is done again, and the agent starts from it.
+    """
 
     id: str
+    comment: str = field(default="", kw_only=True)
 
 
 @frozen(kw_only=True)

@@ -56,6 +56,7 @@ class Settings:
     expect: Expectation = Expectation.PASS
     lands: bool = True
     start_from: str = ""
+    commit_template: str = ""
     setup: str = ""
     copy: tuple[str, ...] = ()
     work_dir: str = ""

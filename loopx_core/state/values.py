@@ -102,6 +102,14 @@ class Goal:
     trusted: str = ""
     checkout: str = ""
     merged: str = ""
+    root: str = ""
+    """The checkout in which it was added, and with which it stays."""
+    onto: str = ""
+    """The owner's branch that it started from, and follows."""
+    absorbed: tuple[str, ...] = ()
+    """Commits of its work that had reached that branch when `base` moved past them."""
+    by_hand: bool = False
+    """Whether the owner has commits of their own on its branch."""
     created_at: float
     started_at: float | None = None
     finished_at: float | None = None
@@ -117,7 +125,7 @@ class Goal:
 
     @property
     def unmerged(self) -> bool:
-        """Whether landed work has yet to reach the owner's checkout."""
+        """Whether work has landed since LoopX last merged it. `is_unmerged` asks git instead."""
         return self.head not in (self.base, self.merged, self.checkout)
 
 
@@ -168,6 +176,7 @@ class Handoff:
     next: str = ""
     tried: tuple[str, ...] = ()
     decisions: tuple[str, ...] = ()
+    commit_message: str = ""
 
 
 @frozen
@@ -217,6 +226,8 @@ class Todo:
     title: str
     detail: str = ""
     criteria: tuple[str, ...] = ()
+    comments: tuple[str, ...] = ()
+    """What the owner said of its work on reopening it."""
     state: TodoState = TodoState.OPEN
     priority: int = 2
     position: int

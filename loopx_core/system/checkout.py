@@ -4,9 +4,11 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from loopx_core.state.errors import LoopXError
 from loopx_core.system.git import GitError, commit_at, git
@@ -17,6 +19,12 @@ _VITAL_FILTERS = {
     "git-crypt": "Install git-crypt, then run: git-crypt unlock",
     "crypt": "Set transcrypt up in this clone.",
 }
+
+
+class Survey(NamedTuple):
+    head: str
+    branch: str
+    uncommitted: dict[str, str]
 
 
 class Checkout:
@@ -43,6 +51,16 @@ class Checkout:
     def tip(self, branch: str) -> str:
         """The commit that a branch is at. Empty if there is no such branch."""
         return commit_at(self.root, f"refs/heads/{branch}") if branch and self.has_git else ""
+
+    def earlier_tips(self, branch: str) -> list[str]:
+        """Where a branch has been, newest first, as far as git remembers."""
+        if not self.tip(branch):
+            return []
+        return self.git("rev-list", "-g", "-500", f"refs/heads/{branch}", "--").split()
+
+    @property
+    def signs(self) -> bool:
+        return self.is_on("commit.gpgsign")
 
     @cached_property
     def _folders(self) -> list[Path]:
@@ -119,6 +137,30 @@ class Checkout:
         status = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", untracked)
         return {entry[3:]: entry[:2] for entry in self.git(*status).split("\0") if entry}
 
+    def survey(self) -> Survey:
+        """HEAD, the branch and every uncommitted file, from one run of git."""
+        status = ("--no-optional-locks", "status", "--porcelain=2", "-z", "--no-renames", "-uall")
+        headers, files = {}, {}
+        for entry in self.git(*status, "--branch", "--no-ahead-behind").split("\0"):
+            kind, _, rest = entry.partition(" ")
+            if kind == "#":
+                name, _, value = rest.partition(" ")
+                headers[name] = "" if value in ("(initial)", "(detached)") else value
+            elif kind == "?":
+                files[rest] = "??"
+            elif kind:
+                files[rest.split(" ", 9 if kind == "u" else 7)[-1]] = rest[:2]
+        return Survey(headers["branch.oid"], headers["branch.head"], files)
+
+    def hashes(self, paths: Iterable[str]) -> dict[str, str]:
+        """The id that git would give each of these that is an ordinary file."""
+        files = [p for p in paths if (self.root / p).is_file() and not (self.root / p).is_symlink()]
+        # git reads a line that starts with a quote as a C string, which can hold any name.
+        escaped = (re.sub(r'["\\]', r"\\\g<0>", path).replace("\n", "\\n") for path in files)
+        listed = os.fsencode("".join(f'"{path}"\n' for path in escaped))
+        ids = self.git("hash-object", "--stdin-paths", input=listed).split() if files else []
+        return dict(zip(files, ids, strict=True))
+
     def submodules(self) -> list[str]:
         if not ((self.root / ".gitmodules").exists() and self.has_git):
             return []
@@ -127,7 +169,7 @@ class Checkout:
 
     def require_filters(self) -> None:
         """Refuse if git here could not store or check out the project's files as it is meant to."""
-        for name in self._filters():
+        for name in self.filters():
             commands = [
                 self.setting(f"filter.{name}.{job}") for job in ("process", "clean", "smudge")
             ]
@@ -144,7 +186,8 @@ class Checkout:
                         "Install it, or put it on the PATH, and try again."
                     )
 
-    def _filters(self) -> list[str]:
+    def filters(self) -> list[str]:
+        """The names of the filters that the project's attributes ask for."""
         if not self.has_git:
             return []
         texts = [self.info("attributes")]

@@ -18,7 +18,10 @@ POINTS = (
     "turn.settled",
     "turn.published",
     "merge.checked",
+    "merge.applying",
     "merge.applied",
+    "rewrite.prepared",
+    "rewrite.recorded",
 )
 _ARMED, _, _NTH = os.environ.get("LOOPX_FAULT", "").partition(":")
 _passed: Counter[str] = Counter()

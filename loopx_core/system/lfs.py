@@ -32,3 +32,13 @@ def copy(ids: Iterable[str], source: Path, target: Path) -> None:
         path = Path("objects", id[:2], id[2:4], id)
         if (source / path).is_file():
             link_or_copy(source / path, target / path)
+
+
+def command(owner: Checkout, remote: str, verb: str) -> list[str]:
+    """git's arguments to `push` or `fetch` LFS files. LFS wants a remote that has a name."""
+    options = ["-c", "lfs.locksverify=false"]
+    if not owner.setting(f"remote.{remote}.url"):
+        url = owner.remote_url(remote)
+        options += ["-c", f"remote.loopx.url={Path(url).as_uri() if url.startswith('/') else url}"]
+        remote = "loopx"
+    return [*options, "lfs", verb, remote]

@@ -15,6 +15,7 @@ from loopx_core.system.files import MAX_BYTES
 from loopx_core.system.git import GitError, git_bytes
 
 EXECUTABLE, LINK, SUBMODULE = "100755", "120000", "160000"
+NAME_LARGE_FILES = ("-c", "core.bigFileThreshold=1m")
 
 _PATHS_AT_ONCE = 500  # A command line has only so much room.
 
@@ -42,7 +43,7 @@ class Repository:
     def __init__(
         self, folder: Path, options: Sequence[str | Path] = (), env: Mapping[str, str] | None = None
     ) -> None:
-        self._folder, self._options, self._env = folder, options, env or {}
+        self._folder, self._options, self.env = folder, options, env or {}
         self._trees: dict[str, str] = {}
 
     def git_bytes(
@@ -52,7 +53,7 @@ class Repository:
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> bytes:
-        env = {**self._env, **(env or {})}
+        env = {**self.env, **(env or {})}
         return git_bytes(
             *self._options, *args, cwd=self._folder, input=input, env=env, timeout=timeout
         )
@@ -141,13 +142,28 @@ class Repository:
         return [name for name in names.split("\0") if name]
 
     def patch(
-        self, old: str, new: str, limit: int, paths: Sequence[str] = (), *, context: int = 3
+        self,
+        old: str,
+        new: str,
+        limit: int,
+        paths: Sequence[str] = (),
+        *,
+        context: int = 3,
+        readable: bool = False,
     ) -> str:
-        """The diff, of everything or of some paths, cut at `limit` bytes."""
+        """The diff, of everything or of some paths, cut at `limit` bytes.
+
+        A `readable` one is for the owner: it decrypts what their git does, and only names a file
+        that is larger than 1 MiB.
+        """
+        listed = paths[:_PATHS_AT_ONCE]
         with tempfile.NamedTemporaryFile() as file:
             options = ("-c", "core.quotepath=false", "--literal-pathspecs")
             diff = ("diff-tree", "-p", "-M", f"-U{context}", f"--output={file.name}")
-            self.git(*options, *diff, old, new, "--", *paths[:_PATHS_AT_ONCE])
+            if readable:
+                self.git(*NAME_LARGE_FILES, *options, *diff, "--textconv", old, new, "--", *listed)
+            else:
+                self.git(*options, *diff, old, new, "--", *listed)
             text = file.read(limit).decode(errors="replace")
             if file.read(1) or len(paths) > _PATHS_AT_ONCE:
                 return f"{text}\n[The rest of the diff is left out.]\n"

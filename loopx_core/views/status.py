@@ -4,6 +4,7 @@ from attrs import frozen
 
 from loopx_core.kernel.decision import Decision, should_run
 from loopx_core.kernel.handle import Kernel
+from loopx_core.kernel.merged import is_unmerged
 from loopx_core.kernel.view import State
 from loopx_core.kernel.workers import is_served
 from loopx_core.state.quota import Spend
@@ -99,7 +100,7 @@ def goal_status(state: State, id: str) -> GoalStatus:
         base=goal.base,
         head=goal.head,
         branch=goal.branch,
-        unmerged=goal.unmerged,
+        unmerged=is_unmerged(state, goal),
         created_at=goal.created_at,
         finished_at=goal.finished_at,
     )

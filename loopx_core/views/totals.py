@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from attrs import frozen
 
 from loopx_core.kernel.decision import Decision, should_run
+from loopx_core.kernel.merged import is_unmerged
 from loopx_core.kernel.tally import Tally, tally_of
 from loopx_core.kernel.view import State
 from loopx_core.state.quota import Spend, shortfall
@@ -50,7 +51,9 @@ def totals(state: State) -> Totals:
         todos=tally_of(todos),
         spent=Spend.of(goal.spent for goal in goals),
         to_merge=tuple(
-            g for g in goals if g.state is GoalState.DONE and g.unmerged and g.id not in asking
+            g
+            for g in goals
+            if g.state is GoalState.DONE and g.id not in asking and is_unmerged(state, g)
         ),
         out_of_budget=tuple(_out_of_budget(state, active)),
         stuck=tuple(g for g in active if g.id in idle and _decision(state, g) is Decision.ASK),

@@ -31,6 +31,7 @@ To report, write JSON to the file $LOOPX_RESULT ({path}). Every field is optiona
 "wait_seconds", or a command "wait_for") or "replan" (with "todos" to do first, each \
 {{"title", "id", "after", "check"}})
 - "summary" and "next" (text), "tried" and "decisions" (lists), for whoever comes after you
+- "commit_message", in the style of `git log`
 Exit 0 with a change and no result means done."""
 
 
@@ -51,6 +52,7 @@ class Brief:
         self._kernel, self._state, self._todo = kernel, kernel.state(), todo
         self._more = folder / MORE
         self._parts: list[str] = []
+        self._diff = ""
         self._overflow: list[str] = []
         self._pointer = f"More is in {self._more}"
         self._ending = how_to_report and f"## How to report\n{how_to_report}"
@@ -63,8 +65,13 @@ class Brief:
         wait: Wait | None = None,
         first_check: CheckRun | None = None,
         saved: Sequence[str] = (),
+        diff: str = "",
     ) -> str:
-        """`saved` names the stash and the branches that earlier turns left in git."""
+        """`saved` names the stash and the branches that earlier turns left in git.
+
+        `diff` is the todo's work so far, which a review of it comes with.
+        """
+        self._diff = diff and f"```diff\n{diff}```"
         state, todo = self._state, self._todo
         goal = state.goal(todo.goal)
         self._task(goal)
@@ -114,6 +121,7 @@ class Brief:
             self._add(f"Your todo: {todo.id}", text, 700)
         else:
             self._owners(f"Your todo: {todo.id}", text)
+        self._review()
         self._owners("Instructions", settings.instructions)
         self._owners("The owner says", "\n".join(f"- {text}" for text in goal.steering))
         must = "fail, to show the fault" if settings.expect is Expectation.FAIL else "pass"
@@ -123,6 +131,12 @@ class Brief:
         ) != todo.check:
             self._owners("The goal's check", check)
         self._add("Protected", ", ".join(settings.protect), 200)
+
+    def _review(self) -> None:
+        comments = self._todo.comments
+        if comments:
+            self._owners("The owner's review of your work", "\n\n".join(comments))
+            self._add("Your work so far, which is in the files here", self._diff, 900)
 
     def _answers(self, goal: Goal) -> None:
         state, lines = self._state, []

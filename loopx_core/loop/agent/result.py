@@ -32,6 +32,7 @@ class TurnResult:
 
     outcome: Outcome | None = None
     summary: str = ""
+    commit_message: str = ""
     next: str = ""
     tried: tuple[str, ...] = ()
     decisions: tuple[str, ...] = ()

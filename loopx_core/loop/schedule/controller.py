@@ -157,9 +157,16 @@ class _Controller:
         keys = [(self._kernel.project_id, self._goal)] if self._goal else self._all_goals()
         for key in keys:
             if key not in self._drivers:
-                self._drivers[key] = Driver(self._contexts[key[0]], key[1])
+                with self._on_its_own():
+                    self._drivers[key] = Driver(self._context_of(*key), key[1])
         self._drivers = {k: d for k, d in self._drivers.items() if k in keys or d.jobs}
         return sorted(self._drivers.values(), key=lambda driver: driver.served_at)
+
+    def _context_of(self, project: str, goal: str) -> Context:
+        """A goal stays with the checkout in which it was added, wherever the run was started."""
+        usual = self._contexts[project]
+        kernel = usual.kernel.for_goal(goal)
+        return usual if kernel.root == usual.root else self._context_for(kernel)
 
     @contextmanager
     def _on_its_own(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ from functools import partial
 
 from loopx_core.kernel.decision import Decision, QuotaDecisionPacket, behind_a_limit, should_run
 from loopx_core.kernel.transaction import Transaction
+from loopx_core.loop.deliver.upkeep import reconcile
 from loopx_core.loop.events import RunEventKind
 from loopx_core.loop.schedule import waits
 from loopx_core.loop.schedule.claims import claim_turn
@@ -36,7 +37,7 @@ class Driver:
         self.turns_begun = 0
         self.served_at = self.resting_until = 0.0
         self.next_poll: float | None = None
-        self._begun_round = 0
+        self._begun: tuple[int, int] | None = None
         self._first_check: CheckRun | None = None
         self._vetted: set[str] = set()
         self._limited: list[tuple[str, float]] = []
@@ -100,11 +101,15 @@ class Driver:
         if self._chore in self.jobs:
             return None
         goal = self.context.kernel.state().goal(self.goal)
-        begun = self._begun_round == goal.round and goal.state is not GoalState.DONE
+        begun = self._begun == self._epoch() and goal.state is not GoalState.DONE
+        begun = begun and self.goal not in self.context.changed_by_hand
         if decision["allowed"] and not begun:
-            return None if self.jobs else self._alone(self._begin)
+            if self.jobs:
+                return None
+            self.context.refresh()
+            return self._alone(self._begin)
         if decision["decision"] is Decision.FINISH:
-            return None if self.jobs else self._alone(finish)
+            return None if self.jobs else self._alone(_finish)
         if decision["allowed"] and may_turn and (step := self._turn()):
             return step
         may_poll = goal.state is GoalState.ACTIVE and self._polling not in self.jobs
@@ -113,6 +118,12 @@ class Driver:
             return None
         job = self._polling = self._job()
         return job, partial(waits.poll, job, due)
+
+    def _epoch(self) -> tuple[int, int]:
+        """Changes with each round, and whenever a todo is reopened and its work must come out."""
+        state = self.context.kernel.state()
+        reopened = state.evidence(kind="todo.reopened", goal=self.goal, newest=True, limit=1)
+        return state.goal(self.goal).round, reopened[0].seq if reopened else 0
 
     def _alone(self, chore: Callable[[Job], object]) -> Step:
         job = self._chore = self._job()
@@ -124,11 +135,12 @@ class Driver:
         return job
 
     def _begin(self, job: Job) -> None:
+        reopened = self._epoch()[1]
         self._first_check = begin(job)
         if job.settings.sandbox and not job.kernel.state().settings(self.goal).sandbox:
             # Later checks, polls and the merge run this agent's code too, with or without the flag.
             job.kernel.apply_transition(EditGoal(self.goal, settings={"sandbox": True}))
-        self._begun_round = job.kernel.state().goal(self.goal).round
+        self._begun = job.kernel.state().goal(self.goal).round, reopened
 
     def _turn(self) -> Step | None:
         job, claimed = self._job(), None
@@ -184,4 +196,10 @@ class Driver:
         self.context.kernel.transact(
             lambda t: t.apply(questions.cannot_run(t.state, self.goal, str(error)))
         )
-        self._begun_round = 0
+        self._begun = None
+
+
+def _finish(job: Job) -> None:
+    """The final check is of the branch as it is now, with whatever the owner has done there."""
+    if not reconcile(job):
+        finish(job)

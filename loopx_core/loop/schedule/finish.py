@@ -41,8 +41,10 @@ def finish(job: Job) -> None:
 
 def _has_had_work(state: State, goal: Goal) -> bool:
     """A green check is no finish while nobody has worked on the goal. A plan is not work."""
-    return goal.head != goal.base or any(
-        _lands(state, todo) for todo in state.todos(goal.id, status=TodoStatus.DONE)
+    return (
+        goal.head != goal.base
+        or bool(goal.absorbed)
+        or any(_lands(state, todo) for todo in state.todos(goal.id, status=TodoStatus.DONE))
     )
 
 

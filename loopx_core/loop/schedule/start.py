@@ -2,18 +2,20 @@
 
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.health import no_such_plugin
+from loopx_core.kernel.merged import is_unmerged
 from loopx_core.kernel.plugins import PluginKind
+from loopx_core.loop.deliver.upkeep import follow_owner, reconcile
 from loopx_core.loop.schedule import preflight
-from loopx_core.loop.work.branch import publish
 from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import Interrupted, LoopXError
-from loopx_core.state.loop_operations import MarkMerged, StartGoal
+from loopx_core.state.loop_operations import StartGoal
 from loopx_core.state.operations import Operation
 from loopx_core.state.redaction import redact
 from loopx_core.state.rules.objective import objective_todo
 from loopx_core.state.settings import Layer
 from loopx_core.state.values import CheckRun, Goal, GoalState, TodoStatus
-from loopx_core.system.git import commit_at, git
+from loopx_core.system.forward import undo_interrupted
+from loopx_core.system.git import commit_at
 from loopx_core.system.patterns import matches
 
 _REFUSED = "refused/"
@@ -59,17 +61,15 @@ def _begin(job: Job) -> CheckRun | None:
     for name in job.seams.names(PluginKind.VERIFIER):
         job.seams.load(PluginKind.VERIFIER, name)
     job.owner.require_filters()
+    undo_interrupted(job.owner)
     _fix_base(job)
     goal = kernel.state().goal(job.goal)
-    if job.in_place and goal.unmerged:
-        raise LoopXError(
-            f"Your folder lacks work that has landed. First: loopx goal merge {goal.id}"
-        )
+    if job.in_place:
+        _require_own_folder(job, goal)
     if not job.in_place:
         job.checkout(goal.head)
         _point_out_uncommitted(job)
     job.place(in_checkout=job.in_place)  # Refuses now if a sandbox is wanted and cannot be had.
-    publish(job.context, goal.id)
     _point_out_budget(job, goal)
     if not (settings.check and settings.preflight):
         return None
@@ -79,39 +79,47 @@ def _begin(job: Job) -> CheckRun | None:
 
 
 def _fix_base(job: Job) -> None:
-    """A goal starts from wherever the owner is now, as long as that loses none of its work."""
+    """A goal that has had no turn starts from wherever the owner is now."""
     state = job.kernel.state()
     goal = state.goal(job.goal)
     again = goal.state is GoalState.DONE
     claimed = state.tally(goal.id).status[TodoStatus.CLAIMED]
-    in_use = goal.base and not again and (claimed or state.turns(goal.id, limit=1))
-    if in_use and (job.in_place or not _can_follow_owner(job, goal, idle=not claimed)):
+    if goal.base and not again and (claimed or state.turns(goal.id, limit=1)):
+        reconcile(job)
+        if not (job.in_place or claimed):
+            follow_owner(job)
         return
     base = starting_point(job, with_uncommitted=job.in_place)
     job.vault.share(base)
-    start = StartGoal(goal.id, base, base, base if job.in_place else "", again)
+    start = StartGoal(goal.id, base, base, base if job.in_place else "", again, job.owner.branch())
 
     def operations(now: Goal) -> list[Operation]:
         if again:
-            return [start, objective_todo(now)] * (now.state is GoalState.DONE)
-        merged = [MarkMerged(goal.id, goal.head)] * goal.unmerged
-        return [*merged, start] if now.base != base and now.head == goal.head else []
+            return [start, objective_todo(now)] if now.state is GoalState.DONE else []
+        return [start] if now.base != base and now.head == goal.head else []
 
     job.kernel.transact(lambda t: t.apply(operations(t.state.goal(goal.id))))
 
 
-def _can_follow_owner(job: Job, goal: Goal, *, idle: bool) -> bool:
-    """Whether the owner has newer commits, on top of all that has landed. Points out others."""
-    ours = commit_at(job.context.root) if job.owner.has_git else ""
-    if not ours or job.vault.contains(job.vault.need(goal.head), job.vault.need(ours)):
-        return False
-    # To look at the work, on its own branch or on none, is not to merge it.
-    looking = git("branch", "--show-current", cwd=job.context.root) in ("", goal.branch)
-    if idle and job.vault.contains(ours, goal.head) and not (looking and goal.unmerged):
-        return True
-    text = "The agent does not see the commits that you made since this goal began."
-    job.context.notice(goal.id, f"{text} It will, after: loopx goal merge {goal.id}")
-    return False
+def _require_own_folder(job: Job, goal: Goal) -> None:
+    """A project may have been moved, but a folder on another branch is another worktree."""
+    if goal.root not in ("", str(job.owner.root)) and job.owner.branch() != goal.onto:
+        raise LoopXError(
+            f"Goal {goal.id} works in place in {goal.root}, which is gone.\n"
+            f"Bring that folder back, or: loopx goal set {goal.id} --set in_place=false"
+        )
+    if is_unmerged(job.kernel.state(), goal):
+        raise LoopXError(
+            f"Your folder lacks work that has landed. First: loopx goal merge {goal.id}"
+        )
+
+
+def fix_first_base(job: Job) -> None:
+    """Give a goal a base if it has none, for work that is done outside a run."""
+    if not job.kernel.state().goal(job.goal).base:
+        base = starting_point(job, with_uncommitted=not job.owner.head())
+        start = StartGoal(job.goal, base, base, onto=job.owner.branch())
+        job.kernel.transact(lambda transaction: transaction.apply([start]))
 
 
 def starting_point(job: Job, *, with_uncommitted: bool) -> str:

@@ -7,6 +7,7 @@ from attrs import evolve
 from loopx_core.kernel.plugins import PluginFault
 from loopx_core.kernel.transaction import Transaction
 from loopx_core.loop.agent.result import Account
+from loopx_core.loop.deliver.branch import publish
 from loopx_core.loop.events import RunEventKind
 from loopx_core.loop.judge.findings import summary
 from loopx_core.loop.judge.judge import Judge, Judgement
@@ -14,7 +15,6 @@ from loopx_core.loop.programs.logs import KEPT
 from loopx_core.loop.settle.questions import DIFF_LIMIT, Objections
 from loopx_core.loop.settle.settlement import Ruling, Settlement, new_among
 from loopx_core.loop.work import standards
-from loopx_core.loop.work.branch import publish
 from loopx_core.loop.work.commits import Work, message, on_head, share
 from loopx_core.loop.work.job import Job
 from loopx_core.state.chain import digest_of
@@ -108,7 +108,16 @@ class Conclusion:
         ):
             while True:
                 assert self._work is not None
-                self._work = on_head(job, self._work, message(todo, self._account.receipt.summary))
+                self._work = on_head(
+                    job,
+                    self._work,
+                    message(
+                        job,
+                        todo,
+                        self._account.receipt.summary,
+                        self._account.result.commit_message,
+                    ),
+                )
                 try:
                     return self._settle(self._rule(self._work))
                 except HeadMoved:

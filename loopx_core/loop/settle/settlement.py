@@ -132,6 +132,7 @@ class Settlement:
             clipped(result.next, _TEXT) if result.next or turn.summary else old.handoff.next,
             _joined(old.handoff.tried, result.tried),
             _joined(old.handoff.decisions, result.decisions),
+            clipped(result.commit_message, _TEXT) or old.handoff.commit_message,
         )
         session = (
             evolve(receipt.session, provider=turn.provider) if receipt.session else old.session

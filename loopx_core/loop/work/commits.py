@@ -1,6 +1,7 @@
 """A todo's work as a commit: where a turn starts from, and what it leaves."""
 
 from pathlib import Path
+from string import Template
 
 from attrs import evolve, frozen
 
@@ -8,6 +9,9 @@ from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.redaction import clipped
 from loopx_core.state.values import Todo, headline
+from loopx_core.system.pieces import Mark, without_marks
+
+_LONGEST = 2000
 
 
 @frozen
@@ -27,13 +31,17 @@ class Work:
         return self.commit == self.base
 
 
-def message(todo: Todo, summary: str) -> str:
-    subject = headline(todo.title)
-    body = [clipped(todo.title.strip(), 2000)] * (subject != todo.title.strip()) + [
-        clipped(summary.strip(), 2000)
-    ]
-    trailers = f"LoopX-Goal: {todo.goal}\nLoopX-Todo: {todo.id}"
-    return "\n\n".join(filter(None, [subject, *body, trailers]))
+def message(job: Job, todo: Todo, summary: str, proposed: str = "") -> str:
+    """A commit's message: the agent's own or the todo's title, shaped by `commit_template`."""
+    subject, body = headline(todo.title), clipped(summary.strip(), _LONGEST)
+    if subject != todo.title.strip():
+        body = f"{clipped(todo.title.strip(), _LONGEST)}\n\n{body}"
+    if own := clipped((proposed or todo.progress.handoff.commit_message).strip(), _LONGEST):
+        subject, _, body = own.partition("\n")
+    fields = {"subject": subject, "body": body.strip(), "goal": todo.goal, "todo": todo.id}
+    text = Template(job.settings.commit_template or "$subject\n\n$body").safe_substitute(fields)
+    mark = Mark(todo.goal, todo.id, job.turn.id if job.turn else "")
+    return f"{without_marks(text) or subject}\n\n{mark}"
 
 
 def kept(job: Job, todo: Todo) -> Work:
@@ -82,8 +90,7 @@ def in_checkout(job: Job, text: str, folder: Path | None = None) -> Work:
 def share(job: Job, work: Work, *, landing: bool = False) -> None:
     """Let other machines have the work. Only work that is `landing` must wait for the remote."""
     try:
-        for commit in {work.commit, work.checkout} - {""}:
-            job.vault.share(commit)
+        job.vault.share(work.commit)
     except LoopXError as error:
         if landing:
             raise

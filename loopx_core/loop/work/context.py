@@ -37,6 +37,8 @@ class Context:
             raise LoopXError("This machine has no checkout of the project. Run LoopX in one.")
         self.kernel, self.root = kernel.as_loop(), kernel.root
         self.worker = worker_name(kernel)
+        self.changed_by_hand: set[str] = set()
+        """The goals whose branch the owner has changed since their work was last looked over."""
         self._answers: dict[str, tuple[object, dict[tuple[object, ...], Answer]]] = {}
         self._listener = listener
         self._flags = {

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 from loopx_core.loop.work.context import Context
+from loopx_core.loop.work.workdir import TAKEN
 from loopx_core.state.values import Goal, GoalState, Todo
 from loopx_core.system.files import remove
 
@@ -24,6 +25,10 @@ def tidy(context: Context) -> None:
         with suppress(FileNotFoundError):
             if logs.stat().st_mtime < oldest:
                 remove(logs)
+    for trial in folder.glob("looks/*/*"):
+        with suppress(FileNotFoundError):
+            if trial.stat().st_mtime < oldest:
+                trial.unlink()
     for kept in folder.glob("kept/*"):
         todo = state.find(Todo, kept.name)
         if todo and todo.finished_at and todo.finished_at < oldest:
@@ -33,7 +38,7 @@ def tidy(context: Context) -> None:
 def _remove_workdirs(context: Context, goal: Goal, slots: list[str]) -> None:
     for slot in slots:
         workdir = context.workdir(goal.id, slot)
-        if workdir.acquire():
+        if not (workdir.own / TAKEN).exists() and workdir.acquire():
             workdir.discard()
             workdir.release()
     with suppress(OSError):

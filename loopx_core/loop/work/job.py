@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,7 @@ from loopx_core.loop.programs.ending import end_marked
 from loopx_core.loop.programs.environment import agent_environment, turn_variables
 from loopx_core.loop.programs.logs import Log
 from loopx_core.loop.programs.place import Place
+from loopx_core.loop.programs.ports import reserved_port
 from loopx_core.loop.programs.process import MARK, Exit
 from loopx_core.loop.programs.sandbox import store_files
 from loopx_core.loop.work import copies
@@ -50,6 +51,7 @@ class Job(Workbench):
         folder, slot = self.kernel.project_folder, self.workdir.slot
         # It names the slot, so whoever holds the slot next can end what a crash left running.
         self.mark = MARK + digest_of(f"{folder} {goal} {slot}")[:16]
+        self._held = ExitStack()
         self._in_use = folder / "slots" / goal / f"{slot}.busy"
 
     def __enter__(self) -> Self:
@@ -60,6 +62,7 @@ class Job(Workbench):
 
     def __exit__(self, *exception: object) -> None:
         self._in_use.unlink(missing_ok=True)
+        self._held.close()
         self.workdir.release()
 
     def assign(self, turn: Turn) -> None:
@@ -103,6 +106,9 @@ class Job(Workbench):
         """A check runs the agent's code, so `loopx` acts as an agent there too."""
         turn = self.turn
         own = {"LOOPX_GOAL": self.goal} | ({"LOOPX_TODO": turn.todo} if turn else {})
+        own["LOOPX_JOB"] = f"{self.goal}-{self.workdir.slot}"
+        port = reserved_port(self.kernel.home / "ports", self.mark)
+        own["LOOPX_PORT"] = str(self._held.enter_context(port))
         inside = turn_variables(self.kernel, turn.id if turn else "check")
         return agent_environment(self.kernel, self.settings) | inside | own
 

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from loopx_core.state.chain import digest_of
@@ -41,6 +42,7 @@ class Vault(Repository):
 
     def __init__(self, path: Path, owner: Checkout, remote: str = "") -> None:
         self.path, self.owner = path, owner
+        self._remote_name = remote
         self._remote = remote and owner.remote_url(remote)
         self._shared: set[str] = set()
         self._view = path.with_name("checkouts") / digest_of(str(owner.root))[:12]
@@ -112,8 +114,8 @@ class Vault(Repository):
         if not self._fetch(self._remote, commit):
             self._ask_remote("ls-remote", "--", self._remote, "HEAD")
             return False
-        if self.owner.setting("filter.lfs.clean") and lfs.objects_in(self, "-100", commit):
-            self._ask_remote(*self._lfs_remote, "fetch", "loopx", commit)
+        if self._uses_lfs:
+            self._ask_remote(*lfs.command(self.owner, self._remote_name, "fetch"), commit)
         return True
 
     def need(self, commit: str) -> str:
@@ -157,31 +159,33 @@ class Vault(Repository):
             # This form of repack keeps the objects that no ref leads to.
             self._bare("repack", "-q", "-d", "-n", "--geometric=2", "--no-write-bitmap-index")
 
-    def give(self, target: Checkout, commit: str, since: str) -> None:
-        """Put the commits after `since` into the owner's repository, with their LFS files."""
+    def give(self, target: Checkout, commit: str, *others: str) -> None:
+        """Put a commit into the owner's repository, with its LFS files.
+
+        `others` are commits that it may have already, whose objects need not be sent.
+        """
+        theirs = Repository(target.root)
+        known = [f"^{each}" for each in others if each and self.holds(each) and theirs.holds(each)]
         if any((self.path / "lfs").glob("objects/*")):
-            files = lfs.objects_in(self, commit, f"^{since}")
+            files = lfs.objects_in(self, commit, *known)
             lfs.copy(files, self.path / "lfs", lfs.storage_of(target))
-        known = [f"^{since}"] if Repository(target.root).holds(since) else []
         pack = ("pack-objects", "-q", "--revs", "--stdout", "--missing=allow-promisor")
         objects = self.git_bytes(*pack, input="\n".join([commit, *known, ""]))
         target.git("unpack-objects", "-q", input=objects)
+
+    @cached_property
+    def _uses_lfs(self) -> bool:
+        return bool(self.owner.setting("filter.lfs.clean")) and "lfs" in self.owner.filters()
 
     def share(self, commit: str) -> None:
         """Put a commit where other machines can get it, before the store names it."""
         if not self._remote or commit in self._shared:
             return
-        if self.owner.setting("filter.lfs.clean") and lfs.objects_in(self, "-100", commit):
-            self._ask_remote(*self._lfs_remote, "push", "loopx", commit)
+        if self._uses_lfs:
+            self._ask_remote(*lfs.command(self.owner, self._remote_name, "push"), commit)
         refspec = f"{commit}:refs/loopx/{commit}"
         self._ask_remote("push", "-q", "--no-follow-tags", "--", self._remote, refspec)
         self._shared.add(commit)
-
-    @property
-    def _lfs_remote(self) -> tuple[str, ...]:
-        """Git LFS wants a remote by name, and a path as a URL."""
-        url = Path(self._remote).as_uri() if self._remote.startswith("/") else self._remote
-        return "-c", f"remote.loopx.url={url}", "-c", "lfs.locksverify=false", "lfs"
 
     def _ask_remote(self, *args: str) -> None:
         """Networks hiccup, and of two workers that push the same commit one is refused at first."""

@@ -18,6 +18,9 @@ from loopx_core.system import gitdir
 from loopx_core.system.files import file_lock, remove, write_atomically
 from loopx_core.system.patterns import literally
 
+TAKEN = "taken.json"
+"""The file that marks a workdir in which the owner is working."""
+
 
 @frozen
 class Prepared:
@@ -57,7 +60,9 @@ class Workdir:
         return self.outer.name
 
     def acquire(self) -> bool:
-        if self._held.enter_context(file_lock(self.own.with_suffix(".lock"), wait=False)):
+        if self._held.enter_context(
+            file_lock(self.own.with_name(f"{self.own.name}.lock"), wait=False)
+        ):
             self.own.mkdir(exist_ok=True)
             self.tree = Worktree(self._vault, self.folder, self.own / "git")
             return True

@@ -3,11 +3,19 @@
 from loopx_core.state.errors import Forbidden, Refused
 from loopx_core.state.loop_operations import LoopOperation
 from loopx_core.state.operations import Operation
-from loopx_core.state.rules import gates, goals, objective, records, todos, turns
+from loopx_core.state.rules import gates, goals, objective, records, rewrites, todos, turns
 from loopx_core.state.rules.ledger import Ledger
 from loopx_core.state.values import Role
 
-_RULES = goals.RULES | objective.RULES | todos.RULES | gates.RULES | turns.RULES | records.RULES
+_RULES = (
+    goals.RULES
+    | objective.RULES
+    | todos.RULES
+    | gates.RULES
+    | turns.RULES
+    | records.RULES
+    | rewrites.RULES
+)
 
 
 def apply(ledger: Ledger, operation: Operation) -> None:

@@ -34,6 +34,7 @@ from loopx_core.state.values import (
     Goal,
     GoalState,
     Project,
+    Proof,
     Role,
     headline,
 )
@@ -68,6 +69,7 @@ def add(ledger: Ledger, op: AddGoal) -> None:
         id=require_new_id(ledger, Goal, op.id or _free_id(ledger, objective)),
         objective=objective,
         settings=checked_settings(ledger, {}, op.settings),
+        root=str(ledger.root or ""),
         created_at=ledger.now,
     )
     ledger.put("goal.added", goal, goal.title)
@@ -153,6 +155,9 @@ def start(ledger: Ledger, op: StartGoal) -> None:
         head=op.head,
         trusted=op.head,
         checkout=op.checkout,
+        onto=op.onto,
+        absorbed=(),
+        by_hand=False,
         started_at=ledger.now,
     )
     ledger.put("goal.started", started, f"From commit {op.base[:10]}.")
@@ -172,6 +177,8 @@ def finish(ledger: Ledger, op: FinishGoal) -> None:
 
 def mark_merged(ledger: Ledger, op: MarkMerged) -> None:
     merged = evolve(ledger.goal(op.id), merged=op.head, checkout=op.head)
+    if op.checked and merged.by_hand and merged.proof is Proof.CLAIMED:
+        merged = evolve(merged, proof=Proof.CHECKED)
     ledger.put("goal.merged", merged, op.head[:10])
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from attrs import evolve
@@ -45,6 +46,8 @@ class Ledger(Ids, Protocol):
     rewired: dict[str, bool]
     """Todos whose dependencies changed and are yet to be linked; True for a new todo."""
 
+    @property
+    def root(self) -> Path | None: ...
     @property
     def next_seq(self) -> int: ...
     def find(self, kind: type[E], id: str) -> E | None: ...

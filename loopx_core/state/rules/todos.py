@@ -205,6 +205,8 @@ def postpone(ledger: Ledger, op: PostponeTodo) -> None:
 
 def cancel(ledger: Ledger, op: CancelTodo) -> None:
     not_for_agents(ledger, "cancel a todo")
+    if ledger.todo(op.id).state is TodoState.DONE:
+        reopen(ledger, ReopenTodo(op.id))
     todo = ledger.todo(op.id)
     if todo.finished:
         raise Refused(f"Todo {todo.id} is already {todo.state}.")
@@ -225,11 +227,18 @@ def reopen(ledger: Ledger, op: ReopenTodo) -> None:
     if not (todo.finished or todo.deferred):
         raise Refused(f"Todo {todo.id} is not finished.")
     make_room_for_work(ledger, todo.goal)
-    kept = Progress(handoff=todo.progress.handoff)
+    progress = todo.progress
+    kept = Progress(handoff=progress.handoff, last_turn=progress.last_turn)
     if todo.state is not TodoState.DONE:
-        kept = evolve(kept, work=todo.progress.work, base=todo.progress.base)
+        kept = evolve(kept, work=progress.work, base=progress.base)
+        # Work that was done and then dropped needs no agent to come back.
+        was_done = progress.work and progress.last_turn and ledger.turn(progress.last_turn).proof
+        if was_done and not op.comment.strip():
+            kept = evolve(kept, held_by=progress.last_turn)
     opened = evolve(todo, state=TodoState.OPEN, proof=None, finished_at=None, claim=None)
     opened = evolve(opened, deferred=False, progress=kept)
+    if comment := op.comment.strip():
+        opened = evolve(opened, comments=(*todo.comments, comment))
     ledger.put("todo.reopened", opened, todo.title)
     graph.tell_dependents(ledger, opened)
 

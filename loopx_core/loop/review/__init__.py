@@ -1,0 +1,1 @@
+"""The owner's review: reading a goal's work, dropping and revising todos, and catching up."""
