@@ -34,15 +34,17 @@ def arrival(
     changed = versions(repository, pieces)
     inside = _ancestors(repository, pieces, [target])
     candidates = _candidates(repository, _apart_from(inside, pieces), changed, [target])
-    inside |= _by_message(pieces, candidates)
+    changed |= versions(repository, candidates)
+    inside |= _by_message(pieces, candidates, changed)
     inside |= _by_content(repository, _apart_from(inside, pieces), changed, candidates)
     out, once = _apart_from(inside, pieces), set[str]()
     if out and earlier and (inside or candidates):
-        once = _ancestors(repository, out, earlier)
-        once |= _by_message(out, _candidates(repository, out, changed, earlier))
+        former = _candidates(repository, out, changed, earlier)
+        changed |= versions(repository, former)
+        once = _ancestors(repository, out, earlier) | _by_message(out, former, changed)
         # An amended commit keeps its author's date, whatever else has changed in it.
-        authors = {(each.email, each.date) for each in candidates}
-        inside |= {p.commit for p in out if p.commit in once and (p.email, p.date) in authors}
+        reworded = [each for each in candidates if not each.marks]
+        inside |= {p.commit for p in out if p.commit in once and _twins(p, reworded, changed)}
     # If none of the work is left, the merge was undone, and may be made again.
     removed = once - inside if inside else set()
     pending = _apart_from(inside | removed, pieces)
@@ -84,16 +86,23 @@ def _candidates(
     return read_pieces(repository, lines, *options, f"--max-count={_CANDIDATES}")
 
 
-def _by_message(pieces: Sequence[Piece], candidates: Sequence[Piece]) -> set[str]:
+def _twins(piece: Piece, others: Sequence[Piece], changed: dict[str, Versions]) -> list[Piece]:
+    """The commits that have a piece's author and date, and touch one of its files."""
+    same = (each for each in others if (each.email, each.date) == (piece.email, piece.date))
+    return [each for each in same if changed[each.commit].keys() & changed[piece.commit].keys()]
+
+
+def _by_message(
+    pieces: Sequence[Piece], candidates: Sequence[Piece], changed: dict[str, Versions]
+) -> set[str]:
     marks = {mark for candidate in candidates for mark in candidate.marks}
     quoted = {commit for candidate in candidates for commit in _QUOTED.findall(candidate.message)}
-    twins = {(each.email, each.date, each.message) for each in candidates}
     return {
         piece.commit
         for piece in pieces
         if piece.commit in quoted
         or (piece.marks and marks.issuperset(piece.marks))
-        or (piece.email, piece.date, piece.message) in twins
+        or any(twin.message == piece.message for twin in _twins(piece, candidates, changed))
     }
 
 
@@ -106,9 +115,8 @@ def _by_content(
     """The pieces whose changes some commit made too, under a message of its own."""
     found: set[str] = set()
     trials = _TRIAL_MERGES
-    theirs = versions(repository, candidates) if pieces else {}
     for candidate in candidates if pieces else ():
-        made = theirs[candidate.commit]
+        made = changed[candidate.commit]
         for run, net in _runs(_apart_from(found, pieces), changed):
             if not net or not net.keys() <= made.keys() or run[-1].commit in found:
                 continue

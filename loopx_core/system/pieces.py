@@ -11,7 +11,7 @@ from loopx_core.system.repository import Blob, Repository
 _FORMAT = "--format=%H%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00"
 # A squashed commit quotes the messages that went into it, perhaps indented.
 _TRAILERS = re.compile(
-    r"(?m)^\s*LoopX-Goal: (\S+)\s+LoopX-Todo: (\S+)(?:\s+LoopX-Turn: (\S+))?[ \t\r]*$"
+    r"(?m)^[ \t]*LoopX-Goal: (\S+)\s+LoopX-Todo: (\S+)(?:\s+LoopX-Turn: (\S+))?[ \t\r]*$"
 )
 
 
@@ -65,7 +65,7 @@ class Piece:
 
 
 def without_marks(message: str) -> str:
-    return re.sub(r"(?m)^\s*LoopX-(Goal|Todo|Turn):.*\n?", "", message).strip()
+    return re.sub(r"(?m)^[ \t]*LoopX-(Goal|Todo|Turn):.*\n?", "", message).strip()
 
 
 def read_pieces(repository: Repository, revisions: Iterable[str], *options: str) -> list[Piece]:

@@ -42,9 +42,9 @@ def submit(
 ) -> Turn:
     """Snapshot the owner's checkout, or `folder`, then check and settle it as a turn's work.
 
-    A todo that the owner has taken is snapshotted in its workdir, and given back by the outcome
-    `progress`. The turn has a `proof` if the todo is finished; if not, its `reason` says why, and a claim
+    The turn has a `proof` if the todo is finished; if not, its `reason` says why, and a claim
     that `token` names is kept. With `charge` it counts against the budget and the stall rules.
+    A todo that the owner has taken is snapshotted in its workdir; `progress` hands it back.
     """
     if current_turn(kernel.home):
         refusal = Forbidden("Inside a turn, finish by exiting. LoopX then runs the check.")
