@@ -60,7 +60,7 @@ def test_git_crypt_files_are_plain_for_the_agent_and_encrypted_everywhere_else(p
 
 def test_git_crypt_holds_for_todo_done_and_the_owner_reads_the_diff(loop, project, encrypted):
     loop.goal(todos=["One"])
-    project.write({"secrets/new": "new words"})
+    project.write({"secrets/new": "new words, more than git-crypt's header holds"})
 
     lx.submit(loop.kernel, "t1")
 
@@ -110,6 +110,26 @@ def test_an_lfs_file_is_edited_merged_and_shared(project, large):
     assert stored(project, "HEAD:data.bin").startswith(b"version https://git-lfs")
     assert project.git("status", "--porcelain") == ""
     assert "new data" in lfs_contents(remote)
+
+
+def test_another_machine_gets_the_lfs_files_from_the_shared_remote(project, large, tmp_path):
+    remote = bare_remote(project)
+    project.commit({"loopx.toml": 'remote = "origin"'})
+    lx.push_commit(project.root, "origin", project.git("rev-parse", "HEAD"), "main")
+    project.git("lfs", "install", "--skip-repo")
+    lx.git("clone", "-q", "-b", "main", remote.as_uri(), tmp_path / "second")
+    store = f"sqlite://{project.outside}/shared.db"
+    with lx.Kernel.open(project.root, store=store) as first:
+        goal = lx.AddGoal("Go", id="g", settings={"command": "printf ' more' >> data.bin"})
+        first.apply_transition([goal, lx.AddTodo("g", "One"), lx.AddTodo("g", "Two")])
+        lx.run(first, "g", once=True)
+    project.root.rename(tmp_path / "gone")
+
+    with lx.Kernel.open(tmp_path / "second", store=store, home=tmp_path / "home") as second:
+        lx.run(second, "g")
+        lx.merge_goal(second)
+
+    assert (tmp_path / "second/data.bin").read_text() == "old data more more"
 
 
 def test_a_push_brings_the_lfs_file_with_its_pointer(project, large):

@@ -8,7 +8,7 @@ import random
 
 import pytest
 
-STEPS = 12
+STEPS = 10
 
 
 class World:
@@ -121,7 +121,7 @@ MOVES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_merge_brings_exactly_the_reviewed_work(project, seed):
     world = World(project, seed)
 

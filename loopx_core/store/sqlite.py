@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from loopx_core.state.errors import LoopXError
 from loopx_core.store.migrations import APPLICATION_ID, MIGRATIONS
 from loopx_core.store.protocol import Row, StoreFault
 from loopx_core.store.sql import SQLReader
+from loopx_core.store.turnstile import PATIENCE, YieldingTransaction, project_lock
 from loopx_core.system.files import file_lock
 
 _APPEND = f"INSERT INTO journal VALUES (?{', ?' * len(Entry._fields)})"
@@ -26,9 +28,10 @@ class _Connection(SQLReader):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.erased = False
+        self._writing: YieldingTransaction | None = None
         try:
             self.db = sqlite3.connect(
-                path, timeout=120, isolation_level=None, check_same_thread=False
+                path, timeout=PATIENCE, isolation_level=None, check_same_thread=False
             )
         except sqlite3.Error as error:
             raise self._fault(error) from None
@@ -38,6 +41,12 @@ class _Connection(SQLReader):
         self.fetch("PRAGMA cache_size = -65536")
 
     def fetch(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        if self._writing is None:
+            return self._execute(sql, values)
+        with self._writing.reading():
+            return self._execute(sql, values)
+
+    def _execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         try:
             return self.db.execute(sql, values).fetchall()
         except UnicodeEncodeError:
@@ -46,6 +55,11 @@ class _Connection(SQLReader):
             raise self._fault(error) from None
 
     def _each(self, sql: str, values: Sequence[Sequence[object]]) -> None:
+        assert self._writing is not None
+        if values:
+            self._writing.write(partial(self._execute_each, sql, values), len(values))
+
+    def _execute_each(self, sql: str, values: Sequence[Sequence[object]]) -> None:
         try:
             self.db.executemany(sql, values)
         except sqlite3.Error as error:
@@ -73,8 +87,8 @@ class _Connection(SQLReader):
             self._each("INSERT INTO links VALUES (?, ?, ?, ?)", links)
 
     def delete(self, chain: str, type: str, id: str) -> None:
-        self.fetch(
-            "DELETE FROM subjects WHERE chain = ? AND type = ? AND id = ?", (chain, type, id)
+        self._each(
+            "DELETE FROM subjects WHERE chain = ? AND type = ? AND id = ?", [(chain, type, id)]
         )
 
     def append(self, chain: str, entries: Sequence[Entry]) -> None:
@@ -87,27 +101,50 @@ class _Connection(SQLReader):
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        self.fetch("SAVEPOINT step")
+        writing = self._writing
+        assert writing is not None
+        writing.write(partial(self._execute, "SAVEPOINT step"), 0)
         try:
             yield
+        except StoreFault:
+            raise  # SQLite may have rolled everything back, and the rest is about to be.
         except BaseException:
-            if self.db.in_transaction:
-                self.fetch("ROLLBACK TO step")
-                self.fetch("RELEASE step")
+            writing.write(partial(self._execute, "ROLLBACK TO step"), 0)
+            writing.write(partial(self._execute, "RELEASE step"), 0)
             raise
-        self.fetch("RELEASE step")
+        writing.write(partial(self._execute, "RELEASE step"), 0)
+
+    def _require_idle(self) -> None:
+        if self._writing or self.db.in_transaction:
+            raise LoopXError("A hook cannot write through the kernel. Return operations instead.")
 
     @contextmanager
     def transaction(self, mode: str) -> Iterator["_Connection"]:
-        if self.db.in_transaction:
-            raise LoopXError("A hook cannot write through the kernel. Return operations instead.")
+        self._require_idle()
         self.fetch(f"BEGIN {mode}")
         try:
             yield self
             self.fetch("COMMIT")
         finally:
-            if self.db.in_transaction:
-                self.db.rollback()
+            self.db.rollback()
+
+    @contextmanager
+    def writing(self, lock: Path) -> Iterator["_Connection"]:
+        self._require_idle()
+        writing = YieldingTransaction(partial(self._execute, "BEGIN IMMEDIATE"), self.db.rollback)
+        try:
+            with project_lock(lock):
+                self._writing = writing
+                try:
+                    yield self
+                    writing.finish(partial(self._execute, "COMMIT"))
+                finally:
+                    self._writing = None
+                    writing.abandon()
+        except OSError as error:
+            if error.filename not in (str(lock), str(lock.parent)):
+                raise
+            raise StoreFault(f"The store {self.path} cannot be locked: {error.strerror}.") from None
         if self.erased:  # Old pages would linger in the write-ahead log.
             self.erased = False
             self.fetch("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -168,7 +205,7 @@ class SQLiteStore:
         return self.reader().transaction("DEFERRED")
 
     def write(self, chain: str) -> AbstractContextManager[_Connection]:
-        return self.reader().transaction("IMMEDIATE")
+        return self.reader().writing(self.path.with_name(f"{self.path.name}-locks") / chain)
 
     def wait(self, version: int | None, timeout: float) -> int:
         deadline = time.monotonic() + timeout

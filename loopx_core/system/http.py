@@ -1,19 +1,23 @@
 """One HTTP request with a deadline, a size limit and retries, for plugins that call a service."""
 
-import http.client
 import json as jsonlib
-import socket
-import ssl
 import time
-import urllib.error
-import urllib.request
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from contextlib import closing
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from loopx_core.state.convert import JSON
 from loopx_core.state.errors import LoopXError
 from loopx_core.system.files import MAX_BYTES, parse_json
+
+if TYPE_CHECKING:
+    import ssl
+
+    import httpx
+
+_REDIRECTS = 10
 
 
 class HTTPUnreachable(LoopXError):
@@ -89,39 +93,53 @@ def http_request(
     return _send(method, url, sent, body, timeout)
 
 
-class _SameOrigin(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, req: urllib.request.Request, *rest: Any) -> Any:
-        same = urlsplit(rest[-1])[:2] == urlsplit(req.full_url)[:2]
-        return super().redirect_request(req, *rest) if same and req.method == "GET" else None
+@cache
+def _trust() -> "ssl.SSLContext":
+    """The system's certificates, so that a company's own authority is trusted."""
+    import ssl
+
+    return ssl.create_default_context()
 
 
 def _send(
     method: str, url: str, headers: dict[str, str], body: bytes | None, timeout: float
 ) -> HTTPReply:
+    import httpx  # Slow to import, and plugins that may never call a service import this module.
+
     host, deadline = urlsplit(url).hostname, time.monotonic() + timeout
+    # The size limit is on what arrives, so nothing may be unpacked afterwards.
+    sent = {"Accept-Encoding": "identity", **headers}
     try:
-        request = urllib.request.Request(url, body, headers, method=method)
-        try:
-            response = urllib.request.build_opener(_SameOrigin).open(request, timeout=timeout)
-        except urllib.error.HTTPError as error:
-            response = error
-        with response:
-            received = bytearray()
-            while chunk := response.read1(65536):
-                received += chunk
-                if len(received) > MAX_BYTES:
-                    raise LoopXError(f"The reply from {host} is larger than the limit of 32 MiB.")
-                if time.monotonic() > deadline:
-                    raise TimeoutError("timed out")
-            if response.length:
-                raise ConnectionError("the reply was cut off")
-            names = {name.lower(): value for name, value in response.headers.items()}
-            return HTTPReply(response.status, names, bytes(received), response.url)
-    except (ValueError, http.client.InvalidURL):
+        with httpx.Client(verify=_trust(), timeout=timeout) as client:
+            request = client.build_request(method, url, headers=sent, content=body)
+            for _ in range(_REDIRECTS):
+                with closing(client.send(request, stream=True)) as response:
+                    onward = response.next_request
+                    if not (method == "GET" and onward and _origin(onward) == _origin(request)):
+                        return _read(response, deadline)
+                    request = onward
+            raise LoopXError(f"{host} redirects more than {_REDIRECTS} times.")
+    except (ValueError, httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError):
         raise LoopXError(f"The address or a header for {host} holds a bad character.") from None
-    except (OSError, http.client.HTTPException) as error:
-        cause = getattr(error, "reason", error)
-        unsent = (ConnectionRefusedError, socket.gaierror, ssl.SSLCertVerificationError)
-        raise HTTPUnreachable(
-            f"No answer from {host}: {cause}.", sent=not isinstance(cause, unsent)
-        ) from None
+    except (httpx.HTTPError, TimeoutError) as error:
+        unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+        cause = str(error).rstrip(".") or "timed out"
+        raise HTTPUnreachable(f"No answer from {host}: {cause}.", sent=not unsent) from None
+
+
+def _origin(request: "httpx.Request") -> tuple[str, bytes]:
+    return request.url.scheme, request.url.netloc
+
+
+def _read(response: "httpx.Response", deadline: float) -> HTTPReply:
+    received = bytearray()
+    for chunk in response.iter_raw():
+        received += chunk
+        if len(received) > MAX_BYTES:
+            host = response.url.host
+            raise LoopXError(f"The reply from {host} is larger than the limit of 32 MiB.")
+        if time.monotonic() > deadline:
+            raise TimeoutError
+    return HTTPReply(
+        response.status_code, dict(response.headers), bytes(received), str(response.url)
+    )

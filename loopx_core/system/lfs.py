@@ -29,9 +29,16 @@ def objects_in(repository: Repository, *revisions: str) -> list[str]:
 def copy(ids: Iterable[str], source: Path, target: Path) -> None:
     """Give the storage `target` those of the files that `source` has."""
     for id in ids:
-        path = Path("objects", id[:2], id[2:4], id)
-        if (source / path).is_file():
-            link_or_copy(source / path, target / path)
+        if has(source, id):
+            link_or_copy(source / _path(id), target / _path(id))
+
+
+def has(storage: Path, id: str) -> bool:
+    return (storage / _path(id)).is_file()
+
+
+def _path(id: str) -> Path:
+    return Path("objects", id[:2], id[2:4], id)
 
 
 def command(owner: Checkout, remote: str, verb: str) -> list[str]:

@@ -12,13 +12,24 @@ from loopx_core.state.errors import Refused
 def matches(path: str, patterns: Iterable[str]) -> bool:
     """Whether git would ignore `path` by these lines. The path of a folder ends with a slash."""
     spec = _compiled(tuple(patterns))
-    if not spec.patterns:
-        return False
-    # Like git, let nothing back in from a folder that is matched itself.
+    if all(pattern.include is not False for pattern in spec.patterns):
+        return spec.match_file(path)
+    # git decides on each folder on the way down, and lets nothing back in from one that matches.
     folders = (path[: slash.end()] for slash in re.finditer("/", path.rstrip("/")))
-    if any(pattern.include is False for pattern in spec.patterns):
-        return any(map(spec.match_file, [*folders, path]))
-    return spec.match_file(path)
+    return any(_matches_itself(spec, each) for each in [*folders, path])
+
+
+def _matches_itself(spec: GitIgnoreSpec, path: str) -> bool:
+    """What the last pattern says that names this very path, and not a folder above it."""
+    for pattern in reversed(spec.patterns):
+        if result := pattern.match_file(path):
+            match = result.match
+            # pathspec has a group for the slash after a folder that a pattern names.
+            names_a_folder = match.lastindex is not None
+            ends_at_its_slash = match.end() == len(path) and path.endswith("/")
+            if names_a_folder == ends_at_its_slash:
+                return bool(pattern.include)
+    return False
 
 
 def literally(path: str) -> str:

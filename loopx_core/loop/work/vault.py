@@ -28,6 +28,7 @@ _REMOTE_TIMEOUT = 600
 _RETRY_AFTER = (0.2, 1.0)
 _FETCHED = "refs/loopx/fetched"
 _MAX_PACKS = 30
+_AT_ONCE = 500  # A command line has only so much room.
 _FETCH = (
     *("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"),
     "--no-recurse-submodules",
@@ -182,10 +183,21 @@ class Vault(Repository):
         if not self._remote or commit in self._shared:
             return
         if self._uses_lfs:
-            self._ask_remote(*lfs.command(self.owner, self._remote_name, "push"), commit)
+            self._share_lfs_files(commit)
         refspec = f"{commit}:refs/loopx/{commit}"
         self._ask_remote("push", "-q", "--no-follow-tags", "--", self._remote, refspec)
         self._shared.add(commit)
+
+    def _share_lfs_files(self, commit: str) -> None:
+        """Those that this machine has. Any other came from a remote in the first place."""
+        pushed = self.owner.git("rev-parse", f"--remotes={self._remote_name}").split()
+        known = (f"^{each}" for each in [*self._shared, *pushed][:_AT_ONCE])
+        files = lfs.objects_in(self, "--ignore-missing", commit, *known)
+        lfs.copy(files, lfs.storage_of(self.owner), self.path / "lfs")
+        present = [id for id in dict.fromkeys(files) if lfs.has(self.path / "lfs", id)]
+        *push, remote = lfs.command(self.owner, self._remote_name, "push")
+        for start in range(0, len(present), _AT_ONCE):
+            self._ask_remote(*push, "--object-id", remote, *present[start : start + _AT_ONCE])
 
     def _ask_remote(self, *args: str) -> None:
         """Networks hiccup, and of two workers that push the same commit one is refused at first."""
