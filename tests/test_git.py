@@ -348,7 +348,15 @@ PATHS = [
 
 @pytest.mark.parametrize(
     "patterns",
-    [["src/*.py"], ["a/**/b/**/c"], ["[xy]", "!x"], ["build/"], ["/x"], ["src/", "!src/a.py"]],
+    [
+        ["src/*.py"],
+        ["a/**/b/**/c"],
+        ["[xy]", "!x"],
+        ["build/"],
+        ["/x"],
+        ["src/", "!src/a.py"],
+        ["x", "!*/"],
+    ],
 )
 def test_protected_patterns_match_as_git_does(loop, project, patterns):
     project.commit(dict.fromkeys(PATHS, "old"))

@@ -26,7 +26,8 @@ def _matches_itself(spec: GitIgnoreSpec, path: str) -> bool:
             match = result.match
             # pathspec has a group for the slash after a folder that a pattern names.
             names_a_folder = match.lastindex is not None
-            ends_at_its_slash = match.end() == len(path) and path.endswith("/")
+            is_any_folder = str(pattern.pattern).lstrip("!") in ("*/", "**/")
+            ends_at_its_slash = path.endswith("/") and (is_any_folder or match.end() == len(path))
             if names_a_folder == ends_at_its_slash:
                 return bool(pattern.include)
     return False
