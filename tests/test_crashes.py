@@ -55,7 +55,9 @@ def test_a_killed_merge_happens_once(loop, project, point):
     loop.goal("write('new', '')").run()
     project.commit({"mine": ""})
 
-    project.loopx("goal", "merge", env={"LOOPX_FAULT": point}, code=-signal.SIGKILL)
+    # At one point it is not the command that dies, but the process that moves the checkout.
+    code = 1 if point == "merge.applying" else -signal.SIGKILL
+    project.loopx("goal", "merge", env={"LOOPX_FAULT": point}, code=code)
     lx.merge_goal(loop.kernel)
 
     assert project.git("rev-list", "--merges", "--count", "HEAD") == "1"

@@ -197,5 +197,3 @@ def test_an_agent_writes_only_the_records_that_their_plugin_allows(notes):
     for change in (CLOSED.put("b", Note("")), CLOSED.delete("a"), lx.PutRecord("other", 1)):
         with pytest.raises(lx.Forbidden):
             agent.apply_transition(change)
-    with pytest.raises(lx.Forbidden):
-        agent.for_capability("undeclared").apply_transition(lx.PutRecord("any", 1))

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import NamedTuple
 from urllib.parse import quote
 
-from loopx_core import Evidence, GateState, GoalState, State, headline
+from loopx_core import Evidence, GateState, GoalState, State, headline, is_unmerged
 from loopx_notify.settings import NAME, notify_settings
 from loopx_notify.targets import Message
 
@@ -45,7 +45,8 @@ def _notice(state: State, event: Evidence) -> Notice | None:
         return Notice("budget spent", "warning", text, action)
     if event.kind == "goal.done" and goal:
         action = f"Read: loopx report {goal}"
-        action += f"\nTake it: loopx goal merge {goal}" * state.goal(goal).unmerged
+        if is_unmerged(state, state.goal(goal)):
+            action += f"\nTake it: loopx goal merge {goal}"
         text = f"Goal {goal} is done: {headline(event.summary, 200)}"
         return Notice("goal done", "success", text, action + link(state, goal, "goals", goal))
     if event.capability != NAME or event.erased:
