@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 # Every `loopx run` imports this package for the provider's manifest, so names load on first use.
 _MODULES = {
     "actions": "Call action",
+    "conversations": "Conversations",
     "endpoint": "Endpoint",
     "events": "CellStarted Compacted Event Retry Text",
     "history": "Ending",
@@ -20,6 +21,7 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from .actions import Call, action
+    from .conversations import Conversations
     from .endpoint import Endpoint
     from .events import CellStarted, Compacted, Event, Retry, Text
     from .history import Ending
@@ -45,6 +47,7 @@ __all__ = [
     "CellStarted",
     "CellStatus",
     "Compacted",
+    "Conversations",
     "Ending",
     "Endpoint",
     "Event",

@@ -34,7 +34,7 @@ class Cells:
 
         settings = self._settings
         if not self._interpreter:
-            self._interpreter = Interpreter(self._place, self._manual, settings.output_chars)
+            self._interpreter = Interpreter(self._place, self._manual, settings)
         return self._interpreter.execute(
             code, seconds=settings.cell_timeout, stop=stop, bridge=bridge
         )

@@ -18,8 +18,8 @@ from loopx_core import (
     table,
 )
 
-from . import journal, transcript
-from .messages import Message
+from . import journal
+from .conversations import Conversations, Said
 
 
 @click.group("agent-os", cls=Group)
@@ -67,20 +67,16 @@ def show(session: str, all: bool) -> None:
     Example:
       loopx agent-os show t1 --all
     """
-    found = transcript.messages(_owner(), session)
+    found = Conversations(_owner()).read(session)
     shown = found if all else found[-ROWS:]
-    messages = [
-        {"role": m.role, "text": m.text, "cells": [transcript.code(call) for call in m.calls]}
-        for m in shown
-    ]
     text = "\n\n".join(map(_text, shown))
-    emit({"id": session, "messages": messages}, text, more=len(found) - len(shown))
+    emit({"id": session, "messages": shown}, text, more=len(found) - len(shown))
 
 
-def _text(message: Message) -> str:
-    cells = (textwrap.indent(transcript.code(call), ">>> ") for call in message.calls)
-    body = "\n".join(filter(None, [message.text.strip(), *cells]))
-    return f"{message.role}\n{textwrap.indent(body, '  ')}"
+def _text(said: Said) -> str:
+    cells = (textwrap.indent(code, ">>> ") for code in said["cells"])
+    body = "\n".join(filter(None, [said["text"].strip(), *cells]))
+    return f"{said['role']}\n{textwrap.indent(body, '  ')}"
 
 
 @command.command()
@@ -93,5 +89,5 @@ def forget(session: str) -> None:
     Example:
       loopx agent-os forget t1
     """
-    journal.Journal(_owner(), session).erase()
+    Conversations(_owner()).erase(session)
     emit({"id": session}, f"Erased the session {session}.")

@@ -24,9 +24,11 @@ from jupyter_client.connect import write_connection_file
 from loopx_core import LoopXError
 
 from . import sdk
+from .limits import MIB, Watchdog
 from .output import Cell, CellStatus, Output
 from .place import Place
 from .prompt import RESTARTED
+from .settings import AgentSettings
 
 START_SECONDS = 120
 GRACE_SECONDS = 3
@@ -41,15 +43,17 @@ _END_OF_INPUT = "\x04"
 class Interpreter:
     """One kernel process, from start to end. When `alive` turns false, make another."""
 
-    def __init__(self, place: Place, manual: Mapping[str, str], output_chars: int) -> None:
+    def __init__(self, place: Place, manual: Mapping[str, str], settings: AgentSettings) -> None:
         """`manual` maps each action's name to its help."""
         self.id = secrets.token_hex(8)
-        self._output_chars = output_chars
+        self._output_chars = settings.output_chars
         with contextlib.ExitStack() as cleanup:
             folder = _socket_folder()
             cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-            setup = {"manual": manual, "output_chars": output_chars, "home": str(place.home)}
-            self._process = _start(place, folder, setup, cleanup)
+            self._process = _start(place, folder, _setup(place, manual, settings), cleanup)
+            self._watchdog = cleanup.enter_context(
+                Watchdog(self._process.pid, place.home, settings)
+            )
             assert self._process.stdout is not None
             self._pipe = self._process.stdout.fileno()
             os.set_blocking(self._pipe, False)
@@ -74,7 +78,7 @@ class Interpreter:
         """Run one cell to its end. `bridge` answers each call that the cell makes on `loop`."""
         request = self._client.execute(code, allow_stdin=True, stop_on_error=False)
         cell = _Running(request, Output(self._output_chars), bridge)
-        deadline = time.monotonic() + seconds
+        deadline, self._watchdog.busy = time.monotonic() + seconds, True
         while not cell.idle and self.alive and not cell.interrupted:
             if stop():
                 self._interrupt(cell, CellStatus.STOPPED, "The cell was stopped.")
@@ -84,6 +88,7 @@ class Interpreter:
             else:
                 self._receive(cell)
         self._read_pipe(cell.output)
+        self._watchdog.busy = False
         if not cell.idle:
             self._give_up(cell)
         text = "\n".join(filter(None, [cell.output.text(), *cell.notes]))
@@ -151,7 +156,9 @@ class Interpreter:
 
     def _give_up(self, cell: "_Running") -> None:
         self.close()
-        if cell.interrupted:
+        if limit := self._watchdog.cause:
+            cell.status, cause = CellStatus.DIED, f"was ended at its limit of {limit}"
+        elif cell.interrupted:
             cause = "ignored the interrupt and was killed"
         else:
             cell.status, code = CellStatus.DIED, self._process.returncode
@@ -198,6 +205,17 @@ class _Running:
         if _NO_INPUT not in self.notes:
             self.notes.append(_NO_INPUT)
         return _END_OF_INPUT
+
+
+def _setup(place: Place, manual: Mapping[str, str], settings: AgentSettings) -> object:
+    """What the kernel's program is told."""
+    caps = {"RLIMIT_DATA": settings.max_memory * MIB, "RLIMIT_FSIZE": settings.max_disk * MIB}
+    return {
+        "manual": manual,
+        "output_chars": settings.output_chars,
+        "home": str(place.home),
+        "caps": {name: most for name, most in caps.items() if most},
+    }
 
 
 def _socket_folder() -> Path:

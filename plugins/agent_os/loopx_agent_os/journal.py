@@ -31,7 +31,7 @@ class Journal:
     """Each write names the version that it follows, so two workers cannot interleave."""
 
     def __init__(self, kernel: Kernel, session: str, goal: str | None = None) -> None:
-        self._kernel, self.session, self._goal = kernel.for_capability(NAME), session, goal
+        self._kernel, self.session, self._goal = _keeper(kernel), session, goal
         self._key = _PREFIX + session
         self.history = History()
         self._version = 0
@@ -85,7 +85,7 @@ class Journal:
         return record.version if record else 0
 
     def _versions(self) -> Iterator[Evidence]:
-        state, subject = self._kernel.state(), f"record:{NAME}/{self._key}"
+        state, subject = self._kernel.state(), f"record:{self._kernel.capability}/{self._key}"
         before = None
         while page := state.evidence(subject=subject, before=before, newest=True, limit=_PAGE):
             for evidence in page:
@@ -95,11 +95,20 @@ class Journal:
             before = page[-1].seq
 
 
+def person_of(kernel: Kernel) -> str:
+    """`@PERSON` for a kernel that keeps somebody's records apart from the owner's, else empty."""
+    return "".join(kernel.capability.partition("@")[1:])
+
+
+def _keeper(kernel: Kernel) -> Kernel:
+    return kernel.for_capability(NAME + person_of(kernel))
+
+
 def _entry(evidence: Evidence) -> Entry:
     return _converter.structure(evidence.data["value"], Entry)
 
 
 def sessions(kernel: Kernel) -> dict[str, float]:
     """When each session last changed, latest first."""
-    records = kernel.for_capability(NAME).state().records(_PREFIX)
+    records = _keeper(kernel).state().records(_PREFIX)
     return {r.key.removeprefix(_PREFIX): r.at for r in sorted(records, key=lambda r: -r.seq)}

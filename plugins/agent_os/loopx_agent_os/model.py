@@ -1,4 +1,4 @@
-"""A streaming client for DeepSeek's Chat Completions protocol."""
+"""A streaming client for the Chat Completions protocol."""
 
 import asyncio
 import contextlib
@@ -14,10 +14,11 @@ from loopx_core import FailureKind, LoopXError, parse_json
 
 from .endpoint import Endpoint, chat_url, host_of
 from .events import Listener, Retry, Text
-from .messages import Message, to_packet
-from .output import clip, storable
+from .failures import ModelError, refusal
+from .messages import Message, has_reasoning, to_packet
+from .output import clip
 from .settings import AgentSettings
-from .stream import Assembler, ModelError, Reply, Tokens, failure_of
+from .stream import Assembler, Reply, Tokens
 
 _TICK_SECONDS = 0.05
 _CONNECT_SECONDS = 20
@@ -25,11 +26,6 @@ _LONGEST_PAUSE_SECONDS = 30
 _ERROR_BYTES = 64 * 1024
 _INTERRUPTIONS = ("insufficient_system_resource", "aborted")
 _FINISHES = ("stop", "tool_calls", "length", "content_filter")
-_ADVICE = {
-    401: "Check DEEPSEEK_API_KEY.",
-    402: "The account has no balance left.",
-    404: "Check DEEPSEEK_BASE_URL and DEEPSEEK_MODEL.",
-}
 
 
 class Stopped(Exception):
@@ -70,10 +66,23 @@ class Model:
 
     def complete(self, messages: Sequence[Message], tools: Sequence[object], watch: Watch) -> Reply:
         """One reply, after any retries. Raises `ModelError` or `Stopped`."""
-        body = self._body(messages, tools)
-        return self._runner.get_loop().run_until_complete(self._supervise(body, watch))
 
-    def _body(self, messages: Sequence[Message], tools: Sequence[object]) -> bytes:
+        def ask(with_reasoning: bool) -> Reply:
+            body = self._body(messages, tools, with_reasoning)
+            return self._runner.get_loop().run_until_complete(self._supervise(body, watch))
+
+        # A server that gives reasoning wants it back with every message. Others refuse the field.
+        given = has_reasoning(messages)
+        try:
+            return ask(given)
+        except ModelError as error:
+            if error.kind is not FailureKind.SETUP or "reasoning_content" not in str(error):
+                raise
+        return ask(not given)  # The conversation began on a server of the other kind.
+
+    def _body(
+        self, messages: Sequence[Message], tools: Sequence[object], with_reasoning: bool
+    ) -> bytes:
         optional = {
             "tools": tools,
             "max_tokens": self._settings.reply_tokens,
@@ -81,7 +90,7 @@ class Model:
         }
         body = {
             "model": self._settings.model or self._endpoint.model,
-            "messages": [to_packet(message) for message in messages],
+            "messages": [to_packet(each, with_reasoning=with_reasoning) for each in messages],
             "stream": True,
             "stream_options": {"include_usage": True},
         } | {name: value for name, value in optional.items() if value}
@@ -110,7 +119,7 @@ class Model:
             try:
                 return await self._attempt(body, watch)
             except ModelError as error:
-                reason = self._without_key(str(error))
+                reason = error.message = self._without_key(str(error))
                 pause = error.retry_after if error.retry_after is not None else 2**attempt / 2
                 passing = error.kind in (FailureKind.TRANSIENT, FailureKind.USAGE_LIMIT)
                 attempt += 1
@@ -119,7 +128,7 @@ class Model:
                     or attempt > self._settings.retries
                     or pause > _LONGEST_PAUSE_SECONDS
                 ):
-                    raise ModelError(error.kind, reason, error.retry_after) from None
+                    raise
             watch.listen(Retry(reason))
             await asyncio.sleep(pause)
 
@@ -171,15 +180,9 @@ async def _http_error(response: httpx.Response) -> ModelError:
         body += data
         if len(body) > _ERROR_BYTES:
             break
-    cause = response.reason_phrase
+    parsed = None
     with contextlib.suppress(LoopXError):
-        match parse_json(body.decode(errors="replace"), "the reply"):
-            case {"error": {"message": str(said)}} | {"error": str(said)} | {"message": str(said)}:
-                cause = " ".join(storable(said).split())
-    status = response.status_code
-    advice = _ADVICE.get(status, "")
-    if status == httpx.codes.BAD_REQUEST and "context" in cause.lower():
-        advice = "Set context_tokens to this model's context size."
+        parsed = parse_json(body.decode(errors="replace"), "the reply")
     wait = response.headers.get("Retry-After", "")
-    message = f"The model's server answered {status}: {cause.rstrip('.')}. {advice}".strip()
-    return ModelError(failure_of(status), message, float(wait) if wait.isdecimal() else None)
+    retry_after = float(wait) if wait.isdecimal() else None
+    return refusal(response.status_code, response.reason_phrase, parsed, retry_after)

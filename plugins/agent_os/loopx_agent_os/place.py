@@ -13,6 +13,8 @@ import attrs
 
 from loopx_core import Kernel, Sandbox, TurnRequest, agent_environment, redact, spawn
 
+from .journal import person_of
+
 _NEVER = ("DEEPSEEK_*", "LOOPX_HOME", "LOOPX_STORE", "LOOPX_PROJECT", "PGPASS*", "PGSERVICE*")
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
 _Started = AbstractContextManager["subprocess.Popen[bytes]"]
@@ -26,7 +28,7 @@ class Place:
 
     @classmethod
     def in_turn(cls, turn: TurnRequest, agent: str, passed: Collection[str]) -> Self:
-        return cls(home_of(turn.kernel, agent), _cleaned(turn.env, passed), turn.spawn)
+        return cls(homes_of(turn.kernel) / agent, _cleaned(turn.env, passed), turn.spawn)
 
     @classmethod
     def outside_turns(
@@ -37,7 +39,7 @@ class Place:
         workdir: Path | None,
         sandbox: Sandbox | None,
     ) -> Self:
-        home = home_of(kernel, agent)
+        home = homes_of(kernel) / agent
         folder = workdir.absolute() if workdir else home
         visible = agent_environment(kernel, kernel.state().settings())
         # With LOOPX_TURN set, a `loopx` that a cell calls is an agent, not the owner.
@@ -57,8 +59,8 @@ class Place:
         )
 
 
-def home_of(kernel: Kernel, agent: str) -> Path:
-    return kernel.home / "agents" / kernel.project_id / agent
+def homes_of(kernel: Kernel) -> Path:
+    return kernel.home / "agents" / kernel.project_id / person_of(kernel)
 
 
 def _cleaned(environment: Mapping[str, str], passed: Collection[str]) -> dict[str, str]:

@@ -17,8 +17,11 @@ CUT_OFF = (
     "Your reply was cut off at the output limit, and no call in it was run. "
     "Write it again, shorter, or in several steps."
 )
-STOPPED = "You were stopped here."
 EMPTY = "Your reply was empty. Run a cell, or give your answer."
+UNREADABLE = (
+    "Your call could not be read, so nothing was run. "
+    'Call the tool `ipython` with {"code": "..."}, or give your answer.'
+)
 
 _RUNTIME = """\
 You have one tool, `ipython`, which runs a cell in your own IPython kernel. Use Python for files, \
@@ -42,6 +45,12 @@ def system(instructions: str, actions: Iterable[Action], settings: AgentSettings
     parts = [instructions.strip(), _RUNTIME.format(settings=settings)]
     parts += [f"{_ACTIONS}\n{manual}"] * bool(manual)
     return Message(Role.SYSTEM, "\n\n".join(filter(None, parts)))
+
+
+def stopped(partial: str) -> str:
+    """`partial` is what the model had written of its reply, which its reader has seen."""
+    said = f" You had written:\n{partial.strip()}" if partial.strip() else ""
+    return f"You were stopped here.{said}"
 
 
 def bad_call(cause: object, arguments: str) -> str:

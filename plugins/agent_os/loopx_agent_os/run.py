@@ -9,15 +9,16 @@ from loopx_core import JSON, FailureKind, LoopXError, Usage
 from . import compaction, prompt, tool
 from .bridge import Bridge
 from .cells import Cells
-from .events import CellStarted, Compacted, Listener, Retry
-from .history import Act, ActStatus, Ending, Entry
+from .events import CellStarted, Compacted, Event, Listener, Retry, Text
+from .failures import ContextFull, ModelError, UnreadableCall
+from .history import Act, ActStatus, Ending, Entry, History
 from .journal import Journal
 from .messages import Message, Role, ToolCall, note
 from .meter import Meter
 from .model import Model, Stopped, Watch
 from .output import Cell, CellStatus, storable
 from .settings import AgentSettings
-from .stream import ModelError, Reply
+from .stream import Reply
 
 MAX_CELLS = 16
 """In one reply, so that the cap on steps also caps cells."""
@@ -70,9 +71,12 @@ class Run:
     _meter: Meter = attrs.field(init=False)
     _ran: list[Cell] = attrs.field(init=False, factory=list)
     _said: str = attrs.field(init=False, default="")
+    _saying: list[str] = attrs.field(init=False, factory=list)
+    _context_tokens: int = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
         self._meter = Meter(self.settings)
+        self._context_tokens = self.settings.context_tokens
 
     def go(self, message: str) -> Result:
         try:
@@ -83,7 +87,7 @@ class Run:
             failed = self._result(Ending.FAILED, str(error))
             return attrs.evolve(failed, failure=error.kind, retry_after=error.retry_after)
         if ending is Ending.STOPPED:
-            self.journal.append(Entry(self.id, (note(prompt.STOPPED),)))
+            self.journal.append(Entry(self.id, (note(prompt.stopped("".join(self._saying))),)))
         if ending is Ending.REPORTED:
             self.journal.append(Entry(self.id, ending=ending, text=self._said))
         return self._result(ending, self._said)
@@ -114,19 +118,27 @@ class Run:
                 return Ending.STOPPED
             if not self.controls.affords(self._meter.usage):
                 return Ending.OUT_OF_BUDGET
-            self._compact()
-            if ending := self._step():
-                return ending
+            self._compact(self.journal.history)
+            try:
+                if ending := self._step():
+                    return ending
+            except ContextFull as full:
+                self._make_room(full)
+            except UnreadableCall:
+                self._ask_again(
+                    Message(Role.ASSISTANT, ""), prompt.UNREADABLE, "an unreadable call"
+                )
         return Ending.OUT_OF_STEPS
 
     def _step(self) -> Ending | None:
         if self.cells.lost(self.journal.history.interpreter):
             self.journal.append(Entry(self.id, (note(prompt.RESTARTED),), interpreter=""))
         messages = (self.system, *self.journal.history.messages)
-        reply = self._ask(messages, tool.TOOLS, self.controls.listen)
+        reply = self._ask(messages, tool.TOOLS, self._listen)
         said = reply.message
-        if reply.finish == "length" or not (said.calls or said.text.strip()):
-            self._ask_again(reply)
+        self._saying.clear()
+        if flaw := _flaw(reply):
+            self._ask_again(said, *flaw)
             return None
         self._said = said.text
         measured = reply.usage.prompt + reply.usage.completion if reply.usage else None
@@ -161,11 +173,18 @@ class Run:
             )
         return reply
 
-    def _ask_again(self, reply: Reply) -> None:
-        cut = reply.finish == "length"
-        kept = attrs.evolve(reply.message, text=reply.message.text.strip() or "…", calls=())
-        self.journal.append(Entry(self.id, (kept, note(prompt.CUT_OFF if cut else prompt.EMPTY))))
-        self.controls.listen(Retry(f"The model's reply was {'cut off' if cut else 'empty'}."))
+    def _ask_again(self, said: Message, advice: str, flaw: str) -> None:
+        kept = attrs.evolve(said, text=said.text.strip() or "…", calls=())
+        self.journal.append(Entry(self.id, (kept, note(advice))))
+        self._listen(Retry(f"The model's reply was {flaw}."))
+
+    def _listen(self, event: Event) -> None:
+        match event:
+            case Text(text):
+                self._saying.append(text)
+            case Retry():
+                self._saying.clear()
+        self.controls.listen(event)
 
     def _answer(self, call: ToolCall, position: int) -> None:
         """Give a call its result, whatever becomes of it."""
@@ -198,10 +217,22 @@ class Run:
         self.controls.listen(cell)
         return cell
 
-    def _compact(self) -> None:
+    def _make_room(self, full: ContextFull) -> None:
+        """The server knows its context better than the setting does."""
         history = self.journal.history
-        if not (plan := compaction.plan(history, self.settings.context_tokens)):
-            return
+        refused = self.system.tokens + history.tokens
+        self._context_tokens = min(self._context_tokens, full.tokens or refused * 3 // 4)
+        self._listen(Retry("The model's context is full."))
+        if not self._compact(attrs.evolve(history, tokens=max(refused, self._context_tokens))):
+            raise ModelError(
+                FailureKind.SETUP,
+                f"{full} The instructions and this request alone do not fit. "
+                "Ask in fewer words, or give the model a larger context.",
+            )
+
+    def _compact(self, history: History) -> bool:
+        if not (plan := compaction.plan(history, self._context_tokens)):
+            return False
         summary = self._ask(plan.request(), (), self._listen_but_for_text).message.text
         if not summary.strip():
             raise ModelError(
@@ -209,6 +240,7 @@ class Run:
             )
         self.journal.append(Entry(self.id, compacted=plan.apply(history, summary)))
         self.controls.listen(Compacted(len(plan.old)))
+        return True
 
     def _listen_but_for_text(self, event: object) -> None:
         if isinstance(event, Retry):
@@ -217,3 +249,15 @@ class Run:
     def _steering(self) -> tuple[Message, ...]:
         texts = filter(str.strip, self.controls.steer())
         return tuple(Message(Role.USER, storable(text)) for text in texts)
+
+
+def _flaw(reply: Reply) -> tuple[str, str] | None:
+    """What to tell the model of a reply that cannot be acted on, and what to call it."""
+    said = reply.message
+    if reply.finish == "length":
+        return prompt.CUT_OFF, "cut off"
+    if said.calls:
+        return None
+    if tool.written_as_text(said.text):
+        return prompt.UNREADABLE, "an unreadable call"
+    return None if said.text.strip() else (prompt.EMPTY, "empty")

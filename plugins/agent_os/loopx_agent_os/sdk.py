@@ -8,6 +8,7 @@ import builtins
 import contextlib
 import json
 import os
+import resource
 import shutil
 import signal
 import sys
@@ -124,6 +125,15 @@ def _adapt(shell: Any) -> None:
     shell.ask_exit = sys.exit  # `exit()` ends the cell, not the kernel.
 
 
+def _hold_back(caps: dict[str, int]) -> None:
+    """A kernel with limits shares its machine, so it also gives way to other programs."""
+    for name, most in caps.items():
+        resource.setrlimit(getattr(resource, name), (most, most))
+    if caps:
+        os.nice(19)
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy would reserve memory for each core.
+
+
 def main(folder: Path) -> None:
     """Serve cells until the host goes away. `folder` holds the connection and `setup.json`."""
     if os.getpgrp() != os.getpid():
@@ -138,6 +148,7 @@ def main(folder: Path) -> None:
     from traitlets.config import Config
 
     setup = json.loads((folder / "setup.json").read_bytes())
+    _hold_back(setup["caps"])
     config = Config(
         HistoryManager={"enabled": False},
         InteractiveShell={"colors": "nocolor", "xmode": "Plain", "display_page": True},

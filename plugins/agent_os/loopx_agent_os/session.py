@@ -75,7 +75,8 @@ class AgentSession:
             turn.settings if turn else kernel.state().settings()
         ).table(NAME, AgentSettings)
         self._actions = allowed(kernel.plugins, agent.actions, agent.approve)
-        self._system = prompt.system(agent.instructions, self._actions.values(), settings)
+        self.instructions = agent.instructions
+        """A change holds from the next run, and the kernel keeps its variables."""
         if turn:
             place = Place.in_turn(turn, agent.name, settings.pass_env)
         else:
@@ -93,6 +94,11 @@ class AgentSession:
     def home(self) -> Path:
         """The Agent Home: this agent's durable folder, which its sessions share."""
         return self._home
+
+    @property
+    def has_kernel(self) -> bool:
+        """Whether an IPython kernel is alive, with variables that `close` would lose."""
+        return bool(self._cells.id)
 
     def run(
         self,
@@ -119,8 +125,9 @@ class AgentSession:
             bridge = Bridge(self._actions, self._journal, run, call)
             controls = Controls(listen, stop, steer, affords)
             parts = self._settings, self._journal, self._model, self._cells, bridge, controls
+            system = prompt.system(self.instructions, self._actions.values(), self._settings)
             try:
-                return Run(run, self._system, *parts).go(message)
+                return Run(run, system, *parts).go(message)
             except BaseException:
                 self._cells.close()  # It may be in the middle of a cell.
                 raise

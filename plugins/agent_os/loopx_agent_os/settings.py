@@ -16,6 +16,9 @@ class AgentSettings:
     max_steps: int = attrs.field(default=12, validator=ge(1))
     cell_timeout: Duration = attrs.field(default=Duration(120), converter=Duration)
     output_chars: int = attrs.field(default=16_000, validator=ge(200))
+    max_memory: int = attrs.field(default=0, validator=ge(0))
+    max_disk: int = attrs.field(default=0, validator=ge(0))
+    max_processes: int = attrs.field(default=0, validator=ge(0))
     context_tokens: int = attrs.field(default=1_000_000, validator=ge(1000))
     request_timeout: Duration = attrs.field(default=Duration(600), converter=Duration)
     retries: int = attrs.field(default=3, validator=ge(0))
@@ -28,6 +31,10 @@ class AgentSettings:
     actions: tuple[str, ...] = ()
     approve: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
+
+    @property
+    def limited(self) -> bool:
+        return bool(self.max_memory or self.max_disk or self.max_processes)
 
     @property
     def priced(self) -> bool:

@@ -1,26 +1,20 @@
 """Assembles a Chat Completions reply from its bytes. No I/O."""
 
+import json
 import uuid
 from collections.abc import Callable
 from typing import Any
 
 import attrs
 
-from loopx_core import FailureKind, LoopXError, parse_json
+from loopx_core import JSON, FailureKind, LoopXError, parse_json
 
+from .failures import ModelError, error_in_a_200
 from .messages import Message, Role, ToolCall
 from .output import storable
 
 MAX_REPLY_BYTES = 8 * 1024 * 1024
 """Five times the longest reply that DeepSeek writes."""
-
-
-class ModelError(Exception):
-    """No usable reply. With `ERROR`, the same request would get the same."""
-
-    def __init__(self, kind: FailureKind, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
-        self.kind, self.retry_after = kind, retry_after
 
 
 @attrs.frozen
@@ -39,13 +33,16 @@ class Reply:
     usage: Tokens | None
 
 
-def failure_of(status: int) -> FailureKind:
-    if status in (401, 402, 403):
-        return FailureKind.AUTH
-    if status == 429:
-        return FailureKind.USAGE_LIMIT
-    final = 300 <= status < 500 and status not in (408, 409)
-    return FailureKind.SETUP if final else FailureKind.TRANSIENT
+@attrs.define
+class _Parts:
+    """A message, or one of its calls, so far."""
+
+    id: str = ""
+    extra: JSON = None
+    texts: dict[str, list[str]] = attrs.Factory(dict)
+
+    def text(self, field: str) -> str:
+        return storable("".join(self.texts.get(field, [])))
 
 
 class Assembler:
@@ -57,15 +54,16 @@ class Assembler:
         self._on_text = on_text
         self._pending = bytearray()
         self._plain: bool | None = None
-        self._parts: dict[tuple[int, str], list[str]] = {}
-        self._ids: dict[int, str] = {}
+        self._message = _Parts()
+        self._calls: list[_Parts] = []
+        self._at_index: dict[object, _Parts] = {}
         self._finish = ""
         self._size = 0
 
     def feed(self, data: bytes) -> None:
         if self._plain is None:
             data = data.lstrip()  # Blank lines keep a waiting request alive.
-            self._plain = data.startswith(b"{") if data else None
+            self._plain = data.startswith((b"{", b"[")) if data else None
         self._pending += data
         # Split bytes, not text: `str.splitlines` also splits at U+2028, which JSON may hold raw.
         if not self._plain and b"\n" in data:
@@ -85,16 +83,19 @@ class Assembler:
             cause = "was empty" if self._plain is None else "broke off, or is not a chat completion"
             raise ModelError(FailureKind.TRANSIENT, f"The model's reply {cause}.")
         calls: dict[str, ToolCall] = {}
-        for index, given in self._ids.items():
+        for call in self._calls:
             # A result finds its call by id, and some local servers give none, or one for all.
-            name = given if given and given not in calls else f"call_{uuid.uuid4().hex[:12]}"
-            calls[name] = ToolCall(name, self._text(index, "name"), self._text(index, "arguments"))
-        text, reasoning = self._text(-1, "content"), self._text(-1, "reasoning_content")
-        message = Message(Role.ASSISTANT, text, reasoning, tuple(calls.values()))
+            id = call.id if call.id and call.id not in calls else f"call_{uuid.uuid4().hex[:12]}"
+            calls[id] = ToolCall(id, call.text("name"), call.text("arguments"), call.extra)
+        message = Message(
+            Role.ASSISTANT,
+            self._message.text("content"),
+            self._message.text("reasoning_content"),
+            tuple(calls.values()),
+            reasoned="reasoning_content" in self._message.texts,
+            extra=self._message.extra,
+        )
         return Reply(message, self._finish, self.usage)
-
-    def _text(self, index: int, field: str) -> str:
-        return storable("".join(self._parts.get((index, field), [])))
 
     def _take_line(self, line: bytearray) -> None:
         field, _, value = line.partition(b":")
@@ -113,8 +114,8 @@ class Assembler:
             self._on_text(storable(text))
 
     def _take_chunk(self, chunk: Any) -> str:
-        if error := chunk.get("error"):
-            raise _error_in_a_200(error)
+        if isinstance(chunk, list) or chunk.get("error"):
+            raise error_in_a_200(chunk)
         if usage := chunk.get("usage"):
             details = usage.get("prompt_tokens_details") or {}
             cached = usage.get("prompt_cache_hit_tokens") or details.get("cached_tokens") or 0
@@ -125,28 +126,47 @@ class Assembler:
         choice = chunk["choices"][0]
         self._finish = str(choice.get("finish_reason") or self._finish)
         delta = choice.get("delta") or choice.get("message") or {}
-        for position, call in enumerate(delta.get("tool_calls") or []):
-            index = abs(int(call.get("index", position)))
-            self._ids[index] = self._ids.get(index) or storable(call.get("id") or "")
-            self._size += 1 + len(call.get("id") or "")
-            self._add(index, "name", call.get("function") or {})
-            self._add(index, "arguments", call.get("function") or {})
-        self._add(-1, "reasoning_content", delta)
-        return self._add(-1, "content", delta)
+        for piece in delta.get("tool_calls") or []:
+            self._take_call(piece)
+        self._keep_extra(self._message, delta)
+        self._add(self._message, "reasoning_content", delta)
+        return self._add(self._message, "content", delta)
 
-    def _add(self, index: int, field: str, source: Any) -> str:
-        piece = source.get(field) or ""
+    def _take_call(self, piece: Any) -> None:
+        """A piece goes on with the latest call of its `index`, unless it plainly opens another.
+
+        Some servers give no index, or 0 for every call.
+        """
+        function, index = piece.get("function") or {}, piece.get("index")
+        id, call = storable(piece.get("id") or ""), self._at_index.get(index)
+        if call and function.get("name") and call.text("name"):
+            if id != call.id if id else index is None:
+                call = None
+            elif function["name"] == call.text("name"):  # It is repeated with each piece.
+                function = {**function, "name": None}
+        if call is None:
+            call = self._at_index[index] = _Parts()
+            self._calls.append(call)
+        call.id = call.id or id
+        self._size += 1 + len(id)
+        if isinstance(whole := function.get("arguments"), dict):
+            function = {**function, "arguments": json.dumps(whole)}
+        self._keep_extra(call, piece)
+        self._add(call, "name", function)
+        self._add(call, "arguments", function)
+
+    def _keep_extra(self, parts: _Parts, source: Any) -> None:
+        if extra := source.get("extra_content"):
+            parts.extra = extra
+            self._size += len(json.dumps(extra, allow_nan=False))
+
+    def _add(self, parts: _Parts, field: str, source: Any) -> str:
+        if (piece := source.get(field)) is None:
+            return ""
         if not isinstance(piece, str):
             raise TypeError(f"`{field}` is not a string")
+        pieces = parts.texts.setdefault(field, [])
         if piece:
-            self._parts.setdefault((index, field), []).append(piece)
+            pieces.append(piece)
             self._size += len(piece)
         return piece
-
-
-def _error_in_a_200(error: Any) -> ModelError:
-    details = error if isinstance(error, dict) else {"message": error}
-    code = details.get("code")
-    fault = failure_of(code) if isinstance(code, int) else FailureKind.TRANSIENT
-    message = details.get("message") or error
-    return ModelError(fault, f"The model's server reported an error: {message}")

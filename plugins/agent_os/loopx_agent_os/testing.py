@@ -47,11 +47,15 @@ class ScriptedModel:
     """Serves `steps` in order, then refuses. A step may be a function of the request.
 
     Like DeepSeek, it answers 400 to a history in which a call lacks its result, a result lacks
-    its call, or an assistant's message lacks its reasoning. A request with no tools asks for a
-    summary: it takes no step and gets `summary`.
+    its call, or an assistant's message lacks its reasoning. Without `reasons`, it gives no
+    reasoning and refuses any. A request with no tools asks for a summary: it takes no step and
+    gets `summary`.
     """
 
-    def __init__(self, *steps: Step, summary: Step = Say("A scripted summary.")) -> None:
+    def __init__(
+        self, *steps: Step, summary: Step = Say("A scripted summary."), reasons: bool = True
+    ) -> None:
+        self.reasons = reasons
         self.steps = list(steps)
         self.summary = summary
         self.requests: list[JSON] = []
@@ -86,7 +90,7 @@ class ScriptedModel:
     def _respond(self, request: JSON) -> Raw:
         with self._lock:
             self.requests.append(request)
-            if problem := _invalid(request["messages"]):
+            if problem := _invalid(request["messages"], self.reasons):
                 return _refusal(problem)
             if request.get("tools") and not self.steps:
                 return _refusal("The script has no step left")
@@ -97,7 +101,8 @@ class ScriptedModel:
     def _events(self, say: Say) -> Iterator[bytes]:
         words = say.text.split(" ") if say.text else []
         pieces = [f" {word}" if index else word for index, word in enumerate(words)]
-        deltas = [{"reasoning_content": "Scripted thought."}, *({"content": p} for p in pieces)]
+        thought = [{"reasoning_content": "Scripted thought."}] if self.reasons else []
+        deltas = [*thought, *({"content": piece} for piece in pieces)]
         yield b"".join(map(_event, deltas))
         while say.hold and not say.hold.wait(0.05):
             yield b": keep-alive\n\n"
@@ -128,7 +133,7 @@ def _refusal(message: str) -> Raw:
     return Raw(400, json.dumps({"error": {"message": message}}).encode())
 
 
-def _invalid(messages: list[Any]) -> str:
+def _invalid(messages: list[Any], reasons: bool) -> str:
     awaited: list[str] = []
     for message in messages:
         if message["role"] == "tool":
@@ -138,14 +143,17 @@ def _invalid(messages: list[Any]) -> str:
         elif awaited:
             break
         elif message["role"] == "assistant":
-            if "reasoning_content" not in message:
+            if reasons and "reasoning_content" not in message:
                 return "An assistant message lacks its reasoning_content"
+            if not reasons and "reasoning_content" in message:
+                return "The property reasoning_content is unsupported"
             awaited = [call["id"] for call in message.get("tool_calls", [])]
     return "A tool call has no result" if awaited else ""
 
 
 class _Server(ThreadingHTTPServer):
     block_on_close = False
+    request_queue_size = 256
 
     def __init__(self, respond: Callable[[JSON], Raw]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)

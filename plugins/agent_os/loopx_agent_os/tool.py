@@ -1,11 +1,14 @@
 """The model's one tool."""
 
+import re
+
 from loopx_core import LoopXError, parse_json
 
 from .messages import ToolCall
 from .output import storable
 
 NAME = "ipython"
+_CALL_AS_TEXT = re.compile(rf'^<tool_call>|\A\s*{{\s*"name":\s*"{NAME}"', re.MULTILINE)
 
 TOOLS = (
     {
@@ -36,10 +39,15 @@ def code_of(call: ToolCall) -> str:
     return storable(code)
 
 
+def written_as_text(text: str) -> bool:
+    """Whether a reply is a call that its server did not take for one, as small models write."""
+    return bool(_CALL_AS_TEXT.search(text))
+
+
 def repaired(call: ToolCall) -> ToolCall:
     """The call as the history keeps it: some servers refuse a history with a malformed one."""
     try:
         code_of(call)
     except LoopXError:
-        return ToolCall(call.id, NAME, "{}")
+        return ToolCall(call.id, NAME, "{}", call.extra)
     return call
