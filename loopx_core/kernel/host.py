@@ -71,6 +71,7 @@ class Host(Plugins):
 
     def record_kinds(self, family: str) -> "list[RecordKind[Any]]":
         """Those of its capability, or else of its provider, sinks and tasks."""
+        family = family.partition("@")[0]  # A person's records are of the plugin's kinds.
         for kind in (PluginKind.CAPABILITY, PluginKind.PROVIDER, PluginKind.SINK, PluginKind.TASK):
             names = (name for name in self.names(kind) if family_of(name) == family)
             if found := [each for name in names for each in self.manifest(kind, name).records]:
