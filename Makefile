@@ -2,7 +2,7 @@ PYTHON ?= python3
 EVERYDAY = coding_agents reward_memory plans workspace
 TOX = .tox/runner/bin/tox
 
-.PHONY: demo test bench
+.PHONY: demo test bench real-model
 
 demo: .venv/installed
 	.venv/bin/loopx demo
@@ -14,6 +14,11 @@ test: $(TOX)
 # One benchmark: make bench ARGS=core_loop
 bench: $(TOX)
 	$(TOX) run -e bench,rivals -- $(ARGS)
+
+# Agent OS and a study reply on a small real model. It needs llama.cpp's llama-server on PATH, and
+# rewrites the recordings that `make test` replays.
+real-model: $(TOX)
+	$(TOX) run -e real-model -- $(ARGS)
 
 # One pip command for the core and the plugins, so that pip takes each of them from its path.
 .venv/installed: pyproject.toml $(EVERYDAY:%=plugins/%/pyproject.toml)

@@ -17,9 +17,9 @@ from loopx_core import (
 )
 
 from .history import Entry, History
-from .settings import NAME
+from .settings import NAME, SESSIONS
 
-_PREFIX = "session/"
+_PREFIX = SESSIONS.prefix
 _PAGE = 200
 
 # Defaults are left out of what is stored, so they are part of the format: never change one.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from loopx_core import Health, HealthPacket, Kernel, LoopXError, Manifest, Settings, State
 
 from .endpoint import Endpoint, host_of
-from .settings import NAME, AgentSettings
+from .settings import NAME, SESSIONS, AgentSettings
 
 if TYPE_CHECKING:
     from loopx_core import Receipt, TurnRequest
@@ -21,6 +21,7 @@ class AgentOS:
         settings=AgentSettings,
         secrets=("DEEPSEEK_API_KEY",),
         reports=("tokens",),
+        records=(SESSIONS,),
     )
 
     def detect(self, settings: Settings) -> bool:

@@ -3,10 +3,15 @@
 import attrs
 from attrs.validators import ge
 
-from loopx_core import Duration
+from loopx_core import JSON, Duration, RecordKind, Visibility
 
 NAME = "agent-os"
 """Of the provider, its table of settings and its records."""
+
+SESSIONS = RecordKind(
+    "session/", dict[str, JSON], visibility=Visibility.PRIVATE, agents_may_write=True
+)
+"""The journal reads their fields, so that the provider's manifest need not import it."""
 
 
 @attrs.frozen(kw_only=True)

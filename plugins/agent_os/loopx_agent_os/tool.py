@@ -8,7 +8,7 @@ from .messages import ToolCall
 from .output import storable
 
 NAME = "ipython"
-_CALL_AS_TEXT = re.compile(rf'^<tool_call>|\A\s*{{\s*"name":\s*"{NAME}"', re.MULTILINE)
+_CALL_AS_TEXT = re.compile(rf'^</?tool_call>|\A\s*{{\s*"name":\s*"{NAME}"', re.MULTILINE)
 
 TOOLS = (
     {

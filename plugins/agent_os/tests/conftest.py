@@ -4,6 +4,8 @@ import pytest
 from loopx_agent_os import Agent, AgentSession, AgentSettings
 from loopx_agent_os.testing import Say, ScriptedModel
 
+from plugins.agent_os.tests.real_server.stand_in import real_model, real_server  # noqa: F401
+
 
 @pytest.fixture
 def model(loopx_home, monkeypatch):
