@@ -9,8 +9,8 @@ from loopx_core import Kernel, NotFound, Refused, State
 
 from .rooms.messages import Handoff
 from .rooms.places import Place
-from .settings import NAME
 from .shelf import written_text
+from .spaces import LEARNER, space
 from .study import cards, exercises, mastery, mistakes, notes, plans, search, sources
 from .study.exercises import EXERCISES, Exercise
 from .study.marking import Form
@@ -37,11 +37,22 @@ class DueCard(TypedDict):
 
 
 def _kernel(call: Call) -> Kernel:
-    return call.kernel.for_capability(NAME)
+    """The space of the place where the agent was asked. It reaches no other."""
+    return call.kernel if isinstance(call.context, Asked) else space(call.kernel, LEARNER)
 
 
 def _state(call: Call) -> State:
     return _kernel(call).state()
+
+
+def _personal(call: Call) -> Kernel:
+    """For what is one learner's own."""
+    if isinstance(call.context, Asked) and call.context.place.shared:
+        raise Refused(
+            "This room is shared, and that is private to each learner. "
+            "They can ask for it in a place of their own."
+        )
+    return _kernel(call)
 
 
 def _place(call: Call) -> str:
@@ -99,10 +110,12 @@ def set_exercise(
     choices: tuple[str, ...] = (),
     within: float = 0,
     explanation: str = "",
+    case_sensitive: bool = False,
 ) -> int:
     """Show an exercise under your message, and get its number. LoopX marks it: any of `answers` is
     right, a number to `within`. A number has no unit, so name the unit in the question. Use 'text'
-    only for a word or two. Give at least one hint, and reuse the name of an existing topic."""
+    only for a word or two, with `case_sensitive` where letter case matters, as in a chemical
+    symbol or a name in code. Give at least one hint, and reuse the name of an existing topic."""
     exercise = Exercise(
         place=_place(call),
         topic=topic,
@@ -113,6 +126,7 @@ def set_exercise(
         choices=choices,
         within=within,
         explanation=explanation,
+        case_sensitive=case_sensitive,
     )
     return exercises.add(_kernel(call), exercise, call.key).number
 
@@ -126,13 +140,13 @@ def list_exercises(call: Call) -> list[exercises.ExerciseSoFar]:
 @action("learn.exercises.hint")
 def give_hint(call: Call, exercise: int) -> str:
     """Use up the next hint. Give it to the learner in your message."""
-    return exercises.hint(_kernel(call), _set_here(call, exercise), call.key)
+    return exercises.hint(_personal(call), _set_here(call, exercise), call.key)
 
 
 @action("learn.exercises.solution")
 def give_solution(call: Call, exercise: int) -> str:
     """The answer and its explanation, which ends the exercise. Refused while a hint is left."""
-    return exercises.reveal(_kernel(call), _set_here(call, exercise), call.key)
+    return exercises.reveal(_personal(call), _set_here(call, exercise), call.key)
 
 
 def _set_here(call: Call, number: int) -> int:
@@ -144,31 +158,31 @@ def _set_here(call: Call, number: int) -> int:
 @action("learn.mistakes.list")
 def list_mistakes(call: Call) -> list[mistakes.Mistake]:
     """The latest mistakes. LoopX logs each missed exercise by itself."""
-    return mistakes.MISTAKES.latest(_state(call), limit=_ROWS)
+    return mistakes.MISTAKES.latest(_personal(call).state(), limit=_ROWS)
 
 
 @action("learn.mistakes.add")
 def add_mistake(call: Call, topic: str, question: str, given: str, cause: str) -> int:
     """Log a mistake that was made outside an exercise."""
-    return mistakes.add(_kernel(call), topic, question, given, cause, call.key).number
+    return mistakes.add(_personal(call), topic, question, given, cause, call.key).number
 
 
 @action("learn.mistakes.diagnose")
 def diagnose(call: Call, mistake: int, cause: str) -> None:
     """Say what lay behind a logged mistake."""
-    mistakes.diagnose(_kernel(call), mistake, cause, call.key)
+    mistakes.diagnose(_personal(call), mistake, cause, call.key)
 
 
 @action("learn.cards.add")
 def add_card(call: Call, topic: str, front: str, back: str) -> None:
     """Add a flashcard, due now. A missed exercise gets one by itself."""
-    cards.add(_kernel(call), topic, front, back, call.key)
+    cards.add(_personal(call), topic, front, back, call.key)
 
 
 @action("learn.cards.due")
 def due_cards(call: Call) -> list[DueCard]:
     """The flashcards that have been due the longest. The learner reviews them on the Cards page."""
-    state = _state(call)
+    state = _personal(call).state()
     due = [card for card in cards.by_due(state) if card.due_at <= state.now]
     return [DueCard(topic=card.topic, front=card.front) for card in due[:_ROWS]]
 
@@ -176,31 +190,31 @@ def due_cards(call: Call) -> list[DueCard]:
 @action("learn.progress")
 def progress(call: Call) -> dict[str, float]:
     """The mastery of each topic, from 0 to 1."""
-    return {topic.name: topic.mastery for topic in mastery.topics(_state(call))}
+    return {topic.name: topic.mastery for topic in mastery.topics(_personal(call).state())}
 
 
 @action("learn.plans.list")
 def list_plans(call: Call) -> list[plans.Plan]:
     """The study plans. Only the learner ticks a step off."""
-    return plans.plans(_state(call))
+    return plans.plans(_personal(call).state())
 
 
 @action("learn.plans.add")
 def add_plan(call: Call, objective: str, steps: tuple[str, ...]) -> plans.Plan:
     """Start a study plan."""
     planned = plans.StepsPlanned(objective=objective, steps=steps)
-    return plans.propose(_kernel(call), planned, call.key)
+    return plans.propose(_personal(call), planned, call.key)
 
 
 @action("learn.plans.extend")
 def extend_plan(call: Call, plan: str, steps: tuple[str, ...]) -> plans.Plan:
     """Add steps at the end of a plan."""
-    return plans.propose(_kernel(call), plans.StepsPlanned(plan=plan, steps=steps), call.key)
+    return plans.propose(_personal(call), plans.StepsPlanned(plan=plan, steps=steps), call.key)
 
 
 @action("learn.notes.list")
 def list_notes(call: Call) -> list[NoteTitle]:
-    """The notes on the shared canvas."""
+    """The notes on the canvas."""
     return [NoteTitle(number=note.number, title=note.title) for note in notes.canvas(_state(call))]
 
 

@@ -4,26 +4,38 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from loopx_core import (
+    JSON,
     Health,
     HealthPacket,
     Manifest,
     Observation,
     Operation,
+    RecordKind,
     Refused,
     Source,
     State,
+    Visibility,
     hookimpl,
     read_bytes,
 )
 
-from .settings import LearningSettings
+from .settings import LearningSettings, settings_of
+
+_AGENTS_WRITE = ("card", "exercise", "mistake", "note", "private-plan", "topic")
+"""The shelves that actions write to. An agent can forge no message, source or charge."""
 
 
 class Learning:
     manifest = Manifest(
         api_version=1,
-        summary="Learning rooms: six agents who work with a learner",
+        summary="Learning rooms: six agents who work with a learner, or a class",
         settings=LearningSettings,
+        records=tuple(
+            RecordKind(
+                f"{shelf}/", dict[str, JSON], visibility=Visibility.PRIVATE, agents_may_write=True
+            )
+            for shelf in _AGENTS_WRITE
+        ),
     )
 
     @hookimpl
@@ -51,12 +63,13 @@ class Learning:
         from .roster import roster
 
         waiting = sum(len(each.replies) for each in queue.QUEUES.all(state))
-        figures, outlook = {"replies_waiting": waiting}, presence.outlook(state)
+        figures = {"replies_waiting": waiting}
         if faults := [tutor.fault for tutor in roster(state.root).values() if tutor.fault]:
             return HealthPacket(Health.FAILING, faults[0], "Mend the file, or delete it.", figures)
-        if waiting and (short := quota.short(state)):
+        if waiting and (short := quota.short_of(state, settings_of(state))):
             return HealthPacket(Health.WARNING, short.reason, "Raise it in loopx.toml.", figures)
-        if waiting and not outlook.worker:
-            advice = outlook.no_model or "Start one: loopx learn"
+        if waiting and not presence.any_worker(state):
+            advice = presence.no_model() or "Start one: loopx learn"
             return HealthPacket(Health.WARNING, "Replies wait for a worker.", advice, figures)
-        return HealthPacket(Health.OK, f"Replies have spent {quota.spent(state)}.", "", figures)
+        summary = f"Your replies have spent {quota.spent(state)}."
+        return HealthPacket(Health.OK, summary, "", figures)

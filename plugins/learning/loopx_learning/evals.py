@@ -15,8 +15,8 @@ from loopx_core import JSON, Configure, Kernel, LoopXError
 from .rooms import places, queue, quota
 from .rooms.messages import MESSAGES, Message
 from .rooms.worker import Worker
-from .roster import LEARNER
 from .settings import NAME
+from .spaces import LEARNER
 from .study import sources
 
 _PATIENCE = 300
@@ -63,7 +63,7 @@ class ScriptedRooms:
         sources.add_all(kernel, ((name, text.encode()) for name, text in case.files.items()))
         with ScriptedModel() as model, Worker(kernel, model.endpoint):
             for ask in case.read_input(_Input).ask:
-                place, model.steps = places.find(kernel.state(), ask.place), list(ask.script)
+                place, model.steps = places.find(kernel, ask.place), list(ask.script)
                 queue.post(kernel, place, ask.text or case.prompt, reply_to=ask.reply_to, to=ask.to)
                 _wait(kernel, place.id)
                 if model.steps:

@@ -2,14 +2,16 @@
 
 import re
 import tomllib
+from functools import cache
 from pathlib import Path
 
 import attrs
 
 from loopx_core import LoopXError, NotFound, did_you_mean, read_text, structure
 
+from .spaces import LEARNER
+
 FOLDER = "learning-agents"
-LEARNER = "learner"
 _OURS = Path(__file__).with_name("agents")
 _SIX = ("nova", "sage", "milo", "trace", "scout", "forge")
 _NAME = re.compile(r"[a-z][a-z0-9]{0,19}")
@@ -45,10 +47,13 @@ class Tutor:
 
 
 def roster(root: Path | None) -> dict[str, Tutor]:
-    files = {name: _OURS / f"{name}.toml" for name in _SIX}
     own = sorted((root / FOLDER).glob("[!.]*.[tT][oO][mM][lL]")) if root else []
-    files |= {file.stem.lower(): file for file in own}
-    return {name: _read(name, file) for name, file in files.items()}
+    return _ours() | {file.stem.lower(): _read(file.stem.lower(), file) for file in own}
+
+
+@cache
+def _ours() -> dict[str, Tutor]:
+    return {name: _read(name, _OURS / f"{name}.toml") for name in _SIX}
 
 
 def tutor(root: Path | None, name: str) -> Tutor:

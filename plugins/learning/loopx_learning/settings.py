@@ -1,11 +1,12 @@
 """The table `[learning]`."""
 
 import attrs
-from attrs.validators import ge, le
+from attrs.validators import ge, le, matches_re
 
-from loopx_core import Budget, State
+from loopx_core import Budget, Duration, State
 
 NAME = "learning"
+PORT = 8643
 
 
 @attrs.frozen(kw_only=True)
@@ -17,6 +18,12 @@ class LearningSettings:
     max_cost: Budget = Budget()
     max_handoffs: int = attrs.field(default=3, validator=ge(0))
     jobs: int = attrs.field(default=3, validator=ge(1))
+    worker_jobs: int = attrs.field(default=64, validator=ge(1))
+    kernels: int = attrs.field(default=40, validator=ge(1))
+    takeover: Duration = attrs.field(default=Duration(20), converter=Duration)
+    url: str = attrs.field(
+        default=f"http://127.0.0.1:{PORT}", validator=matches_re(r"https?://[^/\s]+/?")
+    )
     retention: float = attrs.field(default=0.9, validator=[ge(0.7), le(0.99)])
 
 

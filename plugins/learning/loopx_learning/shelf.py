@@ -1,6 +1,6 @@
-"""Typed values in the kernel's records. All are private: they are one learner's own."""
+"""Typed values in the kernel's records. All are private to their space."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Generic, TypeVar
 
 import attrs
@@ -9,6 +9,7 @@ import cattrs
 from loopx_core import (
     JSON,
     Applied,
+    DeleteRecord,
     Kernel,
     NotFound,
     Operation,
@@ -18,7 +19,8 @@ from loopx_core import (
     Visibility,
 )
 
-from .settings import NAME
+BATCH = 200
+"""Records in one transaction. All other writers wait for it, so a large job is cut up."""
 
 T = TypeVar("T")
 Part = str | int
@@ -51,6 +53,11 @@ class Shelf(Generic[T]):
     def all(self, state: State, *under: Part) -> list[T]:
         return [self.read(record.value) for record in state.records(self.key(*under, ""))]
 
+    def items(self, state: State, *under: Part) -> dict[str, T]:
+        """By the rest of their keys."""
+        prefix = self.key(*under, "")
+        return {r.key.removeprefix(prefix): self.read(r.value) for r in state.records(prefix)}
+
     def latest(self, state: State, *under: Part, limit: int, before: Part | None = None) -> list[T]:
         """From the last key backwards. The cost does not grow with the shelf."""
         after = None if before is None else self.key(*under, before)
@@ -69,27 +76,43 @@ class Shelf(Generic[T]):
         return number
 
     def was_used(self, state: State, *parts: Part) -> bool:
-        return bool(state.evidence(subject=self.subject(*parts), limit=1))
+        return bool(state.evidence(subject=self.subject(state, *parts), limit=1))
 
-    def subject(self, *parts: Part) -> str:
+    def subject(self, within: Kernel | State, *parts: Part) -> str:
         """Of the evidence of a record's versions."""
-        return f"record:{NAME}/{self.key(*parts)}"
+        return f"record:{within.capability}/{self.key(*parts)}"
 
     def put(self, value: T, *parts: Part) -> PutRecord:
         return PutRecord(self.key(*parts), stored.unstructure(value), visibility=Visibility.PRIVATE)
 
     def change(self, kernel: Kernel, change: Change, key: str = "") -> T:
         """Apply `change`. Returns what it put on this shelf, now or when `key` was first used."""
-        return self._written(kernel.apply_transition(change, key=key))[0]
+        return self._written(kernel, kernel.apply_transition(change, key=key))[0]
 
     def read(self, value: JSON) -> T:
         return stored.structure(value, self.cls)
 
-    def _written(self, applied: Applied) -> list[T]:
-        prefix = self.subject("")
+    def _written(self, kernel: Kernel, applied: Applied) -> list[T]:
+        prefix = self.subject(kernel, "")
         return [
             self.read(e.data["value"]) for e in applied.evidence if e.subject.startswith(prefix)
         ]
+
+
+def keys(state: State) -> list[str]:
+    """Of all that a space holds. Those of deleted records too, whose earlier versions remain."""
+    found, since = [], 0
+    while records := state.changed_records(since, limit=BATCH):
+        found += [record.key for record in records]
+        since = records[-1].seq
+    return found
+
+
+def erase(kernel: Kernel, keys: Sequence[str]) -> None:
+    """Destroy these records, with all their versions."""
+    for start in range(0, len(keys), BATCH):
+        batch = keys[start : start + BATCH]
+        kernel.apply_transition([DeleteRecord(key, erase=True) for key in batch])
 
 
 def written_text(text: str, what: str, most: int, *, optional: bool = False) -> str:

@@ -1,10 +1,14 @@
+from contextlib import ExitStack
+
 import pytest
 from loopx_agent_os.testing import ScriptedModel
-from loopx_learning.rooms import messages, places, queue
 from loopx_learning.rooms.worker import Worker
+from loopx_learning.site.server import Server
 from loopx_workspace.testing import *  # noqa: F403
 
-from loopx_core.testing import wait_until
+from plugins.agent_os.tests.real_server.stand_in import real_model, real_server  # noqa: F401
+
+from .people import Person, Room
 
 
 @pytest.fixture(autouse=True)
@@ -32,31 +36,6 @@ def worker(kernel, model):
         yield running
 
 
-class Room:
-    def __init__(self, kernel, name):
-        self.kernel, self.place = kernel, places.find(kernel.state(), name)
-
-    def post(self, text, **options):
-        return queue.post(self.kernel, self.place, text, **options)
-
-    def ask(self, text, **options):
-        """The messages that follow, once nothing is owed."""
-        number = self.post(text, **options).number
-        return self.settled()[number:]
-
-    def settled(self):
-        wait_until(lambda: not self.owed)
-        return self.messages
-
-    @property
-    def owed(self):
-        return queue.queue_of(self.kernel.state(), self.place.id).replies
-
-    @property
-    def messages(self):
-        return messages.MESSAGES.all(self.kernel.state(), self.place.id)
-
-
 @pytest.fixture
 def enter(learning):
     return lambda name: Room(learning, name)
@@ -71,3 +50,34 @@ def room(enter):
 def at(workspace):
     """The address of one of the learning pages."""
     return lambda path="/": workspace.url(path, plugin="learning")
+
+
+@pytest.fixture
+def site(kernel):
+    """The learners' own server."""
+    with Server(kernel) as running:
+        yield running
+
+
+@pytest.fixture
+def enrol(kernel, site):
+    """`enrol("Ada")` is a learner who has joined, and is signed in."""
+    with ExitStack() as stack:
+        yield lambda name: stack.enter_context(Person(kernel, name, site.url))
+
+
+@pytest.fixture
+def ada(enrol):
+    return enrol("Ada")
+
+
+@pytest.fixture
+def bo(enrol):
+    return enrol("Bo")
+
+
+@pytest.fixture
+def class_worker(program, worker):
+    """A class's agents need the sandbox."""
+    program("bwrap")
+    return worker

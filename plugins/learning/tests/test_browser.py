@@ -137,4 +137,8 @@ def test_a_learner_steers_stops_follows_a_thread_and_merges_a_note(
     page.get_by_label("Text").fill("Sines. Scout's. Mine.")
     page.get_by_role("button", name="I have merged it").click()
     expect(page.locator("#note-1")).to_contain_text("Version 3")
-    assert [n.author for n in notes.versions(learning.state(), 1)] == ["learner", "scout", "sage"]
+    assert [n.author for n in notes.versions(learning.state(), 1, limit=9)] == [
+        "learner",
+        "scout",
+        "sage",
+    ]

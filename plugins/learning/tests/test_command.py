@@ -87,7 +87,9 @@ def test_the_rooms_hold_their_baseline(project):
 
 def test_the_suite_notices_a_leak(project, monkeypatch):
     pytest.importorskip("loopx_evals", reason="needs plugins/evals")
-    monkeypatch.setattr(briefing, "request", lambda s, *_: (str(messages.MESSAGES.all(s)), 0))
+    monkeypatch.setattr(
+        briefing, "request", lambda k, *_: (str(messages.MESSAGES.all(k.state())), 0)
+    )
     command = entry_points(group="loopx.commands")["eval"].load()
     case = "--case", "a-direct-message-stays-out-of-rooms"
     ran = CliRunner().invoke(command, ["run", str(FOLDER / "evals/rooms.toml"), *case, "--json"])

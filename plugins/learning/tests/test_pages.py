@@ -112,7 +112,7 @@ def test_a_room_goes_on_after_the_owner_erases_from_it(
     room.ask("My password is hunter2.")
     room.ask("Forget it.", reply_to=2)
     for number in (1, 4):
-        subject = messages.MESSAGES.subject("study-room", number)
+        subject = messages.MESSAGES.subject(learning, "study-room", number)
         learning.apply_transition(Erase(learning.state().evidence(subject=subject)[0].id))
     assert room.post("Still there?", reply_to=2).number == 5
     assert room.settled()[-1].text == "Yes."
@@ -137,7 +137,7 @@ def test_each_form_has_its_effect(workspace, at, learning):
         return client.get(at(page)).text
 
     assert "Forge leads" in after("/rooms", "/rooms/waves", title="Waves", kind="lab")
-    members = {"leader": "milo", "member": ["sage"]}
+    members = {"leader": "milo", "member": ["sage", "milo"]}
     assert "Milo leads, with Sage." in after("/rooms/waves/members", "/rooms/waves", **members)
 
     plans.propose(learning, plans.StepsPlanned(objective="Pass", steps=("A", "B")))

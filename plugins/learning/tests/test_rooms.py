@@ -6,11 +6,11 @@ import threading
 import pytest
 from loopx_agent_os.testing import Raw, Say
 from loopx_learning.rooms import claims, messages, places, queue, quota
-from loopx_learning.rooms.drafts import draft_of
+from loopx_learning.rooms.drafts import Draft, draft_of
 from loopx_learning.rooms.routing import route
 from loopx_learning.rooms.worker import Worker
 
-from loopx_core import Configure, LoopXError, NotFound, Refused, Spend
+from loopx_core import Configure, LoopXError, NotFound, Refused
 from loopx_core.testing import wait_until
 
 
@@ -48,7 +48,7 @@ def test_members_and_leader_can_change(learning, enter):
     assert places.add_room(learning, "物理 C++", places.Kind.STUDY) == enter("物理 c++").place
     with pytest.raises(Refused, match="already a place"):
         places.add_room(learning, "sage", places.Kind.STUDY)
-    with pytest.raises(Refused, match="Nobody can join"):
+    with pytest.raises(Refused, match="nobody can join"):
         places.set_members(learning, enter("sage").place, "sage", ["nova"])
 
 
@@ -116,7 +116,7 @@ def test_a_broken_file_fails_its_own_agent_alone(project, room, model, worker):
 
 def test_a_file_with_an_unfit_name_makes_no_agent(project, learning, room):
     project.write({"learning-agents/learner.toml": "", "learning-agents/my tutor.toml": ""})
-    assert len(places.everywhere(learning.state())) == 8
+    assert len(places.everywhere(learning)) == 8
     with pytest.raises(LoopXError, match="name the file with"):
         places.set_members(learning, room.place, "learner", [])
 
@@ -165,7 +165,7 @@ def test_a_worker_that_was_replaced_cannot_settle(room, learning):
     stale = claims.claim(learning, "study-room")
     claims.claim(learning, "study-room")
     with pytest.raises(claims.ClaimLost):
-        claims.settle(learning, stale, said, Spend(), 1, 0)
+        claims.settle(learning, stale, said, Draft("", read=1))
     assert (len(room.messages), quota.spent(learning.state()).turns) == (1, 1)
 
 
@@ -200,7 +200,9 @@ def test_steering_that_comes_too_late_gets_a_reply_of_its_own(room, learning):
     said = room.post("Hi")
     reply = claims.claim(learning, "study-room")
     queue.steer(learning, room.place, reply.id, "Shorter.")
-    claims.settle(learning, reply, messages.Message(place=said.place, author="nova"), Spend(), 1, 0)
+    claims.settle(
+        learning, reply, messages.Message(place=said.place, author="nova"), Draft("", read=1)
+    )
     assert [(each.agent, each.to) for each in room.owed] == [("nova", 2)]
 
 
@@ -212,8 +214,8 @@ def test_replies_wait_while_a_budget_is_spent(project, kernel, enter, model):
     assert len(model.requests) == 1
     sage = enter("sage")
     kernel.apply_transition(Configure({"learning.max_turns": "none", "learning.max_tokens": "100"}))
-    assert claims.next_reply(sage.kernel.state(), "dm-sage") is None
-    assert "learning.max_tokens" in quota.short(sage.kernel.state()).reason
+    assert claims.next_reply(sage.kernel, "dm-sage") is None
+    assert "learning.max_tokens" in quota.short(sage.kernel).reason
     kernel.apply_transition(Configure({"learning.max_tokens": "none"}))
     with Worker(kernel):
         assert sage.settled()[-1].text == "Two."

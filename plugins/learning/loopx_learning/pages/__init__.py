@@ -1,4 +1,4 @@
-"""The workspace's pages. They are all the owner's: a viewer sees nothing of a learner's."""
+"""The pages. The workspace serves them to the owner, and `site` to invited learners."""
 
-from . import canvas, library, practice, rooms  # noqa: F401  Each adds its routes.
-from .frame import pages as pages
+from . import account, canvas, classroom, library, practice, rooms  # noqa: F401  Each adds routes.
+from .frame import ROUTES as ROUTES, pages as pages

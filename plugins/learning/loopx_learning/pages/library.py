@@ -1,50 +1,51 @@
-"""Sources, and the passage that a citation leads to."""
+"""The sources of a learner or a shared room, and the passage that a citation leads to."""
 
-from loopx_workspace import Visit
+from starlette.responses import Response
 
 from loopx_core import Refused
 
+from ..rooms import leftovers
 from ..study import reading, search, sources
-from .frame import pages, render
+from .frame import Seat, get, post
+from .written import marked
 
 
-@pages.get("/sources")
-def show(visit: Visit) -> object:
-    query = visit.query.get("q", "").strip()
-    return render(
-        visit,
+@get("/sources", in_rooms=True)
+def show(seat: Seat) -> Response:
+    state, query = seat.room.state(), seat.query.get("q", "").strip()
+    return seat.render(
         "sources.html",
-        sources=sorted(sources.SOURCES.all(visit.state), key=lambda source: -source.created_at),
+        sources=sorted(sources.SOURCES.all(state), key=lambda source: -source.created_at),
         suffixes=",".join(reading.SUFFIXES),
         query=query,
-        found=search.search(visit.state, query, 10),
+        found=search.search(state, query, 10),
     )
 
 
-@pages.post("/sources")
-def add(visit: Visit) -> object:
-    if not visit.uploads:
+@post("/sources", in_rooms=True)
+def add(seat: Seat) -> Response:
+    began = seat.room.state().now
+    if not seat.uploads:
         raise Refused("Choose a file first.")
-    added = sources.add_all(visit.kernel, ((each.name, each.data) for each in visit.uploads))
-    return visit.back(sources.receipt(visit.kernel.state(), added))
+    added = sources.add_all(seat.room, ((each.name, each.data) for each in seat.uploads))
+    return seat.back(sources.receipt(seat.room.state(), added, began))
 
 
-@pages.post("/sources/{source}/remove")
-def remove(visit: Visit) -> object:
-    sources.remove(visit.kernel, visit.params["source"])
-    search.drop_index(visit.state)
-    return visit.back("Removed.")
+@post("/sources/{source}/remove", in_rooms=True)
+def remove(seat: Seat) -> Response:
+    sources.remove(seat.room, seat.params["source"])
+    leftovers.announce(seat.room, index=True)
+    return seat.back("Removed.")
 
 
-@pages.get("/passages/{passage}")
-def show_passage(visit: Visit) -> object:
-    passage = sources.passage(visit.state, visit.params["passage"])
-    text, near = passage.text, sources.around(visit.state, passage.id, 2)
-    span = sources.locate(visit.query.get("quote", ""), text) or slice(0, 0)
-    return render(
-        visit,
+@get("/passages/{passage}", in_rooms=True)
+def show_passage(seat: Seat) -> Response:
+    state = seat.room.state()
+    passage = sources.passage(state, seat.params["passage"])
+    span = sources.locate(seat.query.get("quote", ""), passage.text) or slice(0, 0)
+    return seat.render(
         "passage.html",
         passage=passage,
-        near=near,
-        parts=(text[: span.start], text[span], text[span.stop :]),
+        near=sources.around(state, passage.id, 2),
+        cited=marked(passage.text, span),
     )

@@ -2,75 +2,103 @@
 
 from collections.abc import Sequence
 
-from loopx_workspace import Visit
+from starlette.responses import Response
+
+from loopx_core import Refused
 
 from ..study import cards, exercises, mastery, mistakes, plans
-from .frame import pages, render, whole
+from .frame import Seat, get, post, saved, whole
 
 _ROWS = 20
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
 _PLOT_WIDTH, _PLOT_HEIGHT = 260, 80
 
 
-@pages.post("/exercises/{number}/answer")
-def answer(visit: Visit) -> object:
-    given = visit.form.get("answer", "")
-    solved = exercises.answer(visit.kernel, whole(visit.params["number"]), given).solved
-    return visit.back("Right." if solved else "Not yet.")
+def _exercise(seat: Seat) -> int:
+    return exercises.own_number(seat.kernel, seat.room.state(), whole(seat.params["number"]))
 
 
-@pages.post("/exercises/{number}/hint")
-def hint(visit: Visit) -> object:
-    exercises.hint(visit.kernel, whole(visit.params["number"]))
-    return visit.back()
+@post("/exercises/{number}/answer", in_rooms=True)
+def answer(seat: Seat) -> Response:
+    given = seat.form.get("answer", "")
+    solved = exercises.answer(seat.kernel, _exercise(seat), given).solved
+    return seat.back("Right." if solved else "Not yet.")
 
 
-@pages.post("/exercises/{number}/solution")
-def solution(visit: Visit) -> object:
-    exercises.reveal(visit.kernel, whole(visit.params["number"]))
-    return visit.back()
+@post("/exercises/{number}/hint", in_rooms=True)
+def hint(seat: Seat) -> Response:
+    exercises.hint(seat.kernel, _exercise(seat))
+    return seat.back()
 
 
-@pages.get("/cards")
-def show_cards(visit: Visit) -> object:
-    state, deck = visit.state, cards.by_due(visit.state)
+@post("/exercises/{number}/solution", in_rooms=True)
+def solution(seat: Seat) -> Response:
+    exercises.reveal(seat.kernel, _exercise(seat))
+    return seat.back()
+
+
+@get("/cards")
+def show_cards(seat: Seat) -> Response:
+    state, deck = seat.state, cards.by_due(seat.state)
     due = [card for card in deck if card.due_at <= state.now]
     after = {r: cards.reviewed(state, card, r).due_at for card in due[:1] for r in cards.RATINGS}
-    return render(
-        visit,
+    first = whole(seat.query.get("skip"))
+    return seat.render(
         "cards.html",
         due=due,
-        later=[(card, _span(card.due_at - state.now)) for card in deck[len(due) :][:_ROWS]],
-        more=len(deck) - len(due) - _ROWS,
+        listed=[(card, _span(card.due_at - state.now)) for card in deck[first : first + _ROWS]],
+        total=len(deck),
+        back=max(first - _ROWS, 0) if first else None,
+        forward=first + _ROWS if first + _ROWS < len(deck) else None,
         ratings={rating: _span(moment - state.now) for rating, moment in after.items()},
     )
 
 
-@pages.post("/cards")
-def add_card(visit: Visit) -> object:
-    topic, front, back = (visit.form.get(name, "") for name in ("topic", "front", "back"))
-    cards.add(visit.kernel, topic, front, back)
-    return visit.back("Added.")
+@post("/cards")
+def add_card(seat: Seat) -> Response:
+    topic, front, back = _card_typed(seat)
+    known = cards.find(seat.state, front, back)
+    if known and known.topic == mastery.topic_name(topic):
+        raise Refused(f"You have that card already, under {known.topic}.")
+    if known:
+        cards.edit(seat.kernel, known.id, topic, front, back)
+        return seat.back(f"You had that card under {known.topic}. It is now under {topic.strip()}.")
+    cards.add(seat.kernel, topic, front, back)
+    return seat.back("Added.")
 
 
-@pages.post("/cards/{card}/review")
-def review(visit: Visit) -> object:
-    rating, reviews = visit.form.get("rating", ""), whole(visit.form.get("reviews"))
-    cards.review(visit.kernel, visit.params["card"], rating, reviews)
-    return visit.back()
+@get("/cards/{card}")
+def show_card(seat: Seat) -> Response:
+    return seat.render("card.html", card=cards.CARDS.get(seat.state, seat.params["card"]))
 
 
-@pages.post("/cards/{card}/remove")
-def remove_card(visit: Visit) -> object:
-    cards.remove(visit.kernel, visit.params["card"])
-    return visit.back("Removed.")
+@post("/cards/{card}")
+def edit_card(seat: Seat) -> Response:
+    changed = cards.edit(seat.kernel, seat.params["card"], *_card_typed(seat))
+    return seat.redirect(seat.url("/cards"), saved(changed))
 
 
-@pages.get("/progress")
-def show_progress(visit: Visit) -> object:
-    state, deck = visit.state, cards.by_due(visit.state)
-    return render(
-        visit,
+def _card_typed(seat: Seat) -> tuple[str, str, str]:
+    return seat.form.get("topic", ""), seat.form.get("front", ""), seat.form.get("back", "")
+
+
+@post("/cards/{card}/review")
+def review(seat: Seat) -> Response:
+    rating, reviews = seat.form.get("rating", ""), whole(seat.form.get("reviews"))
+    cards.review(seat.kernel, seat.params["card"], rating, reviews)
+    return seat.back()
+
+
+@post("/cards/{card}/remove")
+def remove_card(seat: Seat) -> Response:
+    cards.remove(seat.kernel, seat.params["card"])
+    return seat.redirect(seat.url("/cards"), "Removed.")
+
+
+@get("/progress")
+def show_progress(seat: Seat) -> Response:
+    state, deck = seat.state, cards.by_due(seat.state)
+    return seat.render(
         "progress.html",
         topics=[(topic, _points(topic.history)) for topic in mastery.topics(state)],
         due=[card for card in deck if card.due_at <= state.now],
@@ -81,16 +109,16 @@ def show_progress(visit: Visit) -> object:
     )
 
 
-@pages.post("/steps/{step}")
-def tick(visit: Visit) -> object:
-    plans.tick(visit.kernel, visit.params["step"], visit.form.get("done") == "yes")
-    return visit.back()
+@post("/steps/{step}")
+def tick(seat: Seat) -> Response:
+    plans.tick(seat.kernel, seat.params["step"], seat.form.get("done") == "yes")
+    return seat.back()
 
 
-@pages.post("/plans/{plan}/archive")
-def archive(visit: Visit) -> object:
-    plans.archive(visit.kernel, visit.params["plan"])
-    return visit.back("Archived.")
+@post("/plans/{plan}/archive")
+def archive(seat: Seat) -> Response:
+    plans.archive(seat.kernel, seat.params["plan"])
+    return seat.back("Archived.")
 
 
 def _span(seconds: float) -> str:

@@ -1,61 +1,74 @@
-"""Markdown with maths. TeX becomes MathML here, so the browser loads nothing for it."""
+"""Markdown with maths, for messages and notes. It leaves alone what a working or code needs."""
 
-import html
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from xml.etree.ElementTree import tostring
 
-from latex2mathml.converter import convert_to_element
 from loopx_workspace import markdown
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, blockquote, list_block
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-_MAX_TEX = 2000
-_TEX = rf"(?:[^$`\\]|\\.){{1,{_MAX_TEX}}}?"
-# Many models write \( and \[ whatever they are told. As in pandoc, "$5 to $10" is no formula.
-_INLINE = re.compile(rf"\\\(({_TEX})\\\)|\$(?=\S)({_TEX})(?<=\S)\$(?!\d)", re.DOTALL)
-_DISPLAYED = re.compile(rf"\\\[({_TEX})\\\]|\$\$({_TEX})\$\$", re.DOTALL)
-# A macro can expand without end, and each \sideset doubles what it holds.
-_EXPANDS = re.compile(
-    r"\\(?:[egx]?def|let|(?:re)?new\w+|providecommand|Declare\w+|sideset)(?![a-zA-Z])"
-)
-# To Markdown 2*3*4 is 234, with the 3 in italics.
-_TIMES = re.compile(r"(?<=[\w)\]])\*\*?(?=[\w(]|-\d)", re.ASCII)
-# TeX can also ask for links, styles, colours and sizes, with which text could hide or cover other.
-_ATTRIBUTES = frozenset(
-    {"display", "displaystyle", "mathvariant", "accent", "accentunder", "notation", "columnalign"}
-    | {"fence", "form", "stretchy", "largeop", "movablelimits", "separator"}
-)
-_LENGTHS = frozenset({"width", "lspace", "rspace", "linethickness", "minsize", "maxsize"})
-_SMALL = re.compile(r"[0-4](?:\.\d+)?(?:em|ex|px|pt)?")
+from .maths import DISPLAYED, INLINE, formula
+
+# To Markdown, 2*3*4 is 234 with the 3 in italics, and __init__ is a bold "init".
+_NO_EMPHASIS = re.compile(r"(?<=[\w)\]])\*\*?(?=[\w(]|-\d)|_+", re.ASCII)
+# To Markdown, `> 0` quotes a zero, and a `+` alone is a list with nothing in it.
+_NO_BLOCK = re.compile(r">(?:=|>>| ?[-+.]?\d|\s*$)|(?:[-+*]|\d+[.)])\s*$")
+# A table's row is cut at each bar before any formula is read, so formulas hide theirs.
+_CODE_OR_MATHS = re.compile(f"`[^`\n]*`|{DISPLAYED.pattern}|{INLINE.pattern}")
+_HIDDEN_BAR = "\ufdd0"  # Unicode keeps this for a program's own use.
+
+BlockRule = Callable[[StateBlock, int, int, bool], bool]
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def prose(text: str) -> Markup:
     """Cached, because a page that shows a reply being written is drawn twice a second."""
-    return markdown(text, _maths)
+    return Markup(str(markdown(_hide_bars(text), _extend)).replace(_HIDDEN_BAR, "|"))
 
 
 def code(python: str) -> Markup:
     fence = "`" * (3 + max(map(len, re.findall("`+", python)), default=0))
-    return prose(f"{fence}python\n{python}\n{fence}")
+    return markdown(f"{fence}python\n{python}\n{fence}")
 
 
-def _maths(parser: MarkdownIt) -> None:
+def _hide_bars(text: str) -> str:
+    def hidden(found: re.Match[str]) -> str:
+        # In |$a|$b| the bar is the table's. A formula's own come in pairs, or stand in brackets.
+        paired = found[0].replace("\\|", "").count("|") % 2 == 0
+        own = found[0][0] != "`" and (paired or re.search(r"[({]", found[0]))
+        return found[0].replace("|", _HIDDEN_BAR) if own else found[0]
+
+    return _CODE_OR_MATHS.sub(hidden, text) if "|" in text else text
+
+
+def _extend(parser: MarkdownIt) -> None:
     parser.options["breaks"] = True  # Each line of a working stays a line.
-    parser.inline.ruler.before("emphasis", "times", _times)
+    parser.inline.ruler.before("emphasis", "no_emphasis", _no_emphasis)
+    ends = ["paragraph", "reference", "blockquote"]
+    parser.block.ruler.at("blockquote", _unless_a_sign(blockquote), {"alt": [*ends, "list"]})
+    parser.block.ruler.at("list", _unless_a_sign(list_block), {"alt": ends})
     dollarmath_plugin(parser, allow_labels=False)
     parser.inline.ruler.at("math_inline", _within_text)  # The plugin's own runs into code spans.
     for kind in ("math_inline", "math_block"):
         parser.add_render_rule(kind, _formula)
 
 
-def _times(state: StateInline, silent: bool) -> bool:
-    if found := _TIMES.match(state.src, state.pos, state.posMax):
+def _unless_a_sign(rule: BlockRule) -> BlockRule:
+    def guarded(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+        start = state.bMarks[line] + state.tShift[line]
+        is_sign = _NO_BLOCK.match(state.src, start, state.eMarks[line])
+        return not is_sign and rule(state, line, end, silent)
+
+    return guarded
+
+
+def _no_emphasis(state: StateInline, silent: bool) -> bool:
+    if found := _NO_EMPHASIS.match(state.src, state.pos, state.posMax):
         if not silent:
             state.pending += found[0]
         state.pos = found.end()
@@ -63,7 +76,7 @@ def _times(state: StateInline, silent: bool) -> bool:
 
 
 def _within_text(state: StateInline, silent: bool) -> bool:
-    for kind, pattern in (("math_block", _DISPLAYED), ("math_inline", _INLINE)):
+    for kind, pattern in (("math_block", DISPLAYED), ("math_inline", INLINE)):
         if found := pattern.match(state.src, state.pos, state.posMax):
             if not silent:
                 state.push(kind, "math", 0).content = found[1] or found[2]
@@ -73,29 +86,5 @@ def _within_text(state: StateInline, silent: bool) -> bool:
 
 
 def _formula(_renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
-    tex, inline = tokens[index].content.strip(), tokens[index].type == "math_inline"
-    return _mathml(tex, "inline" if inline else "block") or str(
-        Markup("<code>{}</code>").format(tex)
-    )
-
-
-def _mathml(tex: str, display: str) -> str:
-    """Empty for TeX that cannot be set."""
-    if len(tex) > _MAX_TEX or _EXPANDS.search(tex):
-        return ""
-    try:
-        # The converter knows this layout only by its other name.
-        root = convert_to_element(tex.replace("{aligned}", "{align*}"), display=display)
-        for element in root.iter():
-            # The library's own serialiser leaves text unescaped, and it writes entities as text.
-            element.text = html.unescape(element.text or "")
-            element.attrib = {
-                name: value
-                for name, value in element.attrib.items()
-                if name in _ATTRIBUTES or (name in _LENGTHS and _SMALL.fullmatch(value))
-            }
-            if element.tag == "mi" and len(element.text) > 1:  # Such as sin, which needs room.
-                element.set("data-name", "")
-        return tostring(root, encoding="unicode", method="html")
-    except Exception:  # Its errors have no common base.
-        return ""
+    tex = tokens[index].content.replace(_HIDDEN_BAR, "|")
+    return str(formula(tex, inline=tokens[index].type == "math_inline"))

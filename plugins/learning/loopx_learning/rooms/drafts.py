@@ -21,6 +21,7 @@ _MAX_PLOT_BYTES = 4 * 1024 * 1024
 class Draft:
     """`said` holds the text of finished steps, and `saying` that of the latest.
 
+    `running` is the code of the cell that is at work, if it is to be shown.
     The agent has been given the place's messages up to `read`, and has `heard` that much steering.
     """
 
@@ -29,6 +30,7 @@ class Draft:
     saying: str = ""
     cells: list[RanCell] = attrs.Factory(list)
     working: bool = False
+    running: str = ""
     read: int = 0
     heard: int = 0
     used: Spend = Spend()
@@ -43,13 +45,22 @@ def draft_of(state: State, place: str, reply: Reply) -> Draft:
     return stored.structure(kept, Draft) if kept and kept["reply"] == reply.id else Draft(reply.id)
 
 
+def discard(kernel: Kernel, place: str) -> None:
+    kernel.bookmarks().set(f"draft/{place}", None)
+
+
+def discard_all(kernel: Kernel) -> None:
+    marks = kernel.bookmarks()
+    marks.update(dict.fromkeys(marks.items("draft/")))
+
+
 class Scribe:
     """Turns a run's events into its draft. A draft is a bookmark, so it adds no evidence."""
 
     def __init__(self, kernel: Kernel, place: str, reply: Reply, shows_code: bool) -> None:
         self._kernel, self._name, self._shows_code = kernel, f"draft/{place}", shows_code
         self.draft = draft_of(kernel.state(), place, reply)
-        self.draft.saying, self.draft.working = "", False
+        self.draft.saying, self.draft.working, self.draft.running = "", False, ""
         if reply.crashes:  # What the dead worker's last request used is not known.
             self.draft.used = self.draft.used.plus(Usage(), turns=0, seconds=0)
         self._earlier, self._started_at = self.draft.used, time.monotonic()
@@ -69,13 +80,13 @@ class Scribe:
                 seconds, self._step_ended = time.monotonic() - self._started_at, True
                 draft.used = self._earlier.plus(event, turns=0, seconds=seconds)
                 self.save()
-            case CellStarted():
+            case CellStarted(code):
                 self._next_step()
-                draft.working = True
+                draft.working, draft.running = True, code if self._shows_code else ""
                 self.save()
             case Cell():
                 draft.cells += self._shown(event)
-                draft.working = False
+                draft.working, draft.running = False, ""
                 self.save()
 
     def save_soon(self) -> None:
@@ -88,7 +99,8 @@ class Scribe:
             self._saved, self._saved_at = value, time.monotonic()
 
     def discard(self) -> None:
-        self._kernel.bookmarks().set(self._name, None)
+        """Unless another worker has begun the place's next reply."""
+        self._kernel.bookmarks().replace(self._name, self._saved, None)
 
     def _next_step(self) -> None:
         self.draft.said.append(self.draft.saying)
@@ -99,13 +111,8 @@ class Scribe:
         small = [png for png in cell.plots if len(png) <= _MAX_PLOT_BYTES]
         plots = tuple(keep_plot(self._kernel, png) for png in small)
         dropped = "\n[A plot of more than 4 MiB was not kept.]" * (len(small) < len(cell.plots))
-        if self._shows_code:
-            return [
-                RanCell(
-                    cell.code,
-                    _PLOT_MARK.sub("", cell.output).rstrip() + dropped,
-                    cell.status.value,
-                    plots,
-                )
-            ]
-        return [RanCell(output=dropped.strip(), plots=plots)] if cell.plots else []
+        shown = RanCell(output=dropped.strip(), plots=plots, after=len(self.draft.text))
+        if not self._shows_code:
+            return [shown] if cell.plots else []
+        output = _PLOT_MARK.sub("", cell.output).rstrip() + dropped
+        return [attrs.evolve(shown, code=cell.code, output=output, status=cell.status.value)]

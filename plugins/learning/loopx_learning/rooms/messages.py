@@ -1,13 +1,14 @@
 """Messages: their order, their threads, and how far each member has read."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import attrs
 
 from loopx_core import Kernel, NotFound, Operation, State, digest_of
 
 from ..shelf import Shelf
+from ..spaces import is_learner
 from ..study.sources import Citation
 
 PAGE = 40
@@ -15,12 +16,16 @@ PAGE = 40
 
 @attrs.frozen
 class RanCell:
-    """`plots` are ids. The code and output are empty for an agent that does not show them."""
+    """`plots` are ids. The code and output are empty for an agent that does not show them.
+
+    It ran `after` that many characters of its message's text.
+    """
 
     code: str = ""
     output: str = ""
     status: str = "ok"
     plots: tuple[str, ...] = ()
+    after: int = 0
 
 
 @attrs.frozen
@@ -53,12 +58,22 @@ class Message:
 
 MESSAGES = Shelf("message", Message)
 _IN_THREAD = Shelf("thread", int)
-_READ = Shelf("read", int)
-_PLOTS = Shelf("plot", str)
+READ = Shelf("read", int)
+PLOTS = Shelf("plot", str)
+
+
+def in_order(text: str, cells: Iterable[RanCell]) -> list[str | RanCell]:
+    """A reply's words and cells, as they came."""
+    parts: list[str | RanCell] = []
+    start = 0
+    for cell in cells:
+        parts += [text[start : cell.after].strip(), cell]
+        start = max(start, cell.after)
+    return [part for part in (*parts, text[start:].strip()) if part]
 
 
 def get(state: State, place: str, number: int) -> Message:
-    """One that the owner has erased has no author, and still holds its thread together."""
+    """One that was erased has no author, and still holds its thread together."""
     if found := MESSAGES.find(state, place, number):
         return found
     if MESSAGES.was_used(state, place, number):
@@ -89,25 +104,49 @@ def page(state: State, place: str, *, thread: int = 0, before: int | None = None
     return [get(state, place, n) for n in [*numbers, thread][:PAGE][::-1]]
 
 
+def any_before(state: State, message: Message, thread: int) -> bool:
+    """Whether `page` has more to show."""
+    if thread:
+        return message.number > thread
+    return message.number > 1 and bool(
+        MESSAGES.latest(state, message.place, limit=1, before=message.number)
+    )
+
+
 def read_up_to(state: State, place: str, reader: str) -> int:
-    return _READ.find(state, place, reader) or 0
+    return READ.find(state, place, reader) or 0
 
 
 def unread(state: State, place: str, reader: str) -> int:
-    return max(MESSAGES.last_number(state, place) - read_up_to(state, place, reader), 0)
+    last = MESSAGES.last_number(state, place)
+    return last and max(last - read_up_to(state, place, reader), 0)
 
 
 def mark_read(state: State, place: str, reader: str, number: int) -> Iterator[Operation]:
     """The mark never moves back."""
     if number > read_up_to(state, place, reader):
-        yield _READ.put(number, place, reader)
+        yield READ.put(number, place, reader)
 
 
 def keep_plot(kernel: Kernel, png: bytes) -> str:
     id = digest_of(png)[:32]
-    kernel.apply_transition(_PLOTS.put(base64.b64encode(png).decode(), id), key=f"plot/{id}")
+    if PLOTS.find(kernel.state(), id) is None:
+        kernel.apply_transition(PLOTS.put(base64.b64encode(png).decode(), id))
     return id
 
 
 def plot(state: State, id: str) -> bytes:
-    return base64.b64decode(_PLOTS.get(state, id))
+    return base64.b64decode(PLOTS.get(state, id))
+
+
+def marks_of_agents(state: State, place: str) -> list[str]:
+    return [READ.key(place, name) for name in READ.items(state, place) if not is_learner(name)]
+
+
+def keys_of(state: State, place: str) -> list[str]:
+    """Of a place's messages, threads and marks, and of the plots that are shown nowhere else."""
+    shown = [(m.place, id) for m in MESSAGES.all(state) for cell in m.cells for id in cell.plots]
+    plots = {id for where, id in shown if where == place}
+    plots -= {id for where, id in shown if where != place}
+    prefixes = (shelf.key(place, "") for shelf in (MESSAGES, _IN_THREAD, READ))
+    return [*map(PLOTS.key, plots), *(r.key for each in prefixes for r in state.records(each))]

@@ -1,14 +1,20 @@
-"""What replies spend, held to the kernel's own rule for budgets. A reply is one turn."""
+"""What replies spend, held to the kernel's own rule for budgets. A reply is one turn.
+
+Each learner has an account of their own, in their space, which pays for what they ask anywhere.
+"""
 
 from collections.abc import Iterator
+from typing import Any
 
 import attrs
 from loopx_agent_os import AgentSettings
 
-from loopx_core import Budget, Operation, Settings, Shortfall, Spend, State, shortfall
+from loopx_core import Budget, Kernel, Operation, Settings, Shortfall, Spend, State, shortfall
 
-from ..settings import NAME, settings_of
+from ..people import learners
+from ..settings import NAME, LearningSettings, settings_of
 from ..shelf import Shelf
+from ..spaces import holder
 from .queue import Reply
 
 
@@ -32,17 +38,33 @@ def spent(state: State) -> Spend:
     return _TOTAL.find(state) or Spend()
 
 
-def reserve(state: State, reply: Reply) -> Iterator[Operation]:
-    """Count the turn before it runs, so that no crash can make it free."""
+def is_account(key: str) -> bool:
+    return key.partition("/")[0] in (_CHARGES.name, _TOTAL.name)
+
+
+def reserve(kernel: Kernel, reply: Reply) -> bool:
+    """Count the turn before it runs, so that no crash makes it free. False if there is no room."""
     charge = _Charge(reply.started_at, reply.id, _RESERVED)
-    yield _CHARGES.put(charge, charge.id)
-    yield _TOTAL.put(spent(state) + _RESERVED)
+
+    def change(state: State) -> Iterator[Operation]:
+        if not (_CHARGES.find(state, charge.id) or short(kernel)):
+            yield _CHARGES.put(charge, charge.id)
+            yield _TOTAL.put(spent(state) + _RESERVED)
+
+    return bool(
+        kernel.apply_transition(change).evidence or _CHARGES.find(kernel.state(), charge.id)
+    )
 
 
-def settle(state: State, reply: Reply, used: Spend) -> Iterator[Operation]:
+def settle(kernel: Kernel, reply: Reply, used: Spend) -> None:
+    """Add what the reply used, once."""
     charge = _Charge(reply.started_at, reply.id, _RESERVED + used)
-    yield _CHARGES.put(charge, charge.id)
-    yield _TOTAL.put(spent(state) + used)
+
+    def change(state: State) -> Iterator[Operation]:
+        yield _CHARGES.put(charge, charge.id)
+        yield _TOTAL.put(spent(state) + used)
+
+    kernel.apply_transition(change, key=f"charge/{charge.id}")
 
 
 def blind(state: State) -> str:
@@ -53,11 +75,22 @@ def blind(state: State) -> str:
     return f"{NAME}.max_cost cannot hold until you set agent-os.input_price and output_price."
 
 
-def short(state: State, running: Spend | None = None) -> Shortfall | None:
+def budgets(kernel: Kernel) -> LearningSettings:
+    """The settings, with what the owner has set for this learner."""
+    own = learners.get(kernel, holder(kernel)).budgets
+    changes: dict[str, Any] = {name: learners.budget(name, text) for name, text in own.items()}
+    return attrs.evolve(settings_of(kernel.state()), **changes)
+
+
+def short(kernel: Kernel, running: Spend | None = None) -> Shortfall | None:
     """The budget that forbids a new reply or, given what one has used, its next step."""
-    own, used = settings_of(state), running or Spend()
+    return short_of(kernel.state(), budgets(kernel), running)
+
+
+def short_of(state: State, own: LearningSettings, running: Spend | None = None) -> Shortfall | None:
+    used = running or Spend()
     turns = own.max_turns if running is None else Budget()
-    budgets = Settings(max_turns=turns, max_tokens=own.max_tokens, max_cost=own.max_cost)
+    limits = Settings(max_turns=turns, max_tokens=own.max_tokens, max_cost=own.max_cost)
 
     def since(start: float) -> Iterator[tuple[float, Spend]]:
         yield state.now, used
@@ -68,7 +101,7 @@ def short(state: State, running: Spend | None = None) -> Shortfall | None:
                 return
             before = charges[-1].id
 
-    found = shortfall(budgets, spent(state) + used, since, state.now)
+    found = shortfall(limits, spent(state) + used, since, state.now)
     return found and found._replace(
         reason=found.reason.replace(found.setting, f"{NAME}.{found.setting}")
     )

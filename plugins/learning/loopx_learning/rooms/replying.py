@@ -1,22 +1,24 @@
 """One reply, from its claim to its message."""
 
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import attrs
-from loopx_agent_os import Ending, Result
+from loopx_agent_os import CellStarted, Ending, Event, Result, Text
 
 from loopx_core import Kernel, LoopXError, StoreFault, fault_point, redact, structure
 
 from ..actions import Asked, cite, hand_off, set_exercise
 from ..roster import roster
 from ..settings import settings_of
+from ..spaces import holder, space
 from ..study.sources import Citation
-from . import briefing, claims, messages, places, quota
+from . import briefing, claims, places, quota
 from .drafts import Scribe
 from .messages import Handoff, Message
 from .queue import Reply
-from .sessions import Sessions
+from .sessions import IDLE_SECONDS, Sessions
 
 _MAX_CRASHES = 3
 _LOOK_EVERY = 0.1
@@ -29,14 +31,14 @@ _FAULTS = {
 
 
 class Replying:
-    """`carry_on` is asked often. It renews the lease, and turns false when the worker leaves."""
+    """`kernel` is that of the place's space. Once `leaving` is set, the reply is given back."""
 
     def __init__(
-        self, kernel: Kernel, place: str, sessions: Sessions, carry_on: Callable[[], bool]
+        self, kernel: Kernel, place: str, worker: str, sessions: Sessions, leaving: threading.Event
     ) -> None:
         self._kernel, self._place, self._sessions = kernel, place, sessions
-        self._carry_on, self._looked_at = carry_on, 0.0
-        self._reply = claims.claim(kernel, place)
+        self._leaving, self._looked_at, self._announced = leaving, time.monotonic(), False
+        self._reply = claims.claim(kernel, place, worker)
         tutor = roster(kernel.root).get(self._reply.agent)
         self._scribe = Scribe(kernel, place, self._reply, bool(tutor and tutor.profile.shows_code))
 
@@ -51,7 +53,8 @@ class Replying:
             said, draft.read = self._message(redact(str(error))), 0
         fault_point("learning.answered")
         if said:
-            claims.settle(self._kernel, self._reply, said, draft.used, draft.read, draft.heard)
+            warm = self._sessions.has_kernel(holder(self._kernel), self._place)
+            claims.settle(self._kernel, self._reply, said, draft, IDLE_SECONDS if warm else 0)
             fault_point("learning.settled")
             self._scribe.discard()
         else:
@@ -81,20 +84,27 @@ class Replying:
 
     def _run(self) -> Result:
         kernel, reply, draft = self._kernel, self._reply, self._scribe.draft
-        state = kernel.state()
-        place = places.find(state, self._place)
-        request, last = briefing.request(state, place.id, reply)
+        place, payer = places.find(kernel, self._place), space(kernel, reply.asker)
+        request, last = briefing.request(kernel, place, reply)
+        may_hand_off = reply.handoffs < settings_of(kernel.state()).max_handoffs
         draft.read = draft.read or last  # A run that resumes keeps its first request.
         with self._sessions.use(kernel, place, reply.agent) as session:
             return session.run(
                 request,
                 run=reply.id,
-                listen=self._scribe.listen,
+                listen=self._listen,
                 stop=self._should_stop,
-                steer=self._steering,
-                affords=lambda _: not quota.short(kernel.state(), draft.used),
-                context=Asked(place, reply.handoffs < settings_of(state).max_handoffs),
+                steer=lambda: self._steering(place),
+                affords=lambda _: not quota.short(payer, draft.used),
+                context=Asked(place, may_hand_off),
             )
+
+    def _listen(self, event: Event) -> None:
+        self._scribe.listen(event)
+        if isinstance(event, Text | CellStarted) and not self._announced:
+            self._announced = True
+            self._scribe.save()
+            claims.announce_words(self._kernel, self._place, self._reply)
 
     def _current(self) -> Reply:
         return claims.held(self._kernel.state(), self._place, self._reply)[1]
@@ -103,13 +113,13 @@ class Replying:
         if time.monotonic() > self._looked_at + _LOOK_EVERY:
             self._reply, self._looked_at = self._current(), time.monotonic()
             self._scribe.save_soon()
-        return self._reply.stopped or not self._carry_on()
+        return self._reply.stopped or self._leaving.is_set()
 
-    def _steering(self) -> Iterator[str]:
-        state, draft = self._kernel.state(), self._scribe.draft
+    def _steering(self, place: places.Place) -> Iterator[str]:
+        draft = self._scribe.draft
         for number in self._current().steering[draft.heard :]:
             draft.heard += 1
-            yield f"The learner adds:\n{briefing.line(messages.get(state, self._place, number))}"
+            yield briefing.steering(self._kernel, place, number)
 
     def _message(self, fault: str) -> Message:
         draft = self._scribe.draft

@@ -2,7 +2,7 @@
 
 import re
 
-from ..roster import LEARNER
+from ..spaces import is_learner
 from .messages import Message
 from .places import Place
 
@@ -21,7 +21,9 @@ def route(place: Place, message: Message, replied_to: str = "") -> list[str]:
     """The members that a message wakes, in order. `replied_to` wrote the message it answers."""
     handed = [message.handoff.agent] if message.handoff else []
     rules = [handed]
-    if message.author == LEARNER:
-        rules += [mentions(message.text), [replied_to], [place.leader]]
+    if is_learner(message.author):
+        rules += [mentions(message.text), [replied_to]]
+        if not (is_learner(replied_to) and replied_to != message.author):  # Not between learners.
+            rules.append([place.leader])
     woken = ([name for name in names if name in place.members] for names in rules)
     return next(filter(None, woken), [])

@@ -1,37 +1,59 @@
 """Agents' sessions, kept open between replies so that a Lab's variables last."""
 
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from loopx_agent_os import Agent, AgentSession, AgentSettings, Endpoint
+from loopx_agent_os import Agent, AgentSession, AgentSettings, Conversations, Endpoint
 
 from loopx_core import Actor, Kernel, LoopXError, Role, Sandbox
 
 from ..roster import roster
-from . import briefing
-from .places import Place
+from ..spaces import LEARNER, holder
+from . import briefing, confinement
+from .places import Kind, Place
 
-_IDLE_SECONDS = 900
-_MAX_IDLE = 6
+IDLE_SECONDS = 900
+_KERNELS_PER_SPACE = 6
+_MAX_WITHOUT_KERNEL = 50
+_PREFIX = "learn-"
+
+
+def stored(kernel: Kernel, place: str = "") -> list[str]:
+    """The ids of a space's sessions, or of those in one of its places."""
+    ours = (id for id in Conversations(kernel).ids() if id.startswith(_PREFIX))
+    return [id for id in ours if place in ("", agent_of(id).partition("-")[2])]
+
+
+def agent_of(session: str) -> str:
+    """`TUTOR-PLACE`, which also names the session's folder."""
+    return session.removeprefix(_PREFIX)
+
+
+class _Key(NamedTuple):
+    space: str
+    session: str
 
 
 class _Idle(NamedTuple):
-    made_of: tuple[Agent, AgentSettings]
+    made_of: tuple[tuple[str, ...], AgentSettings]
     session: AgentSession
     since: float
+    lab: bool
+    has_kernel: bool
 
 
 class Sessions:
     """Each agent has a conversation and a folder for each place, so nothing passes between places.
 
-    `unconfined` says why cells run outside the sandbox, if they do.
+    `unconfined` says why there is no sandbox, if there is none.
     """
 
     def __init__(self, kernel: Kernel, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._idle: dict[str, _Idle] = {}
+        self._idle: dict[_Key, _Idle] = {}
         self._sandbox, self.unconfined = None, ""
         try:
             self._sandbox = Sandbox.around(kernel)
@@ -40,32 +62,75 @@ class Sessions:
 
     @contextmanager
     def use(self, kernel: Kernel, place: Place, name: str) -> Iterator[AgentSession]:
-        """Only the holder of the place's lease may call this. An edited file takes effect here."""
+        """Only whoever has claimed the place's reply may call this. An edited file holds here."""
         tutors = roster(kernel.root)
         if name not in place.members or name not in tutors:
             raise LoopXError(f"{name.title()} is no longer in {place.title}.")
         if (tutor := tutors[name]).fault:
             raise LoopXError(tutor.fault)
-        id = f"{name}-{place.id}"
-        agent = Agent(id, briefing.instructions(tutor, place, tutors), tutor.profile.actions)
-        made_of = agent, kernel.state().settings().table("agent-os", AgentSettings)
-        if (idle := self._idle.pop(id, None)) and idle.made_of == made_of:
+        key = _Key(holder(kernel), f"{_PREFIX}{name}-{place.id}")
+        settings = kernel.state().settings().table("agent-os", AgentSettings)
+        made_of = tutor.profile.actions, settings
+        if (idle := self._idle.pop(key, None)) and idle.made_of == made_of:
             session = idle.session
         else:
             if idle:
                 idle.session.close()
-            acting = kernel.acting_as(Actor(Role.AGENT, name))
-            session = AgentSession(
-                acting, agent, f"learn-{id}", sandbox=self._sandbox, endpoint=self._endpoint
-            )
+            session = self._open(kernel.acting_as(Actor(Role.AGENT, name)), key, *made_of)
+        session.instructions = briefing.instructions(tutor, place, tutors)
         try:
             yield session
         finally:
-            self._idle[id] = _Idle(made_of, session, time.monotonic())
+            lab = place.kind is Kind.LAB
+            self._idle[key] = _Idle(made_of, session, time.monotonic(), lab, session.has_kernel)
 
-    def close(self, *, keep_recent: bool = False) -> None:
-        """End the kernels that are not in use."""
-        for rank, (id, idle) in enumerate(reversed(self._idle.copy().items())):
-            recent = rank < _MAX_IDLE and time.monotonic() < idle.since + _IDLE_SECONDS
-            if not (keep_recent and recent) and (taken := self._idle.pop(id, None)):
-                taken.session.close()
+    def _open(
+        self, kernel: Kernel, key: _Key, actions: tuple[str, ...], settings: AgentSettings
+    ) -> AgentSession:
+        sandbox = self._sandbox
+        if key.space != LEARNER:
+            if sandbox is None:
+                raise LoopXError(
+                    "This worker has no sandbox, and a class's agents do not run without one. "
+                    f"Tell the class's owner. {self.unconfined}"
+                )
+            sandbox, settings = confinement.sealed(kernel, sandbox), confinement.limited(settings)
+        agent = Agent(agent_of(key.session), actions=actions)
+        return AgentSession(
+            kernel, agent, key.session, sandbox=sandbox, settings=settings, endpoint=self._endpoint
+        )
+
+    def has_kernel(self, space: str, place: str) -> bool:
+        """Whether variables are kept here for that place."""
+        return any(
+            idle.has_kernel
+            and key.space == space
+            and agent_of(key.session).partition("-")[2] == place
+            for key, idle in self._idle.copy().items()
+        )
+
+    def trim(self, max_kernels: int) -> list[AgentSession]:
+        """Give up the sessions that there is no room for. Labs stay longest, then the latest."""
+        now, surplus = time.monotonic(), []
+        kernels, without = Counter[str](), 0
+        ranked = sorted(self._idle.copy().items(), key=lambda e: (not e[1].lab, -e[1].since))
+        for key, idle in ranked:
+            if now > idle.since + IDLE_SECONDS:
+                room = False
+            elif idle.has_kernel:
+                room = kernels[key.space] < _KERNELS_PER_SPACE and kernels.total() < max_kernels
+                kernels[key.space] += room
+            else:
+                room = (without := without + 1) <= _MAX_WITHOUT_KERNEL
+            if not room:
+                surplus.append(key)
+        return self._take(surplus)
+
+    def give_up(self, space: str, ids: Iterable[str]) -> list[AgentSession]:
+        return self._take(_Key(space, id) for id in ids)
+
+    def give_up_all(self) -> list[AgentSession]:
+        return self._take(list(self._idle))
+
+    def _take(self, keys: Iterable[_Key]) -> list[AgentSession]:
+        return [idle.session for key in keys if (idle := self._idle.pop(key, None))]

@@ -42,20 +42,49 @@ CARDS = Shelf("card", Flashcard)
 
 
 def due_now(state: State, topic: str, front: str, back: str) -> Operation:
-    """A card is known by its two sides. One that exists keeps what FSRS has learnt of it."""
-    id = digest_of(f"{front}\0{back}")[:16]
+    """One that exists keeps what FSRS has learnt of it."""
+    id = _id(front, back)
     card = Flashcard(id=id, topic=topic, front=front, back=back, due_at=state.now)
-    return CARDS.put(attrs.evolve(CARDS.find(state, id) or card, due_at=state.now), id)
+    return CARDS.put(attrs.evolve(CARDS.find(state, id) or card, topic=topic, due_at=state.now), id)
+
+
+def find(state: State, front: str, back: str) -> Flashcard | None:
+    return CARDS.find(state, _id(*_sides(front, back)))
 
 
 def add(kernel: Kernel, topic: str, front: str, back: str, key: str = "") -> Flashcard:
-    topic = mastery.topic_name(topic)
-    front, back = written_text(front, "The front", 4000), written_text(back, "The back", 4000)
+    topic, (front, back) = mastery.topic_name(topic), _sides(front, back)
     return CARDS.change(kernel, lambda state: [due_now(state, topic, front, back)], key)
 
 
+def edit(kernel: Kernel, id: str, topic: str, front: str, back: str) -> bool:
+    """The card keeps its schedule. False if it was like that already."""
+    topic, (front, back) = mastery.topic_name(topic), _sides(front, back)
+
+    def change(state: State) -> Iterator[Operation]:
+        old = CARDS.get(state, id)
+        new = attrs.evolve(old, id=_id(front, back), topic=topic, front=front, back=back)
+        if new.id != id:
+            if CARDS.find(state, new.id):
+                raise Refused("Another card has that front and back. Remove one of the two.")
+            yield DeleteRecord(CARDS.key(id))
+        if new != old:
+            yield CARDS.put(new, new.id)
+
+    return bool(kernel.apply_transition(change).evidence)
+
+
 def remove(kernel: Kernel, id: str) -> None:
-    kernel.apply_transition(DeleteRecord(CARDS.key(id)))
+    kernel.apply_transition(lambda state: [DeleteRecord(CARDS.key(CARDS.get(state, id).id))])
+
+
+def _id(front: str, back: str) -> str:
+    """A card is known by its two sides."""
+    return digest_of(f"{front}\0{back}")[:16]
+
+
+def _sides(front: str, back: str) -> tuple[str, str]:
+    return written_text(front, "The front", 4000), written_text(back, "The back", 4000)
 
 
 def by_due(state: State) -> list[Flashcard]:

@@ -1,6 +1,7 @@
 """Exercises. LoopX marks the answers, and gives the solution only after the hints."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal, TypedDict
 
 import attrs
@@ -8,6 +9,7 @@ import attrs
 from loopx_core import Kernel, Operation, Refused, State
 
 from ..shelf import Shelf, written_text
+from ..spaces import holder
 from . import cards, marking, mastery, mistakes
 from .marking import Form
 
@@ -41,6 +43,7 @@ class Exercise:
     hints: tuple[str, ...]
     choices: tuple[str, ...] = ()
     within: float = 0
+    case_sensitive: bool = False
     explanation: str = ""
     hinted: int = 0
     misses: tuple[str, ...] = ()
@@ -60,10 +63,15 @@ class Exercise:
         return f"{self.answers[0]}\n\n{self.explanation}".strip()
 
     def accepts(self, given: str) -> bool:
-        return any(
-            marking.matches(self.form, given, right, self.choices, self.within)
-            for right in self.answers
-        )
+        return any(self._matches(given, right) for right in self.answers)
+
+    def _matches(self, given: str, right: str) -> bool:
+        if self.form is Form.NUMBER:
+            return marking.near(given, right, self.within)
+        if self.form is Form.CHOICE:
+            pick = partial(marking.choice, choices=self.choices, case_sensitive=self.case_sensitive)
+            return pick(given) == pick(right)
+        return marking.same(given, right, case_sensitive=self.case_sensitive)
 
     def so_far(self) -> ExerciseSoFar:
         return ExerciseSoFar(
@@ -79,6 +87,31 @@ class Exercise:
 
 
 EXERCISES = Shelf("exercise", Exercise)
+_COPIES = Shelf("copy", int)
+"""The numbers of a learner's own copies of a shared room's exercises."""
+
+
+def as_seen(own: State, room: State, number: int) -> Exercise | None:
+    """An exercise of the space `room`, with this learner's tries."""
+    if holder(room) != holder(own) and (copy := _COPIES.find(own, holder(room), number)):
+        return attrs.evolve(EXERCISES.get(own, copy), number=number)
+    return EXERCISES.find(room, number)
+
+
+def own_number(own: Kernel, room: State, number: int) -> int:
+    """Under which this learner works on it. Of a shared room's, that is a copy in their space."""
+    if holder(room) == holder(own):
+        return number
+    exercise = EXERCISES.get(room, number)
+
+    def change(state: State) -> Iterator[Operation]:
+        if not _COPIES.find(state, holder(room), number):
+            copy = EXERCISES.next_number(state)
+            yield EXERCISES.put(attrs.evolve(exercise, number=copy), copy)
+            yield _COPIES.put(copy, holder(room), number)
+
+    own.apply_transition(change)
+    return _COPIES.get(own.state(), holder(room), number)
 
 
 def set_in(state: State, place: str) -> list[Exercise]:
@@ -163,7 +196,7 @@ def _open(state: State, number: int) -> Exercise:
 def _not_known(state: State, exercise: Exercise) -> Iterator[Operation]:
     """Once for an exercise, however many tries it takes."""
     if not exercise.misses:
-        front = exercise.question + "\n" + "".join(f"\n- {each}" for each in exercise.choices)
+        front = exercise.question + "\n" + "".join(f"\n• {each}" for each in exercise.choices)
         yield cards.due_now(state, exercise.topic, front.strip(), exercise.solution)
         yield from mastery.observe(state, exercise.topic, 0)
 

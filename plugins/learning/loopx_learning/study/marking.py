@@ -44,21 +44,22 @@ def number(text: str) -> float:
     raise Refused(f"{text!r:.40} is not a number. Write one such as 12, 0.5 or 3/4, with no unit.")
 
 
-def choice(text: str, choices: tuple[str, ...]) -> str:
-    """The choice that `text` means. Letter case counts only where two choices differ by it."""
-    exact = [each for each in choices if plain(each) == plain(text)]
-    found = exact or [each for each in choices if plain(each).casefold() == plain(text).casefold()]
+def same(given: str, right: str, *, case_sensitive: bool) -> bool:
+    a, b = plain(given), plain(right)
+    return a == b if case_sensitive else a.casefold() == b.casefold()
+
+
+def choice(text: str, choices: tuple[str, ...], *, case_sensitive: bool) -> str:
+    """The choice that `text` means. Letter case always counts where two choices differ by it."""
+    exact = [each for each in choices if same(each, text, case_sensitive=True)]
+    found = exact or [each for each in choices if same(each, text, case_sensitive=case_sensitive)]
     if len(found) != 1:
         raise Refused(f"{text!r:.40} is not one of the choices: {'; '.join(choices)}")
     return found[0]
 
 
-def matches(form: Form, given: str, right: str, choices: tuple[str, ...], within: float) -> bool:
-    if form is Form.NUMBER:
-        a, b = number(given), number(right)
-        if isinstance(a, int) and isinstance(b, int):  # However large, they have no rounding.
-            return abs(a - b) <= within
-        return math.isclose(a, b, rel_tol=1e-13, abs_tol=within * (1 + 1e-9))
-    if form is Form.CHOICE:
-        return choice(given, choices) == choice(right, choices)
-    return plain(given).casefold() == plain(right).casefold()
+def near(given: str, right: str, within: float) -> bool:
+    a, b = number(given), number(right)
+    if isinstance(a, int) and isinstance(b, int):  # However large, they have no rounding.
+        return abs(a - b) <= within
+    return math.isclose(a, b, rel_tol=1e-13, abs_tol=within * (1 + 1e-9))

@@ -1,4 +1,4 @@
-"""The canvas: notes that the learner and the agents share. An edit names the version it follows."""
+"""The canvas: notes by learners and agents. An edit names the version it follows."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,10 @@ import attrs
 
 from loopx_core import Kernel, NotFound, Operation, Refused, State
 
+from ..people import learners
 from ..shelf import Shelf, written_text
 
 MAX_CHARS = 50_000
-_VERSIONS_SHOWN = 50
 
 
 @attrs.frozen(kw_only=True)
@@ -49,7 +49,7 @@ def write(
     def change(state: State) -> Iterator[Operation]:
         note = CanvasNote(
             number=number or NOTES.next_number(state),
-            version=_unchanged(state, number, version).version + 1 if number else 1,
+            version=_unchanged(kernel, state, number, version).version + 1 if number else 1,
             title=title,
             text=text,
             author=author,
@@ -64,27 +64,37 @@ def remove(kernel: Kernel, author: str, number: int, version: int) -> None:
     """Take a note off the canvas. That is a version too, and the next edit brings it back."""
 
     def change(state: State) -> Iterator[Operation]:
-        note = _unchanged(state, number, version)
+        if (note := _unchanged(kernel, state, number, version)).removed:
+            raise Refused("That note has been removed already.")
         gone = attrs.evolve(note, version=version + 1, author=author, at=state.now, removed=True)
         yield NOTES.put(gone, number)
 
     kernel.apply_transition(change)
 
 
-def versions(state: State, number: int) -> list[CanvasNote]:
+def versions(state: State, number: int, *, limit: int | None) -> list[CanvasNote]:
     """The latest versions, newest first."""
-    puts = state.evidence(subject=NOTES.subject(number), newest=True, limit=_VERSIONS_SHOWN)
+    puts = state.evidence(subject=NOTES.subject(state, number), newest=True, limit=limit)
     found = [NOTES.read(e.data["value"]) for e in puts if e.kind == "record.put" and not e.erased]
     if not found:
         raise NotFound(f"There is no note {number}.")
     return found
 
 
-def _unchanged(state: State, number: int, version: int) -> CanvasNote:
+def version_of(state: State, number: int, version: int) -> CanvasNote:
+    """Any version, however old."""
+    since = NOTES.get(state, number).version - version + 1
+    if version > 0 and since > 0:
+        return versions(state, number, limit=since)[-1]
+    raise NotFound(f"Note {number} has no version {version}.")
+
+
+def _unchanged(kernel: Kernel, state: State, number: int, version: int) -> CanvasNote:
     note = NOTES.get(state, number)
     if note.version != version:
         raise Refused(
-            f"This note is now at version {note.version}, by {note.author.title()}, and your edit "
-            f"follows version {version}. Nothing was saved. Read the new version, and merge."
+            f"This note is now at version {note.version}, by "
+            f"{learners.name_of(kernel, note.author)}, and your edit follows version {version}. "
+            "Nothing was saved. Read the new version, and merge."
         )
     return note

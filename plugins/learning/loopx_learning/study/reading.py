@@ -1,9 +1,6 @@
 """A file as passages, each of which can say where it stands."""
 
-import io
-import logging
 import re
-import time
 from collections.abc import Iterator
 from pathlib import PurePath
 
@@ -11,12 +8,12 @@ import attrs
 
 from loopx_core import LoopXError, Observation, Refused, headline
 
+from . import pdf
+
 MAX_BYTES = 20 * 1024 * 1024
 MAX_CHARS = 4_000_000
 MAX_PASSAGES = 20_000
 SUFFIXES = (".md", ".markdown", ".txt", ".text", ".pdf")
-_MAX_PAGES = 2000
-_PDF_SECONDS = 120
 _PASSAGE_CHARS = 1200
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.+)")
 _FENCE = re.compile(r" {0,3}(`{3,}+(?=[^`]*$)|~{3,})")
@@ -45,7 +42,8 @@ def read(name: str, data: bytes) -> SourceRead:
         if len(data) > MAX_BYTES:
             raise LoopXError("it is larger than the limit of 20 MiB. Split it.")
         if suffix == ".pdf" or data.startswith(b"%PDF-"):
-            pages = list(_pages(data))
+            pages = pdf.pages(data, MAX_CHARS)
+            _require_short(sum(map(len, pages)))
             blank = sum(not page.strip() for page in pages)
             excerpts = [
                 Excerpt(f"page {number}", text)
@@ -78,29 +76,6 @@ def _text(data: bytes) -> str:
 def _require_short(chars: int) -> None:
     if chars > MAX_CHARS:
         raise LoopXError(f"its text is over the limit of {MAX_CHARS:,} characters. Split it.")
-
-
-def _pages(data: bytes) -> Iterator[str]:
-    import pypdf
-
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # It logs each flaw that it gets past.
-    deadline, chars = time.monotonic() + _PDF_SECONDS, 0
-    try:
-        pages = pypdf.PdfReader(io.BytesIO(data)).pages
-        if len(pages) > _MAX_PAGES:
-            raise LoopXError(f"it has more than the limit of {_MAX_PAGES:,} pages. Split it.")
-        for page in pages:
-            text = page.extract_text().encode(errors="replace").decode().replace("\0", "")
-            _require_short(chars := chars + len(text))
-            if time.monotonic() > deadline:
-                raise LoopXError(f"reading it took over the limit of {_PDF_SECONDS} s. Split it.")
-            yield text
-    except LoopXError:
-        raise
-    except pypdf.errors.FileNotDecryptedError:
-        raise LoopXError("it needs a password. Save a copy without one.") from None
-    except Exception as error:  # A damaged file raises whatever the parser trips over.
-        raise LoopXError(f"it is not a readable PDF ({headline(str(error), 100)}).") from None
 
 
 def _lines(text: str, *, markdown: bool) -> Iterator[Excerpt]:
@@ -137,6 +112,8 @@ def _passages(text: str) -> Iterator[tuple[int, str]]:
             least = start + _PASSAGE_CHARS // 3
             cuts = (text.rfind(mark, least, end) for mark in ("\n\n", ".\n", ". ", "。", "\n", " "))
             end = next((cut + 1 for cut in cuts if cut >= 0), end)
+            if text.endswith("-\n", start, end):  # Not within a word that the line has split.
+                end = text.rfind(" ", least, end) + 1 or end
         piece = text[start:end]
         if passage := piece.strip():
             yield lines + piece.count("\n", 0, piece.index(passage[0])), passage

@@ -13,11 +13,15 @@ from .sources import PASSAGES, SOURCES, Passage, passage
 _MAX_TERMS = 40
 # These scripts put no space between words, so each character is indexed as one.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_SCHEMA = """
-PRAGMA synchronous = OFF;
+_SPLIT_WORD = re.compile(r"(?<![^\W\d_])([^\W\d_]+)[-\u00ad\u2010] *\n *([^\W\d_]+)")
+_FORMAT = 1
+_SCHEMA = f"""
+DROP TABLE IF EXISTS sources;
+DROP TABLE IF EXISTS passages;
 CREATE TABLE IF NOT EXISTS sources (id TEXT PRIMARY KEY);
 CREATE VIRTUAL TABLE IF NOT EXISTS passages
     USING fts5(id UNINDEXED, text, tokenize = 'porter unicode61 remove_diacritics 2');
+PRAGMA user_version = {_FORMAT};
 """
 
 
@@ -51,7 +55,9 @@ def _path(state: State) -> Path:
 def _ask(state: State, match: str, limit: int) -> list[Passage]:
     _path(state).touch(0o600)
     with closing(sqlite3.connect(_path(state))) as index, index:
-        index.executescript(_SCHEMA)
+        index.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")
+        if index.execute("PRAGMA user_version").fetchone() != (_FORMAT,):
+            index.executescript(_SCHEMA)
         _catch_up(state, index)
         query = "SELECT id FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT ?"
         return [passage(state, id) for (id,) in index.execute(query, (match, limit))]
@@ -74,6 +80,9 @@ def _normal(text: str) -> str:
 
 
 def _spaced(text: str) -> str:
+    """A word that a line's end has split is found whole, and by its parts: it may be two."""
+    joined = ("".join(parts) for parts in _SPLIT_WORD.findall(text))
+    text = " ".join([text.replace("\u00ad", ""), *joined])
     return re.sub(f"[{_UNSPACED}]", r" \g<0> ", _normal(text))
 
 

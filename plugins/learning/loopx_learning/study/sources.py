@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from loopx_core import (
-    DeleteRecord,
     Forbidden,
     Kernel,
     NotFound,
@@ -20,12 +19,18 @@ from loopx_core import (
     digest_of,
 )
 
-from ..shelf import Shelf
+from ..shelf import BATCH, Shelf, erase
+from ..spaces import LEARNER, holder
 from . import reading
 from .marking import PUNCTUATION
 from .reading import SourceRead
 
+MAX_PASSAGES_KEPT = 40_000
+"""In the space of an invited learner or a shared room."""
+
 _LEAST_QUOTE = 10
+# A hyphen within a word may be there only because a line ended, so it is not compared.
+_BREAK = re.compile(r"\u00ad|(?<=[^\W\d_]{2})[-\u2010](?=\s*[^\W\d_]{2})")
 
 
 @attrs.frozen(kw_only=True)
@@ -71,15 +76,30 @@ def add_all(kernel: Kernel, files: Iterable[tuple[str, bytes]]) -> list[Document
             problems += refusal.problems
     if problems:
         raise Refused(*problems, *["So none of the files was added."] * bool(readings))
+    _require_room(kernel.state(), readings)
     for read in readings:
-        kernel.apply_transition(read)
+        puts = list(operations(read, kernel.state()))
+        for start in range(0, len(puts), BATCH):
+            kernel.apply_transition(puts[start : start + BATCH])
     return [SOURCES.get(kernel.state(), _id(read)) for read in readings]
 
 
-def receipt(state: State, added: Iterable[Document]) -> str:
-    """What to tell the learner of sources that were added."""
+def _require_room(state: State, readings: list[SourceRead]) -> None:
+    sizes = {each.id: each.passages for each in SOURCES.all(state)}
+    sizes |= {_id(read): len(read.excerpts) for read in readings}
+    if holder(state) != LEARNER and sum(sizes.values()) > MAX_PASSAGES_KEPT:
+        raise Refused(
+            f"That would make more than {MAX_PASSAGES_KEPT:,} passages. Remove a source first."
+        )
+
+
+def receipt(state: State, added: Iterable[Document], began: float = 0) -> str:
+    """What to tell the learner of sources that were added, from the time `began`."""
     names, lines = Counter(each.name for each in SOURCES.all(state)), []
     for each in added:
+        if each.created_at < began:
+            lines.append(f"That text is here already, as {each.name}. Nothing was added.")
+            continue
         lines.append(f"{each.name}: {each.passages:,} passage{'s' * (each.passages != 1)}.")
         if each.blank_pages:
             lines[-1] += f" Pages with no text to search: {each.blank_pages}."
@@ -91,7 +111,10 @@ def receipt(state: State, added: Iterable[Document]) -> str:
 
 
 def operations(read: SourceRead, state: State) -> Iterator[Operation]:
-    """A source is known by its text, so adding it again changes nothing."""
+    """A source is known by its text, so adding it again changes nothing.
+
+    It is listed last, so it is never seen in part.
+    """
     if state.actor.role is Role.AGENT:  # It could then cite its own words as checked.
         raise Forbidden("Only the learner can add a source.")
     if SOURCES.find(state, id := _id(read)):
@@ -100,20 +123,16 @@ def operations(read: SourceRead, state: State) -> Iterator[Operation]:
     document = Document(
         id=id, name=read.name, created_at=state.now, passages=count, blank_pages=blank
     )
-    yield SOURCES.put(document, id)
     for number, each in enumerate(read.excerpts, 1):
         yield PASSAGES.put(Passage(f"{id}.{number}", read.name, each.where, each.text), id, number)
+    yield SOURCES.put(document, id)
 
 
 def remove(kernel: Kernel, id: str) -> None:
     """Erase its text. What messages have quoted of it stays in them."""
-
-    def change(state: State) -> Iterator[Operation]:
-        for number in range(1, SOURCES.get(state, id).passages + 1):
-            yield DeleteRecord(PASSAGES.key(id, number), erase=True)
-        yield DeleteRecord(SOURCES.key(id), erase=True)
-
-    kernel.apply_transition(change)
+    state = kernel.state()
+    passages = PASSAGES.items(state, SOURCES.get(state, id).id)
+    erase(kernel, [*(PASSAGES.key(id, number) for number in passages), SOURCES.key(id)])
 
 
 def around(state: State, id: str, reach: int) -> list[Passage]:
@@ -151,11 +170,12 @@ def locate(quote: str, text: str) -> slice | None:
 
 def _letters(text: str) -> list[tuple[str, int]]:
     """Each character as it is compared, with its position."""
+    breaks = {found.start() for found in _BREAK.finditer(text)}
     return [
         (letter, index)
         for index, typed in enumerate(text.translate(PUNCTUATION))
         for letter in unicodedata.normalize("NFD", typed.casefold())
-        if not letter.isspace()
+        if not letter.isspace() and index not in breaks
     ]
 
 

@@ -2,23 +2,18 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from loopx_core import (
-    Forbidden,
     Group,
-    Kernel,
     LoopXError,
     Refused,
-    Role,
     emit,
     headline,
     json_option,
     open_kernel,
     read_bytes,
-    switch_on,
     table,
     unstructure,
     wants_json,
@@ -26,25 +21,10 @@ from loopx_core import (
     write_atomically,
 )
 
-from . import roster
-from .settings import NAME
-
-if TYPE_CHECKING:
-    from .rooms.worker import Worker
-
-
-def _kernel() -> Kernel:
-    kernel = open_kernel().for_capability(NAME)
-    if kernel.actor.role is Role.AGENT:
-        raise Forbidden("The rooms are the learner's. An agent uses the actions `learn.*`.")
-    return kernel
-
-
-def _switched_on() -> Kernel:
-    """So that `loopx health` reports on the rooms."""
-    kernel = _kernel()
-    kernel.apply_transition(lambda state: switch_on(state, NAME))
-    return kernel
+from .. import roster
+from ..settings import NAME
+from . import class_commands, deployment_commands
+from .common import caution, owners_kernel, switched_on
 
 
 @click.group(cls=Group, invoke_without_command=True)
@@ -69,16 +49,16 @@ def learn(port: int | None, open_browser: bool) -> None:
         return
     from loopx_workspace import serve
 
-    from .rooms.worker import Worker
+    from ..rooms.worker import Worker
 
-    kernel = _switched_on()
+    kernel = switched_on()
     with ExitStack() as stack:
         try:
             worker = stack.enter_context(Worker(kernel))
         except LoopXError as error:  # Sources, cards and notes need no model.
             warn(f"The agents cannot reply. {error}")
         else:
-            _caution(worker)
+            caution(worker)
         serve(open_kernel(), plugin=NAME, port=port, open_browser=open_browser)
 
 
@@ -95,16 +75,18 @@ def chat(agent: str, message: str | None) -> None:
     Example:
       loopx learn chat sage
     """
-    from .rooms import places
-    from .rooms.worker import Worker
+    from ..rooms import places
+    from ..rooms.worker import Address, Worker
+    from ..spaces import holder
     from .terminal import Chat
 
     if wants_json() and message is None:
         raise click.UsageError("--json prints the replies to one message. Give it with -m.")
-    place = places.find(_kernel().state(), agent)
-    with Worker(_kernel(), only=place.id) as worker:
-        _caution(worker)
-        talk = Chat(_switched_on(), place)
+    place = places.find(owners_kernel(), agent)
+    only = Address(holder(places.space_of(owners_kernel(), place)), place.id)
+    with Worker(owners_kernel(), only=only) as worker:
+        caution(worker)
+        talk = Chat(switched_on(), place)
         code = talk.converse() if message is None else talk.take(message)
     click.get_current_context().exit(code)
 
@@ -119,10 +101,11 @@ def add(files: tuple[Path, ...]) -> None:
     Example:
       loopx learn add optics.pdf notes.md
     """
-    from .study import sources
+    from ..study import sources
 
-    added = sources.add_all(_kernel(), ((file.name, read_bytes(file)) for file in files))
-    emit(added, sources.receipt(_kernel().state(), added))
+    began = owners_kernel().state().now
+    added = sources.add_all(owners_kernel(), ((file.name, read_bytes(file)) for file in files))
+    emit(added, sources.receipt(owners_kernel().state(), added, began))
 
 
 @learn.command()
@@ -135,9 +118,9 @@ def search(words: tuple[str, ...]) -> None:
     Example:
       loopx learn search refractive index
     """
-    from .study.search import search as find
+    from ..study.search import search as find
 
-    found = find(_kernel().state(), " ".join(words), 10)
+    found = find(owners_kernel().state(), " ".join(words), 10)
     shown = (f"{p.source}, {p.where}\n  {headline(' '.join(p.text.split()), 240)}" for p in found)
     emit(found, "\n".join(shown) or "No passage has those words.")
 
@@ -152,7 +135,7 @@ def agents(copy: str | None) -> None:
     Example:
       loopx learn agents --copy milo
     """
-    root = _kernel().root
+    root = owners_kernel().root
     if copy:
         tutor = roster.tutor(root, copy)
         if tutor.edited or root is None:
@@ -168,10 +151,5 @@ def agents(copy: str | None) -> None:
     emit(data, table(rows))
 
 
-def _caution(worker: "Worker") -> None:
-    from .rooms import quota
-
-    if blind := quota.blind(_kernel().state()):
-        warn(blind)
-    if cause := worker.unconfined:
-        warn(f"Agents' code runs with no sandbox, and can do whatever you can. {cause}")
+for command in (*class_commands.COMMANDS, *deployment_commands.COMMANDS):
+    learn.add_command(command)

@@ -1,0 +1,1 @@
+"""The web server for invited learners. It has their pages, and none of the workspace's."""

@@ -1,0 +1,13 @@
+"""A study reply on llama.cpp's server, or on a recording of it."""
+
+from loopx_learning.rooms import quota
+from loopx_learning.rooms.worker import Worker
+
+
+def test_a_learner_gets_a_study_reply(kernel, program, ada, real_model):
+    program("bwrap")
+    with Worker(kernel):
+        (reply,) = ada.enter("sage").ask("Why does light bend in water? Answer in one sentence.")
+    assert (reply.author, reply.fault, bool(reply.text)) == ("sage", "", True)
+    used = sum(usage["total_tokens"] for usage in real_model.sent("usage"))
+    assert quota.spent(ada.kernel.state()).tokens == used
