@@ -44,7 +44,7 @@ def work() -> None:
 
     with Worker(switched_on()) as worker:
         caution(worker)
-        _until_told_to_end({"sandbox": not worker.unconfined}, "The agents are at work.")
+        _until_told_to_end({"sandbox": not worker.unsealed}, "The agents are at work.")
 
 
 @click.command()
@@ -61,8 +61,8 @@ def alive() -> None:
     outlook = presence.outlook(owners_kernel(), here=True)
     if not outlook.worker:
         raise LoopXError("No worker is running on this machine. Start one: loopx learn work")
-    if outlook.unconfined:
-        raise LoopXError(f"The worker has no sandbox. {outlook.unconfined}")
+    if outlook.unsealed:
+        raise LoopXError(f"The worker has no sandbox for a class. {outlook.unsealed}")
     emit({"alive": True}, "A worker is running.")
 
 

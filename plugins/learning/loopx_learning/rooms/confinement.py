@@ -6,7 +6,7 @@ from pathlib import Path
 import attrs
 from loopx_agent_os import AgentSettings
 
-from loopx_core import Kernel, Sandbox
+from loopx_core import Kernel, LoopXError, Sandbox
 
 _SYSTEM = {"usr", "bin", "sbin", "lib", "lib32", "lib64", "etc", "dev", "proc", "sys", "nix"}
 _MAX_MEMORY = 1024
@@ -14,17 +14,25 @@ _MAX_DISK = 256
 _MAX_PROCESSES = 32
 
 
-def sealed(kernel: Kernel, sandbox: Sandbox) -> Sandbox:
-    """It shows the system's programs, Python and the cell's own folder, and has no network."""
+def sealed(kernel: Kernel) -> Sandbox:
+    """It shows the system's programs, Python and the cell's own folder, and has no network.
+
+    Raises `LoopXError` where it cannot be had.
+    """
+    sandbox = Sandbox.around(kernel)
     python = {Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix)}
     tops = (top for top in Path("/").iterdir() if top.name not in _SYSTEM and not top.is_symlink())
     private = {*tops, Path.home(), kernel.root or kernel.home} - {Path("/"), *python}
-    return attrs.evolve(
+    sandbox = attrs.evolve(
         sandbox,
         hidden=(*sandbox.hidden, *filter(Path.is_dir, sorted(private))),
         readable=tuple(sorted(python)),
         network=False,
     )
+    # Under the others, a cell can still reach the sockets of other learners' kernels.
+    if (plugin := sandbox.plugin()) != "bubblewrap":
+        raise LoopXError(f"A class needs bubblewrap, and only {plugin} works here.")
+    return sandbox
 
 
 def limited(settings: AgentSettings) -> AgentSettings:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -32,6 +32,13 @@ def agent_of(session: str) -> str:
     return session.removeprefix(_PREFIX)
 
 
+def _attempt(make: Callable[[Kernel], Sandbox], kernel: Kernel) -> tuple[Sandbox | None, str]:
+    try:
+        return make(kernel), ""
+    except LoopXError as error:
+        return None, " ".join(str(error).replace("Nothing was run without it.", "").split())
+
+
 class _Key(NamedTuple):
     space: str
     session: str
@@ -48,17 +55,14 @@ class _Idle(NamedTuple):
 class Sessions:
     """Each agent has a conversation and a folder for each place, so nothing passes between places.
 
-    `unconfined` says why there is no sandbox, if there is none.
+    `unconfined` says why the owner's cells have no sandbox, and `unsealed` why a class's have none.
     """
 
     def __init__(self, kernel: Kernel, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._idle: dict[_Key, _Idle] = {}
-        self._sandbox, self.unconfined = None, ""
-        try:
-            self._sandbox = Sandbox.around(kernel)
-        except LoopXError as error:
-            self.unconfined = str(error).partition("\n")[0]
+        self._sandbox, self.unconfined = _attempt(Sandbox.around, kernel)
+        self._sealed, self.unsealed = _attempt(confinement.sealed, kernel)
 
     @contextmanager
     def use(self, kernel: Kernel, place: Place, name: str) -> Iterator[AgentSession]:
@@ -89,12 +93,12 @@ class Sessions:
     ) -> AgentSession:
         sandbox = self._sandbox
         if key.space != LEARNER:
-            if sandbox is None:
+            if self._sealed is None:
                 raise LoopXError(
                     "This worker has no sandbox, and a class's agents do not run without one. "
-                    f"Tell the class's owner. {self.unconfined}"
+                    f"Tell the class's owner. {self.unsealed}"
                 )
-            sandbox, settings = confinement.sealed(kernel, sandbox), confinement.limited(settings)
+            sandbox, settings = self._sealed, confinement.limited(settings)
         agent = Agent(agent_of(key.session), actions=actions)
         return AgentSession(
             kernel, agent, key.session, sandbox=sandbox, settings=settings, endpoint=self._endpoint
