@@ -50,8 +50,8 @@ class Action:
         """What the model is told about it."""
         remarks = [
             " ".join((inspect.getdoc(self.function) or "").split()),
-            "Waits for the owner's answer." * self.needs_approval,
-            "Ends your run once the cell finishes." * self.ends_run,
+            "Waits for the owner's answer." if self.needs_approval else "",
+            "Ends your run once the cell finishes." if self.ends_run else "",
         ]
         return f"{self.signature}\n    {' '.join(filter(None, remarks))}".rstrip()
 

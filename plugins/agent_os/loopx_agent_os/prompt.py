@@ -43,7 +43,8 @@ your run. Once approved it is made for you, so do not repeat it. These are all i
 def system(instructions: str, actions: Iterable[Action], settings: AgentSettings) -> Message:
     manual = "\n".join(action.help for action in actions)
     parts = [instructions.strip(), _RUNTIME.format(settings=settings)]
-    parts += [f"{_ACTIONS}\n{manual}"] * bool(manual)
+    if manual:
+        parts.append(f"{_ACTIONS}\n{manual}")
     return Message(Role.SYSTEM, "\n\n".join(filter(None, parts)))
 
 

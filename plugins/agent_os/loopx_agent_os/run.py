@@ -105,7 +105,7 @@ class Run:
             result = Message(Role.TOOL, text, answers=call.id, failed=True)
             self.journal.append(Entry(history.run, (result,), interpreter=""))
         if history.run != self.id:
-            said = (Message(Role.USER, storable(message)),) * bool(message.strip())
+            said = (Message(Role.USER, storable(message)),) if message.strip() else ()
             self.journal.append(Entry(self.id, said))
         self.bridge.settle()
         return self._ended()

@@ -71,7 +71,9 @@ def test_the_model_gets_one_tool_and_the_only_process_is_its_kernel(open_session
         (tool,) = request["tools"]
         assert tool["function"]["name"] == "ipython"
         assert list(tool["function"]["parameters"]["properties"]) == ["code"]
-    (started,) = set(psutil.Process().children(recursive=True)) - before
+    # The core starts one of its own, which ends the kernel if LoopX is killed.
+    new = set(psutil.Process().children(recursive=True)) - before
+    (started,) = (each for each in new if "loopx_core" not in " ".join(each.cmdline()))
     assert (started.cmdline()[0], Path(started.cmdline()[-1]).name) == (sys.executable, "sdk.py")
 
 

@@ -33,9 +33,9 @@ class _Step:
 
     def __call__(self, request: JSON) -> Say:
         told = [message["content"] or "" for message in request["messages"]]
-        return Say(
-            "\n".join([self.say, *(told if self.blurt else told[-1:] * self.echo)]), self.code
-        )
+        if not self.blurt:
+            told = told[-1:] if self.echo else []
+        return Say("\n".join([self.say, *told]), self.code)
 
 
 @attrs.frozen(kw_only=True)

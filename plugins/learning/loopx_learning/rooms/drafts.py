@@ -110,7 +110,7 @@ class Scribe:
         """A tutor's code holds the answers to its exercises, so only its plots are shown."""
         small = [png for png in cell.plots if len(png) <= _MAX_PLOT_BYTES]
         plots = tuple(keep_plot(self._kernel, png) for png in small)
-        dropped = "\n[A plot of more than 4 MiB was not kept.]" * (len(small) < len(cell.plots))
+        dropped = "" if len(small) == len(cell.plots) else "\n[A plot over 4 MiB was not kept.]"
         shown = RanCell(output=dropped.strip(), plots=plots, after=len(self.draft.text))
         if not self._shows_code:
             return [shown] if cell.plots else []

@@ -126,7 +126,7 @@ def add(kernel: Kernel, proposed: Exercise, key: str = "") -> Exercise:
         question=written_text(proposed.question, "The question", 3000),
         answers=_items(proposed.answers, "answers", 1, 200),
         hints=_items(proposed.hints, "hints", 1, 1000),
-        choices=_items(proposed.choices, "choices", 2 * (proposed.form is Form.CHOICE), 200),
+        choices=_items(proposed.choices, "choices", 2 if proposed.form is Form.CHOICE else 0, 200),
         explanation=written_text(proposed.explanation, "The explanation", 3000, optional=True),
     )
     if exercise.choices and exercise.form is not Form.CHOICE:

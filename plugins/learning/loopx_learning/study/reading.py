@@ -55,7 +55,8 @@ def read(name: str, data: bytes) -> SourceRead:
         else:
             raise LoopXError("a source is Markdown, text or PDF. Save it as one of those.")
         if not excerpts:
-            raise LoopXError("it holds no text." + " A scan needs OCR first." * bool(blank))
+            advice = " A scan needs OCR first." if blank else ""
+            raise LoopXError(f"it holds no text.{advice}")
     except LoopXError as cause:
         raise Refused(f"{name} was refused: {cause}") from None
     return SourceRead(name=name, excerpts=tuple(excerpts), blank_pages=blank)
@@ -85,7 +86,8 @@ def _lines(text: str, *, markdown: bool) -> Iterator[Excerpt]:
         for offset, passage in _passages(body):
             if (count := count + 1) > MAX_PASSAGES:
                 raise LoopXError(f"it has over the limit of {MAX_PASSAGES:,} passages. Split it.")
-            yield Excerpt(f"{heading}, " * bool(heading) + f"line {start + offset}", passage)
+            line = f"line {start + offset}"
+            yield Excerpt(f"{heading}, {line}" if heading else line, passage)
 
 
 def _sections(text: str) -> Iterator[tuple[str, int, str]]:

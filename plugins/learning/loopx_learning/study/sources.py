@@ -74,8 +74,10 @@ def add_all(kernel: Kernel, files: Iterable[tuple[str, bytes]]) -> list[Document
             readings.append(reading.read(name, data))
         except Refused as refusal:
             problems += refusal.problems
+    if problems and readings:
+        raise Refused(*problems, "So none of the files was added.")
     if problems:
-        raise Refused(*problems, *["So none of the files was added."] * bool(readings))
+        raise Refused(*problems)
     _require_room(kernel.state(), readings)
     for read in readings:
         puts = list(operations(read, kernel.state()))
@@ -100,7 +102,8 @@ def receipt(state: State, added: Iterable[Document], began: float = 0) -> str:
         if each.created_at < began:
             lines.append(f"That text is here already, as {each.name}. Nothing was added.")
             continue
-        lines.append(f"{each.name}: {each.passages:,} passage{'s' * (each.passages != 1)}.")
+        noun = "passage" if each.passages == 1 else "passages"
+        lines.append(f"{each.name}: {each.passages:,} {noun}.")
         if each.blank_pages:
             lines[-1] += f" Pages with no text to search: {each.blank_pages}."
         if names[each.name] > 1:
