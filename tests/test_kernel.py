@@ -421,3 +421,4 @@ def test_what_is_private_to_a_person_is_seen_by_no_other_handle(kernel):
     for other in (kernel, kernel.for_capability("diary"), kernel.for_capability("diary@bo")):
         assert other.state().record("today", of="diary@ada") is None
         assert "I failed." not in str(other.state().evidence())
+    assert not any(each.erased for each in kernel.state().evidence())

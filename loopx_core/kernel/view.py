@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from attrs import evolve
+
 from loopx_core.kernel.tally import Tally, tally_of
 from loopx_core.state.chain import USER, Entry, as_evidence
 from loopx_core.state.convert import JSON, stored
@@ -415,7 +417,12 @@ class State:
         )
 
     def _evidence(self, chain: str, entry: Entry) -> Evidence:
-        return as_evidence(chain, entry if self._sees(entry.capability) else entry.public())
+        if self._sees(entry.capability):
+            return as_evidence(chain, entry)
+        seen = as_evidence(chain, entry.public())
+        if seen.erased and entry.payload:  # It is only withheld, and must not pass for erased.
+            return evolve(seen, erased=False, summary="Private to somebody else")
+        return seen
 
     def _require(self, kind: type[E], id: str) -> E:
         if value := self.find(kind, id):
