@@ -1,30 +1,48 @@
 """Running checks: under a timeout, and not twice on the same tree."""
 
 import time
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Hashable, Mapping, Sequence
 
-from attrs import evolve
+from attrs import evolve, field, frozen
 
-from loopx_core.loop.judge.bench import Answer, Bench
-from loopx_core.state.redaction import redact
+from loopx_core.loop.judge.answers import Answer, Trial
+from loopx_core.loop.judge.bench import Bench
+from loopx_core.loop.judge.recording import ending, recorded
+from loopx_core.loop.judge.toolchain import Results
+from loopx_core.state.results import TestResult
 from loopx_core.state.values import CheckRun, Tried
 from loopx_core.system.faults import fault_point
 
 _TAIL, _TAIL_OF_A_PASS = 3000, 300
-_REMEMBERED = 512
+
+
+@frozen
+class Question:
+    """A check, and the commit to run it on, which `on` names for people.
+
+    With `only`, those tests are enough. `timeout` is a limit below the `check_timeout`.
+    """
+
+    command: str
+    commit: str
+    on: str
+    only: Sequence[TestResult] = ()
+    variables: Mapping[str, str] = field(factory=dict)
+    timeout: float | None = None
 
 
 class Checker:
     """Runs the checks of one judgement, and collects their answers.
 
     `in_checkout` is a commit that the owner's folder holds just now, and that is checked there.
+    With `from_disk`, the answers of earlier runs of LoopX count too.
     """
 
-    def __init__(self, bench: Bench, in_checkout: str = "") -> None:
-        self._bench, self._in_checkout = bench, in_checkout
+    def __init__(self, bench: Bench, in_checkout: str = "", *, from_disk: bool = False) -> None:
+        self._bench, self._in_checkout, self._from_disk = bench, in_checkout, from_disk
         self._answers = bench.answers
-        self._asked: dict[tuple[object, ...], CheckRun] = {}
+        self._listed: dict[Hashable, CheckRun] = {}
+        self._own: set[Hashable] = set()
         self._from_copy: list[CheckRun] = []
         self._last = "", ""
         self.set_aside: Sequence[str] = ()
@@ -32,71 +50,133 @@ class Checker:
 
     @property
     def runs(self) -> tuple[CheckRun, ...]:
-        return tuple(self._asked.values())
+        return tuple(self._listed.values())
 
     def run(self, command: str, commit: str, on: str, *, confirm: bool = False) -> CheckRun:
         """With `confirm` a red is unexpected, and is tried once more."""
-        live = bool(self._in_checkout) and self._bench.repository.same(commit, self._in_checkout)
-        seen_live = live or self._key(command, commit, True) in self._answers
-        key = self._key(command, commit, seen_live)
-        run = self._answer(key, lambda: self._execute(command, commit, on, live), confirm)
-        self._asked[key] = run = evolve(run, on=self._asked[key].on if key in self._asked else on)
-        if not seen_live:
-            self._from_copy.append(run)
-        return run
+        question = Question(command, commit, on)
+        return (self.confirmed(question) if confirm else self.trial(question)).run
+
+    def trial(self, question: Question, *, blames: bool = False, listed: bool = True) -> Trial:
+        """The answer. A red that `blames` the work is never one from an earlier judgement."""
+        key = self._key(question)
+        answer = self._answers.get(key, from_disk=self._from_disk)
+        trial = answer and answer.trial
+        if answer and trial and not trial.run.passed and key not in self._own:
+            # A red from before the agent touched the packages proves nothing of its work.
+            stale = blames or self._bench.packages_changed_since(answer.at)
+            trial = None if stale else trial
+        return self._noted(question, trial or self._keep(question, self._execute(question)), listed)
+
+    def again(self, question: Question, *, listed: bool = False) -> Trial:
+        """A new answer, whatever was said before."""
+        return self._noted(question, self._keep(question, self._execute(question)), listed)
+
+    def confirmed(self, question: Question, *, blames: bool = False) -> Trial:
+        """The answer, with a red tried once more. If it then passes, it is `flaky`."""
+        first = self.trial(question, blames=blames)
+        answer = self._answers.get(self._key(question), from_disk=False)
+        if first.run.passed or first.run.exit_code is None or (answer and answer.confirmed):
+            return first
+        second = self._execute(question)
+        if second.run.passed:
+            second = evolve(second, run=evolve(first.run, passed=True, flaky=True))
+        return self._noted(question, self._keep(question, second, confirmed=True), True)
 
     def can_trust(self, red: CheckRun) -> bool:
         """In place, other trees run in a copy, which may be red only for lack of ignored files."""
         command, work = red.command, self._in_checkout
         if not work or red not in self._from_copy:
             return True
-        control = partial(self._execute, command, work, Tried.COPY, False)
-        return self._answer(self._key(command, work, False), control, False).passed
+        question = Question(command, work, Tried.COPY)
+        key = self._key(question, in_copy=True)
+        answer = self._answers.get(key, from_disk=False)
+        control = (answer and answer.trial) or self._execute(question, in_copy=True)
+        self._answers.put(key, Answer(at=time.time(), trial=control), on_disk=False)
+        if control.run.passed or not control.tests:
+            return control.run.passed
+        live = self.trial(question, listed=False)
+        return bool(live.failing) and all(live.fails(test.name) for test in control.failing)
 
-    def _key(self, command: str, commit: str, live: bool) -> tuple[object, ...]:
-        bench = self._bench
-        return command, bench.repository.tree(commit), live, bench.settings.check_timeout
+    def _is_live(self, commit: str) -> bool:
+        return bool(self._in_checkout) and self._bench.repository.same(commit, self._in_checkout)
 
-    def _answer(
-        self, key: tuple[object, ...], execute: Callable[[], CheckRun], confirm: bool
-    ) -> CheckRun:
-        answer = self._answers.get(key)
-        # A red from before the agent touched the packages proves nothing of its work.
-        if answer is None or (
-            not answer.run.passed and self._bench.packages_changed_since(answer.at)
-        ):
-            answer = Answer(execute(), time.time())
-        if confirm and not (answer.run.passed or answer.confirmed or answer.run.exit_code is None):
-            again = execute()
-            if again.passed:
-                again = evolve(answer.run, passed=True, flaky=True)
-            answer = Answer(again, time.time(), confirmed=True)
-        self._answers[key] = answer
-        for stale in list(self._answers)[:-_REMEMBERED]:
-            self._answers.pop(stale, None)
-        return answer.run
+    def _key(self, question: Question, *, in_copy: bool = False) -> tuple[Hashable, ...]:
+        """It starts with whether the answer is from the owner's folder."""
+        settings = self._bench.settings
+        rest = (
+            question.command,
+            self._bench.repository.tree(question.commit),
+            tuple(test.name for test in question.only),
+            tuple(question.variables.items()),
+            (settings.check_timeout, settings.setup, settings.copy, settings.sandbox),
+        )
+        if in_copy:
+            return False, *rest
+        seen_live = self._in_checkout and self._answers.get((True, *rest), from_disk=False)
+        return self._is_live(question.commit) or bool(seen_live), *rest
 
-    def _execute(self, command: str, commit: str, on: str, live: bool) -> CheckRun:
-        bench = self._bench
-        again = " once more" if self._last == (command, commit) else ""
-        bench.tell(f"Checking {on}{again}: {command}")
-        self._last = command, commit
-        with bench.laid_out(commit, in_checkout=live) as laid, bench.log() as log:
-            if not self._asked:
+    def _keep(self, question: Question, trial: Trial, *, confirmed: bool = False) -> Trial:
+        """Only a whole run that was no matter of chance outlasts this run of LoopX."""
+        key, run = self._key(question), trial.run
+        self._own.add(key)
+        lasts = run.passed or (bool(trial.failing) and run.exit_code is not None)
+        lasts = lasts and not (run.flaky or question.only or question.variables or key[0])
+        answer = Answer(at=time.time(), trial=trial, confirmed=confirmed)
+        self._answers.put(key, answer, on_disk=lasts)
+        return trial
+
+    def _noted(self, question: Question, trial: Trial, listed: bool) -> Trial:
+        key = self._key(question)
+        on = self._listed[key].on if key in self._listed else question.on
+        trial = evolve(trial, run=evolve(trial.run, on=on))
+        if listed:
+            self._listed[key] = trial.run
+        if not key[0]:
+            self._from_copy.append(trial.run)
+        return trial
+
+    def _execute(self, question: Question, *, in_copy: bool = False) -> Trial:
+        bench, command, on = self._bench, question.command, question.on
+        again = " once more" if self._last == (command, question.commit) else ""
+        count = len(question.only)
+        part = f" ({count:,} test{'' if count == 1 else 's'})" if count else ""
+        bench.tell(f"Checking {on}{again}{part}: {command}")
+        is_first, self._last = not self._last[0], (command, question.commit)
+        live = self._is_live(question.commit) and not in_copy
+        limit = bench.settings.check_timeout
+        with bench.laid_out(question.commit, in_checkout=live) as laid, bench.log() as log:
+            if is_first:
                 self.set_aside = laid.set_aside
             fault_point("turn.checking")
-            log.write(f"$ {command}  # on {on}\n".encode(errors="replace"))
-            ended = laid.failed_setup or laid.place.shell(
-                command, bench.settings.check_timeout, log.write
-            )
-        return CheckRun(
+            log.write(f"$ {command}  # on {on}{part}\n".encode(errors="replace"))
+            if laid.failed_setup:
+                ended, results = laid.failed_setup, Results()
+            else:
+                ended, results = recorded(
+                    bench.toolchains,
+                    laid,
+                    command,
+                    only=question.only,
+                    variables=question.variables,
+                    timeout=min(question.timeout or limit, limit),
+                    on_output=log.write,
+                )
+        failed = sum(test.failed for test in results.tests)
+        passed = ended.code == 0 and not failed
+        # A runner that was ended, or crashed, leaves its report short: what is in it still holds.
+        believed = () if results.flaw and passed else results.tests
+        run = CheckRun(
             command=command,
             on=on,
-            passed=ended.code == 0,
+            passed=passed,
             exit_code=ended.code,
             seconds=round(ended.seconds, 3),
-            tail=redact(ended.tail)[-(_TAIL_OF_A_PASS if ended.code == 0 else _TAIL) :],
+            tail=ending(ended.tail, _TAIL_OF_A_PASS if passed else _TAIL),
+            tests=len(believed),
+            failed=failed,
         )
+        return Trial(run, {test.name: test for test in believed}, results.flaw)
 
 
 def shows_a_fault(run: CheckRun) -> bool:
@@ -105,4 +185,6 @@ def shows_a_fault(run: CheckRun) -> bool:
 
 
 def how_it_failed(run: CheckRun) -> str:
+    if run.exit_code == 0:
+        return "exited with 0 although tests failed"
     return "timed out" if run.exit_code is None else f"failed with exit code {run.exit_code}"

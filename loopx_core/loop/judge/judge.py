@@ -5,13 +5,20 @@ from functools import cached_property
 
 from attrs import evolve, frozen
 
+from loopx_core.kernel.plugins import PluginFault
 from loopx_core.loop.judge.bench import Bench
-from loopx_core.loop.judge.checks import Checker, how_it_failed, shows_a_fault
-from loopx_core.loop.judge.findings import findings_on, summary
+from loopx_core.loop.judge.checks import Checker, shows_a_fault
+from loopx_core.loop.judge.examination import Check, Examination
+from loopx_core.loop.judge.findings import digest, findings_on, sealed, summary
+from loopx_core.loop.judge.hidden import run_hidden
 from loopx_core.loop.judge.protection import ProtectedEdits, Protection
-from loopx_core.loop.judge.verifier import Check, Submission
+from loopx_core.loop.judge.verifier import Submission
 from loopx_core.state.findings import Finding, Weight
-from loopx_core.state.values import TEST_EDITS, CheckRun, Proof, Tried
+from loopx_core.state.results import RollCall, TestResult, named
+from loopx_core.state.settings import EditPolicy
+from loopx_core.state.values import FAILING_TESTS, TEST_EDITS, CheckRun, Proof, Tried
+
+_WEAKER = "No test reported its own result, so this rests on the exit code, which is weaker."
 
 
 @frozen
@@ -19,7 +26,8 @@ class Judgement:
     """What the judge found. With no `proof`, a check failed.
 
     The proof holds only if the owner accepts the `objections`. `protected` are the changed
-    files that the checks rely on, and `passed` the commands that vouch for them.
+    files that the checks rely on, and `passed` the commands that vouch for them. `tests` is None
+    if no check reports single tests.
     """
 
     proof: Proof | None
@@ -28,6 +36,7 @@ class Judgement:
     checks: tuple[CheckRun, ...] = ()
     protected: tuple[str, ...] = ()
     passed: tuple[str, ...] = ()
+    tests: RollCall | None = None
 
     @property
     def objections(self) -> tuple[Finding, ...]:
@@ -51,11 +60,16 @@ class Judge:
         accepted: Collection[str] = (),
         in_checkout: str = "",
     ) -> None:
-        self._bench, self._before, self._work = bench, before, work
-        self._checks = [check for check in checks if check.command]
-        self._accepted = accepted
-        self._checker = Checker(bench, in_checkout)
-        self._protection = Protection(bench, [check.command for check in self._checks], before)
+        self._bench, self._before, self._work, self._accepted = bench, before, work, accepted
+        self._checker = Checker(bench, in_checkout, from_disk=True)
+        self._exams = [
+            Examination(bench, self._checker, check, before, work)
+            for check in checks
+            if check.command
+        ]
+        self._begun: list[Examination] = []
+        self._hidden: list[CheckRun] = []
+        self._protection = Protection(bench, [exam.check.command for exam in self._exams], before)
         self.changes = bench.repository.changes(before, work)
 
     @cached_property
@@ -64,85 +78,153 @@ class Judge:
 
     def failure(self, on: str = Tried.WORK) -> str:
         """Why the work does not pass its checks. Empty if it does."""
-        unexpected = bool(self.changes)
-        for check in self._checks:
-            if self._checker.run(check.command, self._work, on).passed:
-                continue
-            if check.required:
-                subject = check.name
-            elif self._was_green(check):
-                subject = f"{check.name} passed before this work, and now"
-            else:
-                continue
-            run = self._checker.run(check.command, self._work, on, confirm=unexpected)
-            if not run.passed:
-                where = "" if on == Tried.WORK else f" on {on}"
-                return f"{subject} {how_it_failed(run)}{where}.{self._likely_cause()}"
+        for exam in self._exams:
+            self._begun.append(exam)
+            if failure := exam.failure(on, self._may_fail):
+                return failure + self._likely_cause()
         return ""
 
-    def verdict(self, *, tests_edited: bool = False) -> Judgement:
+    def verdict(self, *, tests_edited: bool = False, final: bool = True) -> Judgement:
         """Run the checks, ask the verifiers, and find how strong the proof is.
 
         `tests_edited` says that the owner has let edits to the tests into this work before.
+        Work that is `final` must pass the hidden check.
         """
         if failure := self.failure():
-            return self._judgement(None, failure)
-        passed = [
-            check
-            for check in self._checks
-            if self._checker.run(check.command, self._work, Tried.WORK).passed
-        ]
-        submission = self._submission(passed)
+            return self._failed(failure)
+        vouching = [exam for exam in self._exams if exam.vouches]
+        for exam in vouching if self.changes else ():
+            exam.weigh(self._edits, {change.path for change in self.changes})
+        submission = self._submission(vouching)
         findings = findings_on(self._bench, submission)
+        findings += sealed(submission, self._about_results(vouching))
         edited = tests_edited or any(finding.kind == TEST_EDITS for finding in findings)
         findings = [self._weighed(finding) for finding in findings]
+        objected = any(finding.weight is Weight.OBJECTION for finding in findings)
+        if final and not objected and not self._passes_hidden_check():
+            return self._judgement(None, "The checks pass, but the hidden check fails.", findings)
         if submission.untried:
             reason = "The old tests could not be tried in a copy. `copy` what they need."
             return self._judgement(Proof.CLAIMED, reason, findings)
-        proof, reason = self._proof(passed, findings, edited=edited)
-        return self._judgement(proof, reason, findings, passed)
+        proof, reason = self._proof(vouching, findings, edited=edited)
+        if submission.out_of_time:
+            limit = self._bench.settings.experiment_time
+            reason += f" The {limit} for experiments ran out, so not all of them were made."
+        return self._judgement(proof, reason, findings, vouching)
 
     def reproduction(self) -> Judgement:
         """Judge work that is meant to show a fault: its first check must fail."""
-        if not (self.changes and self._checks):
-            return Judgement(None, "A reproduction needs a check and a new test that fails it.")
-        command = self._checks[0].command
-        run = self._checker.run(command, self._work, Tried.WORK, confirm=True)
-        self._checker.run(command, self._before, Tried.OLD_CODE)
-        if run.exit_code is None or not shows_a_fault(run):
-            found = "passes" if run.passed else "could not run to its end"
+        if not self._exams:
+            return Judgement(None, "A reproduction needs a check, and a test that fails it.")
+        exam = self._exams[0]
+        self._begun.append(exam)
+        exam.check = evolve(exam.check, required=True, start="")
+        exam.failure(Tried.WORK, lambda _: False)
+        run, old = exam.new.run, exam.old.run
+        if exam.holds or run.exit_code is None or not shows_a_fault(run):
+            found = "passes" if exam.holds else "could not run to its end"
             return self._judgement(None, f"The check must fail to show the fault, and it {found}.")
         findings = [self._weighed(f) for f in findings_on(self._bench, self._submission([]))]
-        return self._judgement(Proof.CHECKED, "The check fails, as a reproduction must.", findings)
+        already = "" if old.passed else " It failed before this work too."
+        reason = f"The check fails, as a reproduction must.{already}"
+        return self._judgement(Proof.CHECKED, reason, findings)
 
-    def _submission(self, passed: Sequence[Check]) -> Submission:
+    def _may_fail(self, test: TestResult) -> bool:
+        return self._bench.settings.allow_failing or _may_fail(test) in self._accepted
+
+    def _failed(self, reason: str) -> Judgement:
+        """Tests that have failed all along come as objections, which the owner may accept."""
+        findings = [
+            Finding(
+                FAILING_TESTS,
+                "It failed before any of this work, and still does.",
+                test=test.name,
+                detail=test.output,
+                digest=_may_fail(test),
+            )
+            for test in self._begun[-1].red_from_the_start
+        ]
+        for exam in self._begun if findings and self.changes else ():
+            exam.weigh(self._edits, {change.path for change in self.changes})
+        return self._judgement(None, reason, findings)
+
+    def _about_results(self, exams: Sequence[Examination]) -> list[Finding]:
+        findings = []
+        for exam in exams:
+            had_tests = bool(self.changes) and any(
+                test.passed or test.failed for test in exam.old.tests.values()
+            )
+            if not exam.new.tests and (exam.new.flaw or had_tests):
+                why = exam.new.flaw or "It reported tests before this work, and reports none now."
+                findings.append(
+                    Finding(
+                        "results",
+                        f"{exam.check.name} passes, but its tests cannot be seen to. {why}",
+                        Weight.OBJECTION if had_tests else Weight.DOUBT,
+                        detail=exam.new.run.tail,
+                        advice="Let the runner run every test, to its end.",
+                    )
+                )
+        roll = self._roll_call()
+        message = "It is flaky: it passed and failed on the same files, and counts for nothing."
+        flaky = roll.flaky[:20] if roll else ()
+        return findings + [Finding("flaky", message, Weight.NOTE, test=test.name) for test in flaky]
+
+    def _passes_hidden_check(self) -> bool:
+        """The tests of it that passed on the old code must not have been made to vanish."""
+        if not self._bench.settings.hidden_check:
+            return True
+        run, passing = run_hidden(self._bench, self._work, Tried.WORK)
+        if not run.started:
+            raise PluginFault("The hidden check cannot start. Correct it, or install its program.")
+        if run.passed and self.changes:
+            _, earlier = run_hidden(self._bench, self._before, Tried.OLD_CODE)
+            run = evolve(run, passed=earlier <= passing)
+        self._hidden.append(run)
+        return run.passed
+
+    def _submission(self, exams: Sequence[Examination]) -> Submission:
         bench, before, work = self._bench, self._before, self._work
-        return Submission(
-            bench, self._checker, self._protection, before, work, self.changes, passed
-        )
+        return Submission(bench, self._checker, self._protection, before, work, self.changes, exams)
+
+    def _roll_call(self) -> RollCall | None:
+        """That of all the checks together. A test that two of them run is named once."""
+        rolls = [roll for exam in self._begun if (roll := exam.roll_call())]
+
+        def joined(name: str) -> tuple[TestResult, ...]:
+            return tuple({t.name: t for roll in rolls for t in getattr(roll, name)}.values())
+
+        if not rolls:
+            return None
+        lists = ("fixed", "broken", "still_failing", "vanished", "flaky")
+        return RollCall(ran=max(roll.ran for roll in rolls), **{n: joined(n) for n in lists})
 
     def _judgement(
         self,
         proof: Proof | None,
         reason: str,
         findings: Sequence[Finding] = (),
-        passed: Sequence[Check] = (),
+        exams: Sequence[Examination] = (),
     ) -> Judgement:
-        named = [finding.path for finding in findings if finding.kind == TEST_EDITS]
-        protected = tuple(sorted({*self._edits.restore, *named}))
-        commands = tuple(check.command for check in passed)
-        return Judgement(proof, reason, tuple(findings), self._checker.runs, protected, commands)
+        edited = [finding.path for finding in findings if finding.kind == TEST_EDITS]
+        tests = self._roll_call()
+        return Judgement(
+            proof,
+            reason,
+            tuple(findings),
+            (*self._checker.runs, *self._hidden),
+            tuple(sorted({*self._edits.restore, *edited})),
+            tuple(exam.check.command for exam in exams if exam.holds),
+            tests,
+        )
 
     def _weighed(self, finding: Finding) -> Finding:
-        if finding.weight is Weight.OBJECTION and finding.digest in self._accepted:
+        any_edit = self._bench.settings.test_edits is EditPolicy.ACCEPT
+        accepted = finding.digest in self._accepted or (any_edit and finding.kind == TEST_EDITS)
+        if finding.weight is Weight.OBJECTION and accepted:
             message = f"{finding.message} You accepted this."
             return evolve(finding, weight=Weight.NOTE, message=message, advice="")
         return finding
-
-    def _was_green(self, check: Check) -> bool:
-        if not self._bench.settings.guard:
-            return False
-        return self._checker.run(check.command, self._before, Tried.OLD_CODE).passed
 
     def _likely_cause(self) -> str:
         if names := ", ".join(self._checker.set_aside[:5]):
@@ -150,35 +232,37 @@ class Judge:
         return "" if self.changes else " Nothing was changed."
 
     def _proof(
-        self, passed: Sequence[Check], findings: Sequence[Finding], *, edited: bool
+        self, exams: Sequence[Examination], findings: Sequence[Finding], *, edited: bool
     ) -> tuple[Proof, str]:
+        doubts = [finding for finding in findings if finding.weight is not Weight.NOTE]
+        for exam in exams if self.changes and not doubts else ():
+            if not any(each.needs_the_work for each in exams):
+                exam.weigh_command(self._edits, edited=edited)
         if any(run.flaky for run in self._checker.runs):
             return Proof.CLAIMED, "The check failed and then passed on the same files: it is flaky."
-        if not passed:
+        roll = self._roll_call() or RollCall()
+        if not (roll.fixed or any(exam.holds for exam in exams)):
             return Proof.CLAIMED, "No passing check covers it."
-        if doubts := [finding for finding in findings if finding.weight is not Weight.NOTE]:
+        if doubts:
             return Proof.CHECKED, f"The check passes, but that proves nothing. {summary(doubts)}"
-        if any(self._needs_the_work(check.command, edited=edited) for check in passed):
-            return Proof.PROVEN, "The check fails without the work and passes with it."
+        rest = f" Still failing, as before: {named(roll.still_failing, 3)}."
+        rest = rest if roll.still_failing else ""
+        if roll.fixed:
+            count = len(roll.fixed)
+            tests = "1 test fails" if count == 1 else f"{count:,} tests fail"
+            passes = "passes" if count == 1 else "pass"
+            said = f"{tests} without the work and {passes} with it: {named(roll.fixed)}."
+            return Proof.PROVEN, said + rest
+        if any(exam.needs_the_work for exam in exams):
+            said = "The check fails without the work and passes with it."
+            return Proof.PROVEN, f"{said} {'No test is the cause.' if roll.ran else _WEAKER}"
         if edited:
             return Proof.CHECKED, "The check passes with the edits to its tests that you approved."
+        if rest:
+            return Proof.CHECKED, f"No test is broken, and none needs the work.{rest}"
         return Proof.CHECKED, "The check passes, and would have passed without the work."
 
-    def _needs_the_work(self, command: str, *, edited: bool) -> bool:
-        """Whether a check that passes on the work fails on the old code.
 
-        Where tests were `edited` to pass, the old ones failing proves nothing.
-        """
-        if not self.changes:
-            return False
-        comparable = not (edited or self._edits.new_script)
-        if comparable and self._fails(command, self._before, Tried.OLD_CODE):
-            return True
-        if not self._edits.tests:
-            return False
-        new_tests = self._bench.repository.graft(self._before, self._edits.tests)
-        return self._fails(command, new_tests, Tried.NEW_TESTS)
-
-    def _fails(self, command: str, commit: str, on: str) -> bool:
-        run = self._checker.run(command, commit, on)
-        return shows_a_fault(run) and self._checker.can_trust(run)
+def _may_fail(test: TestResult) -> str:
+    """The digest by which the owner lets a test go on failing."""
+    return digest(FAILING_TESTS, test.name, "")
