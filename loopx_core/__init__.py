@@ -39,12 +39,14 @@ _EXPORTS = {
     "loop.deliver.delivery": "GoalWork goal_work",
     "loop.deliver.merge": "merge_goal",
     "loop.events": "RunEvent RunEventKind",
+    "loop.judge.answers": "Trial",
+    "loop.judge.examination": "Check",
     "loop.judge.judge": "Judgement",
     "loop.judge.protection": "ProtectedEdits",
     "loop.judge.toolchain": (
-        "Calls Command Conventions MixedFile OldCode Preparation Split Toolchain"
+        "Calls Command Conventions MixedFile OldCode Preparation Results Split TestRun Toolchain"
     ),
-    "loop.judge.verifier": "Check Output Submission Verifier",
+    "loop.judge.verifier": "Output Submission Tested Verifier",
     "loop.programs.environment": "agent_environment",
     "loop.programs.levels": "sandbox_for",
     "loop.programs.place": "spawn",
@@ -76,6 +78,7 @@ _EXPORTS = {
     ),
     "state.quota": "Shortfall Spend Usage shortfall",
     "state.redaction": "Credential find_credentials redact redact_data",
+    "state.results": "RollCall TestOutcome TestResult",
     "state.settings": "Settings",
     "state.typed": "structure",
     "state.units": "Budget Duration local_time",

@@ -61,6 +61,8 @@ from loopx_core.loop.agent.result import TurnResult as TurnResult
 from loopx_core.loop.deliver.delivery import GoalWork as GoalWork, goal_work as goal_work
 from loopx_core.loop.deliver.merge import merge_goal as merge_goal
 from loopx_core.loop.events import RunEvent as RunEvent, RunEventKind as RunEventKind
+from loopx_core.loop.judge.answers import Trial as Trial
+from loopx_core.loop.judge.examination import Check as Check
 from loopx_core.loop.judge.judge import Judgement as Judgement
 from loopx_core.loop.judge.protection import ProtectedEdits as ProtectedEdits
 from loopx_core.loop.judge.toolchain import (
@@ -70,13 +72,15 @@ from loopx_core.loop.judge.toolchain import (
     MixedFile as MixedFile,
     OldCode as OldCode,
     Preparation as Preparation,
+    Results as Results,
     Split as Split,
+    TestRun as TestRun,
     Toolchain as Toolchain,
 )
 from loopx_core.loop.judge.verifier import (
-    Check as Check,
     Output as Output,
     Submission as Submission,
+    Tested as Tested,
     Verifier as Verifier,
 )
 from loopx_core.loop.programs.environment import agent_environment as agent_environment
@@ -171,6 +175,11 @@ from loopx_core.state.redaction import (
     find_credentials as find_credentials,
     redact as redact,
     redact_data as redact_data,
+)
+from loopx_core.state.results import (
+    RollCall as RollCall,
+    TestOutcome as TestOutcome,
+    TestResult as TestResult,
 )
 from loopx_core.state.settings import Settings as Settings
 from loopx_core.state.typed import structure as structure

@@ -16,6 +16,7 @@ from loopx_core.state.settings import NAMES, Layer, Settings, resolve
 # flag: (what it takes, help)
 _FLAGS = {
     "check": ("CMD", "The command that says whether the work is done."),
+    "hidden-check": ("CMD", "A second check, which the agent can neither read nor run."),
     "provider": ("NAME", "The agent to run. With a,b the next takes over at a usage limit."),
     "command": ("CMD", "Any command as the agent. It gets the brief on stdin."),
     "protect": ("GLOB", "More files that the check relies on. Repeatable."),
@@ -41,15 +42,18 @@ def settings_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(command)
     def with_settings(**arguments: Any) -> Any:
-        flags = {
-            flag: arguments.pop(f"_{flag.replace('-', '_')}") for flag in (*_FLAGS, "no-preflight")
-        }
+        names = (*_FLAGS, "no-preflight", "allow-failing")
+        flags = {flag: arguments.pop(f"_{flag.replace('-', '_')}") for flag in names}
         return command(settings=_layer(flags), **arguments)
 
     lenient = "Start even if the check cannot run yet."
     decorated = click.option("--no-preflight", "_no_preflight", is_flag=True, help=lenient)(
         with_settings
     )
+    tolerant = "Tests that fail at the start may go on failing."
+    decorated = click.option(
+        "--allow-failing", "_allow_failing", is_flag=True, default=None, help=tolerant
+    )(decorated)
     for flag, (metavar, text) in reversed(_FLAGS.items()):
         name = f"_{flag.replace('-', '_')}"
         option = click.option(

@@ -16,7 +16,7 @@ T = TypeVar("T")
 Layer: TypeAlias = Mapping[str, JSON]
 
 # A narrower scope adds to these lists. It cannot drop what a wider one protects or hides.
-_ADDITIVE = ("protect", "unprotect", "hide_env")
+_ADDITIVE = ("protect", "unprotect", "hide_env", "hidden_files", "must_pass")
 
 
 class EditPolicy(StrEnum):
@@ -24,6 +24,7 @@ class EditPolicy(StrEnum):
 
     ASK = "ask"
     DEFER = "defer"
+    ACCEPT = "accept"
 
 
 class Expectation(StrEnum):
@@ -36,6 +37,11 @@ class Settings:
     """The settings in force for one scope. docs/settings.md describes each."""
 
     check: str = ""
+    hidden_check: str = ""
+    hidden_files: tuple[str, ...] = ()
+    allow_failing: bool = False
+    must_pass: tuple[str, ...] = ()
+    experiment_time: Duration = Duration(120)
     provider: str = ""
     command: str = ""
     instructions: str = ""

@@ -9,6 +9,7 @@ from loopx_core.state.convert import JSON, shown_with
 from loopx_core.state.findings import Finding
 from loopx_core.state.quota import Spend, Usage
 from loopx_core.state.redaction import clipped
+from loopx_core.state.results import RollCall
 from loopx_core.state.settings import Layer
 
 
@@ -315,6 +316,8 @@ PLAN = "plan"
 """The tag of a todo whose work is a plan, and the kind of the gate that shows it."""
 TEST_EDITS = "test_edits"
 """The kind of finding, and of gate, about edits to protected files."""
+FAILING_TESTS = "failing_tests"
+"""The kind of finding, and of gate, about tests that have failed since the goal began."""
 OBJECTIONS = "objections"
 """The kind of gate that shows any other objections to finished work."""
 
@@ -411,13 +414,18 @@ class Tried(StrEnum):
     OLD_CODE = "the old code"
     OLD_TESTS = "the work with the old tests"
     NEW_TESTS = "the old code with the new tests"
+    START = "the code that the goal began with"
     COPY = "a copy of the work"
     MERGED = "the merged result"
 
 
 @frozen(kw_only=True)
 class CheckRun:
-    """One answer of a check. With no exit code, it timed out. `on` is usually one of `Tried`."""
+    """One answer of a check. With no exit code, it timed out. `on` is usually one of `Tried`.
+
+    `tests` counts the tests that it reported, of which some `failed`. If any did, it has not
+    `passed`, whatever its exit code.
+    """
 
     command: str
     on: str
@@ -426,6 +434,8 @@ class CheckRun:
     seconds: float
     tail: str = ""
     flaky: bool = False
+    tests: int = 0
+    failed: int = 0
 
     @property
     def started(self) -> bool:
@@ -439,6 +449,7 @@ class Turn:
 
     `files` lists at most 200 of the `files_changed`. `used` maps each capability to the records
     that it put in the brief. `data` is what the agent's result carried for capabilities.
+    `tests` is None unless a check reported single tests.
     """
 
     id: str
@@ -469,6 +480,7 @@ class Turn:
     protected: tuple[str, ...] = ()
     checks: tuple[CheckRun, ...] = ()
     findings: tuple[Finding, ...] = ()
+    tests: RollCall | None = None
     proof: Proof | None = None
     landed: bool = False
     used: Mapping[str, tuple[str, ...]] = field(factory=dict)

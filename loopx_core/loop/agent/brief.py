@@ -32,16 +32,19 @@ To report, write JSON to the file $LOOPX_RESULT ({path}). Every field is optiona
 {{"title", "id", "after", "check"}})
 - "summary" and "next" (text), "tried" and "decisions" (lists), for whoever comes after you
 - "commit_message", in the style of `git log`
+- "test_edits": why, if an old test or snapshot has to change
 Exit 0 with a change and no result means done."""
 
 
 def cut(text: str, size: int, *, keep_end: bool = False) -> str:
-    """At most `size` bytes of `text`, cut between characters."""
+    """At most `size` bytes of `text`, cut between characters. An end is cut between lines."""
     data = text.encode(errors="replace")
     if len(data) <= size:
         return text
     if keep_end:
-        return "…" + data[len(data) - max(size - 3, 0) :].decode(errors="ignore")
+        end = data[len(data) - max(size - 4, 0) :].decode(errors="ignore")
+        lines = end.partition("\n")[2]
+        return f"…\n{lines}" if lines.strip() else f"…{end}"
     return data[: max(size - 3, 0)].decode(errors="ignore") + "…"
 
 
@@ -130,6 +133,8 @@ class Brief:
             check := self._state.settings(goal.id).check
         ) != todo.check:
             self._owners("The goal's check", check)
+        if settings.hidden_check:
+            self._add("Hidden check", "Tests that you cannot see must pass too.", 100)
         self._add("Protected", ", ".join(settings.protect), 200)
 
     def _review(self) -> None:

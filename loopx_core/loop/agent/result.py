@@ -28,7 +28,10 @@ class ReportedUsage:
 
 @frozen(kw_only=True)
 class TurnResult:
-    """What an agent reports. `data` is for capabilities, by name."""
+    """What an agent reports. `data` is for capabilities, by name.
+
+    `test_edits` says why old tests had to change. The owner is then asked at once.
+    """
 
     outcome: Outcome | None = None
     summary: str = ""
@@ -38,6 +41,7 @@ class TurnResult:
     decisions: tuple[str, ...] = ()
     todos: tuple[TodoProposal, ...] = ()
     question: str = ""
+    test_edits: str = ""
     wait_seconds: float | None = None
     wait_for: str = ""
     usage: ReportedUsage = ReportedUsage()

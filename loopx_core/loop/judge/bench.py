@@ -2,38 +2,32 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol
 
 from attrs import frozen
 
 from loopx_core.kernel.seams import Seams
+from loopx_core.loop.judge.answers import Answers
 from loopx_core.loop.judge.toolchains import Toolchains
 from loopx_core.loop.programs.logs import Log
 from loopx_core.loop.programs.place import Place
 from loopx_core.loop.programs.process import Exit
 from loopx_core.state.settings import Settings
-from loopx_core.state.values import CheckRun
 from loopx_core.system.repository import Repository
-
-
-@frozen
-class Answer:
-    """What a check said of a tree, when, and whether a red was tried again."""
-
-    run: CheckRun
-    at: float
-    confirmed: bool = False
 
 
 @frozen
 class Laid:
     """A commit, laid out to be checked.
 
-    `set_aside` names what was moved out of the way because it cannot land. If the commit's
-    packages could not be installed, `failed_setup` says how that ended.
+    `scratch` is a folder outside it that its programs may write to. `set_aside` names what was
+    moved out of the way because it cannot land. If the commit's packages could not be installed,
+    `failed_setup` says how that ended.
     """
 
     place: Place
+    scratch: Path
     set_aside: Sequence[str] = ()
     failed_setup: Exit | None = None
 
@@ -54,7 +48,7 @@ class Bench(Protocol):
     def toolchains(self) -> Toolchains: ...
 
     @property
-    def answers(self) -> dict[tuple[object, ...], Answer]:
+    def answers(self) -> Answers:
         """What checks have said here, and still holds."""
 
     def laid_out(self, commit: str, *, in_checkout: bool = False) -> AbstractContextManager[Laid]:
@@ -63,6 +57,9 @@ class Bench(Protocol):
         With `in_checkout` the owner's own folder holds it already, and is used as it is.
         Raises `Interrupted` if the job was told to stop.
         """
+
+    def revealed(self, commit: str) -> AbstractContextManager[Laid]:
+        """As `laid_out`, with the files of the hidden check, which no other program can read."""
 
     def packages_changed_since(self, moment: float) -> bool:
         """Whether an agent has touched the installed packages since then."""

@@ -131,7 +131,9 @@ class Examination:
         failing = [test for test in self.new.failing if test.name not in self._flaky]
         broken = [test for test in failing if old.passes(test.name)]
         if any(not old.fails(test.name) for test in failing):  # It may have ended the run.
-            broken = broken or [t for t in self.vanished if t.passed and t.name not in self.new.tests]
+            broken = broken or [
+                t for t in self.vanished if t.passed and t.name not in self.new.tests
+            ]
         said = f"{check.name} {how_it_failed(self.new.run)}{where}."
         if broken:
             return f"{said} The work breaks what passed before this work: {named(broken, 8)}."

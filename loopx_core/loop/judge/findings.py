@@ -1,11 +1,17 @@
 """Asking the verifiers, and tying each finding to the exact lines that it is about."""
 
-from collections.abc import Sequence
+import inspect
+import time
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from attrs import evolve
 
 from loopx_core.kernel.plugins import PluginKind
+from loopx_core.loop.judge.answers import Answer
 from loopx_core.loop.judge.bench import Bench
+from loopx_core.loop.judge.recording import ending
 from loopx_core.loop.judge.verifier import Submission, Verifier
 from loopx_core.state.chain import digest_of
 from loopx_core.state.convert import unstructure
@@ -15,7 +21,13 @@ from loopx_core.state.typed import structure
 
 
 def findings_on(bench: Bench, work: Submission) -> list[Finding]:
-    """What every enabled verifier finds, heaviest first. Raises `PluginFault` for a broken one."""
+    """What every enabled verifier finds, heaviest first. Raises `PluginFault` for a broken one.
+
+    The answer is kept for these trees unless it objects: what blames work is always found afresh.
+    """
+    question = _question(bench, work)
+    if kept := bench.answers.get(question, from_disk=True):
+        return list(kept.findings)
 
     def verify(verifier: Verifier) -> list[Finding]:
         found = list(verifier.verify(work) or ())
@@ -31,7 +43,28 @@ def findings_on(bench: Bench, work: Submission) -> list[Finding]:
     finally:
         work.close()
     heaviest = list(reversed(Weight))
-    return sorted(sealed(work, findings), key=lambda finding: heaviest.index(finding.weight))
+    findings = sorted(sealed(work, findings), key=lambda finding: heaviest.index(finding.weight))
+    objects = any(finding.weight is Weight.OBJECTION for finding in findings)
+    if not (objects or work.untried or work.out_of_time):
+        bench.answers.put(question, Answer(at=time.time(), findings=tuple(findings)), on_disk=True)
+    return findings
+
+
+def _question(bench: Bench, work: Submission) -> Hashable:
+    """All that the verifiers' answer depends on, their own code included."""
+    tree, kind = bench.repository.tree, PluginKind.VERIFIER
+    verifiers = [(name, _version(bench.seams.load(kind, name))) for name in bench.seams.names(kind)]
+    checks = [
+        (check.command, check.standards and [tree(commit) for commit in check.standards])
+        for check in work.passed
+    ]
+    return digest_of(repr((tree(work.before), tree(work.commit), checks, verifiers, work.settings)))
+
+
+def _version(verifier: Verifier) -> int:
+    with suppress(OSError, TypeError):
+        return Path(inspect.getfile(type(verifier))).stat().st_mtime_ns
+    return id(verifier)
 
 
 def sealed(work: Submission, findings: Sequence[Finding]) -> list[Finding]:
@@ -53,7 +86,7 @@ def sealed(work: Submission, findings: Sequence[Finding]) -> list[Finding]:
             evolve(
                 finding,
                 message=clipped(redact(finding.message), 1000),
-                detail=redact(finding.detail)[-3000:],
+                detail=ending(finding.detail, 3000) if finding.detail else "",
                 digest=finding.digest or digest(finding.kind, path or finding.test, subject),
             )
         )

@@ -8,6 +8,7 @@ from typing import Protocol
 from attrs import field, frozen
 
 from loopx_core.loop.programs.process import Exit
+from loopx_core.state.results import TestResult
 
 
 @frozen(kw_only=True)
@@ -48,6 +49,8 @@ class Conventions:
     """Variables that every check gets."""
     cannot_start: str = ""
     """A regular expression for the line by which a runner says that it never came to the tests."""
+    last_resort: bool = False
+    """Whether its `results` are asked for only when no other toolchain has any."""
 
 
 @frozen
@@ -132,6 +135,33 @@ class Preparation(Protocol):
         """Run a program here, confined as a check is."""
 
 
+@frozen
+class TestRun:
+    """One run of the check `command` in `folder`, with the variables `env`.
+
+    `scratch` is a folder for this run alone, which it may write to. `started` is the time by the
+    file system's clock, in nanoseconds. If `only` names tests, no others are needed; to run more
+    is never wrong, only slower.
+    """
+
+    __test__ = False
+
+    command: str
+    folder: Path
+    scratch: Path
+    env: Mapping[str, str]
+    started: int
+    only: tuple[TestResult, ...] = ()
+
+
+@frozen
+class Results:
+    """The tests of one run. If its report is cut short or unreadable, `flaw` says so."""
+
+    tests: Sequence[TestResult] = ()
+    flaw: str = ""
+
+
 class Toolchain(Protocol):
     """Knows one ecosystem. Subclass this, and override what that ecosystem has.
 
@@ -148,6 +178,17 @@ class Toolchain(Protocol):
     def split(self, file: MixedFile) -> Split:
         """Tell the tests from the code, in a file that `conventions.mixed` matches."""
         return Split(file.new, file.old)
+
+    def record(self, run: TestRun) -> Mapping[str, str]:
+        """Variables that make its runners report each test, and run just `run.only`.
+
+        They must not change whether any command passes. Add to the values in `run.env`.
+        """
+        return {}
+
+    def results(self, run: TestRun, output: str) -> Results:
+        """The tests that ran, from files that the run left or from what it printed."""
+        return Results()
 
     def prepare(self, workdir: Preparation) -> Iterable[str]:
         """Lend a new workdir the owner's packages. Returns the paths made, which never land."""

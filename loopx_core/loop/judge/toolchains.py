@@ -21,7 +21,8 @@ class Toolchains:
     @cached_property
     def _loaded(self) -> dict[str, Toolchain]:
         kind = PluginKind.TOOLCHAIN
-        return {name: self._seams.load(kind, name) for name in self._seams.names(kind)}
+        found = {name: self._seams.load(kind, name) for name in self._seams.names(kind)}
+        return dict(sorted(found.items(), key=lambda item: item[1].conventions.last_resort))
 
     @cached_property
     def conventions(self) -> dict[str, Conventions]:

@@ -10,30 +10,20 @@ from typing import Protocol
 
 from attrs import frozen
 
+from loopx_core.loop.judge.answers import Trial
 from loopx_core.loop.judge.bench import Bench
-from loopx_core.loop.judge.checks import Checker
+from loopx_core.loop.judge.checks import Checker, Question
+from loopx_core.loop.judge.examination import Check, Examination
 from loopx_core.loop.judge.protection import ProtectedEdits, Protection
 from loopx_core.loop.programs.process import spawned
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.findings import Finding
+from loopx_core.state.results import TestResult
 from loopx_core.state.settings import Settings
 from loopx_core.state.values import CheckRun
 from loopx_core.system.files import MAX_BYTES
+from loopx_core.system.patterns import matches
 from loopx_core.system.repository import Blob, Change
-
-
-@frozen
-class Check:
-    """A command that judges work. `name` is what messages call it.
-
-    One that is not `required` may stay red, but may not turn red. `standards` are the commits
-    whose tests the work must pass; by default, the commit that it follows.
-    """
-
-    command: str
-    name: str = "The check"
-    required: bool = True
-    standards: tuple[str, ...] | None = None
 
 
 @frozen
@@ -45,10 +35,28 @@ class Output:
     stderr: str
 
 
+@frozen
+class Tested:
+    """What one check said of the `old` code and of the `new`.
+
+    `fixed` are the tests that went from red to green, as they failed on the old code. `vanished`
+    ran on the old code, and do not now.
+    """
+
+    __test__ = False
+
+    check: Check
+    old: Trial
+    new: Trial
+    fixed: Sequence[TestResult]
+    vanished: Sequence[TestResult]
+
+
 class Submission:
     """Finished work, as a verifier gets it: the commit `commit`, which follows `before`.
 
-    `changes` are its changed files, and `passed` the checks that pass on it.
+    `changes` are its changed files. `passed` are the checks that speak for it: each passes, or
+    else has tests that pass, and none that the work broke.
     """
 
     def __init__(
@@ -59,14 +67,18 @@ class Submission:
         before: str,
         commit: str,
         changes: Sequence[Change],
-        passed: Sequence[Check],
+        exams: Sequence[Examination],
     ) -> None:
-        self.before, self.commit, self.changes, self.passed = before, commit, changes, passed
+        self.before, self.commit, self.changes = before, commit, changes
+        self.passed: Sequence[Check] = [exam.check for exam in exams]
+        self._exams, self._time_left = exams, float(bench.settings.experiment_time)
         self._bench, self._checker, self._protection = bench, checker, protection
         self._waits = 0
         self._closed = False
         self.untried = False
         """Whether some check gave a red that could not be trusted. See `fails`."""
+        self.out_of_time = False
+        """Whether an experiment was left out, or cut off, for lack of time."""
 
     @property
     def settings(self) -> Settings:
@@ -76,6 +88,26 @@ class Submission:
     def runs(self) -> tuple[CheckRun, ...]:
         """What the checks have said so far, of the work and of other trees."""
         return self._checker.runs
+
+    @property
+    def tested(self) -> list[Tested]:
+        """What each check in `passed` said."""
+        with self._waiting():
+            return [Tested(e.check, e.old, e.new, e.fixed, e.vanished) for e in self._exams]
+
+    def is_test(self, path: str) -> bool:
+        """Whether a file is a test, a test's data or a runner's configuration, by its path."""
+        return matches(path, self._bench.toolchains.patterns("tests", "configuration"))
+
+    def is_source(self, path: str) -> bool:
+        """Whether a file is code, in a language that some toolchain knows."""
+        return matches(path, self._bench.toolchains.patterns("sources"))
+
+    def files(self, commit: str) -> dict[str, Blob]:
+        """Every file of a commit, by its path."""
+        listed = self._bench.repository.git("ls-tree", "-r", "-z", commit).split("\0")
+        entries = (entry.partition("\t") for entry in listed if entry)
+        return {path: Blob(*head.split()[::2]) for head, _, path in entries}
 
     def read(self, blobs: Sequence[Blob | None]) -> Iterator[bytes]:
         """The content of each version of a file. Empty if it is absent, or over 32 MiB."""
@@ -127,6 +159,56 @@ class Submission:
                 return run
         self.untried = True
         return None
+
+    def trial(
+        self,
+        command: str,
+        commit: str,
+        on: str,
+        *,
+        only: Sequence[TestResult] = (),
+        env: Mapping[str, str] | None = None,
+        again: bool = False,
+    ) -> Trial:
+        """As `check`, with each test's result. `env` are variables to add.
+
+        With `only`, other tests may be left out, and the exit code then means little. With
+        `again` it is run even if the answer is known.
+        """
+        question = Question(command, commit, on, only, env or {})
+        with self._waiting():
+            if again:
+                return self._checker.again(question, listed=not env)
+            return self._checker.trial(question, listed=not env)
+
+    def experiment(
+        self, command: str, commit: str, on: str, *, only: Sequence[TestResult] = ()
+    ) -> Trial | None:
+        """A `trial` that the proof can do without. It is cut off soon if it hangs.
+
+        None if it does not fit in what is left of `experiment_time`, or its red cannot be trusted.
+        """
+        exam = next(exam for exam in self._exams if exam.check.command == command)
+        with self._waiting():
+            left, patience = self._time_left, exam.patience
+            if left <= (0 if only else exam.new.run.seconds):
+                self.out_of_time = True
+                return None
+            question = Question(command, commit, on, only, timeout=min(left, patience))
+            started = time.monotonic()
+            trial = self._checker.trial(question, listed=False)
+            self._time_left -= time.monotonic() - started
+            if trial.run.exit_code is None and left < patience:
+                self.out_of_time = True
+                return None
+            return trial if trial.run.passed or self._checker.can_trust(trial.run) else None
+
+    def can_trust(self, red: Trial) -> bool:
+        """False if a trial may be red only because it ran in a copy of the owner's folder."""
+        with self._waiting():
+            trusted = self._checker.can_trust(red.run)
+        self.untried = self.untried or not trusted
+        return trusted
 
     def run(self, argv: Sequence[str], *, timeout: float = 300, commit: str = "") -> Output:
         """Run a program in a workdir that holds the work, or another commit. It is confined.

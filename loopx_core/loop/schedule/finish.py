@@ -4,8 +4,8 @@ from collections import Counter
 
 from loopx_core.kernel.decision import Decision, should_run
 from loopx_core.kernel.view import State
+from loopx_core.loop.judge.examination import Check
 from loopx_core.loop.judge.judge import Judge
-from loopx_core.loop.judge.verifier import Check
 from loopx_core.loop.settle.questions import Objections, about_objections
 from loopx_core.loop.work import standards
 from loopx_core.loop.work.job import Job
@@ -67,7 +67,7 @@ def _judge(job: Job, state: State, goal: Goal) -> tuple[Proof | None, Objections
     # A plan or a review says nothing of the code, whatever its own proof.
     done = state.todos(goal.id, status=TodoStatus.DONE)
     proofs.subtract(t.proof for t in done if t.proof and not (t.reviews or _lands(state, t)))
-    if not check:
+    if not (check or job.settings.hidden_check):
         return next((proof for proof in reversed(Proof) if proofs[proof]), Proof.CLAIMED), None
     base, head = vault.need(goal.base), vault.need(goal.head)
     is_in_folder = job.in_place and job.snapshot_checkout(head) == vault.tree(head)
@@ -80,6 +80,7 @@ def _judge(job: Job, state: State, goal: Goal) -> tuple[Proof | None, Objections
                 check,
                 "The goal's check",
                 standards=standards.earlier_tests(job, goal, goal.trusted),
+                start=base,
             )
         ],
         accepted=standards.accepted(state, goal),
@@ -88,7 +89,7 @@ def _judge(job: Job, state: State, goal: Goal) -> tuple[Proof | None, Objections
     gates = standards.objection_gates(state, goal)
     edited = any(gate.state is GateState.APPROVED and gate.data["files"] for gate in gates)
     judgement = judge.verdict(tests_edited=edited)
-    if judgement.objections:
+    if judgement.proof and judgement.objections:
         return judgement.proof, Objections.to(vault, base, head, judgement.objections)
     all_proven = goal.round == 1 and 0 < proofs[Proof.PROVEN] == sum(proofs.values())
     doubted = any(finding.weight is Weight.DOUBT for finding in judgement.findings)

@@ -25,6 +25,7 @@ from loopx_core.state.redaction import clipped
 from loopx_core.state.rules.turns import HeadMoved
 from loopx_core.state.settings import EditPolicy, Expectation
 from loopx_core.state.values import (
+    FAILING_TESTS,
     TEST_EDITS,
     FailureKind,
     FileChange,
@@ -132,12 +133,17 @@ class Conclusion:
         except PluginFault as fault:
             return Ruling("", fault=str(fault))
         fault_point("turn.checked")
+        asks = judgement.proof is None and self._only_old_failures_remain(judgement)
+        findings = [f for f in judgement.findings if asks or f.kind != FAILING_TESTS]
         self._turn = evolve(
             self._turn,
             checks=judgement.checks,
+            tests=judgement.tests and judgement.tests.abridged(),
             protected=judgement.protected[:_LISTED],
-            findings=(*judgement.findings[:_LISTED], *self._about_ignored_files()),
+            findings=(*findings[:_LISTED], *self._about_ignored_files()),
         )
+        if asks:
+            return Ruling(judgement.reason, objections=Objections(judgement.objections, "", {}))
         if judgement.proof is None:
             return Ruling(judgement.reason)
         job, state = self._job, self._job.kernel.state()
@@ -167,7 +173,28 @@ class Conclusion:
             in_checkout=work.checkout if job.in_place and self._changed else "",
         )
         self._changes[work] = judge.changes
-        return judge.reproduction() if job.settings.expect is Expectation.FAIL else judge.verdict()
+        if job.settings.expect is Expectation.FAIL:
+            return judge.reproduction()
+        return judge.verdict(final=last and job.settings.lands)
+
+    def _only_old_failures_remain(self, judgement: Judgement) -> bool:
+        """Whether to ask the owner about tests that have failed since the goal began.
+
+        That is when the agent has twice said "done" with the same ones failing, and has either
+        turned other tests green or stopped trying. An owner who said no is not asked again.
+        """
+        state, roll = self._job.kernel.state(), judgement.tests
+        last = state.todo(self._turn.todo).progress.last_turn
+        if not (judgement.objections and roll and last and self._account.receipt.outcome):
+            return False
+        earlier = state.turn(last).tests
+        if not earlier or (self._changed and not roll.fixed):
+            return False
+        gates = standards.objection_gates(state, state.goal(self._job.goal))
+        if any(g.kind == FAILING_TESTS and g.state is GateState.REJECTED for g in gates):
+            return False
+        now = roll.abridged().still_failing
+        return {test.name for test in earlier.still_failing} == {test.name for test in now}
 
     def _with_objections(self, work: Work, judgement: Judgement, waiting: list[Gate]) -> Ruling:
         """Only edits to tests can be deferred, and not while refused ones are being put right."""
@@ -177,6 +204,7 @@ class Conclusion:
         earlier = any(finding.path and finding.path not in changed for finding in findings)
         since = job.vault.need(job.base) if earlier else work.base
         objections = Objections.to(job.vault, since, work.commit, findings)
+        objections = evolve(objections, declared=self._account.result.test_edits.strip())
         deferred = (
             job.settings.test_edits is EditPolicy.DEFER
             and self._account.receipt.outcome is not None

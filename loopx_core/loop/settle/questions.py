@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from loopx_core.kernel.asking import question_key
 from loopx_core.kernel.transaction import Transaction
@@ -16,6 +16,7 @@ from loopx_core.state.operations import OpenGate
 from loopx_core.state.redaction import clipped
 from loopx_core.state.rules.todos import proposed
 from loopx_core.state.values import (
+    FAILING_TESTS,
     OBJECTIONS,
     PLAN,
     SETUP,
@@ -39,12 +40,20 @@ DIFF_LIMIT = 256 * 1024
 class Objections:
     """The objections to some work, with the diff of the files that they name.
 
-    `files` are the work's versions of the protected files among those.
+    `files` are the work's versions of the protected files among those. `declared` is the reason
+    that the agent gave up front for editing tests.
     """
 
     findings: tuple[Finding, ...]
     diff: str
     files: Mapping[str, Blob | None]
+    declared: str = ""
+
+    @property
+    def need_no_second_try(self) -> bool:
+        """Whether the agent has had its say already, so that only the owner can go on."""
+        kinds = {finding.kind for finding in self.findings}
+        return kinds == {FAILING_TESTS} or (kinds == {TEST_EDITS} and bool(self.declared))
 
     @classmethod
     def to(
@@ -103,6 +112,8 @@ def about_objections(
     digests = sorted({finding.digest for finding in findings})
     subject = digest_of(repr(digests))
     attachments = [Attachment("The edits", objections.diff, "diff")] if objections.diff else []
+    if objections.declared:
+        attachments.append(Attachment("The agent's reason", clipped(objections.declared, 2000)))
     if not only_tests:
         attachments.append(Attachment("The objections", "\n".join(map(_listed, findings[:200]))))
     details = [finding for finding in findings if finding.detail][:5]
@@ -115,8 +126,8 @@ def about_objections(
         detail=f"The owner refused this: {summary(findings)} {advice(findings)}".strip(),
         priority=0,
     )
-    return OpenGate(
-        f"The check passes only with the agent's edits to {paths}. Accept them?"
+    gate = OpenGate(
+        _about_edits(findings, paths)
         if only_tests
         else f"{summary(findings, 3)} Accept the work all the same?",
         kind=TEST_EDITS if only_tests else OBJECTIONS,
@@ -133,6 +144,23 @@ def about_objections(
         add_if_rejected=(repair,) if deferred else (),
         data={"trusted": goal.trusted, "files": objections.files, "findings": digests},
     )
+    if any(finding.kind != FAILING_TESTS for finding in findings):
+        return gate
+    names = ", ".join(finding.test for finding in findings[:5])
+    more = f" and {len(findings) - 5:,} more" if len(findings) > 5 else ""
+    return evolve(
+        gate,
+        question=f"All that fails has failed since the goal began: {names}{more}. May it go on so?",
+        kind=FAILING_TESTS,
+        on_approve="These tests may go on failing. All others must pass.",
+        on_reject="The agent must make them pass.",
+    )
+
+
+def _about_edits(findings: Sequence[Finding], paths: str) -> str:
+    if all(finding.test for finding in findings):
+        return f"{summary(findings, 3)} Accept the agent's edits to {paths}?"
+    return f"The check passes only with the agent's edits to {paths}. Accept them?"
 
 
 def _listed(finding: Finding) -> str:

@@ -222,7 +222,7 @@ class Settlement:
         """The agent gets one chance to mend the work. If it insists, the owner is asked."""
         goal, findings = self._state.goal(self._turn.goal), objections.findings
         gate = questions.about_objections(goal, self._todo.id, objections, deferred=False)
-        if self._progress.sent_back:
+        if self._progress.sent_back or objections.need_no_second_try:
             self._transaction.apply([gate])
         if self._todo.gates:
             self._progress = evolve(self._progress, held_by=self._turn.id)

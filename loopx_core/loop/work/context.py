@@ -12,7 +12,7 @@ from attrs import evolve
 
 from loopx_core.kernel.handle import Kernel
 from loopx_core.loop.events import Listener, RunEvent, RunEventKind
-from loopx_core.loop.judge.bench import Answer
+from loopx_core.loop.judge.answers import Answers
 from loopx_core.loop.work.vault import Vault
 from loopx_core.loop.work.workdir import Workdir
 from loopx_core.state.errors import Forbidden, Interrupted, LoopXError
@@ -39,7 +39,7 @@ class Context:
         self.worker = worker_name(kernel)
         self.changed_by_hand: set[str] = set()
         """The goals whose branch the owner has changed since their work was last looked over."""
-        self._answers: dict[str, tuple[object, dict[tuple[object, ...], Answer]]] = {}
+        self._answers: dict[str, Answers] = {}
         self._listener = listener
         self._flags = {
             name: True for name, on in (("in_place", in_place), ("sandbox", sandbox)) if on
@@ -59,11 +59,11 @@ class Context:
         """Have later jobs read the owner's git configuration afresh."""
         vars(self).pop("vault", None)
 
-    def answers(self, goal: str, epoch: object) -> dict[tuple[object, ...], Answer]:
+    def answers(self, goal: str, epoch: object) -> Answers:
         """What a goal's checks have said. A new `epoch` forgets it all."""
-        if goal not in self._answers or self._answers[goal][0] != epoch:
-            self._answers[goal] = epoch, {}
-        return self._answers[goal][1]
+        if goal not in self._answers or self._answers[goal].epoch != epoch:
+            self._answers[goal] = Answers(self.kernel.project_folder / "answers" / goal, epoch)
+        return self._answers[goal]
 
     def goal_folder(self, goal: str) -> Path:
         """Where a goal's workdirs are. The default has no dot-folder, which some tools refuse."""

@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+from loopx_core.loop.judge.answers import LIFETIME
 from loopx_core.loop.work.context import Context
 from loopx_core.loop.work.workdir import TAKEN
 from loopx_core.state.values import Goal, GoalState, Todo
@@ -29,6 +30,10 @@ def tidy(context: Context) -> None:
         with suppress(FileNotFoundError):
             if trial.stat().st_mtime < oldest:
                 trial.unlink()
+    for answer in folder.glob("answers/*/*"):
+        with suppress(FileNotFoundError):
+            if answer.stat().st_mtime < time.time() - LIFETIME:
+                remove(answer)
     for kept in folder.glob("kept/*"):
         todo = state.find(Todo, kept.name)
         if todo and todo.finished_at and todo.finished_at < oldest:

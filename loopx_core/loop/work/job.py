@@ -7,9 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from attrs import evolve
+
 from loopx_core.kernel.seams import Seams
 from loopx_core.loop.events import RunEventKind
-from loopx_core.loop.judge.bench import Answer
+from loopx_core.loop.judge.answers import Answers
 from loopx_core.loop.programs.ending import end_marked
 from loopx_core.loop.programs.environment import agent_environment, turn_variables
 from loopx_core.loop.programs.logs import Log
@@ -26,7 +28,7 @@ from loopx_core.loop.work.workdir import Workdir
 from loopx_core.loop.work.worktree import Snapshot, snapshot_of
 from loopx_core.state.chain import digest_of
 from loopx_core.state.errors import LoopXError
-from loopx_core.state.values import Gate, GateState, Turn
+from loopx_core.state.values import OBJECTIONS, TEST_EDITS, GateState, Turn
 from loopx_core.system.checkout import Checkout
 from loopx_core.system.patterns import literally
 
@@ -95,10 +97,12 @@ class Job(Workbench):
         return self.kernel.state().goal(self.goal).base
 
     @property
-    def answers(self) -> dict[tuple[object, ...], Answer]:
+    def answers(self) -> Answers:
         """An owner who answers a gate may have mended the machine, so old answers then lapse."""
         state = self.kernel.state()
-        epoch = state.goal(self.goal).round, state.count(Gate, self.goal, GateState.APPROVED)
+        approved = state.gates(self.goal, state=GateState.APPROVED)
+        mends = sum(gate.kind not in (TEST_EDITS, OBJECTIONS) for gate in approved)
+        epoch = state.goal(self.goal).round, mends, self._stamp
         return self.context.answers(self.goal, epoch)
 
     @cached_property

@@ -1,10 +1,21 @@
 """What a goal's work is judged by: its checks, its trusted tests, and what the owner accepted."""
 
 from loopx_core.kernel.view import State
+from loopx_core.loop.judge.examination import Check
 from loopx_core.loop.judge.findings import digest
-from loopx_core.loop.judge.verifier import Check
 from loopx_core.loop.work.job import Job
-from loopx_core.state.values import OBJECTIONS, TEST_EDITS, Blocks, Gate, GateState, Goal, Todo
+from loopx_core.state.settings import EditPolicy
+from loopx_core.state.values import (
+    FAILING_TESTS,
+    OBJECTIONS,
+    TEST_EDITS,
+    Blocks,
+    Gate,
+    GateState,
+    Goal,
+    Todo,
+    TodoStatus,
+)
 from loopx_core.system.repository import Blob
 
 
@@ -13,7 +24,7 @@ def objection_gates(state: State, goal: Goal) -> list[Gate]:
     return [
         gate
         for gate in state.gates(goal.id)
-        if gate.kind in (TEST_EDITS, OBJECTIONS)
+        if gate.kind in (TEST_EDITS, OBJECTIONS, FAILING_TESTS)
         and gate.data
         and gate.opened_at >= (goal.started_at or 0)
     ]
@@ -53,12 +64,13 @@ def checks_of(job: Job, todo: Todo, before: str, *, last: bool) -> list[Check]:
     latest = () if repairing else (before,)
     guard = state.settings(goal.id).check
     guards = (*latest, *earlier_tests(job, goal, goal.trusted))
+    start = job.vault.need(goal.base)
     if todo.check == guard:
-        return [Check(guard, "The todo's check", standards=guards)]
+        return [Check(guard, "The todo's check", standards=guards, start=start)]
     own = (*latest, *earlier_tests(job, goal, goal.base)) if todo.check else ()
     return [
         Check(todo.check, "The todo's check", standards=own),
-        Check(guard, "The goal's check", required=last, standards=guards),
+        Check(guard, "The goal's check", required=last, standards=guards, start=start),
     ]
 
 
@@ -69,12 +81,24 @@ def earlier_tests(job: Job, goal: Goal, since: str) -> tuple[str, ...]:
     """
     if since == goal.head:
         return ()
-    files: dict[str, Blob | None] = {}
+    files = _edited_freely(job, goal)
     for gate in objection_gates(job.kernel.state(), goal):
         deferred = gate.state is GateState.OPEN and gate.blocks is Blocks.FINISH
         if deferred or gate.state is GateState.APPROVED:
             files |= _files(gate)
     return (job.vault.graft(job.vault.need(since), files),)
+
+
+def _edited_freely(job: Job, goal: Goal) -> dict[str, Blob | None]:
+    """The protected files as they were left by the todos whose edits to tests all stand."""
+    state, files = job.kernel.state(), {}
+    for todo in state.todos(goal.id, status=TodoStatus.DONE):
+        if todo.settings.get("test_edits") == EditPolicy.ACCEPT and todo.progress.last_turn:
+            turn = state.turn(todo.progress.last_turn)
+            if turn.landed and turn.protected:
+                changes = job.vault.changes(job.vault.need(turn.base), job.vault.need(turn.commit))
+                files |= {c.path: c.new for c in changes if c.path in turn.protected}
+    return files
 
 
 def _files(gate: Gate) -> dict[str, Blob | None]:

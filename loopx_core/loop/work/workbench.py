@@ -9,13 +9,15 @@ from functools import cached_property
 from pathlib import Path
 
 from loopx_core.kernel.seams import Seams
-from loopx_core.loop.judge.bench import Answer, Laid
+from loopx_core.loop.judge.answers import Answers
+from loopx_core.loop.judge.bench import Laid
 from loopx_core.loop.judge.toolchain import Toolchain
 from loopx_core.loop.judge.toolchains import Toolchains
 from loopx_core.loop.programs.logs import Log
 from loopx_core.loop.programs.place import Place
 from loopx_core.loop.programs.process import Exit, execute
 from loopx_core.loop.work import copies
+from loopx_core.loop.work.hidden_files import hidden_files
 from loopx_core.loop.work.vault import Vault
 from loopx_core.loop.work.workdir import Prepared, Workdir
 from loopx_core.loop.work.worktree import Worktree
@@ -45,6 +47,7 @@ class Workbench(ABC):
         self.vault, self.workdir, self.settings = vault, workdir, settings
         self.seams, self.toolchains, self.stop = seams, Toolchains(seams), stop
         self.owner, self.stop_reason = vault.owner, "Interrupted."
+        self._revealing = False
 
     @property
     @abstractmethod
@@ -53,7 +56,7 @@ class Workbench(ABC):
 
     @property
     @abstractmethod
-    def answers(self) -> dict[tuple[object, ...], Answer]:
+    def answers(self) -> Answers:
         """What checks have said here, and still holds."""
 
     @property
@@ -201,21 +204,44 @@ class Workbench(ABC):
             for conventions in self.toolchains.conventions.values()
             for name, value in conventions.check_variables.items()
         }
+        scratch = self.workdir.exchange
         if in_checkout:
             owners = Worktree(self.vault, self.owner.root, self.workdir.own / "git-in-place")
             owners.configure(self.never_work)
             self._drop_stale(owners)
             with self.alone():
-                yield Laid(self.place(in_checkout=True, **variables))
+                yield Laid(self.place(in_checkout=True, **variables), scratch)
         elif failed := self.checkout(commit):
-            yield Laid(self.place(in_checkout=False, **variables), failed_setup=failed)
+            yield Laid(self.place(in_checkout=False, **variables), scratch, failed_setup=failed)
         else:
             strays, edits = self._strays(), self.edited_copies()
             with self.workdir.without(strays, edits), self.alone():
                 set_aside = [*(f"the edit to {name}" for name in edits), *strays]
-                yield Laid(self.place(in_checkout=False, **variables), set_aside)
+                yield Laid(self.place(in_checkout=False, **variables), scratch, set_aside)
         if self.stop.is_set():
             raise Interrupted(self.stop_reason)
+
+    def hidden_paths(self) -> list[Path]:
+        """What programs must not be able to read just now."""
+        return [] if self._revealing else hidden_files(self.owner, self.settings)
+
+    @contextmanager
+    def revealed(self, commit: str) -> Iterator[Laid]:
+        """Hidden files from the owner's checkout are copied in, and are gone after the block."""
+        root, folder = self.owner.root, self.workdir.folder
+        inside = [p.relative_to(root) for p in self.hidden_paths() if p.is_relative_to(root)]
+        with self.laid_out(commit) as laid:
+            self._revealing = True
+            try:
+                for path in inside:
+                    copies.copy_into(folder, root, str(path))
+                place = self.confined(folder, laid.place.env)
+                yield Laid(place, laid.scratch, laid.set_aside, laid.failed_setup)
+            finally:
+                self._revealing = False
+                # Caches, and whatever else the run has left, could tell of its tests.
+                self.workdir.discard()
+                self.workdir.own.mkdir(parents=True)
 
     def _drop_stale(self, tree: Worktree) -> list[str]:
         """Remove the caches that could hide an edit. Returns the other ignored names."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from loopx_core import (
@@ -14,10 +14,12 @@ from loopx_core import (
     MixedFile,
     OldCode,
     Preparation,
+    Results,
     Split,
+    TestRun,
     Toolchain,
 )
-from loopx_core.builtin.toolchains.node import packages
+from loopx_core.builtin.toolchains.node import packages, results
 
 _TEST_KEYS = ("scripts", "jest", "mocha", "ava", "vitest", "tap", "nyc", "c8", "eslintConfig")
 
@@ -35,6 +37,8 @@ class Node(Toolchain):
         mixed=("package.json",),
         read_by={
             "eslint": ("eslint.config.*", ".eslintrc*", ".eslintignore"),
+            "biome": ("biome.json*",),
+            "prettier": (".prettierrc*", ".prettierignore", "prettier.config.*"),
             "vitest": ("vite.config.*",),
             "tsc": ("tsconfig*.json",),
         },
@@ -69,6 +73,12 @@ class Node(Toolchain):
         restored = {key: value for key, value in after.items() if key not in _TEST_KEYS}
         restored |= {key: before[key] for key in _TEST_KEYS if key in before}
         return Split(file.new if restored == after else json.dumps(restored, indent=2), file.old)
+
+    def record(self, run: TestRun) -> Mapping[str, str]:
+        return results.record(run)
+
+    def results(self, run: TestRun, output: str) -> Results:
+        return results.results(run)
 
     def prepare(self, workdir: Preparation) -> Iterable[str]:
         workdir.copy("node_modules")  # Even in a project that does not ignore it.

@@ -4,8 +4,18 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
-from loopx_core import Conventions, Exit, Manifest, MixedFile, Preparation, Split, Toolchain
-from loopx_core.builtin.toolchains.python import doctests, packages, sections
+from loopx_core import (
+    Conventions,
+    Exit,
+    Manifest,
+    MixedFile,
+    Preparation,
+    Results,
+    Split,
+    TestRun,
+    Toolchain,
+)
+from loopx_core.builtin.toolchains.python import doctests, packages, results, sections
 from loopx_core.builtin.toolchains.python.imports import imported_from_checkout
 from loopx_core.builtin.toolchains.python.venv import overlay_venv, owners_packages, owners_venv
 
@@ -24,7 +34,14 @@ class Python(Toolchain):
             *("/pytest.py", "/pytest", "/unittest.py", "/unittest"),
         ),
         mixed=("pyproject.toml", "setup.cfg", "*.py", "*.md", "*.rst", "*.txt"),
-        read_by={"ruff": ("ruff.toml", ".ruff.toml"), "mypy": ("mypy.ini", ".mypy.ini")},
+        read_by={
+            "ruff": ("ruff.toml", ".ruff.toml", ".ignore", ".gitignore"),
+            "mypy": ("mypy.ini", ".mypy.ini"),
+            "flake8": (".flake8",),
+            "pylint": ("pylintrc", ".pylintrc"),
+            "pyright": ("pyrightconfig.json",),
+            "pre-commit": (".pre-commit-config.yaml",),
+        },
         packages=(".venv", "venv", ".tox", ".nox"),
         caches=_CACHES,
         # Python trusts a .pyc whose source has the same size and the same second.
@@ -57,6 +74,12 @@ class Python(Toolchain):
                 doctests.carried(file.path, file.new, into=file.old),
             )
         return Split(file.new, file.old)
+
+    def record(self, run: TestRun) -> Mapping[str, str]:
+        return results.record(run)
+
+    def results(self, run: TestRun, output: str) -> Results:
+        return results.results(run)
 
     def prepare(self, workdir: Preparation) -> Iterable[str]:
         venv = owners_venv(workdir.checkout)

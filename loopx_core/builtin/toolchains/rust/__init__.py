@@ -1,8 +1,10 @@
 """Rust and Cargo. Unit tests share their files with the code that they test."""
 
 import re
+from collections.abc import Mapping
 
-from loopx_core import Conventions, Manifest, MixedFile, Split, Toolchain
+from loopx_core import Conventions, Manifest, MixedFile, Results, Split, TestRun, Toolchain
+from loopx_core.builtin.toolchains.rust import cargo
 from loopx_core.builtin.toolchains.statements import undo_test_edits
 
 # All the attributes of a top-level item, and one that makes it an item that only tests compile.
@@ -19,12 +21,19 @@ class Rust(Toolchain):
         sources=("*.rs",),
         configuration=("/.cargo/config*", "nextest.toml"),
         mixed=("*.rs", "Cargo.toml"),
+        read_by={"clippy": ("clippy.toml", ".clippy.toml"), "fmt": ("*rustfmt.toml",)},
         caches=("target",),
         installed=("Cargo.lock",),
         lock_files=("Cargo.lock",),
         in_home=("~/.rustup", "~/.cargo/registry", "~/.cargo/git", "~/.cargo/config.toml"),
         cannot_start=r"(?m)^error: no such command: .*$",
     )
+
+    def record(self, run: TestRun) -> Mapping[str, str]:
+        return cargo.record(run)
+
+    def results(self, run: TestRun, output: str) -> Results:
+        return cargo.results(output)
 
     def split(self, file: MixedFile) -> Split:
         if not file.path.endswith(".rs"):

@@ -1,0 +1,1 @@
+"""Getting runners to report their tests, and reading the formats that several of them share."""
