@@ -55,6 +55,7 @@ _EXPORTS = {
     "loop.programs.sandbox": "Sandbox",
     "loop.review.changes": "drop_todo revise_todo reword_todo sync_goal",
     "loop.review.diff": "DiffPart GoalDiff diff_files diff_text goal_diff",
+    "loop.prove.change": "JudgedChange prove",
     "loop.schedule.background": "run_background",
     "loop.schedule.controller": "run",
     "loop.schedule.health": "agent_health health",

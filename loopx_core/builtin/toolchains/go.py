@@ -20,7 +20,7 @@ class Go(Toolchain):
     conventions = Conventions(
         sources=("*.go",),
         tests=("*_test.go", "testdata"),
-        read_by={"golangci-lint": (".golangci.*",), "staticcheck": ("staticcheck.conf",)},
+        configured_by={"golangci-lint": (".golangci.*",), "staticcheck": ("staticcheck.conf",)},
         takes_over=r"(?m)^func TestMain\(",
         lock_files=("go.mod", "go.sum"),
         folder_variables=("GOPATH", "GOBIN", "GOTMPDIR"),

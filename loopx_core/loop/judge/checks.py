@@ -172,7 +172,10 @@ class Checker:
             passed=passed,
             exit_code=ended.code,
             seconds=round(ended.seconds, 3),
-            tail=ending(ended.tail, _TAIL_OF_A_PASS if passed else _TAIL),
+            tail=ending(
+                ended.tail.replace(f"{laid.place.folder}/", ""),
+                _TAIL_OF_A_PASS if passed else _TAIL,
+            ),
             tests=len(believed),
             failed=failed,
         )

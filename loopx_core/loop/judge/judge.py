@@ -1,6 +1,6 @@
 """What "done" means: judging one commit against the one that it follows."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property
 
 from attrs import evolve, frozen
@@ -57,7 +57,7 @@ class Judge:
         work: str,
         checks: Sequence[Check],
         *,
-        accepted: Collection[str] = (),
+        accepted: Container[str] = (),
         in_checkout: str = "",
     ) -> None:
         self._bench, self._before, self._work, self._accepted = bench, before, work, accepted
@@ -128,6 +128,10 @@ class Judge:
         already = "" if old.passed else " It failed before this work too."
         reason = f"The check fails, as a reproduction must.{already}"
         return self._judgement(Proof.CHECKED, reason, findings)
+
+    def first_run(self, on: Tried) -> CheckRun:
+        """What the first check says of the work, or of the old code."""
+        return (self._exams[0].new if on is Tried.WORK else self._exams[0].old).run
 
     def _may_fail(self, test: TestResult) -> bool:
         return self._bench.settings.allow_failing or _may_fail(test) in self._accepted

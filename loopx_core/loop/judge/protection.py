@@ -93,16 +93,22 @@ class Protection:
                 patterns += conventions.read_by[program]
         return patterns
 
+    @cached_property
+    def _configuration(self) -> list[str]:
+        patterns = list(self._toolchains.patterns("configuration"))
+        for conventions in self._toolchains.conventions.values():
+            for program in sorted(self._words.intersection(conventions.configured_by)):
+                patterns += conventions.configured_by[program]
+        return patterns
+
     def edits(self, changes: Iterable[Change]) -> ProtectedEdits:
         found, added, mixed = ProtectedEdits(), [], []
-        tests, configuration, in_part = (
-            self._toolchains.patterns(name) for name in ("tests", "configuration", "mixed")
-        )
+        tests, in_part = (self._toolchains.patterns(name) for name in ("tests", "mixed"))
         for change in changes:
             path = change.path
             if matches(path, self._settings.unprotect):
                 continue
-            configures, is_script = matches(path, configuration), matches(path, self._scripts)
+            configures, is_script = matches(path, self._configuration), matches(path, self._scripts)
             is_test, is_named = matches(path, tests), matches(path, self._settings.protect)
             if is_script and not (change.old or configures):
                 found.new_script, found.tests[path] = True, change.new

@@ -72,7 +72,7 @@ def _results(toolchains: Toolchains, run: TestRun, output: bytearray, folder: Pa
     too_long = len(output) > MAX_BYTES
     text = "" if too_long else plain(output.decode(errors="replace"))
     tests: list[TestResult] = []
-    flaws = []
+    flaws: list[str] = []
 
     def results(toolchain: Toolchain) -> Results:
         if toolchain.conventions.last_resort and (tests or flaws):

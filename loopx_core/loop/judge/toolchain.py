@@ -24,7 +24,12 @@ class Conventions:
     mixed: tuple[str, ...] = ()
     """Files of which only a part may belong to the tests. `Toolchain.split` tells the parts."""
     read_by: Mapping[str, tuple[str, ...]] = field(factory=dict)
-    """For a program's name, the files that are protected when a check runs that program."""
+    """For a program's name, the files that are protected when a check runs that program.
+
+    It needs one of them, so a new one is taken as a new check, which has nothing to compare with.
+    """
+    configured_by: Mapping[str, tuple[str, ...]] = field(factory=dict)
+    """The same, for files that the program can do without. A new one is an edit, too."""
     takes_over: str = ""
     """A regular expression for what, in a new test among `sources`, switches other tests off."""
     packages: tuple[str, ...] = ()

@@ -22,8 +22,9 @@ from loopx_core.state.results import TestResult
 from loopx_core.state.settings import Settings
 from loopx_core.state.values import CheckRun
 from loopx_core.system.files import MAX_BYTES
+from loopx_core.system.git import GitError
 from loopx_core.system.patterns import matches
-from loopx_core.system.repository import Blob, Change
+from loopx_core.system.repository import EXECUTABLE, Blob, Change
 
 
 @frozen
@@ -103,11 +104,31 @@ class Submission:
         """Whether a file is code, in a language that some toolchain knows."""
         return matches(path, self._bench.toolchains.patterns("sources"))
 
-    def files(self, commit: str) -> dict[str, Blob]:
-        """Every file of a commit, by its path."""
-        listed = self._bench.repository.git("ls-tree", "-r", "-z", commit).split("\0")
-        entries = (entry.partition("\t") for entry in listed if entry)
-        return {path: Blob(*head.split()[::2]) for head, _, path in entries}
+    def is_unprotected(self, path: str) -> bool:
+        """Whether the owner has said that a file may be changed freely."""
+        return matches(path, self.settings.unprotect)
+
+    def file(self, commit: str, path: str) -> bytes:
+        """The content of a file in a commit. Empty if it is absent, or over 32 MiB."""
+        try:
+            listed = self._git("--literal-pathspecs", "ls-tree", "-z", commit, "--", path).split()
+        except GitError:  # The path leads out of the repository.
+            return b""
+        return next(self.read([Blob(listed[0], listed[2])])) if listed[1:2] == ["blob"] else b""
+
+    def search(self, commit: str, texts: Sequence[str]) -> list[str]:
+        """The paths of a commit's text files that hold any of these texts."""
+        patterns = [part for text in texts for part in ("-e", text)]
+        try:
+            found = self._git("grep", "-lIzF", *patterns, commit) if texts else ""
+        except GitError as error:
+            if error.exit_code != 1:
+                raise
+            return []
+        return [name.partition(":")[2] for name in found.split("\0") if name]
+
+    def _git(self, *args: str) -> str:
+        return self._bench.repository.git(*args)
 
     def read(self, blobs: Sequence[Blob | None]) -> Iterator[bytes]:
         """The content of each version of a file. Empty if it is absent, or over 32 MiB."""
@@ -141,7 +162,12 @@ class Submission:
         repository = self._bench.repository
         texts = {path: file for path, file in files.items() if isinstance(file, bytes)}
         blobs = {path: file for path, file in files.items() if not isinstance(file, bytes)}
-        blobs.update(zip(texts, repository.write(list(texts.values())), strict=True))
+        modes = {c.path: c.new.mode for c in self.changes if c.new and c.new.mode == EXECUTABLE}
+        for (path, text), blob in zip(
+            texts.items(), repository.write([*texts.values()]), strict=True
+        ):
+            is_program = path in modes or text.startswith(b"#!")
+            blobs[path] = blob._replace(mode=EXECUTABLE) if is_program else blob
         return repository.graft(commit, blobs)
 
     def check(self, command: str, commit: str, on: str) -> CheckRun:

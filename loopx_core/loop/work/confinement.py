@@ -27,7 +27,7 @@ def sandbox_of(
         owner=bench.owner,
         writable=[folder, bench.workdir.exchange],
         readable=[*objects, *borrowed],
-        hidden=[*hidden, *workdirs, DEFAULT_WORK_DIR],
+        hidden=[*hidden, *bench.hidden_paths(), *workdirs, DEFAULT_WORK_DIR],
         variables=toolchains.patterns("folder_variables"),
         tools=[Path(path) for path in toolchains.patterns("in_home")],
     )

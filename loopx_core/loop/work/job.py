@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from attrs import evolve
-
 from loopx_core.kernel.seams import Seams
 from loopx_core.loop.events import RunEventKind
 from loopx_core.loop.judge.answers import Answers

@@ -91,7 +91,8 @@ def earlier_tests(job: Job, goal: Goal, since: str) -> tuple[str, ...]:
 
 def _edited_freely(job: Job, goal: Goal) -> dict[str, Blob | None]:
     """The protected files as they were left by the todos whose edits to tests all stand."""
-    state, files = job.kernel.state(), {}
+    state = job.kernel.state()
+    files: dict[str, Blob | None] = {}
     for todo in state.todos(goal.id, status=TodoStatus.DONE):
         if todo.settings.get("test_edits") == EditPolicy.ACCEPT and todo.progress.last_turn:
             turn = state.turn(todo.progress.last_turn)

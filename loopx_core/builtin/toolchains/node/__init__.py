@@ -35,7 +35,7 @@ class Node(Toolchain):
             *("ava.config.*", "playwright.config.*", ".nycrc*", ".c8rc*", ".taprc", ".npmrc"),
         ),
         mixed=("package.json",),
-        read_by={
+        configured_by={
             "eslint": ("eslint.config.*", ".eslintrc*", ".eslintignore"),
             "biome": ("biome.json*",),
             "prettier": (".prettierrc*", ".prettierignore", "prettier.config.*"),

@@ -16,7 +16,11 @@ _OUTCOMES = {"passed": TestOutcome.PASSED, "failed": TestOutcome.FAILED}
 _NODE = """\
 case " $* " in *" --test "*) ;; *) exec "$real" "$@" ;; esac
 case "$LOOPX_IN_NODE_TESTS" in "$probe"*) exec "$real" "$@" ;; esac
-case "$("$real" --version)" in v1?.*) exec "$real" "$@" ;; v2[012].*) usual=tap ;; *) usual=spec ;; esac
+case "$("$real" --version)" in
+  v1?.*) exec "$real" "$@" ;;
+  v2[012].*) usual=tap ;;
+  *) usual=spec ;;
+esac
 case " $* $NODE_OPTIONS" in
   *--test-reporter-destination*) ;;
   *--test-reporter*) set -- --test-reporter-destination=stdout "$@" ;;

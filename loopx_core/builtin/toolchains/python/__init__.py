@@ -34,7 +34,7 @@ class Python(Toolchain):
             *("/pytest.py", "/pytest", "/unittest.py", "/unittest"),
         ),
         mixed=("pyproject.toml", "setup.cfg", "*.py", "*.md", "*.rst", "*.txt"),
-        read_by={
+        configured_by={
             "ruff": ("ruff.toml", ".ruff.toml", ".ignore", ".gitignore"),
             "mypy": ("mypy.ini", ".mypy.ini"),
             "flake8": (".flake8",),

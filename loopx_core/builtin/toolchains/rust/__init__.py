@@ -21,7 +21,7 @@ class Rust(Toolchain):
         sources=("*.rs",),
         configuration=("/.cargo/config*", "nextest.toml"),
         mixed=("*.rs", "Cargo.toml"),
-        read_by={"clippy": ("clippy.toml", ".clippy.toml"), "fmt": ("*rustfmt.toml",)},
+        configured_by={"clippy": ("clippy.toml", ".clippy.toml"), "fmt": ("*rustfmt.toml",)},
         caches=("target",),
         installed=("Cargo.lock",),
         lock_files=("Cargo.lock",),

@@ -1,0 +1,131 @@
+"""What the experiments share: the work's code, the tests that speak for it, and trying edits."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
+
+from loopx_core import Submission, Tested, TestResult, Trial
+from loopx_core.builtin.verifiers.gaming.cases import (
+    Case,
+    find_case,
+    function_of,
+    title_of,
+    whole_file,
+)
+from loopx_core.builtin.verifiers.gaming.source import Edit, Source, Token
+
+_MOST_FILES, _MOST_CASES = 100, 40
+_UNIT_TESTS = re.compile(r"(?m)^#\[cfg\(test\)\]\s*(#\[.*\]\s*)*(pub )?mod \w+ \{")
+
+
+class Library:
+    """The files of the old code and of the work, each read once."""
+
+    def __init__(self, work: Submission) -> None:
+        self.work = work
+        self.changed = {change.path: change for change in work.changes}
+        self.source = cache(self._source)
+        self.added = cache(work.added_lines)
+
+    def _source(self, commit: str, path: str) -> Source:
+        return Source(path, self.work.file(commit, path))
+
+    def cases(self, commit: str, tests: Sequence[TestResult]) -> list[Case]:
+        """The code of some tests, as far as it can be found. Tests may share a case."""
+        found: dict[tuple[str, int], Case] = {}
+        homeless = [test.name for test in tests if not test.file]
+        names = {title_of(name) if " " in name else function_of(name) for name in homeless}
+        paths = self.work.search(commit, sorted(filter(None, names))[:200]) if names else []
+        paths = [path for path in paths if self.work.is_source(path)][:_MOST_FILES]
+        for test in tests:
+            sources = (self.source(commit, path) for path in ([test.file] if test.file else paths))
+            cases = list(filter(None, (find_case(source, test.name) for source in sources)))
+            if len(cases) == 1:
+                key = cases[0].source.path, cases[0].tokens[0].start
+                found.setdefault(key, cases[0]).tests.append(test)
+        return list(found.values())
+
+
+class Lab(Library):
+    """One check, and the work that it passes."""
+
+    def __init__(self, work: Submission, tested: Tested) -> None:
+        super().__init__(work)
+        self.tested, self.command = tested, tested.check.command
+
+    @cached_property
+    def product(self) -> dict[Source, list[Token]]:
+        """Each changed file of code that is not a test, with the tokens on its new lines."""
+        work, found = self.work, {}
+        paths = [path for path, change in self.changed.items() if change.new and change.added]
+        for path in [p for p in paths if work.is_source(p) and not work.is_test(p)][:_MOST_FILES]:
+            source, added = self.source(work.commit, path), self.added(path)
+            tests = _UNIT_TESTS.search(source.text)
+            end = tests.start() if tests else len(source.text)
+            found[source] = [t for t in source.tokens if t.line in added and t.start < end]
+        return found
+
+    @cached_property
+    def witnesses(self) -> list[Case]:
+        """The tests that went from red to green, with the failures that they had.
+
+        Where there are no results, they are the files of tests that the old failure names.
+        """
+        work, old = self.work, self.tested.old
+        if self.tested.new.tests:
+            return self.cases(work.commit, self.tested.fixed[: _MOST_CASES * 5])[:_MOST_CASES]
+        if old.run.passed:
+            return []
+        named = dict.fromkeys(re.findall(r"\w[\w./-]*\.\w+", f"{self.command}\n{old.run.tail}"))
+        paths = [path for path in named if work.is_test(path) and path not in self.changed]
+        return list(filter(None, (whole_file(self.source(work.commit, p)) for p in paths[:5])))
+
+    def is_owners(self, case: Case) -> bool:
+        """Whether a test is one that was there before, and not one that the work brings."""
+        path = case.source.path
+        if path not in self.changed:
+            return True
+        return not any(token.line in self.added(path) for token in case.body)
+
+    def failure_of(self, case: Case) -> str:
+        """What a witness said on the old code."""
+        return "\n".join(test.message for test in case.tests) or self.tested.old.run.tail
+
+    def attempt(
+        self,
+        edits: Mapping[Source, Iterable[Edit]],
+        on: str,
+        only: Sequence[TestResult],
+        commit: str = "",
+    ) -> Trial | None:
+        """What some tests say of the work with edits. None if there was no time to find out."""
+        files = {source.path: source.edited(each) for source, each in edits.items()}
+        variant = self.work.variant(commit or self.work.commit, files)
+        return self.work.experiment(self.command, variant, on, only=only)
+
+
+def tests_of(cases: Iterable[Case]) -> list[TestResult]:
+    return [test for case in cases for test in case.tests]
+
+
+def still_passes(case: Case, trial: Trial) -> bool:
+    return all(trial.passes(test.name) for test in case.tests) if case.tests else trial.run.passed
+
+
+def now_fails(case: Case, trial: Trial) -> bool:
+    """A variant that cannot be compiled or loaded shows nothing."""
+    if not case.tests:
+        return not trial.run.passed
+    return any(trial.fails(test.name) for test in case.tests)
+
+
+def by_source(edits: Iterable[tuple[Source, Edit]]) -> dict[Source, list[Edit]]:
+    found = defaultdict(list)
+    for source, edit in edits:
+        found[source].append(edit)
+    return found
+
+
+def label(case: Case) -> str:
+    return case.tests[0].name if case.tests else case.source.path
