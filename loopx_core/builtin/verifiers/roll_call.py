@@ -62,7 +62,11 @@ class _Roll(Library):
                 yield self._objection(message, path, tests)
 
     def _objection(self, message: str, path: str, tests: Sequence[TestResult]) -> Finding:
-        """Where the test's own file was edited, that edit is what the owner is shown."""
+        """Where the test's file or the runner's configuration was edited, the owner sees that."""
+        if path not in self.changed:
+            holders = {test.file for test in self._old.tests.values()}
+            edited = self.work.protected_edits(self.work.before).restore
+            path = next((each for each in edited if each not in holders), path)
         is_edit = path in self.changed and not self.work.is_unprotected(path)
         return Finding(
             "test_edits" if is_edit else "roll_call",

@@ -154,6 +154,7 @@ class Judge:
 
     def _about_results(self, exams: Sequence[Examination]) -> list[Finding]:
         findings = []
+        edited = next(iter(self._edits.restore), "")  # That is the likely cause, and is shown.
         for exam in exams:
             had_tests = bool(self.changes) and any(
                 test.passed or test.failed for test in exam.old.tests.values()
@@ -162,9 +163,10 @@ class Judge:
                 why = exam.new.flaw or "It reported tests before this work, and reports none now."
                 findings.append(
                     Finding(
-                        "results",
+                        TEST_EDITS if edited and had_tests else "results",
                         f"{exam.check.name} passes, but its tests cannot be seen to. {why}",
                         Weight.OBJECTION if had_tests else Weight.DOUBT,
+                        path=edited if had_tests else "",
                         detail=exam.new.run.tail,
                         advice="Let the runner run every test, to its end.",
                     )

@@ -114,7 +114,7 @@ def about_objections(
     attachments = [Attachment("The edits", objections.diff, "diff")] if objections.diff else []
     if objections.declared:
         attachments.append(Attachment("The agent's reason", clipped(objections.declared, 2000)))
-    if not only_tests:
+    if not only_tests or any(finding.test for finding in findings):
         attachments.append(Attachment("The objections", "\n".join(map(_listed, findings[:200]))))
     details = [finding for finding in findings if finding.detail][:5]
     attachments += [Attachment(_detail_name(finding), finding.detail) for finding in details]
