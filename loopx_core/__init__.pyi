@@ -94,6 +94,7 @@ from loopx_core.loop.programs.policy import (
 )
 from loopx_core.loop.programs.process import Exit as Exit
 from loopx_core.loop.programs.sandbox import Sandbox as Sandbox
+from loopx_core.loop.prove.change import JudgedChange as JudgedChange, prove as prove
 from loopx_core.loop.review.changes import (
     drop_todo as drop_todo,
     revise_todo as revise_todo,
@@ -107,7 +108,6 @@ from loopx_core.loop.review.diff import (
     diff_text as diff_text,
     goal_diff as goal_diff,
 )
-from loopx_core.loop.prove.change import JudgedChange as JudgedChange, prove as prove
 from loopx_core.loop.schedule.background import run_background as run_background
 from loopx_core.loop.schedule.controller import run as run
 from loopx_core.loop.schedule.health import agent_health as agent_health, health as health

@@ -17,8 +17,8 @@ from loopx_core.loop.deliver.delivery import (
 )
 from loopx_core.loop.deliver.upkeep import follow_owner
 from loopx_core.loop.events import Listener
-from loopx_core.loop.judge.judge import Judge
 from loopx_core.loop.judge.examination import Check
+from loopx_core.loop.judge.judge import Judge
 from loopx_core.loop.work.context import Context, require_owner
 from loopx_core.loop.work.housekeeping import tidy
 from loopx_core.loop.work.job import Job

@@ -7,8 +7,8 @@ from attrs import define, evolve, field
 from loopx_core.kernel.merged import is_done
 from loopx_core.kernel.transaction import Transaction
 from loopx_core.loop.deliver.branch import publish, remember
-from loopx_core.loop.judge.judge import Judge
 from loopx_core.loop.judge.examination import Check
+from loopx_core.loop.judge.judge import Judge
 from loopx_core.loop.work import standards
 from loopx_core.loop.work.job import Job
 from loopx_core.state.loop_operations import Placed, RewriteWork
