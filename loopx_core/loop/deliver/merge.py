@@ -19,6 +19,7 @@ from loopx_core.loop.deliver.upkeep import follow_owner
 from loopx_core.loop.events import Listener
 from loopx_core.loop.judge.examination import Check
 from loopx_core.loop.judge.judge import Judge
+from loopx_core.loop.work import standards
 from loopx_core.loop.work.context import Context, require_owner
 from loopx_core.loop.work.housekeeping import tidy
 from loopx_core.loop.work.job import Job
@@ -148,7 +149,9 @@ def _move(job: Job, target: Checkout, delivery: Delivery) -> Move:
 
 
 def _check(job: Job, delivery: Delivery) -> None:
-    judge = Judge(job, delivery.base, delivery.head, [Check(job.settings.check)])
+    state, checks = job.kernel.state(), [Check(job.settings.check, start=delivery.base)]
+    accepted = standards.accepted(state, state.goal(job.goal))
+    judge = Judge(job, delivery.base, delivery.head, checks, accepted=accepted, afresh=True)
     if failure := judge.failure(Tried.MERGED):
         raise Refused(
             f"{failure}\nNothing was changed. See {job.logs / 'check.log'}\n"

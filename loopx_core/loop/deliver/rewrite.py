@@ -94,7 +94,7 @@ class Rewrite:
         if (guard := state.settings(todo.goal).check) != todo.check:
             checks.append(Check(guard, required=False))
         accepted = standards.accepted(state, self.goal)
-        judgement = Judge(job, self.head, commit, checks, accepted=accepted).verdict()
+        judgement = Judge(job, self.head, commit, checks, accepted=accepted).verdict(final=False)
         return Proof.CLAIMED if judgement.proof and judgement.objections else judgement.proof
 
     def record(

@@ -47,7 +47,8 @@ class Judge:
     """Compares the commit `work` with the commit `before`, which it is meant to follow.
 
     `accepted` holds the digests of objections that the owner has approved. `in_checkout` is a
-    commit that the owner's own folder holds just now, and that is checked there.
+    commit that the owner's own folder holds just now, and that is checked there. With `afresh`,
+    what checks said in earlier runs of LoopX does not count.
     """
 
     def __init__(
@@ -59,9 +60,10 @@ class Judge:
         *,
         accepted: Container[str] = (),
         in_checkout: str = "",
+        afresh: bool = False,
     ) -> None:
         self._bench, self._before, self._work, self._accepted = bench, before, work, accepted
-        self._checker = Checker(bench, in_checkout, from_disk=True)
+        self._checker = Checker(bench, in_checkout, from_disk=not afresh)
         self._exams = [
             Examination(bench, self._checker, check, before, work)
             for check in checks

@@ -74,6 +74,7 @@ class Submission:
         self.passed: Sequence[Check] = [exam.check for exam in exams]
         self._exams, self._time_left = exams, float(bench.settings.experiment_time)
         self._bench, self._checker, self._protection = bench, checker, protection
+        self._edits: dict[str, ProtectedEdits] = {}
         self._waits = 0
         self._closed = False
         self.untried = False
@@ -153,9 +154,12 @@ class Submission:
     def protected_edits(self, since: str) -> ProtectedEdits:
         """How the work differs from the commit `since` in the files that the checks rely on."""
         with self._waiting():
-            if since == self.before:
-                return self._protection.edits(self.changes)
-            return self._protection.edits(self._bench.repository.changes(since, self.commit))
+            if since not in self._edits:
+                changes = self.changes
+                if since != self.before:
+                    changes = self._bench.repository.changes(since, self.commit)
+                self._edits[since] = self._protection.edits(changes)
+            return self._edits[since]
 
     def variant(self, commit: str, files: Mapping[str, Blob | bytes | None]) -> str:
         """A commit to try things on: this one, with some files replaced or, by None, removed."""

@@ -59,7 +59,14 @@ class Lab(Library):
         """Each changed file of code that is not a test, with the tokens on its new lines."""
         work, found = self.work, {}
         paths = [path for path, change in self.changed.items() if change.new and change.added]
-        for path in [p for p in paths if work.is_source(p) and not work.is_test(p)][:_MOST_FILES]:
+        paths = [path for path in paths if work.is_source(path) and not work.is_test(path)]
+        protected = work.protected_edits(work.before).restore if paths else {}
+        scripts = {
+            path
+            for path in paths
+            if path in protected and protected[path] == self.changed[path].old
+        }
+        for path in [path for path in paths if path not in scripts][:_MOST_FILES]:
             source, added = self.source(work.commit, path), self.added(path)
             tests = _UNIT_TESTS.search(source.text)
             end = tests.start() if tests else len(source.text)
