@@ -1,6 +1,8 @@
 """A click means what the owner saw, and a button does what it says."""
 
 import pytest
+from loopx_workspace import Pages
+from loopx_workspace.testing import Workspace
 from playwright.sync_api import expect
 
 from loopx_core import AddGoal, AddTodo, EditTodo, OpenGate, SetGoalState, SteerGoal, run
@@ -152,3 +154,38 @@ def test_any_of_many_todos_can_be_moved(kernel, workspace, page, goal):
     page.get_by_role("button", name="Run t60 first").click()
     expect(page.locator("#toast")).to_contain_text("runs first")
     assert order() == [60, *range(1, 10), 11, 10, *range(12, 50), 51, 50, *range(52, 60)]
+
+
+def test_a_double_click_on_the_last_hint_shows_no_answer_and_keeps_the_attempt(
+    project, kernel, frozen, monkeypatch
+):
+    (folder := project.outside / "quiz" / "templates").mkdir(parents=True)
+    (folder.parent / "__init__.py").touch()
+    (folder / "quiz.html").write_text("""{% extends "workspace/layout.html" %}{% block content %}
+        <form id="quiz" method="post" action="{{ url('/check') }}" data-live>
+        <input name="answer" aria-label="Answer" required>
+        <button formaction="{{ url('/' ~ offer) }}" formnovalidate>{{ offer }}</button>
+        </form>{% endblock %}""")
+    monkeypatch.syspath_prepend(project.outside)
+    pages, taken = Pages("quiz"), []
+    pages.get("/")(lambda visit: visit.render("quiz.html", offer="solution" if taken else "hint"))
+
+    @pages.post("/{what}")
+    def take(visit):
+        taken.append(visit.params["what"])
+        return visit.back("Here you are.")
+
+    with Workspace(kernel, {"quiz": pages}) as workspace:
+        frozen.goto(workspace.login_link())
+        frozen.goto(workspace.url(plugin="quiz"))
+        frozen.get_by_label("Answer").fill("About 4")
+        frozen.clock.run_for(LONG_AFTER)
+        place = middle(frozen.get_by_role("button", name="hint"))
+        frozen.mouse.click(*place)
+        expect(frozen.locator("#toast")).to_have_text("Here you are.")
+        frozen.clock.run_for(SLOW_DOUBLE_CLICK)
+        frozen.mouse.click(*place)
+        expect(frozen.locator("#toast")).to_contain_text("nothing was done")
+        expect(frozen.get_by_role("button", name="solution")).to_be_visible()
+        expect(frozen.get_by_label("Answer")).to_have_value("About 4")
+    assert taken == ["hint"]

@@ -72,7 +72,7 @@ document.addEventListener("submit", async (event) => {
   form.querySelector(".form-error")?.remove();
   form.ariaBusy = "true";
   toast(event.submitter?.dataset.busy ?? "", true);
-  const text = beginSending(form);
+  const text = beginSending(form, event.submitter);
   try {
     await follow(form, text, await send(form, event.submitter));
   } catch (error) {

@@ -105,7 +105,7 @@ function showUnsent(unsent) {
 }
 
 /** Note what a form is about to send. Call `sent` or `failed` on the result, once. */
-export function beginSending(form) {
+export function beginSending(form, button) {
   const fields = [...form.querySelectorAll(TEXT)];
   for (const field of fields) sending.set(field, { text: field.value, typedOver: false });
   const end = () => {
@@ -116,6 +116,11 @@ export function beginSending(form) {
     failed: end,
     /** Empty the form, but for what was typed meanwhile. Returns whether there was any. */
     sent() {
+      // A button that does not mind what the fields hold, such as one for a hint, uses none of it.
+      if (button?.formNoValidate) {
+        end();
+        return true;
+      }
       const rests = fields.map((field) => [field, typedSince(field), caretFromEnd(field)]);
       HTMLFormElement.prototype.reset.call(form);
       for (const [field, rest, caret] of rests) {
