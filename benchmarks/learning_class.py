@@ -33,7 +33,7 @@ from loopx_core import JSON, Kernel
 from plugins.postgres.tests.cluster import Cluster, bootstrap, running_cluster
 
 LEARNERS = 200
-ROUNDS = 8
+ROUNDS = 5
 ASKED = 20
 SLOW_POLL = 30
 WRITING_SECONDS = 0.3

@@ -23,12 +23,13 @@ _Started = AbstractContextManager["subprocess.Popen[bytes]"]
 @attrs.frozen
 class Place:
     home: Path
-    _environment: Mapping[str, str]
+    _environment: Callable[[], Mapping[str, str]]
+    """Worked out when a kernel starts, so that a reply with no cell does not wait for it."""
     _spawn: Callable[..., _Started]
 
     @classmethod
     def in_turn(cls, turn: TurnRequest, agent: str, passed: Collection[str]) -> Self:
-        return cls(homes_of(turn.kernel) / agent, _cleaned(turn.env, passed), turn.spawn)
+        return cls(homes_of(turn.kernel) / agent, lambda: _cleaned(turn.env, passed), turn.spawn)
 
     @classmethod
     def outside_turns(
@@ -41,9 +42,12 @@ class Place:
     ) -> Self:
         home = homes_of(kernel) / agent
         folder = workdir.absolute() if workdir else home
-        visible = agent_environment(kernel, kernel.state().settings())
-        # With LOOPX_TURN set, a `loopx` that a cell calls is an agent, not the owner.
-        environment = {**_cleaned(visible, passed), "LOOPX_TURN": agent}
+
+        def environment() -> dict[str, str]:
+            visible = agent_environment(kernel, kernel.state().settings())
+            # With LOOPX_TURN set, a `loopx` that a cell calls is an agent, not the owner.
+            return {**_cleaned(visible, passed), "LOOPX_TURN": agent}
+
         if sandbox:
             sandbox = attrs.evolve(sandbox, writable=(*sandbox.writable, folder))
         return cls(home, environment, partial(spawn, cwd=folder, sandbox=sandbox))
@@ -53,7 +57,7 @@ class Place:
         self.home.mkdir(parents=True, exist_ok=True, mode=0o700)
         return self._spawn(
             argv,
-            env={**self._environment, **env},
+            env={**self._environment(), **env},
             writable=[writable, self.home],
             stderr=subprocess.STDOUT,
         )

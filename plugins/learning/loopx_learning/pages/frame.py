@@ -56,8 +56,12 @@ class Seat:
         return self.kernel.state()
 
     @cached_property
+    def everywhere(self) -> dict[str, Place]:
+        return places.everywhere(self.kernel)
+
+    @cached_property
     def place(self) -> Place:
-        return places.find(self.kernel, self.params.get("place", places.STUDY_ROOM.id))
+        return places.among(self.everywhere, self.params.get("place", places.STUDY_ROOM.id))
 
     @cached_property
     def shared(self) -> Place | None:

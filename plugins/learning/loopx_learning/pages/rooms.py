@@ -35,7 +35,9 @@ def show(seat: Seat) -> Response:
     return seat.render(
         "room.html",
         place=place,
-        places=[(each, _unread(seat, each)) for each in places.everywhere(seat.kernel).values()],
+        places=[
+            (each, 0 if each == place else _unread(seat, each)) for each in seat.everywhere.values()
+        ],
         host=places.host(seat.kernel, place),
         tutors=roster(state.root),
         messages=shown,

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import StrEnum
 from itertools import count
 
@@ -90,7 +90,11 @@ def everywhere(kernel: Kernel) -> dict[str, Place]:
 
 def find(kernel: Kernel, name: str) -> Place:
     """A place by its id or its title, which for a direct message is the agent's name."""
-    places, name = everywhere(kernel), " ".join(name.casefold().split())
+    return among(everywhere(kernel), name)
+
+
+def among(places: Mapping[str, Place], name: str) -> Place:
+    name = " ".join(name.casefold().split())
     # A classmate chooses a shared room's title, so it never stands for a private place.
     private_last = sorted(places.values(), key=lambda place: not place.shared)
     titles = {place.title.casefold(): place for place in private_last}

@@ -19,6 +19,8 @@ from ..spaces import REGISTER, is_learner, register
 
 _HEARTBEAT = 15.0
 _MAX_STREAMS = 10
+_NEVER_NEWS = {"charge", "spent", "passage", "plot"}
+"""Shelves whose changes are followed by another, such as a message's, which wakes the page."""
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +68,8 @@ class Live:
             before, now = self._rooms.get(changed.key, ()), room.learners if room else ()
             self._rooms[changed.key] = now
             return {*before, *now}
+        if changed.shelf in _NEVER_NEWS:
+            return []
         if changed.shelf == READ.name:
             return [changed.key.rpartition("/")[2]]
         return [changed.space] if is_learner(changed.space) else self._rooms.get(changed.space, ())

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from urllib.parse import quote, urlencode, urlsplit, urlunsplit
 
@@ -41,8 +41,7 @@ class Visit:
             )
 
     def url(self, path: str = "/", **query: object) -> str:
-        given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-        return urlunsplit(("", "", quote(path), given, ""))
+        return _address(path, tuple(query.items()))
 
     def render(self, template: str, /, **context: object) -> Response:
         return page(template, url=self.url, version=self._version, **context)
@@ -56,6 +55,12 @@ class Visit:
         source = urlsplit(self._request.headers.get("referer", "/"))
         here = "/" + source.path.lstrip("/\\")  # With two slashes, it would name another host.
         return self.redirect(f"{here}?{source.query}" if source.query else here, notice)
+
+
+@lru_cache(maxsize=4096)
+def _address(path: str, query: tuple[tuple[str, object], ...]) -> str:
+    given = urlencode([(name, value) for name, value in query if value not in (None, "")])
+    return urlunsplit(("", "", quote(path), given, ""))
 
 
 def page(template: str, status: int = 200, /, **context: object) -> Response:
