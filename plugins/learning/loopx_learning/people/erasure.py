@@ -65,6 +65,8 @@ def remove_room(kernel: Kernel, place: Place) -> None:
     else:
         erase(room, [*messages.keys_of(room.state(), place.id), *queue.keys_of(room, place.id)])
     places.remove(kernel, place)
+    if place.shared:  # What the others wrote while it was being erased.
+        erase(room, [record.key for record in room.state().records()])
 
 
 def _queues(kernel: Kernel) -> Iterator[tuple[Kernel, str]]:
