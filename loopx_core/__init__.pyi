@@ -78,11 +78,11 @@ from loopx_core.loop.judge.toolchain import (
     Toolchain as Toolchain,
 )
 from loopx_core.loop.judge.verifier import (
-    Output as Output,
     Submission as Submission,
     Tested as Tested,
     Verifier as Verifier,
 )
+from loopx_core.loop.programs.capture import Output as Output
 from loopx_core.loop.programs.environment import agent_environment as agent_environment
 from loopx_core.loop.programs.levels import sandbox_for as sandbox_for
 from loopx_core.loop.programs.place import spawn as spawn
@@ -95,6 +95,7 @@ from loopx_core.loop.programs.policy import (
 from loopx_core.loop.programs.process import Exit as Exit
 from loopx_core.loop.programs.sandbox import Sandbox as Sandbox
 from loopx_core.loop.prove.change import JudgedChange as JudgedChange, prove as prove
+from loopx_core.loop.prove.trying import TrialWorkdir as TrialWorkdir, try_out as try_out
 from loopx_core.loop.review.changes import (
     drop_todo as drop_todo,
     revise_todo as revise_todo,

@@ -136,10 +136,19 @@ def test_an_agent_that_deletes_its_workdir_deletes_no_work(loop):
     assert (loop.run(), loop.landed("README.md")) == ("done", "# A project")
 
 
-@pytest.mark.parametrize("how", [shutil.move, shutil.copytree])
-def test_a_moved_or_copied_project_goes_on(halfway, tmp_path, monkeypatch, how):
+def test_a_goal_that_is_run_from_a_copy_stays_with_its_checkout(halfway, tmp_path):
+    original, halfway.root = halfway.root, shutil.copytree(halfway.root, tmp_path / "copy")
+
+    halfway.loopx("run")
+
+    assert "t2-3" in lx.git("ls-tree", "loopx/g", cwd=original)
+    halfway.loopx("goal", "merge")
+    assert ((halfway.root / "t2-3").exists(), (original / "t2-3").exists()) == (True, False)
+
+
+def test_a_moved_project_goes_on(halfway, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    halfway.root = how(halfway.root, tmp_path / "elsewhere")
+    halfway.root = shutil.move(halfway.root, tmp_path / "elsewhere")
 
     assert landed(halfway) == ["t1-1", "t2-2", "t2-3"]
 

@@ -30,7 +30,12 @@ def arrival_of(
     """Where a goal's work stands on the commit `target`, which is the tip of `branch` if any."""
     pieces = [*named(repository, goal.absorbed), *chain(repository, goal.base, goal.head)]
     work = [piece for piece in pieces if is_done(state, goal, piece)]
-    return arrival(repository, work, target, owner.earlier_tips(branch) if work else ())
+    return arrival(repository, work, target, earlier_tips(goal, owner, branch) if work else ())
+
+
+def earlier_tips(goal: Goal, owner: Checkout, branch: str) -> list[str]:
+    """Where a branch has been. git forgets, but the one that a goal follows was at its base."""
+    return [*owner.earlier_tips(branch), *([goal.base] if branch == goal.onto else [])]
 
 
 def is_in_folder(goal: Goal, repository: Repository, owner: Checkout, found: Arrival) -> bool:
@@ -78,7 +83,7 @@ def is_unmerged(state: State, goal: Goal) -> bool:
         if state not in _surveys:
             _surveys[state] = _Survey(Checkout(state.root), state.snapshots)
         return _surveys[state].is_unmerged(state, goal)
-    except GitError:
+    except (GitError, OSError):
         return goal.unmerged
 
 

@@ -267,6 +267,10 @@ class State:
         """The settings in force for the project, a goal, or a todo."""
         return _resolved(json.dumps(self.layers(goal, todo), default=str))
 
+    def settings_with(self, layer: Layer) -> Settings:
+        """The settings that a new goal with this layer would have."""
+        return resolve([*self.layers(), {k: v for k, v in layer.items() if v is not None}])
+
     def is_enabled(self, plugin: str, goal: str | None = None) -> bool:
         """Whether a capability, sink or task is on for the project, or for a goal."""
         return self._site.plugins.is_enabled(plugin, self.layers(goal))

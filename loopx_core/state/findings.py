@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from attrs import field, frozen
 
+from loopx_core.state.convert import JSON
+
 
 class Weight(StrEnum):
     """What a finding does to the work.
@@ -22,7 +24,8 @@ class Finding:
     """One thing that is wrong with some work, in one plain sentence.
 
     Its place is a `path`, perhaps with a `line`, or a `test`. `detail` is longer evidence for
-    the gate, such as a program's output. `advice` tells the agent what to do instead.
+    the gate, such as a program's output. `advice` tells the agent what to do instead. `data` is
+    for a capability that reads the turn's findings.
 
     The judge fills in `verifier` and `digest`. An approval holds for the digest, which covers
     the text of the line, or else the content of the file, or else the message.
@@ -36,6 +39,7 @@ class Finding:
     test: str = field(default="", kw_only=True)
     detail: str = field(default="", kw_only=True)
     advice: str = field(default="", kw_only=True)
+    data: JSON = field(default=None, kw_only=True, hash=False)
     verifier: str = field(default="", kw_only=True)
     digest: str = field(default="", kw_only=True)
 

@@ -205,7 +205,7 @@ class SQLiteStore:
         return self.reader().transaction("DEFERRED")
 
     def write(self, chain: str) -> AbstractContextManager[_Connection]:
-        return self.reader().writing(self.path.with_name(f"{self.path.name}-locks") / chain)
+        return self.reader().writing(self.path.with_name(f"{self.path.stem}-locks") / chain)
 
     def wait(self, version: int | None, timeout: float) -> int:
         deadline = time.monotonic() + timeout

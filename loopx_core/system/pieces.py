@@ -91,8 +91,8 @@ def chain(repository: Repository, base: str, head: str) -> list[Piece]:
 
 
 def named(repository: Repository, commits: Iterable[str]) -> list[Piece]:
-    """Those commits, in that order."""
-    return read_pieces(repository, commits, "--no-walk=unsorted")
+    """Those commits, in that order, less any that the repository lacks."""
+    return read_pieces(repository, commits, "--ignore-missing", "--no-walk=unsorted")
 
 
 Versions = Mapping[str, tuple[Blob, Blob]]

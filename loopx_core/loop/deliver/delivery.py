@@ -51,7 +51,7 @@ def find_arrival(job: Job, goal: Goal, target: Checkout, branch: str, commit: st
     vault = job.vault
     if not vault.has(commit):  # It is in another clone of the project.
         vault.take(target, commit)
-    for needed in (goal.base, goal.head, *goal.absorbed):
+    for needed in (goal.base, goal.head):
         vault.need(needed)
     return arrival_of(job.kernel.state(), goal, vault, target, branch, commit)
 

@@ -125,6 +125,17 @@ class Protection:
         found.restore = dict(sorted(found.restore.items()))
         return found
 
+    def relied_on(self, changes: Sequence[Change]) -> list[str]:
+        """The changed scripts, configuration and `protect`ed files. A test counts only as those."""
+        edits, tests = self.edits(changes), self._toolchains.patterns("tests")
+        tools = (self._scripts, self._configuration, self._settings.protect)
+        return [
+            path
+            for path in {**edits.restore, **edits.tests}
+            if any(matches(path, patterns) for patterns in tools)
+            or (path in edits.restore and not matches(path, tests))
+        ]
+
     def _add_new_tests(self, found: ProtectedEdits, changes: Sequence[Change]) -> None:
         """A new test that takes over the run, so that the old ones are left out, is an edit."""
         rules = [each for each in self._toolchains.conventions.values() if each.takes_over]

@@ -1,8 +1,6 @@
 """The seam for verifiers, which look at finished work and say what is wrong with it."""
 
 import re
-import subprocess
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +13,7 @@ from loopx_core.loop.judge.bench import Bench
 from loopx_core.loop.judge.checks import Checker, Question
 from loopx_core.loop.judge.examination import Check, Examination
 from loopx_core.loop.judge.protection import ProtectedEdits, Protection
-from loopx_core.loop.programs.process import spawned
+from loopx_core.loop.programs.capture import Output, capture
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.findings import Finding
 from loopx_core.state.results import TestResult
@@ -25,15 +23,6 @@ from loopx_core.system.files import MAX_BYTES
 from loopx_core.system.git import GitError
 from loopx_core.system.patterns import matches
 from loopx_core.system.repository import EXECUTABLE, Blob, Change
-
-
-@frozen
-class Output:
-    """What a program that a verifier ran has printed, and its exit code."""
-
-    code: int
-    stdout: str
-    stderr: str
 
 
 @frozen
@@ -161,6 +150,15 @@ class Submission:
                 self._edits[since] = self._protection.edits(changes)
             return self._edits[since]
 
+    def relied_on(self, commands: Sequence[str]) -> list[str]:
+        """The changed files, tests apart, that other commands than the checks would rely on."""
+        with self._waiting():
+            return Protection(self._bench, commands, self.before).relied_on(self.changes)
+
+    def tree(self, commit: str) -> str:
+        """An id for a commit's files. Commits with the same files have the same."""
+        return self._bench.repository.tree(commit)
+
     def variant(self, commit: str, files: Mapping[str, Blob | bytes | None]) -> str:
         """A commit to try things on: this one, with some files replaced or, by None, removed."""
         repository = self._bench.repository
@@ -245,33 +243,8 @@ class Submission:
 
         Raises `LoopXError` if it is not installed, runs out of time, or prints over 32 MiB.
         """
-        with (
-            self._waiting(),
-            self._bench.laid_out(commit or self.commit) as laid,
-            tempfile.TemporaryFile() as stdout,
-            tempfile.TemporaryFile() as stderr,
-        ):
-            place, deadline = laid.place, time.monotonic() + timeout
-            with spawned(
-                place.confine(argv),
-                place.folder,
-                place.env,
-                place.mark,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-            ) as process:
-                while process.poll() is None and not place.stop.wait(0.01):
-                    if time.monotonic() > deadline:
-                        raise LoopXError(f"{argv[0]} did not end in {timeout:g} s.")
-                    if max(stdout.tell(), stderr.tell()) > MAX_BYTES:
-                        break
-            if max(stdout.tell(), stderr.tell()) > MAX_BYTES:
-                raise LoopXError(f"{argv[0]} printed more than the limit of 32 MiB.")
-            stdout.seek(0)
-            stderr.seek(0)
-            texts = (file.read().decode(errors="replace") for file in (stdout, stderr))
-            return Output(process.returncode, *texts)
+        with self._waiting(), self._bench.laid_out(commit or self.commit) as laid:
+            return capture(laid.place, argv, timeout)
 
     def is_waiting(self) -> bool:
         """Whether the verifier waits for LoopX just now, which is no sign that it hangs."""

@@ -1,0 +1,1 @@
+"""Goals with a number: every true gain lands, and nothing else does."""

@@ -1,0 +1,1 @@
+from loopx_workspace.testing import *  # noqa: F403
