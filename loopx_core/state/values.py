@@ -324,7 +324,10 @@ OBJECTIONS = "objections"
 
 @frozen
 class Attachment:
-    """What the owner needs to answer a gate. `format` is `text`, `diff` or `markdown`."""
+    """What the owner needs to answer a gate. `format` is `text`, `diff`, `markdown` or `frame`.
+
+    A `frame` is text whose last word is `PLUGIN/PATH`: the workspace shows that page instead.
+    """
 
     name: str
     text: str

@@ -4,3 +4,5 @@ The public names are in `schemas` and `item_lifecycle`. Importing this package l
 """
 
 __all__: list[str] = []
+
+NAME = "content_ops"

@@ -55,15 +55,24 @@ class DriftWatch:
             _verify(kernel, revisions.current(state), since=0)
             marks.set("verified", state.now)
         else:
-            unverified = revisions.current(state, states=[ItemState.PUBLISHED])
+            unverified = revisions.current(
+                state, states=[ItemState.PUBLISHED, ItemState.UNPUBLISHED]
+            )
+            unverified = [
+                i
+                for i in unverified
+                if i.state is ItemState.PUBLISHED or (i.live and (i.live.pull or i.live.unserved))
+            ]
             _verify(kernel, unverified, since=state.now - _SETTLES_IN)
 
 
 def _publish_due(kernel: Kernel) -> None:
     state = kernel.state()
     approved = revisions.current(state, states=[ItemState.APPROVED])
-    if due := [item.id for item in approved if _is_due(state, item)]:
-        _each(_courier(kernel).publish, due)
+    if due := [item for item in approved if _is_due(state, item)]:
+        courier = _courier(kernel)
+        courier.prepare(due)
+        _each(courier.publish, [item.id for item in due])
 
 
 def _verify(kernel: Kernel, items: Sequence[Revision], since: float) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 import attrs
 
@@ -10,17 +10,23 @@ from loopx_core import digest_of, find_credentials, redact
 
 from .front_matter import Format
 from .generators import Generator
+from .habits.api import stem_of
 from .links import LinkChecker
 from .outline import Prose
 from .problems import PageProblem
+from .revisions import Revision
 from .schedule import moment
 from .schemas import ContentItem, front_matter_of, outline_of
 from .settings import ContentSettings
 from .site import Site
 from .trees import Tree, is_inside
 
-_YAML_ONLY = (Generator.MKDOCS, Generator.JEKYLL)
-_HIDING = ((Generator.HUGO, "draft", True), (Generator.JEKYLL, "published", False))
+_YAML_ONLY = (Generator.MKDOCS, Generator.JEKYLL, Generator.DOCUSAURUS)
+_NO_MDX = (Generator.HUGO, Generator.JEKYLL, Generator.MKDOCS)
+_HIDING = (
+    *((hider, "draft", True) for hider in (Generator.HUGO, Generator.DOCUSAURUS, Generator.ASTRO)),
+    (Generator.JEKYLL, "published", False),
+)
 
 _Finding = tuple[int, str, str]
 _LATE_FRONT_MATTER = re.compile(r"^---\n(?:[\w-]+:.*\n)+---$", re.MULTILINE)
@@ -34,6 +40,7 @@ class Draft:
     path: str
     item: ContentItem
     tree: Tree | None = None
+    known: Revision | None = None
 
 
 def body_digest(item: ContentItem) -> str:
@@ -53,19 +60,30 @@ class Checker:
         self._links = LinkChecker(site, self._generator)
         self._placeholders = [re.compile(pattern) for pattern in rules.placeholders]
 
-    def problems(self, draft: Draft) -> list[PageProblem]:
+    def problems(self, draft: Draft, *, links: bool = True) -> list[PageProblem]:
         item = draft.item
         found = {
             *self._required(item),
             *self._front_matter(item),
             *_names(draft),
-            *self._broken_links(draft),
+            *self._broken_links(draft, links),
+            *self._format(draft),
             *self._credentials(item),
             *_schedule(item),
             *self._leftovers(item),
             *self._duplicate(draft),
         }
         return [PageProblem(item.origin, *finding) for finding in sorted(found)]
+
+    def linked_drafts(self, draft: Draft, present: Container[str]) -> frozenset[str]:
+        """The names of the drafts that it links to, but not of those whose ids are `present`."""
+        paths = self._links.drafts_linked(draft.path, draft.item, draft.tree) if draft.tree else ()
+        folder = draft.id.removesuffix(draft.path)
+        return frozenset(stem_of(path) for path in paths if folder + path not in present)
+
+    def _format(self, draft: Draft) -> Iterator[_Finding]:
+        if self._generator in _NO_MDX and draft.path.lower().endswith(".mdx"):
+            yield 1, "left-out", f"{self._generator} does not read .mdx files; make it .md"
 
     def _required(self, item: ContentItem) -> Iterator[_Finding]:
         if not item.title:
@@ -93,12 +111,13 @@ class Checker:
             flag = None if name in self._rules.front_matter else front.get(name)
             if generator is hider and flag and flag.value is value:
                 cause = f"`{name}: {str(value).lower()}` makes {generator} leave the page out"
+                cause += "; take it out, or have content_ops.front_matter set it"
                 yield front.line_of(flag), "front-matter", cause
         if front.format is None and (line := _late_front_matter(item)):
             yield line, "front-matter", "this looks like front matter, which must come first"
 
-    def _broken_links(self, draft: Draft) -> Iterator[_Finding]:
-        for link, fault in self._links.faults(draft.path, draft.item, draft.tree):
+    def _broken_links(self, draft: Draft, follow: bool) -> Iterator[_Finding]:
+        for link, fault in self._links.faults(draft.path, draft.item, draft.tree, built=not follow):
             kind = "image" if link.embedded else "link"
             yield link.line, kind, f"{kind} {fault}"
 

@@ -1,6 +1,7 @@
 """Adding, checking and submitting pages: the steps before the owner is asked."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from loopx_core import (
@@ -10,20 +11,19 @@ from loopx_core import (
     Role,
     State,
     Turn,
-    fetch_snapshot,
     git,
     switch_on,
 )
 
-from . import revisions
+from . import gate, revisions
 from .checks import Draft
+from .examining import Examination, Examiner
 from .intake import Intake, Place, with_its_files
 from .observations import Drafted, Page, Submitted
-from .problems import PageProblem
-from .revisions import Origin, Revision
+from .revisions import Action, Origin, Revision
 from .schemas import ContentItem
 from .settings import NAME
-from .trees import Commit, Tree, is_page, text_of
+from .trees import is_page
 
 # One transaction holds this much, so that memory stays flat and other writers get a turn.
 _BATCH_PAGES = 250
@@ -51,21 +51,26 @@ def drafted(state: State, source: Path | ContentItem, goal: str | None) -> Draft
     if isinstance(source, Path):
         pages = tuple(intake.pages(intake.drafts(intake.places([source]))))
     else:
-        pages = (intake.page(_placed(intake, source)),)
+        pages = (intake.page(_placed(state, intake, source)),)
     origin = _origin(state, from_file=isinstance(source, Path))
     return Drafted(pages=pages, origin=origin, problems=tuple(intake.problems), goal=goal)
 
 
-def _placed(intake: Intake, item: ContentItem) -> Draft:
+def _placed(state: State, intake: Intake, item: ContentItem) -> Draft:
     """An item is the file that it came from, or else `SLUG.md` among the drafts."""
     if is_page(item.origin):
         [place] = intake.places([Path(item.origin)])
     elif item.slug:
         path, drafts = f"{item.slug}.md", intake.settings.drafts
-        place = Place(f"{drafts}/{path}", path, intake.folder(drafts), None)
+        place = Place(
+            f"{drafts}/{path}",
+            path,
+            intake.folder(drafts),
+            revisions.find(state, f"{drafts}/{path}"),
+        )
     else:
         raise LoopXError("A page needs a title or a slug, to be named by.")
-    return Draft(place.id, place.path, with_its_files(item, place))
+    return Draft(place.id, place.path, with_its_files(item, place), known=place.known)
 
 
 def follow(kernel: Kernel) -> None:
@@ -117,6 +122,8 @@ def refreshed(kernel: Kernel, id: str) -> Revision:
 
 def saved_since(state: State, revision: Revision) -> Page | None:
     """The item's file, if it or its images changed after this revision was made."""
+    if revision.content.action is not Action.WRITE:
+        return None  # The owner's move of a page that is out owes nothing to its draft.
     base = base_of(state)
     intake = Intake(state, base, revision.goal)
     place = Place(revision.id, revision.path, intake.folder(revision.folder), revision)
@@ -135,35 +142,32 @@ def _may_be_edited(base: Path, revision: Revision) -> bool:
     """The owner's file lags behind a turn's revision until the goal is merged: that is no edit."""
     if revision.origin.from_file:
         return True
-    files = [base / revision.folder / path for path in revision.digests(revision.content)]
+    files = [base / revision.folder / path for path in (revision.path, *revision.content.inputs)]
     return any(file.is_file() and file.stat().st_mtime > revision.origin.at for file in files)
 
 
-class Examiner:
-    """Checks stored revisions by one goal's settings."""
-
-    def __init__(self, kernel: Kernel, goal: str | None) -> None:
-        self._kernel, state = kernel, kernel.state()
-        self._intake = Intake(state, base_of(state), goal)
-        self._checker = self._intake.checker()
-
-    def problems(self, revision: Revision) -> Sequence[PageProblem]:
-        state, content, origin = self._kernel.state(), revision.content, revision.origin
-        files = {path: revisions.blob(state, digest) for path, digest in content.files.items()}
-        text = text_of(revisions.blob(state, content.source))
-        item = ContentItem.from_markdown(text, origin=revision.id).with_files(files)
-        tree: Tree = self._intake.folder(revision.folder)
-        if origin.commit:
-            tree = Commit(
-                fetch_snapshot(self._kernel, origin.commit), origin.commit, revision.folder
-            )
-        return self._checker.problems(Draft(revision.id, revision.path, item, tree))
+def examiner(kernel: Kernel, goal: str | None, *, fetch: bool = False) -> Examiner:
+    state = kernel.state()
+    intake = Intake(state, base_of(state), goal)
+    if fetch and state.actor.role is not Role.AGENT:
+        intake.look_again(kernel)
+    return Examiner(state, intake, kernel)
 
 
-def submit(
-    kernel: Kernel, revision: Revision, problems: Sequence[PageProblem], goal: str | None
-) -> None:
+def submit(kernel: Kernel, revision: Revision, examination: Examination, goal: str | None) -> None:
     """Raises `Refused`, and keeps that as evidence, if there are problems."""
+    showing = None
+    if not examination.problems:
+        read = partial(revisions.blob, kernel.state())
+        showing = gate.showing(
+            revision, examination.parcel, examination.site, read, examination.remarks
+        )
     kernel.apply_transition(
-        Submitted(id=revision.id, number=revision.number, problems=tuple(problems), goal=goal)
+        Submitted(
+            id=revision.id,
+            number=revision.number,
+            problems=examination.problems,
+            showing=showing,
+            goal=goal,
+        )
     )

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 class Generator(StrEnum):
     ANY = "any"
+    ASTRO = "astro"
+    DOCUSAURUS = "docusaurus"
     HUGO = "hugo"
     JEKYLL = "jekyll"
     MKDOCS = "mkdocs"
@@ -29,7 +31,7 @@ def anchors(outline: "Outline", generator: Generator) -> set[str]:
 
 
 def _github_id(heading: str) -> str:
-    """As Hugo, and Jekyll's GFM parser, do by default."""
+    """As all but MkDocs do by default."""
     return re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
 
 

@@ -9,7 +9,6 @@ from . import revisions, views
 from .publishers import publisher_for
 from .publishers.base import Publisher, differences
 from .revisions import ItemState, Revision
-from .settings import settings_for
 
 _LATE_AFTER = 300
 _NAMED = 3
@@ -35,7 +34,7 @@ def _drifted(state: State, items: Sequence[Revision]) -> Iterator[str]:
 
     @cache
     def local(goal: str | None) -> Publisher | None:
-        publisher = publisher_for(state, settings_for(state, goal))
+        publisher = publisher_for(state, goal)
         return publisher if publisher and publisher.local else None
 
     for item in items:
@@ -56,6 +55,8 @@ def _stuck(state: State, items: Sequence[Revision]) -> Iterator[str]:
     for item in items:
         if item.live and item.live.error:
             yield f"{item.id} could not be read back: {item.live.error}"
+        if item.live and item.live.unserved and item.live.at + _LATE_AFTER < state.now:
+            yield f"{item.id} is not served: {', '.join(item.live.unserved)}"
         if item.state is not ItemState.APPROVED:
             continue
         if item.delivery.error or item.delivery.unsure:

@@ -49,9 +49,11 @@ class ItemLifecycle:
         drafting.follow(kernel)
         kernel.apply_transition(drafted)
         revision = revisions.require(kernel.state(), drafted.pages[0].id)
-        problems = drafting.Examiner(kernel, revision.goal).problems(revision)
+        examiner = drafting.examiner(kernel, revision.goal, fetch=submit)
+        examination = examiner.examine([examiner.case_of(revision)])[revision.id]
+        problems = examination.problems
         if submit and not problems and revision.state is ItemState.DRAFT:
-            drafting.submit(kernel, revision, problems, revision.goal)
+            drafting.submit(kernel, revision, examination, revision.goal)
         return self._result(revisions.require(kernel.state(), revision.id), tuple(problems))
 
     def publish(self, id: str) -> Result:

@@ -10,20 +10,43 @@ from loopx_core import LoopXError
 
 from .generators import Generator, anchors
 from .outline import Link
-from .schemas import ContentItem, outline_of
+from .relinking import addresses, beside, is_relative
+from .schemas import ContentItem, front_matter_of, outline_of
 from .site import Site
-from .trees import PAGE_SUFFIXES, Tree, is_inside, is_page, text_of
+from .trees import PAGE_SUFFIXES, Tree, is_inside, is_media, is_page, text_of
 
 MAX_ITEM_BYTES = 64 * 1024 * 1024
 
+_INDEXES = ("index.md", "index.mdx", "_index.md", "README.md")
 _LOCAL = re.compile(r"file:|[a-z]:[\\/]|~/|/(?:home|Users|root|tmp)/", re.IGNORECASE)
-_ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//|.*\{[{%]", re.IGNORECASE)
+_ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//|.*\{|[@#]", re.IGNORECASE)
 
 
 def wanted_files(path: str, item: ContentItem) -> tuple[str, ...]:
     """The images and downloads that the page at `path` may refer to, present or not."""
     places = (place for link in outline_of(item).links for place in _places(path, link))
-    return tuple(sorted({place for place in places if is_inside(place) and not is_page(place)}))
+    # A cover in the front matter, or an image that MDX imports.
+    named = addresses(item.text, len(front_matter_of(item).fenced()))
+    media = (
+        beside(path, address) for address in named if is_relative(address) and is_media(address)
+    )
+    return tuple(sorted({p for p in (*places, *media) if is_inside(p) and not is_page(p)}))
+
+
+def bundled_files(path: str, tree: Tree, generator: Generator) -> list[str]:
+    """Hugo gives a page all that is in its folder, and templates use it without naming it."""
+    if not is_bundle(path, generator):
+        return []
+    folder, name = posixpath.split(path)
+    files = [file for file in tree.files(f"{folder}/") if is_inside(file) and not is_page(file)]
+    return (
+        files if name.startswith("index.") else [f for f in files if posixpath.dirname(f) == folder]
+    )
+
+
+def is_bundle(path: str, generator: Generator) -> bool:
+    folder, name = posixpath.split(path)
+    return generator is Generator.HUGO and bool(folder) and name.startswith(("index.", "_index."))
 
 
 def gather(tree: Tree, wanted: Iterable[str]) -> dict[str, bytes]:
@@ -45,8 +68,9 @@ class LinkChecker:
         self._anchors: dict[tuple[Tree, str], set[str] | None] = {}
 
     def faults(
-        self, path: str, item: ContentItem, drafts: Tree | None
+        self, path: str, item: ContentItem, drafts: Tree | None, *, built: bool
     ) -> Iterator[tuple[Link, str]]:
+        """Where the site was `built`, its output tells better where a link leads."""
         own = anchors(outline_of(item), self._generator)
         for link in outline_of(item).links:
             url = unquote(link.url)
@@ -54,6 +78,8 @@ class LinkChecker:
                 yield link, "has no address"
             elif _LOCAL.match(url):
                 yield link, f"{url} is a path on one computer; use a relative one"
+            elif built:
+                continue
             elif link.url.startswith("#"):
                 yield from ((link, fault) for fault in _anchor_faults(link, own))
             elif self._lost_by_hugo(path, link, item):
@@ -62,10 +88,16 @@ class LinkChecker:
             elif places := _places(path, link):
                 yield from ((link, fault) for fault in self._follow(link, places, item, drafts))
 
+    def drafts_linked(self, path: str, item: ContentItem, drafts: Tree) -> Iterator[str]:
+        for link in outline_of(item).links:
+            for place in () if link.embedded else _places(path, link):
+                files = (file for file in _sources(place) if is_page(file) and is_inside(file))
+                yield from filter(drafts.is_file, files)
+
     def _lost_by_hugo(self, path: str, link: Link, item: ContentItem) -> bool:
-        """Hugo serves `post.md` as `post/`, and leaves the addresses in it as they are."""
+        """Hugo serves `post.md` as `post/`, and LoopX makes bundles only in a site of files."""
         in_bundle = posixpath.basename(path).startswith(("index.", "_index."))
-        if self._generator is not Generator.HUGO or in_bundle:
+        if self._generator is not Generator.HUGO or in_bundle or self._site:
             return False
         return any(place in item.files for place in _places(path, link)[:1])
 
@@ -99,7 +131,9 @@ class LinkChecker:
     def _read(self, tree: Tree, path: str) -> set[str] | None:
         if (tree, path) not in self._anchors:
             try:
-                outline = outline_of(ContentItem.from_markdown(text_of(tree.read(path))))
+                outline = outline_of(
+                    ContentItem.from_markdown(text_of(tree.read(path)), origin=path)
+                )
                 self._anchors[tree, path] = anchors(outline, self._generator)
             except LoopXError:  # that page's fault, and reported when it is checked
                 self._anchors[tree, path] = None
@@ -123,7 +157,7 @@ def _sources(place: str) -> list[str]:
     if is_page(place):
         return [place]
     stem = place.removesuffix(".html")
-    indexes = [posixpath.normpath(f"{place}/{name}.md") for name in ("index", "_index", "README")]
+    indexes = [posixpath.normpath(f"{place}/{name}") for name in _INDEXES]
     return [place, *(stem + suffix for suffix in PAGE_SUFFIXES), *indexes]
 
 

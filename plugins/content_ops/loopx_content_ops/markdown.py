@@ -19,13 +19,14 @@ _CONTAINER = re.compile(r'(?:!!!|\?\?\?\+?|===[+!]?) +["\w]')
 _MAX_CONTAINERS = 20
 _ATTRIBUTES = re.compile(r"\{:? *[#.][^{}\n]*\}")
 _ATTRIBUTE_ID = re.compile(r"#([^\s}]+)")
+_FIGURE = re.compile(r"""\{\{[<%]\s*figure\b[^{}]*?\bsrc=["']([^"']+)""")
 _EMBEDS = {"img", "source", "video", "audio", "track", "embed"}
 
 _InlineRule = Callable[[StateInline, bool], bool]
 
 
-def outline(body: str, first_line: int) -> Outline:
-    reader = _Reader()
+def outline(body: str, first_line: int, *, mdx: bool = False) -> Outline:
+    reader = _Reader(_parser(mdx))
     reader.blocks(body, first_line)
     return Outline(
         tuple(reader.headings), tuple(reader.links), frozenset(reader.ids), tuple(reader.prose)
@@ -39,8 +40,11 @@ class _Parser(MarkdownIt):
 
 
 @cache
-def _parser() -> MarkdownIt:
+def _parser(mdx: bool) -> MarkdownIt:
+    """In MDX, Markdown goes on inside a tag, and indenting makes no code."""
     parser = _Parser("commonmark", {"store_labels": True}).enable("table")
+    if mdx:
+        parser.disable(["html_block", "code"])
     for name, rule in (
         ("link", rules_inline.link),
         ("image", rules_inline.image),
@@ -66,7 +70,8 @@ def _with_span(rule: _InlineRule) -> _InlineRule:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, parser: MarkdownIt) -> None:
+        self._parser = parser
         self.headings: list[Heading] = []
         self.links: list[Link] = []
         self.ids: set[str] = set()
@@ -74,7 +79,7 @@ class _Reader:
         self._references: EnvType = {}
 
     def blocks(self, text: str, first_line: int, depth: int = 0) -> None:
-        tokens = _parser().parse(text, self._references)
+        tokens = self._parser.parse(text, self._references)
         in_container = False
         for index, token in enumerate(tokens):
             line = first_line + token.map[0] if token.map else first_line
@@ -105,6 +110,9 @@ class _Reader:
                 self.links.append(Link(str(url), line, embedded=token.type == "image"))
         text = "".join(_blanked(block.content, code))
         self.prose.append(Prose(text, first_line))
+        for figure in _FIGURE.finditer(text):
+            line = first_line + text.count("\n", 0, figure.start(1))
+            self.links.append(Link(figure[1], line, embedded=True, html=True))
         for attributes in _ATTRIBUTES.findall(text):
             self.ids.update(_ATTRIBUTE_ID.findall(attributes))
 

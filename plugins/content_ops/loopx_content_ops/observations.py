@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import attrs
 
-from loopx_core import Observation
+from loopx_core import Attachment, Observation
 
 from .problems import PageProblem
-from .revisions import Content, Origin
+from .revisions import Content, Origin, Plan, Served
 
 
 @attrs.frozen
@@ -18,6 +18,19 @@ class Page:
     path: str
     content: Content
     blobs: Mapping[str, str | bytes] = attrs.field(repr=False)
+
+    def read(self, digest: str) -> bytes:
+        data = self.blobs[digest]
+        return data.encode() if isinstance(data, str) else data
+
+
+@attrs.frozen
+class Showing:
+    """What a gate is to show. `replaced` are the site's files, by digest, kept for a rollback."""
+
+    plan: Plan
+    attachments: tuple[Attachment, ...]
+    replaced: Mapping[str, bytes] = attrs.field(repr=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -38,6 +51,7 @@ class AboutItem(Observation):
 @attrs.frozen(kw_only=True)
 class Submitted(AboutItem):
     problems: tuple[PageProblem, ...]
+    showing: Showing | None
 
 
 @attrs.frozen(kw_only=True)
@@ -59,6 +73,9 @@ class Sending(AboutItem):
 class Sent(AboutItem):
     content: Content
     location: str
+    served: Served | None = None
+    edits: Mapping[str, tuple[str, str]] = attrs.field(factory=dict)
+    pull: int | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -73,3 +90,4 @@ class Compared(AboutItem):
 
     faults: tuple[str, ...]
     error: str
+    unserved: tuple[str, ...] = ()

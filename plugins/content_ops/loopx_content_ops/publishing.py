@@ -1,7 +1,8 @@
 """Sending approved revisions, once, and reading them back."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import attrs
 
@@ -17,11 +18,13 @@ from loopx_core import (
 )
 
 from . import revisions
-from .drafting import refreshed
+from .drafting import examiner, refreshed
+from .examining import Examination
 from .observations import Compared, SendFailed, Sending, Sent
+from .parcels import NotSentError, Parcel
 from .publishers import publisher_for
-from .publishers.base import NotSentError, Parcel, Publisher, differences
-from .revisions import OUT, Content, ItemState, Revision, hash_of
+from .publishers.base import Publisher, Receipt, differences
+from .revisions import OUT, Action, Content, ItemState, Publication, Revision, Served
 from .settings import settings_for
 from .transitions import unsendable
 
@@ -49,6 +52,31 @@ class Courier:
             raise Forbidden("An agent cannot publish or verify pages. Ask the owner.")
         self._kernel = kernel
         self._publishers: dict[str | None, Publisher | None] = {}
+        self._examined: dict[tuple[str, int], Examination] = {}
+
+    def prepare(self, items: Iterable[Revision]) -> None:
+        """Build the site once for all the pages that are about to go out."""
+        state, by_goal = self._kernel.state(), dict[str | None, list[Revision]]()
+        for item in items:
+            if not unsendable(state, item) and (item.publish_at or 0) <= state.now:
+                by_goal.setdefault(item.goal, []).append(item)
+        for together in by_goal.values():
+            with suppress(LoopXError):  # Each page then meets the fault by itself, and keeps it.
+                self._examine(together)
+
+    def _examine(self, items: list[Revision]) -> None:
+        judge = examiner(self._kernel, items[0].goal, fetch=True)
+        found = judge.examine([judge.case_of(item) for item in items], source=False)
+        self._examined |= {(item.id, item.number): found[item.id] for item in items}
+
+    def _built(self, revision: Revision) -> Served | None:
+        """The site may have changed since the approval, so it is built with the page once more."""
+        if (key := (revision.id, revision.number)) not in self._examined:
+            self._examine([revision])
+        examination = self._examined.pop(key)
+        if examination.problems:
+            raise NotSentError("; ".join(problem.message for problem in examination.problems))
+        return examination.served
 
     def publish(self, id: str, options: Options = Options()) -> Revision:
         """Send the item if it is due and not out yet, then verify it."""
@@ -60,7 +88,11 @@ class Courier:
                 raise
             except (LoopXError, OSError) as error:
                 raise self._failed(revision, error) from None
-            return self._verify(revision) if revision.state is ItemState.PUBLISHED else revision
+            return (
+                self._verify(revision)
+                if revision.state in (ItemState.PUBLISHED, ItemState.UNPUBLISHED)
+                else revision
+            )
 
     def verify(self, id: str) -> Revision:
         with self._alone(id):
@@ -82,7 +114,7 @@ class Courier:
     def _publisher(self, revision: Revision) -> Publisher:
         state, goal = self._kernel.state(), revision.goal
         if goal not in self._publishers:
-            self._publishers[goal] = publisher_for(state, settings_for(state, goal))
+            self._publishers[goal] = publisher_for(state, goal, self._kernel)
         if (publisher := self._publishers[goal]) is None:
             raise LoopXError(_NO_TARGET)
         return publisher
@@ -91,7 +123,7 @@ class Courier:
         if revision.state in OUT and not (options.again or revision.delivery.unsure):
             return revision
         if revision.delivery.unsure and self._went_out(revision, options):
-            return self._sent(revision, revision.path)
+            return self._sent(revision, Receipt(revision.target), None)
         before, revision = revision, refreshed(self._kernel, revision.id)
         state = self._kernel.state()
         if cause := unsendable(state, revision):
@@ -101,13 +133,14 @@ class Courier:
         if (revision.publish_at or 0) > state.now:
             return revision
         publisher, parcel = self._publisher(revision), self._parcel(revision, options)
+        served = self._built(revision)
         self._kernel.apply_transition(
             Sending(id=revision.id, number=revision.number, goal=revision.goal)
         )
         fault_point("content.sending")
-        location = publisher.publish(parcel)
+        receipt = publisher.publish(parcel)
         fault_point("content.sent")
-        return self._sent(revision, location)
+        return self._sent(revision, receipt, served)
 
     def _went_out(self, revision: Revision, options: Options) -> bool:
         """Settle a try that was cut short. Where nothing can tell, only the owner may."""
@@ -121,27 +154,32 @@ class Courier:
 
     def _parcel(self, revision: Revision, options: Options) -> Parcel:
         state, content = self._kernel.state(), revision.content
-        text = revisions.blob(state, content.page).decode()
-        files = {path: revisions.blob(state, digest) for path, digest in content.files.items()}
-        if hash_of(text, files) != content.hash:
+        parcel = Parcel.of(revision.path, content, revision.plan, partial(revisions.blob, state))
+        files = {key: digest_of(data) for key, data in parcel.files.items()}
+        if attrs.evolve(content, page=digest_of(parcel.text), files=files).sealed() != content:
             raise LoopXError("the stored text is not what was approved; run: loopx verify")
         name = (self._kernel.project_id, revision.id, revision.number, revision.delivery.count)
-        return Parcel(
+        return attrs.evolve(
+            parcel,
             key=digest_of("\0".join(map(str, name)))[:32],
-            path=revision.path,
-            title=content.title,
-            slug=content.slug,
-            content_hash=content.hash,
-            text=text,
-            files=files,
+            navigation=settings_for(state, revision.goal).navigation,
             ours=revision.sent,
             overwrite=options.overwrite,
         )
 
-    def _sent(self, revision: Revision, location: str) -> Revision:
+    def _sent(self, revision: Revision, receipt: Receipt, served: Served | None) -> Revision:
         id, number, content = revision.id, revision.number, revision.content
         self._kernel.apply_transition(
-            Sent(id=id, number=number, content=content, location=location, goal=revision.goal)
+            Sent(
+                id=id,
+                number=number,
+                content=content,
+                location=receipt.location,
+                served=served,
+                edits=receipt.edits,
+                pull=receipt.pull,
+                goal=revision.goal,
+            )
         )
         return revisions.require(self._kernel.state(), id)
 
@@ -164,16 +202,41 @@ class Courier:
     def _verify(self, revision: Revision) -> Revision:
         if (live := revision.live) is None:
             raise LoopXError("it has not been published")
+        unserved = live.unserved
         try:
+            if live.pull and self._publisher(revision).is_waiting(live.pull):
+                return revision
             faults, error = self._faults(revision, live.content), ""
+            unserved = () if faults else self._unserved(revision, live)
         except LoopXError as failure:  # A target that is down has not drifted.
             faults, error = live.faults, str(failure)
         if faults is not None:
             id, goal = revision.id, revision.goal
             self._kernel.apply_transition(
-                Compared(id=id, number=live.number, faults=faults, error=error, goal=goal)
+                Compared(
+                    id=id,
+                    number=live.number,
+                    faults=faults,
+                    error=error,
+                    unserved=unserved,
+                    goal=goal,
+                )
             )
         return revisions.require(self._kernel.state(), revision.id)
+
+    def _unserved(self, revision: Revision, live: Publication) -> tuple[str, ...]:
+        settings = settings_for(self._kernel.state(), revision.goal)
+        if not settings.site_url:
+            return ()
+        if live.served is None:
+            return (
+                ()
+                if live.content.action is Action.UNPUBLISH
+                else ("its address is not known, since the site was not built with it",)
+            )
+        from .building.serving import unserved
+
+        return tuple(unserved(settings.site_url, live.served, settings.timeout))
 
     def _faults(self, revision: Revision, content: Content) -> tuple[str, ...] | None:
         expected = revision.digests(content)

@@ -1,13 +1,11 @@
 """The way from a page to an approval, as pure functions of the state."""
 
-import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 
 from attrs import evolve
 
 from loopx_core import (
     AddTodo,
-    Attachment,
     Blocks,
     Gate,
     GateState,
@@ -17,26 +15,27 @@ from loopx_core import (
     Operation,
     State,
     WithdrawGate,
-    headline,
 )
 
-from . import revisions, schedule
-from .observations import Page
-from .revisions import OUT, ItemState, Origin, Revision, put
-from .settings import NAME, settings_for
+from . import revisions
+from .observations import Page, Showing
+from .revisions import OUT, Action, Delivery, ItemState, Origin, Revision, put
+from .settings import NAME
 
 GATE_KIND = "content"
 REVISE_TAG = "revise:"
-_SHOWN = 200_000
 _WRITER_SETTINGS = ("provider", "command", "instructions")
-
-Blobs = Mapping[str, str | bytes]
 
 
 def record(
-    state: State, pages: Iterable[Page], origin: Origin, goal: str | None, *, submit: bool = False
+    state: State,
+    pages: Iterable[Page],
+    origin: Origin,
+    goal: str | None,
+    *,
+    show: Callable[[Revision, Page], Showing] | None = None,
 ) -> Iterator[Operation]:
-    """Keep each page that is new or changed. With `submit`, ask the owner about the drafts."""
+    """Keep each page that is new or changed. With `show`, ask the owner about the drafts."""
     operations: list[Operation] = []
     stored: set[str] = set()
     ids = []
@@ -58,8 +57,8 @@ def record(
             ids.append(page.id)
         if new != old:
             operations.append(put(new, "" if ids[-1:] == [page.id] else "saved again", lineage))
-        if submit and new.state is ItemState.DRAFT:
-            operations += ask(state, new, page.blobs)
+        if show and new.state is ItemState.DRAFT:
+            operations += ask(state, new, show(new, page))
     if ids:
         # The kernel puts a transaction's first evidence in the lineage of all the rest.
         what = ids[0] if len(ids) == 1 else f"{len(ids)} pages"
@@ -99,66 +98,47 @@ def skipped(state: State, revision: Revision, reason: str) -> Iterator[Operation
     yield put(evolve(revision, state=ItemState.SKIPPED, answer=reason))
 
 
-def ask(state: State, revision: Revision, unsaved: Blobs | None = None) -> Iterator[Operation]:
+def ask(state: State, revision: Revision, showing: Showing) -> Iterator[Operation]:
+    from .gate import promise, question
+
     gate, goal = state.new_id(Gate), _open_goal(state, revision)
+    revision = evolve(revision, plan=showing.plan)
+    yield from withdrawn(state, revision, "The site has changed.")
+    for digest, data in showing.replaced.items():
+        if not revisions.has_blob(state, digest):
+            yield revisions.put_blob(digest, data)
+    revises = goal and revision.content.action is Action.WRITE
     yield OpenGate(
-        f"Publish “{headline(revision.content.title, 120)}” ({revision.id}@{revision.number})?",
+        question(revision),
         id=gate,
         kind=GATE_KIND,
         goal=goal,
         blocks=Blocks.FINISH if goal else Blocks.NOTHING,
-        attachments=tuple(_attachments(state, revision, unsaved or {})),
+        attachments=showing.attachments,
         digest=revision.content.hash,
-        on_approve=_promise(state, revision),
+        on_approve=promise(state, revision, goal),
         on_reject="It stays a draft. "
         + (
-            "A comment (-m) becomes a todo for the agent; with none, the goal goes on without it."
-            if goal
+            "A comment becomes a todo for the agent; with none, the goal goes on without it."
+            if revises
             else "Your comment is kept with it."
         ),
         data={"id": revision.id},
     )
-    yield put(evolve(revision, state=ItemState.REVIEW_READY, gate=gate, answer=""))
+    yield put(
+        evolve(
+            revision,
+            state=ItemState.REVIEW_READY,
+            gate=gate,
+            answer="",
+            delivery=Delivery(count=revision.delivery.count),
+        )
+    )
 
 
 def _open_goal(state: State, revision: Revision) -> str | None:
     usable = revision.goal and state.goal(revision.goal).state is not GoalState.ARCHIVED
     return revision.goal if usable else None
-
-
-def _promise(state: State, revision: Revision) -> str:
-    settings, due = settings_for(state, revision.goal), revision.publish_at
-    where = f" to {settings.target}" if settings.target else ""
-    by_itself = settings.auto_publish or due is not None
-    when = "at the next `loopx run`" if by_itself else "on `loopx content publish`"
-    if due and due > state.now:
-        when = f"at {schedule.shown(due)}"
-    return f"Exactly this goes{where} as {revision.path}, {when}. An edit needs a new approval."
-
-
-def _attachments(state: State, revision: Revision, unsaved: Blobs) -> Iterator[Attachment]:
-    def text(digest: str) -> str:
-        data = unsaved.get(digest) or revisions.blob(state, digest)
-        return data if isinstance(data, str) else data.decode()
-
-    def cut(whole: str) -> str:
-        rest = f"\n\n[Cut here. Read it all: loopx content show {revision.id}]\n"
-        return whole if len(whole) <= _SHOWN else whole[:_SHOWN] + rest
-
-    page = text(revision.content.page)
-    yield Attachment(revision.path, cut(page), "markdown")
-    seen = revision.reviewed
-    if seen not in ("", revision.content.page) and revisions.has_blob(state, seen):
-        changes = diff(text(seen), page, "as you last saw it", "now")
-        yield Attachment("Changes", cut(changes), "diff")
-    if files := revision.content.files:
-        rows = (f"{path}  sha256 {digest[:12]}" for path, digest in files.items())
-        yield Attachment("Files that go with it", cut("\n".join(rows)))
-
-
-def diff(old: str, new: str, old_name: str, new_name: str) -> str:
-    before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
-    return "\n".join(difflib.unified_diff(before, after, old_name, new_name, lineterm=""))
 
 
 def answered(state: State, gate: Gate) -> Iterator[Operation]:
@@ -169,7 +149,8 @@ def answered(state: State, gate: Gate) -> Iterator[Operation]:
     moved = ItemState.APPROVED if approved else ItemState.DRAFT
     revision = evolve(revision, state=moved, answer=gate.answer, reviewed=revision.content.page)
     yield put(revision, f"{gate.state} by {gate.resolved_by} at {gate.id}")
-    if not approved and gate.answer.strip() and (goal := _open_goal(state, revision)):
+    revises = not approved and gate.answer.strip() and revision.content.action is Action.WRITE
+    if revises and (goal := _open_goal(state, revision)):
         yield _revise(state, revision, goal)
 
 

@@ -6,8 +6,9 @@ nobody may have approved them.
 """
 
 from base64 import b64decode, b64encode
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from enum import StrEnum
+from typing import Self
 
 import attrs
 
@@ -16,13 +17,14 @@ from loopx_core import (
     LoopXError,
     NotFound,
     PutRecord,
+    RecordKind,
     State,
     Visibility,
     digest_of,
     structure,
 )
 
-from .settings import NAME
+from . import NAME
 
 MAX_ID = 400
 
@@ -33,17 +35,68 @@ class ItemState(StrEnum):
     APPROVED = "approved"
     PUBLISHED = "published"
     VERIFIED = "verified"
+    UNPUBLISHED = "unpublished"
     SKIPPED = "skipped"
     SUPERSEDED = "superseded"
 
 
-OUT = (ItemState.PUBLISHED, ItemState.VERIFIED)
+OUT = (ItemState.PUBLISHED, ItemState.VERIFIED, ItemState.UNPUBLISHED)
 
 
-def hash_of(text: str, files: Mapping[str, bytes]) -> str:
-    """The content hash. Stored approvals hold it, so the formula can never change."""
-    rows = [f"{path}\0{digest_of(files[path])}" for path in sorted(files)]
-    return digest_of("\0".join([digest_of(text), *rows])) if rows else digest_of(text)
+class Action(StrEnum):
+    """What a revision does: all but the first are the owner's moves of a page that is out."""
+
+    WRITE = "write"
+    RENAME = "rename"
+    ROLL_BACK = "roll_back"
+    UNPUBLISH = "unpublish"
+
+    @property
+    def verb(self) -> str:
+        return "Publish" if self is Action.WRITE else self.replace("_", " ").capitalize()
+
+    @property
+    def keeps_address(self) -> bool:
+        return self is Action.WRITE
+
+
+def hash_of(page: str, files: Mapping[str, str], facts: Sequence[str] = ()) -> str:
+    """The content hash, from digests. Stored approvals hold it, so the formula can never change."""
+    rows = [*(f"{path}\0{files[path]}" for path in sorted(files)), *facts]
+    return digest_of("\0".join([page, *rows])) if rows else page
+
+
+@attrs.frozen
+class Naming:
+    """What a rename leaves with a page: its `path`, its `former` addresses, and its present one."""
+
+    path: str = ""
+    former: tuple[str, ...] = ()
+    address: str = ""
+
+
+@attrs.frozen
+class Plan:
+    """What the site had when the owner was asked: the page, and a digest of each file."""
+
+    present: str = ""
+    removes: tuple[str, ...] = ()
+    seen: Mapping[str, str] = attrs.field(factory=dict)
+
+
+@attrs.frozen(kw_only=True)
+class Served:
+    """How a page came out of a build, to compare with the site that readers get.
+
+    `shows` and `lacks` are digests of paragraphs. `former` is an address that must still answer.
+    """
+
+    address: str
+    gone: bool = False
+    shows: tuple[str, ...] = ()
+    lacks: tuple[str, ...] = ()
+    images: tuple[str, ...] = ()
+    former: str = ""
 
 
 @attrs.frozen(kw_only=True)
@@ -52,6 +105,9 @@ class Content:
 
     `absent` (files that its links could mean) and `recipe` (a digest of the `front_matter`
     setting) are what else decides whether an unchanged source still gives this content.
+
+    `files` go by their keys in the site, and `sources` by their paths among the drafts. `target`
+    is the page's key if that is not its path. `drops` are files that a move takes off the site.
     """
 
     title: str
@@ -64,6 +120,22 @@ class Content:
     absent: tuple[str, ...] = ()
     recipe: str = ""
     publish_at: float | None = None
+    target: str = ""
+    sources: Mapping[str, str] | None = None
+    action: Action = Action.WRITE
+    drops: tuple[str, ...] = ()
+    naming: Naming = Naming()
+
+    @property
+    def inputs(self) -> Mapping[str, str]:
+        return self.files if self.sources is None else self.sources
+
+    def sealed(self) -> Self:
+        """With the hash of all that it would do."""
+        facts = [f"\0as\0{self.target}"] if self.target else []
+        if self.action is not Action.WRITE:
+            facts += [f"\0{self.action}", *self.drops]
+        return attrs.evolve(self, hash=hash_of(self.page, self.files, facts))
 
 
 @attrs.frozen(kw_only=True)
@@ -79,7 +151,11 @@ class Origin:
 
 @attrs.frozen(kw_only=True)
 class Publication:
-    """What is out. `faults` are how the target last differed, and `error` why a look failed."""
+    """What is out. `faults` are how the target last differed, and `error` why a look failed.
+
+    `unserved` is how the site at `site_url` differed, and `pull` a pull request that is still open.
+    `amended` is the page's digest since another page's rename changed a link in it.
+    """
 
     number: int
     content: Content
@@ -87,6 +163,10 @@ class Publication:
     at: float
     faults: tuple[str, ...] = ()
     error: str = ""
+    served: Served | None = None
+    unserved: tuple[str, ...] = ()
+    pull: int | None = None
+    amended: str = ""
 
     @property
     def doubts(self) -> tuple[str, ...]:
@@ -125,20 +205,43 @@ class Revision:
     delivery: Delivery = Delivery()
     sent: tuple[str, ...] = ()
     live: Publication | None = None
+    plan: Plan = Plan()
 
     @property
     def folder(self) -> str:
         """The content folder that the source lies in, with its last slash."""
         return self.id.removesuffix(self.path)
 
-    def digests(self, content: Content) -> dict[str, str]:
+    @property
+    def target(self) -> str:
+        return self.content.target or self.path
+
+    @property
+    def live_target(self) -> str:
+        return (self.live.content.target or self.path) if self.live else ""
+
+    @property
+    def live_page(self) -> str:
+        """The digest of the page that this revision would replace. Empty if there is none."""
+        if self.plan.present or self.plan.seen or self.live is None:
+            return self.plan.seen.get(self.plan.present, "")
+        return "" if self.live.content.action is Action.UNPUBLISH else self.live.content.page
+
+    def digests(self, content: Content) -> dict[str, str | None]:
         """What the target should hold for this content, with the page last."""
-        return {**content.files, self.path: content.page}
+        page: str | None = content.page
+        if self.live and self.live.amended and content == self.live.content:
+            page = self.live.amended
+        if content.action is Action.UNPUBLISH:
+            page = None
+        return {**content.files, content.target or self.path: page}
+
+
+ITEMS, PAST = RecordKind("item/", Revision), RecordKind("past/", Revision)
 
 
 def find(state: State, id: str) -> Revision | None:
-    record = state.record(f"item/{id}")
-    return structure(record.value, Revision) if record and record.value else None
+    return ITEMS.get(state, id)
 
 
 def require(state: State, id: str) -> Revision:

@@ -7,7 +7,7 @@ from typing import Self
 
 import attrs
 
-from loopx_core import LoopXError, read_bytes
+from loopx_core import LoopXError, digest_of, read_bytes
 
 from . import front_matter
 from .front_matter import FrontMatter
@@ -49,7 +49,9 @@ class ContentItem:
         page = _plain(text, origin)
         front = front_matter.read(page, origin)
         rest = page[front.body_start :]
-        shape = outline(rest, page.count("\n", 0, front.body_start) + 1)
+        shape = outline(
+            rest, page.count("\n", 0, front.body_start) + 1, mdx=origin.lower().endswith(".mdx")
+        )
         title = _text_field(front, "title", origin)
         title = title or next((heading.text for heading in shape.headings), "")
         whole = (front.fenced() + rest).lstrip("\n").rstrip() + "\n"
@@ -74,7 +76,7 @@ class ContentItem:
     @property
     def content_hash(self) -> str:
         """SHA-256 of `text`; with files, of that and of each file's path and SHA-256."""
-        return hash_of(self.text, self.files)
+        return hash_of(digest_of(self.text), {p: digest_of(d) for p, d in self.files.items()})
 
     def with_metadata(self, changes: Mapping[str, Value]) -> Self:
         """A copy with these top-level keys set. Other keys, comments and order stay as typed."""

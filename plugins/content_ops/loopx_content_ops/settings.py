@@ -8,10 +8,13 @@ import attrs
 
 from loopx_core import JSON, Duration, Manifest, State
 
+from . import NAME as NAME
 from .generators import Generator
+from .overruling import OVERRULINGS
+from .revisions import ITEMS, PAST
 from .trees import is_inside
 
-NAME = "content_ops"
+NO_BUILD = "none"
 SECRET = "LOOPX_CONTENT_SECRET"
 
 _PLACEHOLDERS = (
@@ -48,6 +51,13 @@ class ContentSettings:
     allow: tuple[str, ...] = ()
     front_matter: Mapping[str, JSON] = attrs.field(factory=dict)
     generator: Generator | None = None
+    build: str = ""
+    output: str = ""
+    build_network: bool = False
+    build_timeout: Duration = Duration(600)
+    navigation: bool = True
+    site_url: str = ""
+    pull_request: bool = False
     folder: str = ""
     branch: str = ""
     remote: str = ""
@@ -68,11 +78,17 @@ class ContentSettings:
             raise ValueError("set only one of folder (or branch), command and webhook.")
         if (self.remote or self.repository) and not self.branch:
             raise ValueError("remote and repository need a branch.")
-        if self.branch and (folder := plain_folder(self.folder)) and not is_inside(folder):
+        if self.pull_request and (self.branch or self.command or self.webhook):
+            raise ValueError("pull_request goes with folder alone. Its branch is github.target.")
+        if self.output and not all(
+            part not in ("", ".", "..") for part in plain_folder(self.output).split("/")
+        ):
+            raise ValueError(f"output must be a folder inside the site, not {self.output!r}.")
+        if (self.branch or self.pull_request) and not is_inside(plain_folder(self.folder) or "top"):
             raise ValueError(f"folder must be inside the branch, not {self.folder!r}.")
         if self.folder and not self.branch:
             _require_apart(PurePosixPath(self.folder), PurePosixPath(self.drafts))
-        for name in ("webhook", "read_url"):
+        for name in ("webhook", "read_url", "site_url"):
             if not re.match("https?://|$", getattr(self, name), re.IGNORECASE):
                 raise ValueError(f"{name} must start with https:// or http://.")
         for pattern in self.placeholders:
@@ -84,6 +100,8 @@ class ContentSettings:
     @property
     def target(self) -> str:
         """Where pages go, in words for the owner. Empty if nothing is set."""
+        if self.pull_request:
+            return f"the folder {self.folder or '.'} by a pull request"
         if self.branch:
             return f"the branch {self.branch}" + (f" of {self.remote}" if self.remote else "")
         if self.folder:
@@ -103,6 +121,7 @@ MANIFEST = Manifest(
         }
     },
     secrets=(SECRET,),
+    records=(ITEMS, PAST, OVERRULINGS),
 )
 
 

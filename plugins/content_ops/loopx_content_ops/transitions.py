@@ -15,12 +15,13 @@ from .observations import (
     SendFailed,
     Sending,
     Sent,
+    Showing,
     Skipped,
     Submitted,
 )
 from .problems import PageProblem
-from .revisions import MAX_ID, OUT, Delivery, ItemState, Publication, Revision, put
-from .trees import is_inside
+from .revisions import MAX_ID, OUT, Action, Delivery, ItemState, Publication, Revision, put
+from .trees import is_inside, is_page
 
 
 def objections(problems: Iterable[PageProblem]) -> list[Problem]:
@@ -64,6 +65,8 @@ def unsendable(state: State, revision: Revision) -> str:
         return f"it waits for your answer: loopx gate approve {revision.gate}"
     if revision.state not in (ItemState.APPROVED, *OUT) or not review.is_approved(state, revision):
         return f"revision {revision.number} is not approved: loopx content submit {revision.id}"
+    if revision.content.action is not Action.WRITE:
+        return ""
     twin = revisions.published_as(state, revision.content.body_digest)
     return "" if twin in (None, revision.id) else f"the same text is already published as {twin}"
 
@@ -72,14 +75,19 @@ def following(event: AboutItem, state: State) -> Iterator[Operation]:
     revision = revisions.require(state, event.id)
     delivery, present = revision.delivery, event.number == revision.number
     match event:
-        case Submitted() if revision.state in (ItemState.DRAFT, ItemState.SKIPPED):
-            yield from review.ask(state, evolve(revision, goal=event.goal))
+        case Submitted(showing=Showing() as showing):
+            if (
+                revision.state in (ItemState.DRAFT, ItemState.SKIPPED)
+                or showing.plan != revision.plan
+            ):
+                yield from review.ask(state, evolve(revision, goal=event.goal), showing)
         case Skipped() if revision.state is not ItemState.SKIPPED:
             yield from review.skipped(state, revision, event.reason)
         case Scheduled():
             yield put(evolve(revision, publish_at=event.at), "scheduled")
         case Sending():
-            sent = tuple(sorted({*revision.sent, *revision.digests(revision.content).values()}))
+            going = filter(None, revision.digests(revision.content).values())
+            sent = tuple(sorted({*revision.sent, *going}))
             trying = Delivery(unsure=True, count=delivery.count)
             yield put(evolve(revision, delivery=trying, sent=sent), "sending")
         case SendFailed() if present:
@@ -94,30 +102,64 @@ def following(event: AboutItem, state: State) -> Iterator[Operation]:
 def _published(state: State, revision: Revision, event: Sent) -> Iterator[Operation]:
     content, name = event.content, f"{revision.id}@{event.number}"
     data = {"id": revision.id, "content_hash": content.hash, "location": event.location}
-    yield Note("content.published", f"{name} to {event.location}", data=data, goal=revision.goal)
+    if content.action is Action.UNPUBLISH:
+        yield Note(
+            "content.unpublished", f"{name} from {event.location}", data=data, goal=revision.goal
+        )
+    else:
+        yield Note(
+            "content.published", f"{name} to {event.location}", data=data, goal=revision.goal
+        )
     if (
         revision.live
         and revisions.published_as(state, revision.live.content.body_digest) == revision.id
     ):
         yield DeleteRecord(f"body/{revision.live.content.body_digest}")
-    yield PutRecord(f"body/{content.body_digest}", revision.id)
-    live = Publication(number=event.number, content=content, location=event.location, at=state.now)
+    gone = content.action is Action.UNPUBLISH
+    if not gone:
+        yield PutRecord(f"body/{content.body_digest}", revision.id)
+    yield from _amended(state, event)
+    live = Publication(
+        number=event.number,
+        content=content,
+        location=event.location,
+        at=state.now,
+        served=event.served,
+        pull=event.pull,
+    )
     if event.number == revision.number:
         done = Delivery(count=revision.delivery.count + 1)
-        revision = evolve(revision, state=ItemState.PUBLISHED, delivery=done)
+        revision = evolve(
+            revision, state=ItemState.UNPUBLISHED if gone else ItemState.PUBLISHED, delivery=done
+        )
     yield put(evolve(revision, live=live), f"revision {event.number} is at {event.location}")
+
+
+def _amended(state: State, event: Sent) -> Iterator[Operation]:
+    """A page whose link followed another's rename has not drifted."""
+    for other in revisions.current(state) if any(map(is_page, event.edits)) else ():
+        before, after = event.edits.get(other.live_target, ("", ""))
+        if other.live and before == (other.live.amended or other.live.content.page):
+            amended = evolve(
+                other, live=evolve(other.live, amended=after), sent=(*other.sent, after)
+            )
+            yield put(amended, f"a link follows {event.id}")
 
 
 def _compared(revision: Revision, event: Compared) -> Iterator[Operation]:
     if revision.live is None or revision.live.number != event.number:
         return
-    live = evolve(revision.live, faults=event.faults, error=event.error)
+    live = evolve(revision.live, faults=event.faults, error=event.error, unserved=event.unserved)
+    if not event.error:
+        live = evolve(live, pull=None)
     seen = evolve(revision, live=live)
-    if revision.state in OUT and not event.error:
-        seen = evolve(seen, state=ItemState.PUBLISHED if live.faults else ItemState.VERIFIED)
+    if revision.state in (ItemState.PUBLISHED, ItemState.VERIFIED) and not event.error:
+        seen = evolve(
+            seen, state=ItemState.PUBLISHED if live.faults or live.unserved else ItemState.VERIFIED
+        )
     if live.faults not in ((), revision.live.faults):
         yield Note(
             "content.drifted", f"{revision.id}: {'; '.join(live.faults)}", goal=revision.goal
         )
     if seen != revision:
-        yield put(seen, "; ".join(live.doubts) or "verified")
+        yield put(seen, "; ".join((*live.doubts, *live.unserved)) or "verified")

@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING
 from loopx_core import Operation, Problem, State, Turn, WorkOffered, git
 
 from . import review, revisions
-from .revisions import OUT, ItemState, Origin
-from .settings import settings_for
+from .observations import Page, Showing
+from .revisions import OUT, ItemState, Origin, Revision
+from .settings import NAME, settings_for
 from .transitions import objections
-from .trees import Commit, is_inside, is_page
+from .trees import Commit, is_inside, is_media, is_page
 
 if TYPE_CHECKING:
     from .checks import Draft
+    from .examining import Examiner
     from .intake import Intake
 
 
@@ -31,9 +33,15 @@ def against(offer: WorkOffered, state: State) -> Iterator[Problem]:
         asked = revisions.find(state, id) if id != tag and id not in ids else None
         if asked and asked.state is ItemState.DRAFT and asked.answer:
             yield Problem("the owner asked for changes, and it has none", id)
+    if not ids and state.goal(turn.goal).settings.get(f"plugins.{NAME}"):
+        for id in sorted(
+            _others(state, turn.goal, offer.commit, _changed(state, offer.base, offer.commit))
+        ):
+            if not is_media(id):
+                yield Problem("it is not read: write the page in Markdown or MDX", id)
     if ids:
         intake, drafts = _read(state, turn.goal, offer.commit, ids)
-        yield from objections(intake.check(drafts))
+        yield from objections(_examiner(state, intake).check(drafts))
 
 
 def landed(turn: Turn, state: State) -> Iterator[Operation]:
@@ -45,26 +53,65 @@ def landed(turn: Turn, state: State) -> Iterator[Operation]:
     turns = state.turns(todo=turn.todo, limit=20)
     writer = next((earlier for earlier in turns if earlier.provider), turn)
     origin = Origin(actor=f"agent:{writer.agent}", at=state.now, turn=writer.id, commit=commit)
-    yield from review.record(state, intake.pages(drafts), origin, turn.goal, submit=True)
+    examiner = _examiner(state, intake)
+    examined = examiner.examine(examiner.cases_of(drafts))
+
+    def show(revision: Revision, page: Page) -> Showing:
+        from .gate import showing
+
+        def read(digest: str) -> bytes:
+            return page.read(digest) if digest in page.blobs else revisions.blob(state, digest)
+
+        found = examined[page.id]
+        return showing(revision, found.parcel, found.site, read, (*found.remarks, *left_out))
+
+    changed = _changed(state, turn.base, commit)
+    carried = {d.id.removesuffix(d.path) + path for d in drafts for path in d.item.files}
+    left_out = [
+        f"Not read, and not published: {id}"
+        for id in sorted(_others(state, turn.goal, commit, changed) - carried)
+    ]
+    readable = (draft for draft in drafts if draft.id in examined)
+    yield from review.record(state, intake.pages(readable), origin, turn.goal, show=show)
     for id in sorted(ids - {draft.id for draft in drafts}):
         gone = revisions.find(state, id)
         if gone and gone.state not in (*OUT, ItemState.SKIPPED):
             yield from review.skipped(state, gone, f"Removed in {writer.id}.")
 
 
-def _touched(state: State, goal: str, base: str, commit: str) -> set[str]:
-    """The pages that changed, or whose files did: those in `drafts`, and known items elsewhere."""
+def _changed(state: State, base: str, commit: str) -> set[str]:
     listing = git(
         "--git-dir", state.snapshots, "diff-tree", "-r", "-z", "--name-only", base, commit
     )
-    changed, drafts = set(listing.split("\0")), f"{settings_for(state, goal).drafts}/"
+    return set(listing.split("\0"))
+
+
+def _others(state: State, goal: str, commit: str, changed: set[str]) -> set[str]:
+    """The files among the drafts that changed, are still there, and are no pages."""
+    drafts = settings_for(state, goal).drafts
+    ids = {
+        id for id in changed if id.startswith(f"{drafts}/") and is_inside(id) and not is_page(id)
+    }
+    tree = Commit(state.snapshots, commit, drafts)
+    return {id for id in ids if tree.is_file(id.removeprefix(f"{drafts}/"))}
+
+
+def _examiner(state: State, intake: "Intake") -> "Examiner":
+    from .examining import Examiner
+
+    return Examiner(state, intake)
+
+
+def _touched(state: State, goal: str, base: str, commit: str) -> set[str]:
+    """The pages that changed, or whose files did: those in `drafts`, and known items elsewhere."""
+    changed, drafts = _changed(state, base, commit), f"{settings_for(state, goal).drafts}/"
     ids = {
         id
         for id in filter(is_page, changed)
         if (id.startswith(drafts) and is_inside(id)) or revisions.find(state, id)
     }
     for item in revisions.current(state, goal=goal):
-        if any(item.folder + path in changed for path in item.content.files):
+        if any(item.folder + path in changed for path in item.content.inputs):
             ids.add(item.id)
     return ids
 

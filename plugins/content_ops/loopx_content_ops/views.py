@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from loopx_core import Card, Column, Metric, Section, State, Surface, headline
 
 from . import revisions, schedule
-from .revisions import OUT, ItemState, Revision
+from .revisions import OUT, Action, ItemState, Revision
 from .settings import NAME, settings_for
 
 _TITLE = "Content"
@@ -16,7 +16,13 @@ _CARDS = 50
 
 def counts(items: Sequence[Revision]) -> dict[str, int]:
     found = Counter(item.state for item in items)
-    return {str(s): found[s] for s in ItemState if s is not ItemState.SUPERSEDED}
+    return {str(s): found[s] for s in _states(items) if s is not ItemState.SUPERSEDED}
+
+
+def _states(items: Sequence[Revision]) -> list[ItemState]:
+    """Few projects ever take a page down, so that state shows only where there is one."""
+    some = any(item.state is ItemState.UNPUBLISHED for item in items)
+    return [state for state in ItemState if some or state is not ItemState.UNPUBLISHED]
 
 
 def detail(item: Revision, now: float) -> str:
@@ -29,8 +35,13 @@ def detail(item: Revision, now: float) -> str:
     if delivery.error and item.state is ItemState.APPROVED:
         return f"was not published: {delivery.error}"
     if live and item.state in OUT:
-        return ", ".join(live.doubts) or live.location
+        if live.pull and not live.doubts:
+            return f"waits to be merged: {live.location}"
+        unserved = [f"not served yet: {', '.join(live.unserved)}"] if live.unserved else []
+        return ", ".join([*live.doubts, *unserved]) or live.location
     parts = []
+    if item.content.action is not Action.WRITE:
+        parts.append(item.content.action.verb.lower())
     if item.state is ItemState.REVIEW_READY:
         parts.append(f"waits for gate {item.gate}")
     if item.state is ItemState.DRAFT and item.gate:
@@ -39,7 +50,7 @@ def detail(item: Revision, now: float) -> str:
         parts.append(headline(item.answer))
     elif item.publish_at and item.publish_at > now:
         parts.append(f"due {schedule.shown(item.publish_at)}")
-    if live:
+    if live and live.content.action is not Action.UNPUBLISH:
         parts.append(f"revision {live.number} is out")
         parts += live.doubts
     return "; ".join(filter(None, parts))
@@ -58,7 +69,7 @@ def _board(state: State) -> Section | None:
     items = revisions.current(state, goal=goal) + revisions.superseded(state, goal=goal)
     items.sort(key=lambda item: -item.origin.at)
     columns = []
-    for title in ItemState:
+    for title in _states(items):
         own = [item for item in items if item.state is title]
         cards = tuple(card(item, state.now) for item in own[:_CARDS])
         columns.append(Column(title.replace("_", " ").capitalize(), cards, len(own) - len(cards)))
@@ -94,6 +105,7 @@ def _brief(state: State) -> Section | None:
     lines = [
         f"Write each page as a Markdown file in `{settings.drafts}/`, with its images beside it "
         "and relative links. Give it a title. Leave no placeholder and no credential.",
+        "To update a page of the site, write its whole new text there under the same name.",
         f"Its front matter needs {keys}." if keys else "",
         "`loopx content check` lists what is wrong. The owner then reviews the page and LoopX "
         "publishes it: do not edit the site, and a `status` that you type approves nothing.",

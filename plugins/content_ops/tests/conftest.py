@@ -8,6 +8,7 @@ from loopx_core import Configure, LoopXError, ResolveGate
 from loopx_core.testing import Ran
 
 from .pages import PAGE, PNG, write
+from .sites import FOLDERS, SITES
 
 
 class Owner:
@@ -40,6 +41,29 @@ class Owner:
         gate = self.item(name)["gate"]
         self.kernel.apply_transition(ResolveGate(gate, approve=approve, answer=text))
 
+    def shown(self):
+        """The open gate's attachments, by name."""
+        (gate,) = self.kernel.state().gates(state="open")
+        return {attachment.name: attachment.text for attachment in gate.attachments}
+
+    def put_out(self, *command):
+        """Ask by this command, approve, and publish."""
+        self(*command)
+        (gate,) = self.kernel.state().gates(state="open")
+        self.kernel.apply_transition(ResolveGate(gate.id, approve=True))
+        return self("publish", "--json").json
+
+    def findings(self, files):
+        self.write(files)
+        return [(p["file"], p["line"], p["rule"]) for p in self("check", "--json", code=None).json]
+
+    def changed(self):
+        """What differs in the site from the last commit."""
+        lines = self.project.git("status", "--porcelain", "-uall").splitlines()
+        return sorted(
+            line.strip() for line in lines if "drafts/" not in line and ".loopx" not in line
+        )
+
     def approve(self, text=PAGE, name="launch"):
         self.write({f"drafts/{name}.md": text, "drafts/img/a.png": PNG})
         self("submit", f"drafts/{name}.md")
@@ -49,3 +73,16 @@ class Owner:
 @pytest.fixture
 def owner(project, kernel):
     return Owner(project, kernel)
+
+
+@pytest.fixture
+def site(owner, program):
+    """`site("hugo")` makes the project such a site. With `build=False`, no generator runs."""
+
+    def make(generator, build=True, **files):
+        if build and generator != "mkdocs":
+            program(generator)
+        owner.project.commit(SITES[generator] | files)
+        owner.set(folder=FOLDERS[generator], **({} if build else {"build": "none"}))
+
+    return make

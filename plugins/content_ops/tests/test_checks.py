@@ -26,12 +26,14 @@ def check(tmp_path):
         },
     )
 
-    def run(text, published=None, **rules):
+    def run(text, published=None, on_site=True, **rules):
         tree = Folder(tmp_path / "drafts")
         item = ContentItem.from_markdown(text, origin="post.md")
         item = item.with_files(gather(tree, wanted_files("post.md", item)))
-        site = FolderPublisher(tmp_path, "site/docs").site()
-        checker = Checker(ContentSettings(**rules), site, (published or {}).get)
+        site = FolderPublisher(tmp_path, ContentSettings(folder="site/docs"), None).site()
+        checker = Checker(
+            ContentSettings(**rules), site if on_site else None, (published or {}).get
+        )
         return checker.problems(Draft("post.md", "post.md", item, tree))
 
     return run
@@ -187,6 +189,6 @@ def test_the_owner_can_allow_an_example(check):
     assert check(page, allow=("TODO", TOKEN)) == []
 
 
-def test_hugo_needs_a_page_bundle_for_an_image_beside_the_page(check):
-    [problem] = check("# Post\n\n![a](img/a%20b.png)", generator=Generator.HUGO)
+def test_hugo_needs_a_page_bundle_where_loopx_cannot_make_one(check):
+    [problem] = check("# Post\n\n![a](img/a%20b.png)", on_site=False, generator=Generator.HUGO)
     assert (problem.line, problem.message.endswith("post/index.md")) == (3, True)

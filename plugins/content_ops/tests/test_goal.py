@@ -67,7 +67,7 @@ def test_a_goal_drafts_is_rejected_revises_and_is_published_into_a_site_that_bui
     assert row.items() <= item.items()
     assert [file["path"] for file in item["files"]] == ["img/chart.png"]
     state = project.kernel().state()
-    assert page.read_text() == item["text"] == state.gate("g2").attachments[0].text
+    assert page.read_text() == item["text"] == state.gate("g2").attachments[-1].text
     assert [(r["state"], r["turn"]) for r in item["revisions"]] == [
         ("superseded", "turn-1"),
         ("verified", "turn-2"),
@@ -153,3 +153,14 @@ def test_a_goal_that_writes_no_pages_is_not_briefed_on_them(owner):
     owner.approve()
     owner.kernel.apply_transition(AddGoal("Fix the code", id="code"))
     assert "content_ops" not in [s.capability for s in owner.kernel.project(Surface.BRIEF, "code")]
+
+
+def test_an_agents_lfs_image_goes_out_as_the_image(owner, program):
+    program("git-lfs")
+    owner.project.git("lfs", "install", "--local", "--skip-repo")
+    attributes = "*.png filter=lfs diff=lfs merge=lfs -text\n"
+    owner.project.commit({".gitattributes": attributes, "site/index.md": "# Welcome\n"})
+    start(owner, WRITER, check="true", max_turns=1)
+    owner.answer("version-2")
+    owner("publish")
+    assert (owner.root / "site/img/chart.png").read_bytes() == PNG

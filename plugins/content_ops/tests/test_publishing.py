@@ -302,11 +302,11 @@ def test_front_matter_can_schedule_a_page(owner):
     assert owner.item()["state"] == "verified"
 
 
-def test_the_gate_of_a_page_that_is_due_says_that_a_run_will_send_it(owner):
+def test_the_gate_of_a_page_with_no_goal_promises_no_plain_run(owner):
     owner.set(folder=".", drafts="_drafts")
     owner.write({"_drafts/launch.md": "---\npublish_at: 2001-01-01\n---\n# Launch\n"})
     owner("submit", "_drafts")
-    assert "at the next `loopx run`" in owner.kernel.state().gate("g1").on_approve
+    assert "on `loopx content publish`" in owner.kernel.state().gate("g1").on_approve
     owner.answer()
     run_background(owner.kernel)
     assert owner.item()["location"] == "launch.md"
@@ -342,3 +342,16 @@ def test_nothing_is_published_in_the_background_unless_the_owner_asked(owner):
     owner.set(auto_publish=True)
     run_background(owner.kernel)
     assert owner.item()["state"] == "verified"
+
+
+def test_an_lfs_image_reaches_the_remote_and_is_read_back(owner, program):
+    program("git-lfs")
+    owner.project.git("lfs", "install", "--local", "--skip-repo")
+    owner.project.commit({".gitattributes": "*.png filter=lfs diff=lfs merge=lfs -text\n"})
+    remote = owner.project.outside / "site.git"
+    git("clone", "-q", "--bare", owner.root, remote)
+    owner.project.git("remote", "add", "origin", remote.as_uri())
+    owner.set(branch="main", folder="site", remote="origin")
+    owner.approve()
+    assert owner("publish", "--json").json[0]["state"] == "verified"
+    assert [f.read_bytes() for f in (remote / "lfs/objects").rglob("*") if f.is_file()] == [PNG]

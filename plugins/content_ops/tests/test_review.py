@@ -110,7 +110,7 @@ def test_the_gate_shows_what_will_go_out_and_what_changed(owner):
     owner.write({"drafts/launch.md": page + "More.\n"})
     owner("submit", "drafts")
     gate = owner.kernel.state().gate("g2")
-    text, changes, files = (attachment.text for attachment in gate.attachments)
+    _, changes, files, _, _, text = (attachment.text for attachment in gate.attachments)
     assert text == page.replace("true", "false") + "More.\n"
     assert changes.endswith("\n+More.")
     assert files.startswith("img/a.png")

@@ -7,7 +7,7 @@ from .goals import advance, propose
 from .pulls import PullRequest, publish, read_pull, require_public
 from .records import Request, Stage
 from .remote import push, remote_has, remote_tip
-from .routes import find_route, web_host
+from .routes import find_route, target_remote, web_host
 from .template import Body, pull_body
 
 __all__ = [
@@ -31,5 +31,6 @@ __all__ = [
     "remote_has",
     "remote_tip",
     "require_public",
+    "target_remote",
     "web_host",
 ]

@@ -4,7 +4,7 @@ import click
 
 from loopx_core import Group
 
-from . import drafts, looking, sending
+from . import drafts, looking, moving, overruling, sending
 
 
 @click.group(
@@ -13,12 +13,17 @@ from . import drafts, looking, sending
         drafts.check,
         drafts.add,
         drafts.submit,
+        overruling.overrule,
         drafts.skip,
         looking.list_,
         looking.show,
         looking.diff,
+        looking.preview,
         sending.publish,
         sending.verify,
+        moving.rename,
+        moving.rollback,
+        moving.unpublish,
     ],
 )
 def content() -> None:

@@ -2,18 +2,29 @@
 
 import tempfile
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 import click
 
-from loopx_core import ROWS, Forbidden, Kernel, LoopXError, emit, json_option, wants_json, warn
+from loopx_core import (
+    ROWS,
+    Forbidden,
+    Kernel,
+    LoopXError,
+    Role,
+    StoreFault,
+    emit,
+    json_option,
+    wants_json,
+    warn,
+)
 
-from .. import drafting, revisions
+from .. import drafting, overruling, revisions
+from ..examining import Examination, Examiner
 from ..intake import Intake, Place
 from ..observations import Skipped
 from ..problems import PageProblem
-from ..revisions import ItemState, Revision
+from ..revisions import OUT, ItemState, Revision
 from ..settings import NAME
 from .selection import (
     content_kernel,
@@ -36,15 +47,22 @@ def _found(kernel: Kernel, paths: Sequence[Path], goal: str | None) -> tuple[Int
         if not path.exists():
             raise LoopXError(f"There is no file or folder {path}.")
     drafts = base / intake.settings.drafts
-    places = list(intake.places(paths or [drafts] * drafts.is_dir()))
+    places = list(intake.places(paths or ([drafts] if drafts.is_dir() else [])))
     if not places and not intake.problems:
         where = ", ".join(map(str, paths)) or f"{intake.settings.drafts}/"
-        raise LoopXError(f"There is no Markdown page in {where}.")
+        raise LoopXError(f"There is no Markdown page in {where}.{_unread(intake)}")
     return intake, places
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _unread(intake: Intake) -> str:
+    ids = intake.unread
+    more = f" and {len(ids) - ROWS:,} more" if len(ids) > ROWS else ""
+    cause = "Not read, since only Markdown and MDX are, and no page links to it"
+    return f"\n{cause}: {', '.join(ids[:ROWS])}{more}" if ids else ""
 
 
 @click.command()
@@ -64,8 +82,15 @@ def check(paths: tuple[Path, ...], goal: str | None) -> None:
     except Forbidden:
         kernel, goal = _without_history(), None
     intake, places = _found(kernel, paths, goal)
-    problems = intake.check(intake.drafts(places))
+    examiner = Examiner(kernel.state(), intake, kernel)
+    problems = examiner.check(intake.drafts(places))
+    for line in filter(None, [*examiner.warnings(), _unread(intake).strip()]):
+        warn(line)
     total = f"{_count(len(places), 'page')} checked, {_count(len(problems), 'problem')}."
+    if intake.site and (cause := examiner.no_build):
+        total += f" The site was not built: {cause}."
+    if kernel.actor.role is Role.OWNER and any(p.rule in overruling.RULES for p in problems):
+        total += "\nTo set one aside: loopx content overrule FILE --line N"
     emit(problems, "\n".join([*map(str, problems), total]))
     exit_if(problems)
 
@@ -110,6 +135,8 @@ def _add(kernel: Kernel, intake: Intake, places: list[Place], goal: str | None) 
     ids = drafting.add(kernel, intake, places, goal)
     for problem in intake.problems:
         warn(str(problem))
+    if unread := _unread(intake):
+        warn(unread.strip())
     return ids
 
 
@@ -127,16 +154,44 @@ def submit(names: tuple[str, ...], goal: str | None) -> None:
     kernel = content_kernel()
     goal = goal_of(kernel.state(), goal)
     items, unreadable = _to_submit(kernel, names, goal)
-    examiner = cache(lambda goal: drafting.Examiner(kernel, goal))
+    examined = _examined(kernel, items, goal)
 
     def ask(item: Revision) -> None:
-        item = drafting.refreshed(kernel, item.id)
-        if item.state in (ItemState.DRAFT, ItemState.SKIPPED):
-            own = goal or item.goal
-            drafting.submit(kernel, item, examiner(own).problems(item), own)
+        if isinstance(found := examined.get(item.id), LoopXError):
+            raise found
+        if found:
+            item = revisions.require(kernel.state(), item.id)
+            if item.content.hash != found.parcel.content_hash:
+                raise LoopXError("it was edited just now; submit it again")
+            drafting.submit(kernel, item, found, goal or item.goal)
 
     for_each(kernel, items, ask, "" if unreadable else "There is no draft to submit.")
     exit_if(unreadable)
+
+
+def _examined(
+    kernel: Kernel, items: Sequence[Revision], goal: str | None
+) -> dict[str, Examination | LoopXError]:
+    """Those that need a gate: drafts, and pages whose place on the site changed since theirs."""
+    found: dict[str, Examination | LoopXError] = {}
+    for own in dict.fromkeys(goal or item.goal for item in items):
+        examiner, cases = drafting.examiner(kernel, own), []
+        for item in (item for item in items if (goal or item.goal) == own):
+            try:
+                item = drafting.refreshed(kernel, item.id)
+                case = examiner.case_of(item)
+            except StoreFault:
+                raise
+            except LoopXError as error:
+                found[item.id] = error
+                continue
+            stale = (
+                item.state not in OUT and case.parcel.plan != item.plan and not item.delivery.unsure
+            )
+            if stale or item.state in (ItemState.DRAFT, ItemState.SKIPPED):
+                cases.append(case)
+        found |= examiner.examine(cases)
+    return found
 
 
 def _to_submit(
@@ -146,6 +201,8 @@ def _to_submit(
     intake = Intake(state, drafting.base_of(state), goal)
     places = intake.places(path for name in names if (path := Path(name)).exists())
     # An agent's revision may be ahead of the file, and `refreshed` can tell.
+    if names and state.actor.role is not Role.AGENT:
+        intake.look_again(kernel)
     _add(kernel, intake, [p for p in places if not p.known or p.known.origin.from_file], goal)
     unread = {problem.file for problem in intake.problems}
     readable = [name for name in names if intake.id_of(Path(name)) not in unread]

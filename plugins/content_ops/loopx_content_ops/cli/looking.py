@@ -1,6 +1,7 @@
 """The commands that only read."""
 
 import re
+from pathlib import Path
 
 import click
 
@@ -15,11 +16,12 @@ from loopx_core import (
     json_option,
     table,
     unstructure,
+    write_atomically,
 )
 
-from .. import review, revisions, schedule
-from ..revisions import ItemState, Revision
-from .selection import content_kernel, goal_of, row, rows_text, select
+from .. import drafting, gate, revisions, schedule
+from ..revisions import OUT, ItemState, Revision
+from .selection import content_kernel, goal_of, one, row, rows_text, select
 
 _UNFINISHED = (ItemState.DRAFT, ItemState.REVIEW_READY, ItemState.APPROVED, ItemState.PUBLISHED)
 
@@ -58,10 +60,8 @@ def list_(names: tuple[str, ...], only: str | None, goal: str | None, all: bool)
 def _revisions(state: State, name: str) -> tuple[list[Revision], Revision]:
     """All of an item's revisions, and the one that `ITEM` or `ITEM@N` names."""
     numbered = re.fullmatch(r"(.+)@(\d{1,9})", name)
-    items = select(state, [numbered[1] if numbered else name])
-    if len(items) != 1:
-        raise LoopXError(f"{name} holds {len(items):,} items. Name one.")
-    every = [*revisions.superseded(state, items[0].id), *items]
+    item = one(state, numbered[1] if numbered else name)
+    every = [*revisions.superseded(state, item.id), item]
     return every, _numbered(every, int(numbered[2])) if numbered else every[-1]
 
 
@@ -105,7 +105,7 @@ def show(name: str) -> None:
     facts = [
         ("Item", f"{item.id}@{item.number}"),
         ("State", f"{item.state} ({summary.detail})" if summary.detail else item.state),
-        ("Goes out as", ", ".join([item.path, *item.content.files])),
+        ("Goes out as", ", ".join([item.target, *item.content.files])),
         ("Hash", item.content.hash),
     ]
     writers = [(f"@{r.number}", r.state, schedule.shown(r.origin.at), _writer(r)) for r in every]
@@ -136,17 +136,35 @@ def _writer(revision: Revision) -> str:
 
 @click.command()
 @click.argument("name", metavar="ITEM[@N]")
-@click.option("--from", "since", type=int, metavar="N", help="Default: the revision before.")
+@click.option(
+    "--from", "since", type=int, metavar="N", help="Default: the revision before, or the live page."
+)
+@click.option("--live", is_flag=True, help="From the page that the site has now.")
 @json_option
-def diff(name: str, since: int | None) -> None:
+def diff(name: str, since: int | None, live: bool) -> None:
     """Show what a revision changed, in its text and its files.
 
     \b
     Example:
       loopx content diff launch --from 1
     """
-    state = content_kernel().state()
+    kernel = content_kernel()
+    state = kernel.state()
     every, new = _revisions(state, name)
+    if live and since is not None:
+        raise click.UsageError("Give --from or --live, not both.")
+    if live or (since is None and new.number == 1 and new.state not in OUT):
+        examiner = drafting.examiner(kernel, new.goal, fetch=live)
+        parcel, site = examiner.case_of(new).parcel, examiner.site
+        if site and (present := parcel.plan.present):
+            changes = gate.diff(
+                site.text(present), "" if parcel.gone else parcel.text, present, parcel.path
+            )
+            data = {"id": new.id, "from": 0, "to": new.number, "diff": changes, "files": []}
+            emit(data, changes or "They are the same.")
+            return
+        if live:
+            since = new.live.number if new.live and not site else 0
     since = new.number - 1 if since is None else since
     old = _numbered(every, since) if since else None
     before, after = old.content.files if old else {}, new.content.files
@@ -156,8 +174,37 @@ def diff(name: str, since: int | None) -> None:
         if before.get(path) != after.get(path)
     }
     names = (f"{new.id}@{since}", f"{new.id}@{new.number}")
-    changes = review.diff(_text(state, old) if old else "", _text(state, new), *names)
+    changes = gate.diff(_text(state, old) if old else "", _text(state, new), *names)
     lines = [changes, *(f"File {what}: {path}" for path, what in files.items())]
     listed = [{"path": path, "change": what} for path, what in files.items()]
     data = {"id": new.id, "from": since, "to": new.number, "diff": changes, "files": listed}
     emit(data, "\n".join(filter(None, lines)) or "They are the same.")
+
+
+@click.command()
+@click.argument("name", metavar="ITEM[@N]")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Default: a file in LoopX's home.",
+)
+@json_option
+def preview(name: str, output: Path | None) -> None:
+    """Write a revision as readers will see it, to one HTML file that runs no script.
+
+    \b
+    Example:
+      loopx content preview launch -o /tmp/launch.html
+    """
+    kernel = content_kernel()
+    state = kernel.state()
+    _, item = _revisions(state, name)
+    examiner = drafting.examiner(kernel, item.goal)
+    file = output or state.data_dir / state.project.id / "preview.html"
+    page = examiner.preview(examiner.case_of(item))
+    try:
+        write_atomically(file, page)
+    except OSError as error:
+        raise LoopXError(f"Cannot write {file}: {error.strerror}.") from None
+    emit({"file": str(file)}, f"Open {file.resolve().as_uri()}")

@@ -24,6 +24,7 @@ from loopx_core import (
 
 from .. import revisions, views
 from ..drafting import base_of
+from ..habits.api import stem_of
 from ..intake import Intake
 from ..revisions import ItemState, Revision
 from ..settings import NAME
@@ -68,8 +69,18 @@ def select(
     return list(chosen.values())
 
 
-def _file_names(item: Revision) -> tuple[str, str]:
-    return Path(item.path).name, Path(item.path).stem
+def one(state: State, name: str) -> Revision:
+    items = select(state, [name])
+    if len(items) != 1:
+        raise LoopXError(f"{name} holds {len(items):,} items. Name one.")
+    return items[0]
+
+
+def _file_names(item: Revision) -> set[str]:
+    paths = (item.path, item.target, item.live_target or item.path)
+    return {
+        name for path in paths for name in (path, Path(path).name, Path(path).stem, stem_of(path))
+    }
 
 
 @attrs.frozen(kw_only=True)
@@ -97,7 +108,7 @@ def row(item: Revision, now: float, error: str = "") -> Row:
         revision=item.number,
         state=item.state,
         title=item.content.title,
-        path=item.path,
+        path=item.target,
         content_hash=item.content.hash,
         goal=item.goal,
         turn=item.origin.turn or None,

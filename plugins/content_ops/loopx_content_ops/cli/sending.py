@@ -4,11 +4,11 @@ import click
 
 from loopx_core import Kernel, LoopXError, State, emit, json_option
 
-from .. import revisions, schedule
+from .. import revisions, schedule, views
 from ..drafting import saved_since
 from ..observations import Scheduled
 from ..publishing import Courier, Options
-from ..revisions import OUT, ItemState, Revision
+from ..revisions import OUT, Action, ItemState, Revision
 from ..settings import settings_for
 from ..transitions import unsendable
 from .selection import content_kernel, exit_if, for_each, row, select
@@ -57,6 +57,8 @@ def publish(names: tuple[str, ...], at: str | None, dry_run: bool, **choices: bo
         if due is None or due <= state.now:
             _require_whole(courier.publish(item.id, options))
 
+    if due is None:
+        courier.prepare(item for item in items if options.again or item.state is ItemState.APPROVED)
     for_each(kernel, items, send, "No approved page waits.")
 
 
@@ -71,6 +73,8 @@ def _rehearse(kernel: Kernel, items: list[Revision], due: float | None, options:
         target, when = settings_for(state, item.goal).target, due or item.publish_at or 0
         cause = _obstacle(state, item) or ("" if target else "no target is set")
         plan = f"would send {', '.join(item.digests(item.content))} to {target}"
+        if item.content.action is Action.UNPUBLISH:
+            plan = f"would take {item.target} off {target}"
         if when > state.now:
             plan += f" at {schedule.shown(when)}"
         if item.state in OUT and not options.again:
@@ -109,6 +113,8 @@ def verify(names: tuple[str, ...]) -> None:
         seen = courier.verify(item.id)
         if seen.live and seen.live.doubts:
             raise LoopXError(", ".join(seen.live.doubts))
+        if seen.live and (seen.live.pull or seen.live.unserved):
+            raise LoopXError(views.detail(seen, state.now))
         if seen.state is ItemState.PUBLISHED:
             raise LoopXError("it cannot be read back; set content_ops.read_command or .read_url")
 

@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from loopx_core import State
+from loopx_core import Kernel, LoopXError, State
 
-from ..settings import ContentSettings, plain_folder
+from ..settings import settings_for
 from .base import Publisher
 
 
-def publisher_for(state: State, settings: ContentSettings) -> Publisher | None:
+def publisher_for(state: State, goal: str | None, kernel: Kernel | None = None) -> Publisher | None:
     """None if no target is set, or if it needs a checkout and this machine has none."""
+    settings, own = settings_for(state, goal), state.data_dir / state.project.id
     if settings.webhook:
         from .webhook import WebhookPublisher
 
@@ -19,18 +20,22 @@ def publisher_for(state: State, settings: ContentSettings) -> Publisher | None:
     if settings.command:
         from .command import CommandPublisher
 
-        log = state.data_dir / state.project.id / "command.log"
-        return CommandPublisher(settings, state.root, log)
+        return CommandPublisher(settings, state.root, own / "command.log")
+    if settings.pull_request:
+        try:
+            from .pull_request import PullRequestPublisher
+        except ImportError:
+            raise LoopXError(
+                "content_ops.pull_request needs the plugin github. Install it."
+            ) from None
+        return PullRequestPublisher(state.root, settings, kernel, goal)
     if settings.branch:
         from .branch import BranchPublisher
 
         repository = state.root / Path(settings.repository).expanduser()
-        folder = plain_folder(settings.folder)
-        return BranchPublisher(
-            repository, settings.branch, folder, settings.remote, settings.timeout
-        )
+        return BranchPublisher(repository, settings.branch, settings.remote, settings)
     if settings.folder:
         from .folder import FolderPublisher
 
-        return FolderPublisher(state.root, settings.folder)
+        return FolderPublisher(state.root, settings, own / "journal")
     return None

@@ -11,14 +11,15 @@ from typing import IO
 
 from loopx_core import LoopXError, digest_of, redact, spawn, write_atomically
 
+from ..parcels import NotSentError, Parcel
 from ..settings import ContentSettings
 from ..trees import MAX_FILE_BYTES
-from .base import Found, NotSentError, Parcel
+from .base import Found, Publisher, Receipt
 
 _COULD_NOT_START = (126, 127)
 
 
-class CommandPublisher:
+class CommandPublisher(Publisher):
     """`log` is a file of this project's own, for the command's stderr."""
 
     local = False
@@ -27,17 +28,16 @@ class CommandPublisher:
         self._settings, self._cwd, self._log = settings, cwd, log
         self.repeatable = settings.idempotent
 
-    def site(self) -> None:
-        return None
-
-    def publish(self, parcel: Parcel) -> str:
+    def publish(self, parcel: Parcel) -> Receipt:
         with tempfile.TemporaryDirectory(prefix="loopx-content-") as folder:
             for path, data in parcel.contents.items():
                 write_atomically(Path(folder, path), data, durable=False)
             page = str(Path(folder, parcel.path))
             facts = {"DIR": folder, "FILE": page, "PATH": parcel.path, "SLUG": parcel.slug}
             facts |= {"TITLE": parcel.title, "HASH": parcel.content_hash, "ID": parcel.key}
-            return _last_line(self._run(self._settings.command, facts, page)) or parcel.path
+            return Receipt(
+                _last_line(self._run(self._settings.command, facts, page)) or parcel.path
+            )
 
     def read_back(self, paths: Sequence[str], slug: str) -> Found | None:
         if not (command := self._settings.read_command):

@@ -11,25 +11,23 @@ from urllib.parse import quote
 
 from loopx_core import HTTPUnreachable, LoopXError, digest_of, headline, http_request, redact
 
+from ..parcels import NotSentError, Parcel
 from ..settings import SECRET, ContentSettings
-from .base import Found, NotSentError, Parcel
+from .base import Found, Publisher, Receipt
 
 # Any other 4xx is a refusal. These two may be about a request that is still being handled.
 _UNSURE = (408, 409)
 _GONE = (404, 410)
 
 
-class WebhookPublisher:
+class WebhookPublisher(Publisher):
     local = False
 
     def __init__(self, settings: ContentSettings) -> None:
         self._settings = settings
         self.repeatable = settings.idempotent
 
-    def site(self) -> None:
-        return None
-
-    def publish(self, parcel: Parcel) -> str:
+    def publish(self, parcel: Parcel) -> Receipt:
         url, timeout, body = self._settings.webhook, self._settings.timeout, _body(parcel)
         headers = _headers(parcel.key, body)
         try:
@@ -40,7 +38,7 @@ class WebhookPublisher:
             refused = 400 <= reply.status < 500 and reply.status not in _UNSURE
             cause = f"the webhook answered {reply.status}: {headline(redact(reply.text), 200)}"
             raise (NotSentError if refused else LoopXError)(cause.rstrip(": "))
-        return headline(reply.headers.get("location", ""), 300) or parcel.path
+        return Receipt(headline(reply.headers.get("location", ""), 300) or parcel.path)
 
     def read_back(self, paths: Sequence[str], slug: str) -> Found | None:
         if not (template := self._settings.read_url):
@@ -64,7 +62,11 @@ def _body(parcel: Parcel) -> bytes:
         "title": parcel.title,
         "content_hash": parcel.content_hash,
         "markdown": parcel.text,
-        "files": {path: b64encode(data).decode() for path, data in parcel.files.items()},
+        "files": {
+            path: b64encode(data).decode()
+            for path, data in parcel.contents.items()
+            if path != parcel.path
+        },
     }
     now = datetime.now(UTC).isoformat()
     return json.dumps({"type": "content.publish", "timestamp": now, "data": data}).encode()

@@ -1,0 +1,1 @@
+"""Builds a site with its drafts, and judges what comes out."""
