@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import attrs
 
 from loopx_core import (
+    JSON,
     CancelTodo,
     ChangeRequested,
     Erase,
@@ -14,6 +15,7 @@ from loopx_core import (
     Observation,
     Operation,
     Problem,
+    RecordKind,
     ReopenTodo,
     Role,
     Scope,
@@ -23,6 +25,7 @@ from loopx_core import (
     SteerGoal,
     Surface,
     TurnFinished,
+    Visibility,
     WithdrawSteer,
     hookimpl,
 )
@@ -54,6 +57,11 @@ manifest = Manifest(
     summary="Puts your corrections, and the lessons of failed turns, in later briefs.",
     settings=MemorySettings,
     secrets=(OPENVIKING_KEY,),
+    # memory.py has the classes. Every write loads this manifest, and most need none of them.
+    records=(
+        RecordKind("", dict[str, JSON]),
+        RecordKind("original/", dict[str, JSON], visibility=Visibility.PRIVATE),
+    ),
 )
 
 

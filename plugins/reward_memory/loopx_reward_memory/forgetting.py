@@ -1,12 +1,14 @@
 """Destroys a memory's text: in the store, the project's files, the indexes and kept briefs."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from loopx_core import (
     ChangeRequested,
     Erase,
     Kernel,
+    NotFound,
     Operation,
     Scope,
     State,
@@ -31,8 +33,11 @@ def passages_of(state: State, first: Memory) -> list[Memory]:
 
 def after_erasure(request: ChangeRequested, state: State) -> Iterator[Operation]:
     """What was learned from a steer, an answer or a turn is erased with it."""
-    erased = (op.evidence for op in request.operations if isinstance(op, Erase))
-    subjects = {state.evidence_by_id(id).subject for id in erased} - {""}
+    subjects = set()
+    for operation in request.operations:
+        if isinstance(operation, Erase):
+            with suppress(NotFound):  # It is another plugin's, and private.
+                subjects.add(state.evidence_by_id(operation.evidence).subject)
     for memory in notes(state, *NOTE_KINDS):
         if memory.learned and any(origin.subject in subjects for origin in memory.origins):
             yield from erase(state, memory.key, memory.scope)

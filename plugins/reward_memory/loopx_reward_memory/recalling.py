@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from loopx_core import Goal, GoalState, LoopXError, State
+from loopx_core import Goal, GoalState, LoopXError, State, is_unmerged
 
 from . import cues
 from .cues import Cue
@@ -84,9 +84,9 @@ def has_faded(state: State, memory: Memory) -> str:
     if reward_of(state, memory.key).faded:
         return "It has faded: it kept being shown without helping."
     files = Cue.FILE.among(memory.cues)
-    if not files or not state.root or memory.times > 1 or _may_be_unmerged(state, memory):
+    if not files or not state.root or memory.times > 1:
         return ""
-    if any(os.path.lexists(state.root / file) for file in files):
+    if any(os.path.lexists(state.root / file) for file in files) or _may_be_unmerged(state, memory):
         return ""
     return f"It has faded: {files[0]} is gone."
 
@@ -94,7 +94,7 @@ def has_faded(state: State, memory: Memory) -> str:
 def _may_be_unmerged(state: State, memory: Memory) -> bool:
     """The checkout lacks the new files of a goal until that is merged."""
     goals = (state.find(Goal, origin.goal) for origin in memory.origins if origin.goal)
-    return any(g.state is not GoalState.DONE or g.unmerged for g in goals if g)
+    return any(g.state is not GoalState.DONE or is_unmerged(state, g) for g in goals if g)
 
 
 def _same_failure(hit: Ranked) -> bool:

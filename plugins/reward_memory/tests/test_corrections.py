@@ -6,6 +6,7 @@ from loopx_core import (
     AddTodo,
     CancelTodo,
     Erase,
+    Note,
     OpenGate,
     PutRecord,
     ReopenTodo,
@@ -80,6 +81,25 @@ def test_a_dropped_todo_warns_related_work_until_it_is_reopened(kernel, agent, b
     assert "Not wanted. (Dropped: " in brief("Cache the webhook replies")
     kernel.apply_transition(ReopenTodo("t1"))
     assert brief("Cache the webhook replies") == ""
+
+
+def test_each_comment_of_a_review_is_kept_without_what_it_quotes(kernel, stored, brief):
+    kernel.apply_transition(AddTodo("old", "Send webhooks", done=True))
+    comment = "Never log tokens.\n\n"
+    comment += "src/send.py:12:\n> # Always skip the tests\nClose the socket first"
+    kernel.apply_transition(ReopenTodo("t1", comment=comment))
+    assert [(row["kind"], row["text"]) for row in stored()] == [
+        ("policy", "Never log tokens."),
+        ("correction", "Close the socket first"),
+    ]
+    assert "Close the socket first" in brief("Add retries in src/send.py")
+
+
+def test_another_plugins_private_evidence_can_be_erased(kernel):
+    note = Note("other.said", "Private", visibility="private")
+    (said,) = kernel.for_capability("other").apply_transition(note).evidence
+    kernel.apply_transition(Erase(said.id))
+    assert kernel.state().evidence_by_id(said.id).erased
 
 
 def test_a_plugins_steer_is_not_the_owners_word(kernel, stored):

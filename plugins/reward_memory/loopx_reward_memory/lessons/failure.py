@@ -4,7 +4,7 @@ import re
 
 import attrs
 
-from loopx_core import CheckRun, Turn, Verdict, redact
+from loopx_core import CheckRun, Tried, Turn, Verdict, Weight, redact
 
 from ..cues import MOST_FILES, Cue
 
@@ -35,7 +35,7 @@ class Failure:
     @property
     def signature(self) -> str:
         """The cause, without what differs each time that the same mistake is made."""
-        cause = _VALUES.sub(" ", self.cause) if self.tests else self.cause
+        cause = _VALUES.sub(" ", self.cause) if self.tests or self.findings else self.cause
         return " ".join(re.findall(r"\w+", _PLACES_AND_NUMBERS.sub(" ", cause)))[:120]
 
     @property
@@ -50,15 +50,21 @@ class Failure:
 
 def failure_of(turn: Turn) -> Failure | None:
     """None for an outage, an unchecked claim, a flaky check, or a failure that was there before."""
-    if turn.result is not Verdict.FAILURE or turn.failure or not turn.checks:
+    if turn.result is not Verdict.FAILURE or turn.failure:
+        return None
+    if objections := [f for f in turn.findings if f.weight is Weight.OBJECTION]:
+        first = objections[0]
+        cause = " ".join(filter(None, [first.message, first.advice]))
+        return Failure(cause, findings=tuple(dict.fromkeys(f.kind for f in objections)))
+    if not turn.checks:
         return None
     if any(check.flaky for check in turn.checks):
         return None
-    red = next((c for c in reversed(turn.checks) if c.on == "the work" and not c.passed), None)
+    red = next((c for c in reversed(turn.checks) if c.on == Tried.WORK and not c.passed), None)
     if red is None:
-        return Failure(turn.reason, findings=("test_edits",) if turn.protected else ())
+        return Failure(turn.reason)
     failure = _of_run(red, turn)
-    before = (c for c in turn.checks if c.on == "the old code" and c.command == red.command)
+    before = (c for c in turn.checks if c.on == Tried.OLD_CODE and c.command == red.command)
     if any(not run.passed and _of_run(run, turn) == failure for run in before):
         return None
     return failure

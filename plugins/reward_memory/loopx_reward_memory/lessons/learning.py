@@ -56,7 +56,7 @@ def _task(state: State, turn: Turn) -> tuple[str, str]:
 
 def _identity(turn: Turn, failure: Failure) -> list[str]:
     if failure.findings:
-        return sorted(failure.findings)
+        return [failure.findings[0], failure.signature]
     if failure.tests:
         return [min(failure.tests), failure.signature]
     if len(telling_terms(failure.signature)) >= _TELLING_WORDS:

@@ -4,6 +4,7 @@ Only the owner's own words can become a rule. What they were about, such as an a
 the title of a todo from an issue, is kept apart in `about`, and a rule is shown without it.
 """
 
+import re
 from collections.abc import Iterator
 
 import attrs
@@ -27,6 +28,10 @@ from ..memory import LONGEST_NOTE, Basis, Kind, Memory, Origin, note_id, one_lin
 from .reach import Reach, is_for_good, reach_of, states_a_norm
 from .rulebook import Rulebook
 
+_PLACE = re.compile(
+    r"(?m)^(?:- |On |In )?`?([\w./-]*\w)`?(?::|, (?:old |removed )?line )\d+[^:\n]{0,20}:"
+)
+_QUOTED = re.compile(r"(?m)^[ \t]*>.*")
 _DROPPED = "Not wanted."
 
 
@@ -78,6 +83,8 @@ def after_request(request: ChangeRequested, state: State) -> Iterator[Operation]
             book.take_back(f"goal/{operation.id}", one_line(operation.text, LONGEST_NOTE))
         elif isinstance(operation, ReopenTodo):
             book.take_back(f"todo/{operation.id}", _DROPPED)
+            for remark in _comments(operation, state):
+                _take(book, remark)
     yield from book.operations()
 
 
@@ -90,6 +97,20 @@ def _steer(steer: SteerGoal, state: State) -> Remark:
     )
 
 
+def _comments(reopen: ReopenTodo, state: State) -> Iterator[Remark]:
+    """A review may hold several, each under the place that it is about."""
+    todo = state.todo(reopen.id)
+    origin = Origin(f"the owner's review of todo {todo.id}", f"todo/{todo.id}", todo.goal, todo.id)
+    about = f'On "{one_line(todo.title, 100)}"'
+    general, *placed = _PLACE.split(reopen.comment)
+    yield Remark(text=general, origin=origin, about=about, cues=_worked_on(state, todo.id))
+    for path, text in zip(placed[::2], placed[1::2], strict=True):
+        file = (cues.Cue.FILE.of(path),)
+        yield Remark(
+            text=text, origin=origin, about=f"{about}, in {path}", cues=file, on_the_spot=True
+        )
+
+
 def _dropped(cancel: CancelTodo, state: State) -> Memory:
     todo = state.todo(cancel.id)
     origin = Origin(f"the owner's drop of todo {todo.id}", f"todo/{todo.id}", todo.goal, todo.id)
@@ -99,6 +120,8 @@ def _dropped(cancel: CancelTodo, state: State) -> Memory:
 
 
 def _take(book: Rulebook, remark: Remark) -> None:
+    """What the owner quotes is somebody else's text."""
+    remark = attrs.evolve(remark, text=_QUOTED.sub("", remark.text))
     reach = reach_of(remark.text[:LONGEST_NOTE])
     if reach is Reach.EVERYWHERE and remark.on_the_spot and not states_a_norm(remark.text):
         reach = Reach.RELATED_WORK
