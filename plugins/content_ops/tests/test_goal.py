@@ -161,6 +161,7 @@ def test_an_agents_lfs_image_goes_out_as_the_image(owner, program):
     attributes = "*.png filter=lfs diff=lfs merge=lfs -text\n"
     owner.project.commit({".gitattributes": attributes, "site/index.md": "# Welcome\n"})
     start(owner, WRITER, check="true", max_turns=1)
+    assert (turn := owner.kernel.state().turn("turn-1")).landed, turn.reason
     owner.answer("version-2")
     owner("publish")
     assert (owner.root / "site/img/chart.png").read_bytes() == PNG

@@ -21,7 +21,7 @@ def approve(owner, workspace, page):
     (gate,) = owner.kernel.state().gates(state="open")
     page.goto(workspace.url(f"/p/{owner.kernel.project_id}/gates/{gate.id}"), timeout=240_000)
     preview = page.frame_locator("iframe")
-    assert preview.get_by_alt_text("A chart").bounding_box()["height"] == pytest.approx(1, abs=0.1)
+    assert preview.get_by_alt_text("A chart").evaluate("image => image.naturalWidth") == 1
     shown = page.get_by_role("main").inner_text(), preview.locator("body").inner_text()
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_role("complementary", name="The answer")).to_contain_text("Approved")

@@ -119,9 +119,9 @@ class _Packer:
             )
 
         def inlined(found: re.Match[str]) -> str:
-            old_font = re.search(r"\.(eot|ttf)\b", found[1])
-            packed = "" if old_font or found[1].startswith("data:") else self._data(file, found[1])
-            return f'url("{packed}")' if packed else found[0]
+            if found[1].startswith(("data:", "#")):
+                return found[0]
+            return f'url("{self._data(file, found[1]) or "data:,"}")'
 
         return _CSS_URL.sub(inlined, _CSS_IMPORT.sub(imported, css.removeprefix("\ufeff")))
 
