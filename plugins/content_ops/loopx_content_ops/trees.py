@@ -182,7 +182,15 @@ class Commit:
     def _check_out(self, folder: Path, *which: str) -> None:
         """Through the filters that the commit's own attributes name. No index is touched."""
         with tempfile.TemporaryDirectory() as scratch:
-            options = (*self._options, "--work-tree", folder, "-c", "core.sparseCheckout=false")
+            options: tuple[str | Path, ...] = (
+                *self._options,
+                "--work-tree",
+                folder,
+                "-c",
+                "core.sparseCheckout=false",
+            )
+            if shutil.which("git-lfs"):  # LoopX's own repository of snapshots sets no filter.
+                options += ("-c", "filter.lfs.smudge=git-lfs smudge -- %f")
             run = partial(git, *options, cwd=folder, env={"GIT_INDEX_FILE": f"{scratch}/index"})
             run("read-tree", self._commit)
             run("checkout-index", *which)

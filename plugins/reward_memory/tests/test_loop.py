@@ -183,6 +183,24 @@ def test_a_mistake_that_is_made_again_is_one_lesson_with_more_weight(project, ke
     assert [lesson["id"] in project.brief(turn.id) for turn in (first, second)] == [False, True]
 
 
+def test_a_test_that_was_red_before_the_work_blames_no_one(project, kernel, work):
+    project.commit({"test_old.py": "def test_network():\n    assert not 'down'\n"})
+    id = remember(kernel, "Invoice dates are tricky")
+    work("g", "Parse invoice dates", "write('dates.py', str(turn))", PYTEST, max_turns=1)
+    assert ([lesson["id"] for lesson in lessons(kernel)], rewards(kernel)) == ([id], {})
+
+
+def test_a_red_test_that_the_work_turns_green_leaves_a_lesson(project, kernel, work):
+    test = "import dates\n\ndef test_day():\n    assert dates.day('31/1') == 31\n"
+    project.commit({"dates.py": "def day(text):\n    return 0\n", "test_dates.py": test})
+    code = 'def day(text):\n    return int(text.split("/")[%d])\n'
+    agent = f"write('dates.py', {code!r} % (2 - turn))"
+    assert len(work("g", "Read the day", agent, PYTEST)) == 2
+    (lesson,) = lessons(kernel)
+    assert "test_dates.py::test_day: " in lesson["text"]
+    assert "It passed after" in lesson["text"]
+
+
 def test_a_lesson_that_keeps_being_shown_for_nothing_fades(project, kernel, brief):
     project.commit({"dates.py": ""})
     id = remember(kernel, "Invoice parsing in dates.py is day first")

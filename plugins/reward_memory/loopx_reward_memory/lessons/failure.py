@@ -1,10 +1,10 @@
-"""Why a turn's work was sent back, as far as the work is to blame. Pure."""
+"""Why a turn's work was sent back. Pure."""
 
 import re
 
 import attrs
 
-from loopx_core import CheckRun, Tried, Turn, Verdict, Weight, redact
+from loopx_core import Tried, Turn, Verdict, Weight, redact
 
 from ..cues import MOST_FILES, Cue
 
@@ -20,17 +20,20 @@ _CAUSES = (
 )
 _PLACES_AND_NUMBERS = re.compile(r"\S*[/\\]\S*|\S+:\d+(:\d+)?:?|0x\w+|\b\d[\d.]*")
 _VALUES = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\[.*\]|\{.*\}|\(.*\)|\w+[_.]\w[\w.]*""")
-_FAILED_TEST = re.compile(r"(?m)^(?:FAILED|ERROR) ([^\s\[]+::[^\s\[]+)")
 
 
 @attrs.frozen
 class Failure:
-    """`tests` failed in `command`, or the work passed and was sent back for `findings`."""
+    """`tests` failed in `command`, or the work passed and was sent back for `findings`.
+
+    One that is not `new` was there before the work, which is then not to blame for it.
+    """
 
     cause: str
     command: str = ""
     tests: tuple[str, ...] = ()
     findings: tuple[str, ...] = ()
+    new: bool = True
 
     @property
     def signature(self) -> str:
@@ -49,30 +52,26 @@ class Failure:
 
 
 def failure_of(turn: Turn) -> Failure | None:
-    """None for an outage, an unchecked claim, a flaky check, or a failure that was there before."""
+    """None for an outage, an unchecked claim, or a check that failed only by chance."""
     if turn.result is not Verdict.FAILURE or turn.failure:
         return None
     if objections := [f for f in turn.findings if f.weight is Weight.OBJECTION]:
         first = objections[0]
         cause = " ".join(filter(None, [first.message, first.advice]))
         return Failure(cause, findings=tuple(dict.fromkeys(f.kind for f in objections)))
-    if not turn.checks:
-        return None
-    if any(check.flaky for check in turn.checks):
-        return None
     red = next((c for c in reversed(turn.checks) if c.on == Tried.WORK and not c.passed), None)
+    if red and turn.tests and (failing := turn.tests.broken or turn.tests.still_failing):
+        cause = " ".join(failing[0].message.split("\n")[:1]) or cause_in(failing[0].output)
+        names = tuple(dict.fromkeys(test.name.partition("[")[0] for test in failing))
+        return Failure(cause or turn.reason, red.command, names, new=bool(turn.tests.broken))
+    if not turn.checks or any(c.flaky for c in turn.checks) or (turn.tests and turn.tests.flaky):
+        return None
     if red is None:
         return Failure(turn.reason)
-    failure = _of_run(red, turn)
+    cause = cause_in(red.tail)
     before = (c for c in turn.checks if c.on == Tried.OLD_CODE and c.command == red.command)
-    if any(not run.passed and _of_run(run, turn) == failure for run in before):
-        return None
-    return failure
-
-
-def _of_run(run: CheckRun, turn: Turn) -> Failure:
-    tests = tuple(dict.fromkeys(_FAILED_TEST.findall(run.tail)))
-    return Failure(cause_in(run.tail) or turn.reason, run.command, tests)
+    known = any(not run.passed and cause_in(run.tail) == cause for run in before)
+    return Failure(cause or turn.reason, red.command, new=not known)
 
 
 def cause_in(output: str) -> str:

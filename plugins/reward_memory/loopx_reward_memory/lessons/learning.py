@@ -25,7 +25,7 @@ def after_turn(turn: Turn, state: State) -> Iterator[Operation]:
     if turn.proof in (Proof.PROVEN, Proof.CHECKED):
         yield from _rewards(state, turn, None)
         yield from _add_remedies(state, turn)
-    elif failure := failure_of(turn):
+    elif (failure := failure_of(turn)) and failure.new:
         lesson = lesson_of(*_task(state, turn), turn, failure)
         yield from _rewards(state, turn, lesson)
         yield from _learn(state, lesson, turn)
@@ -68,6 +68,8 @@ def _breadth(title: str, failure: Failure) -> list[str]:
     """A failure that has nothing to do with the task, as a linter's, may meet any other task."""
     if failure.findings:
         return [cues.ANY_WORK]
+    if not failure.new:
+        return []
     about = " ".join(failure.tests[:3]) or failure.signature
     specific = telling_terms(about).keys() & telling_terms(title).keys()
     return [] if specific else cues.of_check(failure.command)
@@ -116,16 +118,27 @@ def _learn(state: State, lesson: Memory, turn: Turn) -> Iterator[Operation]:
 
 
 def _add_remedies(state: State, turn: Turn) -> Iterator[Operation]:
+    """A test that was red from the start teaches only now, if this work has turned it green."""
+    fixed = {test.name.partition("[")[0] for test in turn.tests.fixed} if turn.tests else set()
     mended = {}
     for failed in reversed(state.turns(todo=turn.todo, limit=_EARLIER_TURNS)):
-        if failure := failure_of(failed):
-            lesson = lesson_of(*_task(state, turn), failed, failure, mended_by=turn)
-            mended[lesson.key] = lesson
-    for key, lesson in mended.items():
+        if (failure := failure_of(failed)) is None:
+            continue
+        if not failure.new:
+            # The failure's cause is that of its first test, which may have stayed red.
+            if not fixed.intersection(failure.tests[:1]):
+                continue
+            failure = attrs.evolve(failure, tests=tuple(t for t in failure.tests if t in fixed))
+        lesson = lesson_of(*_task(state, turn), failed, failure, mended_by=turn)
+        mended[lesson.key] = lesson, failure.new
+    for key, (lesson, was_stored) in mended.items():
+        old = load(state, key)
         # What the owner has forgotten stays forgotten, and what they have reworded stays theirs.
-        if (old := load(state, key)) and old.basis is Basis.CHECK:
+        if old and old.basis is Basis.CHECK:
             known = tuple(dict.fromkeys([*old.cues, *lesson.cues]))
             yield from _keep(state, attrs.evolve(old, text=lesson.text, cues=known), turn)
+        elif not (old or was_stored):
+            yield from _keep(state, lesson, turn)
 
 
 def _rewards(state: State, turn: Turn, mistake: Memory | None) -> Iterator[Operation]:
