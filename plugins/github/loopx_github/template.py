@@ -44,7 +44,10 @@ def pull_body(repo: Path, commit: str, body: Body) -> str:
 
     Each part goes under the heading that asks for it. No box is ticked: that is a person's word.
     """
-    return clip(redact(_fill(_template(repo, commit), body)), _BODY_BYTES)
+    text = redact(_fill(_template(repo, commit), body))
+    if len(home := str(Path.home())) > 1:  # A traceback or a check would give the owner's name.
+        text = text.replace(f"{home}/", "~/")
+    return clip(text, _BODY_BYTES)
 
 
 def _template(repo: Path, commit: str) -> str:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from loopx_github.api import Body, pull_body
 
@@ -67,3 +69,8 @@ def test_bold_lines_are_headings_and_code_is_not(project):
     text = filled(project, {"pull_request_template.md": form})
     assert "**Related issue**\n\nFixes #4.\n\n**What does this do?**\n\nSUMMARY" in text
     assert text.endswith("## Proof\n\nPROOF\n\nMORE")
+
+
+def test_the_owners_home_folder_is_not_named(project):
+    body = Body(summary=f"It failed in {Path.home()}/shop/cart.py")
+    assert pull_body(project.root, "HEAD", body) == "It failed in ~/shop/cart.py"

@@ -1,36 +1,54 @@
 """A fix's proof and impact in Markdown, for its gate, its pull request and the report."""
 
 import re
+from collections.abc import Iterator
 
 from loopx_github import finding_line
 from loopx_github.markup import clip, code, fenced, inert, prose, some
 
 from loopx_core import Proof, headline, redact
 
-from .fixes import Candidate, Fix, Impact
+from .fixes import Candidate, Fix, Impact, Reproduction
 
 _SHOWN = 10
 
 
 def proof_text(candidate: Candidate) -> str:
     """Say what LoopX itself saw, and no more."""
-    findings = "\n".join(map(finding_line, candidate.findings))
-    return "\n\n".join(filter(None, [_proof(candidate), findings and f"Findings:\n\n{findings}"]))
+    parts = [_verdict(candidate)]
+    if seen := candidate.reproduction:
+        parts += _failures(seen)
+    if failing := candidate.still_failing:
+        parts.append(f"These failed before the fix, and still do: {some(failing, _SHOWN)}.")
+    if edited := candidate.edited_tests:
+        parts.append(f"It passes only with its changes to existing tests, in {some(edited, _SHOWN)}.")
+    if findings := candidate.findings:
+        parts.append("Findings:\n\n" + "\n".join(map(finding_line, findings)))
+    return "\n\n".join(parts)
 
 
-def _proof(candidate: Candidate) -> str:
+def _verdict(candidate: Candidate) -> str:
     proof, seen = candidate.proof, candidate.reproduction
     if proof is Proof.CLAIMED:
         return "Not proven: no passing check covers this change."
+    if seen and seen.doubt:
+        return f"Checked: a test fails without this change, but {seen.doubt}."
     if proof is Proof.CHECKED or not seen:
         return "Checked: LoopX saw the check pass with this change, but no new test proves it."
-    ending = f"\n\nThe failure ended with:\n\n{fenced(clip(seen.tail[-2000:], 4000))}"
+    what = some(seen.tests, _SHOWN) or "it"
+    when = "already" if seen.red_already else f"with the tests in {some(seen.files, _SHOWN)}"
     return (
         f"Proven. LoopX ran {code(seen.check)} itself:\n\n"
-        f"1. It passed on the base commit, {candidate.parent[:10]}.\n"
-        f"2. It failed once the test was added, in {some(seen.files, _SHOWN)}.\n"
-        "3. It passed with the fix, and the same test."
-    ) + ending * bool(seen.tail.strip())
+        f"1. On the base commit, {candidate.parent[:10]}, {what} failed {when}.\n"
+        "2. With the fix, the same tests pass, and none fails that passed before."
+    )
+
+
+def _failures(seen: Reproduction) -> Iterator[str]:
+    if seen.reported:
+        yield f"The report says:\n\n{fenced(seen.reported)}"
+    if seen.tail.strip():
+        yield f"Without the fix, the test ended with:\n\n{fenced(clip(seen.tail[-2000:], 4000))}"
 
 
 def impact_text(impact: Impact) -> str:

@@ -116,12 +116,14 @@ def _ask(state: State, event: Offered, candidate: Candidate) -> Iterator[Operati
             Attachment("Title", outgoing.title),
             Attachment("Body", outgoing.body, "markdown"),
         ]
+    question = f"Approve {fix.id}, “{headline(fix.title)}”? "
+    if candidate.edited_tests:
+        question += "It needs its changes to existing tests. "
     refusal = "Nothing is committed."
     if fix.goal:
         refusal += " With a comment, the agent revises the fix or its account."
     yield OpenGate(
-        f"Approve {fix.id}, “{headline(fix.title)}”? "
-        f"It is {candidate.proof}, and its risk is {impact.risk}.",
+        f"{question}It is {candidate.proof}, and its risk is {impact.risk}.",
         id=fix.gate,
         kind=NAME,
         goal=fix.goal,

@@ -19,6 +19,8 @@ def sections(state: State, fix: Fix) -> Iterator[Section]:
         yield feedback
     if not (report := REPORTS.get(state, fix.id)):
         return
+    if fix.reproduction and fix.reproduction.tests and state.todo_id != fix.reproducing:
+        yield Section("The frozen tests", some(fix.reproduction.tests))
     text = tidy(report.text)
     context = _context(state, fix, report, text)
     # What does not fit in the brief goes to a file, so the short parts come before the report.
@@ -50,5 +52,5 @@ def _context(state: State, fix: Fix, report: Report, text: str) -> Context | Non
     folder = state.data_dir / state.project.id / f"index-{digest_of(str(repo))[:8]}"
     lead = "\n".join([report.title, *(said[:500] for said in report.corrections)])
     if seen := fix.reproduction:
-        text = f"{seen.tail}\n{text}"
+        return gather_context(repo, commit, folder, lead, f"{seen.tail}\n{text}", seen.executed)
     return gather_context(repo, commit, folder, lead, text)

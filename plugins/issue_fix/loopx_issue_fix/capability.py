@@ -84,6 +84,8 @@ class IssueFix:
             case TurnStarting(todo=str(todo)) if fix := find_fix(state, observation.goal):
                 yield from work.turn_starting(state, fix, state.todo(todo))
                 yield from batches.turn_starting(state, fix, todo)
+            case WorkOffered() if fix := find_fix(state, observation.goal):
+                yield from work.work_offered(state, fix, observation)
             case TurnFinished(turn=turn) if fix := find_fix(state, turn.goal):
                 yield from work.turn_finished(state, fix, turn)
 

@@ -29,6 +29,7 @@ from loopx_core import (
 
 from . import branches, memory
 from .account import title_of
+from .candidates import candidate_of
 from .delivery import Delivery
 from .events import (
     Committed,
@@ -131,21 +132,7 @@ class Steps:
         if not patch.changes:
             self._record(Offered(fix=fix, goal=fix.goal, candidate=None))
             return
-        seen = _proof_of(state, fix)
-        covered = Proof.PROVEN if seen else Proof.CHECKED
-        landed = [
-            t for t in state.turns(goal.id, limit=50) if t.proof and t.todo != fix.reproducing
-        ]
-        candidate = Candidate(
-            parent=parent,
-            tree=tree,
-            impact=assess(self._repo, patch),
-            proof=Proof.CLAIMED if goal.proof is Proof.CLAIMED else covered,
-            reproduction=seen,
-            findings=_findings(state, goal.id),
-            summary=next((turn.summary for turn in landed if turn.summary), ""),
-        )
-        self.offer(candidate, patch.diff.text)
+        self.offer(candidate_of(state, fix, parent, tree, assess(self._repo, patch)), patch.diff.text)
 
     def offer(self, candidate: Candidate, diff: bytes) -> None:
         """Open the candidate's gate, unless that is the one that is open."""
@@ -164,7 +151,8 @@ class Steps:
         fix, candidate = self.fix, self.fix.candidate
         if not (self._settings.approve_low_risk and fix.state is FixState.REVIEW and candidate):
             return
-        if candidate.proof is Proof.PROVEN and candidate.impact.risk is Risk.LOW:
+        plain = candidate.impact.risk is Risk.LOW and not candidate.edited_tests
+        if candidate.proof is Proof.PROVEN and plain:
             answer = f"Proven and of low risk, which {NAME}.approve_low_risk allows."
             approval = ResolveGate(fix.gate, approve=True, answer=answer, digest=candidate.digest)
             self._kernel.acting_as(POLICY).apply_transition(approval)
@@ -241,19 +229,3 @@ class Steps:
         fix = self.fix
         idle = fix.goal and self._kernel.state().goal(fix.goal).state is GoalState.DONE
         return bool(idle) and fix.state in (FixState.PUBLISHED, FixState.REJECTED)
-
-
-def _findings(state: State, goal: str) -> tuple[Finding, ...]:
-    landed = (turn for turn in reversed(state.turns(goal, limit=200)) if turn.landed)
-    return tuple(dict.fromkeys(finding for turn in landed for finding in turn.findings))[:50]
-
-
-def _proof_of(state: State, fix: Fix) -> Reproduction | None:
-    """The reproduction, if the work turned that same check green.
-
-    It vouches for the fix itself, and not for what is added once that is on the branch.
-    """
-    seen = fix.reproduction
-    same_check = seen and seen.check == state.settings(fix.goal).check
-    turned_green = state.tally(fix.goal).proof[Proof.PROVEN]
-    return seen if same_check and turned_green and not fix.tip else None

@@ -73,11 +73,21 @@ class Impact:
 
 @attrs.frozen
 class Reproduction:
-    """The test `files` that made `check` fail on the base commit, and how its output ended."""
+    """The test `files` that made `check` fail on the base commit, and how the failure ended.
+
+    `tests` are those that fail, if the check reports single ones; they may be `red_already`.
+    `reported` is what the report says of the failure, and `doubt` why this may be another one.
+    `executed` are the source files that the tests ran, if that is known.
+    """
 
     files: tuple[str, ...]
     check: str
     tail: str
+    tests: tuple[str, ...] = ()
+    reported: str = ""
+    doubt: str = ""
+    red_already: bool = False
+    executed: tuple[str, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
@@ -92,7 +102,11 @@ class Outgoing:
 
 @attrs.frozen(kw_only=True)
 class Candidate:
-    """What a gate asks about: `tree` as the child of the commit `parent`, and what goes out."""
+    """What a gate asks about: `tree` as the child of the commit `parent`, and what goes out.
+
+    `still_failing` failed before the fix too. `edited_tests` are the files of existing tests
+    without whose changes the check fails.
+    """
 
     parent: str
     tree: str
@@ -101,6 +115,8 @@ class Candidate:
     reproduction: Reproduction | None = None
     summary: str = ""
     findings: tuple[Finding, ...] = ()
+    still_failing: tuple[str, ...] = ()
+    edited_tests: tuple[str, ...] = ()
     outgoing: Outgoing | None = None
 
     @property

@@ -6,7 +6,7 @@ from loopx_github.markup import prose
 
 from loopx_core import Turn, headline
 
-from .fixes import Fix, Reply
+from .fixes import Reply
 from .settings import NAME
 
 MARK = "<!-- loopx fix reply -->"
@@ -56,14 +56,14 @@ def fixed_by(commit: str) -> Reply:
     )
 
 
-def after_trying(fix: Fix, commit: str, said: Said) -> Reply:
+def after_trying(commit: str, said: Said, attempts: tuple[str, ...]) -> Reply:
     if said.already_fixed:
         opening = f"This seems to be fixed already: it does not happen on commit {commit[:10]}."
         ending = "Could you try the latest version, and tell us whether the problem remains?"
     else:
         opening = f"We could not reproduce this on commit {commit[:10]}."
         ending = f"Could you tell us more?\n\n{_list(said.questions or _BASICS)}"
-    tried = f"What was tried:\n\n{_list(fix.tried[-8:])}" if fix.tried else ""
+    tried = f"What was tried:\n\n{_list(attempts[-8:])}" if attempts else ""
     text = "\n\n".join(filter(None, [f"{_THANKS} {opening}", tried, ending]))
     return Reply(text, fixed_already=said.already_fixed)
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from loopx_core import headline
 
+from .reports import Report
+
 _MAX_CHARS = 100_000
 _ERROR = re.compile(
     r"\b((?:[A-Z][A-Za-z]{0,60})?(?:Error|Exception|Warning)|Invalid[A-Z]\w{1,40}|StopIteration"
@@ -49,30 +51,39 @@ class Fit(StrEnum):
 
 
 class Comparison(NamedTuple):
+    """`why` explains a failure that is not the same. A `strong` likeness could hardly be chance."""
+
     fit: Fit
     why: str = ""
+    strong: bool = False
 
 
-def compare(report: str, failure: str, test: str = "", files: Collection[str] = ()) -> Comparison:
+def compare(
+    report: Report, failure: str, test: str, files: Collection[str], *, loaded: bool = True
+) -> Comparison:
     """`failure` is what the runner said of one test, and `test` its name and any new code of it.
 
-    `files` are the test files that were added or changed.
+    `files` are the test files that were added or changed. A test that was not `loaded` never ran.
     """
-    report, failure = report[:_MAX_CHARS], failure[-_MAX_CHARS:]
-    if fault := _own_fault(report, failure, files):
+    text, failure = f"{report.title}\n{report.text}"[:_MAX_CHARS], failure[-_MAX_CHARS:]
+    same_error = bool(_errors(text) & _errors(failure)) or _shares_a_message(text, failure)
+    if fault := _own_fault(text, failure, files):
         return Comparison(Fit.UNSOUND, f"it fails by a fault of its own: {headline(fault, 160)}")
-    reported, raised = _errors(report), _errors(failure)
-    if not (_terms(report) & _terms(f"{test}\n{failure}")):
+    if not (loaded or same_error):
+        return Comparison(Fit.UNSOUND, "it cannot be loaded or compiled.")
+    terms = _terms(f"{test}\n{failure}")
+    if not terms & _terms(text):
         return Comparison(Fit.UNCLEAR, "it has nothing in common with the report")
-    if reported & raised or _shares_a_message(report, failure):
-        return Comparison(Fit.SAME)
-    found = ", ".join(sorted(raised)[:3]) or "no error"
-    if shown := _errors(report, with_message=True):
+    if same_error:
+        return Comparison(Fit.SAME, strong=True)
+    found = ", ".join(sorted(_errors(failure))[:3]) or "no such error"
+    if shown := _errors(text, with_message=True):
         why = f"the report shows {', '.join(sorted(shown)[:3])}, and it fails with {found}"
         return Comparison(Fit.UNCLEAR, why)
-    if raised and not _is_assertion(failure) and not _CRASH.search(report):
+    if _errors(failure) and not _is_assertion(failure) and not _CRASH.search(text):
         return Comparison(Fit.UNCLEAR, f"the report tells of no error, and it fails with {found}")
-    return Comparison(Fit.SAME)
+    title = _terms(report.title)
+    return Comparison(Fit.SAME, strong=len(terms & title) >= max(2, len(title) * 0.6))
 
 
 def symptom(title: str, report: str) -> str:

@@ -52,7 +52,7 @@ def standing(state: State, fix: Fix) -> str:
 
 
 def _unreproduced(fix: Fix) -> str:
-    again = f"To try again, add to the report and start it anew, or: loopx goal resume {fix.id}"
+    again = f"To try again, add to the report or change the check and start it anew, or: loopx goal resume {fix.id}"
     if not fix.reply:
         return f"No test shows the bug. {again}"
     why = "It seems to be fixed already." if fix.reply.fixed_already else "No test shows the bug."
@@ -74,9 +74,9 @@ def last_error(state: State, fix: Fix) -> str:
 def details(fix: Fix) -> list[str]:
     """Paragraphs of Markdown: what was tried, or the proof and the impact."""
     if fix.state is FixState.NOT_REPRODUCED:
-        if fix.reply:
-            return [f"The reply:\n\n{quoted(fix.reply.text)}"]
-        return ["\n".join(["What was tried:", *(f"- {code(line)}" for line in fix.tried)])]
+        tried = "\n".join(["What was tried:", *(f"- {code(line)}" for line in fix.tried)])
+        reply = [f"The reply:\n\n{quoted(fix.reply.text)}"] if fix.reply else []
+        return [tried, *reply] if fix.tried else reply
     return [proof_text(fix.candidate), impact_text(fix.candidate.impact)] if fix.candidate else []
 
 

@@ -1,13 +1,14 @@
 """The agent's part of a fix, as a goal: a test that fails, then a fix that leaves it alone."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 from attrs import evolve
 from loopx_github.markup import inert
 
 from loopx_core import (
+    JSON,
     AddGoal,
     AddTodo,
     EditGoal,
@@ -22,6 +23,7 @@ from loopx_core import (
     Turn,
     WorkOffered,
     headline,
+    unstructure,
 )
 
 from . import replies
@@ -29,21 +31,26 @@ from .approval import withdraw_gate
 from .events import IssueReported
 from .fixes import Fix, FixState, Reply, Reproduction, find_fix, save, step
 from .reports import REPORTS, Report
+from .repository import is_test
+from .reproducing import RED_BEFORE, NoReproduction, reproduction_by
 from .settings import NAME, fix_settings
 
+FROZEN = "frozen_test"
+"""The kind of finding about a reproducing test that was bent to make it pass."""
+
+_OLD_TESTS = "If an existing test expects the buggy behaviour, correct it; the owner will see that."
 _REPRODUCE = f"""\
-Add a test that fails because of the reported bug, and that will pass once it is fixed. Change \
-test files only, and do not fix the bug yet. If you cannot reproduce it, list what you tried \
-under "tried" in your result, with "data": {{"{NAME}": {{"cannot_reproduce": true}}}}. Beside \
-that, give "questions" for the reporter, or "already_fixed": true."""
-_FIX = """\
-Make the new test pass by fixing the cause of the bug, and keep the other tests passing. \
-The new test is frozen. Your summary goes into the pull request."""
+Add a test that fails in the way that the report describes, and that will pass once the bug is \
+fixed. Change test files only, and do not fix the bug yet. {_OLD_TESTS}
+Otherwise, say in your result's "data": {{"{NAME}": {{…}}}} one of:
+- "tests": the names of tests that fail for this bug already, with the outcome "done"
+- "already_fixed": true
+- "cannot_reproduce": true, with "questions" for the reporter, and your attempts under "tried\""""
+_FIX = f"""\
+Fix the cause of the bug, so that the test that reproduces it passes as it is: that test is frozen. \
+Keep the other tests passing; those that failed before may go on failing. {_OLD_TESTS} \
+Your summary goes into the pull request."""
 _CHANGELOG = "Fixes in this repository come with an entry in"
-RED_BEFORE = (
-    "The check fails on the base commit already, so a new test can show nothing. "
-    "It takes a check that passes there."
-)
 
 
 def id_for(state: State, report: Report) -> str:
@@ -85,7 +92,7 @@ def _start(state: State, event: IssueReported, id: str) -> Iterator[Operation]:
     what = f"issue {report.issue}" if report.issue else "the bug report"
     objective = f"Fix {what}: “{headline(inert(report.title), 120)}”"
     own = {f"plugins.{NAME}": True, "in_place": False}
-    yield AddGoal(objective, id=id, settings={**event.settings, **own})
+    yield AddGoal(objective, id=id, settings={"allow_failing": True, **event.settings, **own})
     expecting = {"check": event.settings.get("check") or state.settings().check, "expect": "fail"}
     yield AddTodo(id, "Reproduce the bug in a test", id=test, detail=_REPRODUCE, settings=expecting)
     yield AddTodo(id, "Fix the bug", detail=_FIX, after=(test,))
@@ -108,38 +115,58 @@ def _try_again(fix: Fix) -> Operation:
 
 
 def turn_starting(state: State, fix: Fix, todo: Todo) -> Iterator[Operation]:
+    """Edits to existing tests get no gate of their own: the fix's gate shows them."""
+    wanted: dict[str, JSON] = {"test_edits": "accept"}
     if todo.id == fix.reproducing:
-        if todo.check != (check := state.settings(fix.goal).check):
-            yield EditTodo(todo.id, settings={"check": check})
+        wanted["check"] = state.settings(fix.goal).check
         if fix.state is FixState.NOT_REPRODUCED:
             yield _try_again(fix)
-    elif fix.reproduction and "protect" not in todo.settings:
-        frozen = [glob.escape(path) for path in fix.reproduction.files]
-        yield EditTodo(todo.id, settings={"protect": frozen})
+    elif seen := fix.reproduction:
+        wanted["protect"] = [glob.escape(path) for path in seen.files]
+        wanted["must_pass"] = list(seen.tests)
+    if changes := {k: v for k, v in wanted.items() if unstructure(todo.settings.get(k)) != v}:
+        yield EditTodo(todo.id, settings=changes)
 
 
 def work_problems(state: State, fix: Fix, work: WorkOffered) -> Iterator[str]:
-    from .repository import is_test
-
     if not state.settings(work.goal, work.todo).lands:
         return
-    paths = [file.path for file in work.files]
     if work.todo == fix.reproducing:
-        globs = fix_settings(state, fix.goal).tests
-        if was_red_before(work.turn) and not fix.reproduction:
-            yield RED_BEFORE
-        if others := [path for path in paths if not is_test(path, globs)]:
-            yield f"A reproduction changes only tests. Undo your changes to {_some(others)}."
-        return
-    # Once the fix is on its branch a reviewer may ask for changes to the test, which the
-    # kernel's own protection of tests then covers.
-    frozen = fix.reproduction.files if fix.reproduction and not fix.tip else ()
-    if touched := [path for path in paths if path in frozen]:
-        yield f"The test that reproduces the bug is frozen. Restore {_some(touched)}."
+        yield from _reproduction_problems(state, fix, work)
+    elif bent := _bent(fix, work):
+        yield f"The test that reproduces the bug is frozen. Restore {_some(bent)}, and fix the code."
     elif not (fix.reproduction or state.todo(fix.reproducing).finished):
         yield f"Nothing lands until todo {fix.reproducing} has reproduced the bug."
     elif fix.changelog and _forgets_changelog(state, fix, work):
         yield f"{_CHANGELOG} {fix.changelog.place}. Add one, or finish again if this needs none."
+
+
+def _reproduction_problems(state: State, fix: Fix, work: WorkOffered) -> Iterator[str]:
+    globs = fix_settings(state, fix.goal).tests
+    if others := [file.path for file in work.files if not is_test(file.path, globs)]:
+        yield f"A reproduction changes only tests. Undo your changes to {_some(others)}."
+        return
+    try:
+        reproduction_by(state, fix, work)
+    except NoReproduction as fault:
+        yield str(fault)
+
+
+def _bent(fix: Fix, work: WorkOffered) -> list[str]:
+    """The frozen tests that the work got round or, where tests have no names, their files.
+
+    Once the fix is on its branch, a reviewer may ask for changes to them.
+    """
+    if not (seen := fix.reproduction) or fix.tip:
+        return []
+    if seen.tests:
+        return [finding.test for finding in work.turn.findings if finding.kind == FROZEN]
+    return [file.path for file in work.files if file.path in seen.files]
+
+
+def work_offered(state: State, fix: Fix, work: WorkOffered) -> Iterator[Operation]:
+    if work.todo == fix.reproducing and state.settings(work.goal, work.todo).lands:
+        yield save(evolve(fix, reproduction=reproduction_by(state, fix, work)))
 
 
 def _forgets_changelog(state: State, fix: Fix, work: WorkOffered) -> bool:
@@ -151,22 +178,17 @@ def _forgets_changelog(state: State, fix: Fix, work: WorkOffered) -> bool:
     return not (fix.candidate or reminded or fix.changelog.is_kept_by(f.path for f in files))
 
 
-def was_red_before(turn: Turn) -> bool:
-    return any(run.on == "the old code" and not run.passed for run in turn.checks)
-
-
-def reproduction_in(turn: Turn) -> Reproduction:
-    red = next(run for run in turn.checks if run.on == "the work")
-    return Reproduction(tuple(file.path for file in turn.files), red.command, red.tail)
-
-
-def _some(paths: list[str]) -> str:
-    return ", ".join(paths[:5]) + f" and {len(paths) - 5} more" * (len(paths) > 5)
+def _some(names: Sequence[str]) -> str:
+    listed = ", ".join(names[:5])
+    return f"{listed} and {len(names) - 5} more" if len(names) > 5 else listed
 
 
 def turn_finished(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
-    if turn.todo == fix.reproducing and turn.landed:
-        yield from _freeze(state, fix, turn)
+    if turn.todo == fix.reproducing and turn.proof and (seen := fix.reproduction):
+        failing = _some(seen.tests or seen.files) or "the check"
+        yield from withdraw_gate(state, fix, "The test has changed.")
+        fixing = evolve(fix, state=FixState.FIXING)
+        yield from step(state, fixing, "reproduced", f"it shows in {failing}")
     elif turn.todo == fix.reproducing:
         yield from _count_attempt(state, fix, turn)
     elif turn.landed and fix.state not in (FixState.FIXING, FixState.MERGED, FixState.CLOSED):
@@ -174,19 +196,11 @@ def turn_finished(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
         yield save(evolve(fix, state=FixState.FIXING))
 
 
-def _freeze(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
-    """A reproduction that the owner has reopened adds to the files of the first."""
-    seen = reproduction_in(turn)
-    files = sorted({*seen.files, *(fix.reproduction.files if fix.reproduction else ())})
-    fix = evolve(fix, state=FixState.FIXING, reproduction=evolve(seen, files=tuple(files)))
-    yield from step(state, fix, "reproduced", f"the check fails with {_some(files)}")
-
-
 def _count_attempt(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
     """A provider's fault or a turn that is still under way says nothing about the bug."""
     said = replies.said_in(turn)
     gave_up = said.cannot_reproduce or said.already_fixed
-    hopeless = gave_up or (was_red_before(turn) and not fix.reproduction)
+    blocked = RED_BEFORE in turn.reason
     todo = state.todo(turn.todo)
     missed = turn.outcome in (Outcome.DONE, None) and not (turn.failure or todo.progress.held_by)
     if not (gave_up or missed) or state.goal(turn.goal).state is not GoalState.ACTIVE:
@@ -194,16 +208,18 @@ def _count_attempt(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
     account = [*todo.progress.handoff.tried, turn.summary, "" if gave_up else turn.reason]
     tried = dict.fromkeys([*fix.tried, *(headline(line, 300) for line in account if line.strip())])
     fix = evolve(fix, failed_attempts=fix.failed_attempts + 1, tried=tuple(tried)[-20:])
-    if not hopeless and fix.failed_attempts < fix_settings(state, fix.goal).attempts:
+    if not (gave_up or blocked) and fix.failed_attempts < fix_settings(state, fix.goal).attempts:
         yield save(fix)
         return
-    yield from _end_with(state, fix, replies.after_trying(fix, state.goal(turn.goal).base, said))
+    # A check that cannot pass is the owner's to mend, and no news for the reporter.
+    reply = None if blocked else replies.after_trying(state.goal(turn.goal).base, said, todo.progress.handoff.tried)
+    yield from _end_with(state, fix, reply)
 
 
-def _end_with(state: State, fix: Fix, reply: Reply) -> Iterator[Operation]:
+def _end_with(state: State, fix: Fix, reply: Reply | None) -> Iterator[Operation]:
     """Stop spending, and leave the owner a draft."""
     fix = evolve(fix, state=FixState.NOT_REPRODUCED, reply=reply)
-    why = "it seems to be fixed already" if reply.fixed_already else "no test shows the bug"
+    why = "it seems to be fixed already" if reply and reply.fixed_already else "no test shows the bug"
     yield from step(state, fix, "not_reproduced", why)
-    reason = f"{why.capitalize()}. A reply is drafted: loopx fix reply {fix.id}"
+    reason = f"{why.capitalize()}. See: loopx fix show {fix.id}"
     yield SetGoalState(fix.id, GoalState.STOPPED, reason)
