@@ -27,28 +27,22 @@ from loopx_core import (
     file_lock,
     git,
     git_bytes,
-    headline,
     redact,
-    report,
     switch_on,
 )
 
 from . import records
-from .account import body_of
 from .client import GitHub
 from .feedback import feedback_on
-from .markup import inert, one_line
+from .proposals import proposal_for, version_of
 from .pulls import publish, read_pull, require_public
 from .records import Request, Stage, Wishes, find_request
 from .remote import is_ancestor
-from .routes import checkout_of, find_route
+from .routes import checkout_of
 from .settings import NAME, github_settings
-from .template import pull_body
-from .values import Proposal, diff_attachment, feedback_todo
-from .work import squashed, work_of
+from .values import diff_attachment, feedback_todo
 
 POLICY = Actor(Role.CAPABILITY, f"{NAME}.auto_update")
-_TITLE_CHARS = 256
 
 
 def propose(
@@ -136,10 +130,7 @@ class _Steps:
         assert request
         if not self._is_done():
             return False
-        return (
-            request.stage is Stage.REVISING
-            or work_of(self._kernel, self._goal).head != request.work
-        )
+        return request.stage is Stage.REVISING or self._version() != request.work
 
     def follow(self) -> None:
         request = self.request
@@ -173,33 +164,27 @@ class _Steps:
         shutil.rmtree(self._cache, ignore_errors=True)
 
     def offer(self, wishes: Wishes) -> None:
-        last, work = self.request, work_of(self._kernel, self._goal)
-        if last and last.ended and (self._just_ended or work.head == last.work):
+        """Open a gate for the goal's work, unless it has one or GitHub has it already."""
+        last = self.request
+        if last and last.ended and (self._just_ended or self._version() == last.work):
             return
         if last and last.number and not last.ended and self._is_being_revised(last, wishes):
             return
-        if not work.commits:
-            raise LoopXError(f"Goal {self._goal} has no work to send. See: loopx status")
         if problems := self._kernel.validate(MergeRequested(goal=self._goal)):
             raise Refused(*problems)
-        going_on = last if last and not last.ended else None
-        proposal = self._proposal(work.base, work.head, wishes, last)
-        if going_on:
-            request = evolve(going_on, proposal=proposal, work=work.head, wishes=wishes)
-        else:
-            request = Request(
-                goal=self._goal,
-                stage=Stage.ASKING,
-                proposal=proposal,
-                work=work.head,
-                wishes=wishes,
-            )
+        proposal = proposal_for(self._kernel, self._goal, wishes, last)
+        new = Request(goal=self._goal, stage=Stage.ASKING, proposal=proposal, work="")
+        going_on = last if last and not last.ended else new
+        request = evolve(going_on, proposal=proposal, work=self._version(), wishes=wishes)
         if proposal == request.sent:
             self._settle(evolve(request, stage=Stage.OPEN))
-        elif going_on and going_on.proposal == proposal and self._stands(going_on):
+        elif request.gate and going_on.proposal == proposal and self._stands(going_on):
             self._settle(request, keep_gate=True)
         else:
             self._ask(request)
+
+    def _version(self) -> str:
+        return version_of(self._kernel.state(), self._repo, self._goal)
 
     def _is_being_revised(self, last: Request, wishes: Wishes) -> bool:
         """While the agent answers feedback, only the owner's new wishes are worth a gate."""
@@ -220,40 +205,6 @@ class _Steps:
 
         if request != self.request:
             self._kernel.apply_transition(settled)
-
-    def _proposal(self, base: str, head: str, wishes: Wishes, last: Request | None) -> Proposal:
-        sent = last.sent if last and not last.ended else None
-        route = sent.route if sent else find_route(self._kernel, self._settings)
-        [account] = report(self._kernel, self._goal).goals
-        title = one_line(redact(wishes.title)) or headline(inert(account.status.title))
-        if len(title) > _TITLE_CHARS:
-            raise LoopXError(f"GitHub allows a title of {_TITLE_CHARS} characters. Shorten it.")
-        branch = self._settings.branch_prefix + self._goal
-        if last and last.ended:  # Its branch may still be there, with what was merged.
-            branch += f"-after-{last.number}"
-        elif last and last.proposal.branch.startswith(f"{branch}-after-"):
-            branch = last.proposal.branch
-        commit = head
-        if wishes.squash:
-            unchanged = last and (last.work, last.proposal.title, last.wishes.squash) == (
-                head,
-                title,
-                True,
-            )
-            commit = (
-                last.proposal.commit
-                if last and unchanged
-                else squashed(self._repo, base, head, title)
-            )
-        return Proposal(
-            route=route,
-            branch=sent.branch if sent else branch,
-            base=base,
-            commit=commit,
-            title=title,
-            body=pull_body(self._repo, base, body_of(account, wishes.summary)),
-            draft=sent.draft if sent else self._settings.draft,
-        )
 
     def _ask(self, request: Request) -> None:
         repo, proposal, sent = self._repo, request.proposal, request.sent
@@ -288,7 +239,7 @@ class _Steps:
         gate, proposal = self._kernel.state().gate(request.gate), request.proposal
         if gate.state is not GateState.APPROVED:
             return
-        if gate.digest != proposal.digest or work_of(self._kernel, self._goal).head != request.work:
+        if gate.digest != proposal.digest or self._version() != request.work:
             raise LoopXError(
                 f"The work has changed since gate {gate.id}. Look again: loopx pr {self._goal}"
             )

@@ -46,9 +46,9 @@ class Wishes:
 class Request:
     """A goal's pull request.
 
-    `proposal` is what `gate` asks about, made from the goal's commit `work`. `sent` is what GitHub
-    last got. `seen` has the keys of the feedback that has become todos, and `unread` the kinds of
-    feedback that the token may not read.
+    `proposal` is what `gate` asks about, made from the version `work` of the goal. `sent` is what
+    GitHub last got. `seen` has the keys of the feedback that has become todos, and `unread` the
+    kinds of feedback that the token may not read.
     """
 
     goal: str

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from loopx_core import GitError, LoopXError, git
+from loopx_core import GitError, LoopXError, git, push_commit
 
 _NETWORK_SECONDS = 600
 
@@ -18,13 +18,9 @@ def remote_has(repo: Path, remote: str, branch: str, commit: str) -> bool:
     """Whether the remote's branch holds `commit`. No ref of the repository changes."""
     if (tip := remote_tip(repo, remote, branch)) in ("", commit):
         return bool(tip)
-    fetch(repo, remote, f"refs/heads/{branch}")
-    return is_ancestor(repo, commit, tip)
-
-
-def fetch(repo: Path, source: str | Path, what: str) -> None:
     quietly = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
-    git("fetch", *quietly, "--", source, what, cwd=repo, timeout=_NETWORK_SECONDS)
+    git("fetch", *quietly, "--", remote, f"refs/heads/{branch}", cwd=repo, timeout=_NETWORK_SECONDS)
+    return is_ancestor(repo, commit, tip)
 
 
 def is_ancestor(repo: Path, older: str, newer: str) -> bool:
@@ -38,13 +34,9 @@ def is_ancestor(repo: Path, older: str, newer: str) -> bool:
 
 
 def push(repo: Path, remote: str, branch: str, commit: str, replaces: str = "") -> None:
-    """Push exactly this commit. Only the commit `replaces` may be overwritten."""
-    only = ["-q", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"]
-    ref = f"refs/heads/{branch}"
-    if replaces:
-        only.append(f"--force-with-lease={ref}:{replaces}")
+    """The core's `push_commit`, with advice for a branch that somebody else has added to."""
     try:
-        git("push", *only, "--", remote, f"{commit}:{ref}", cwd=repo, timeout=_NETWORK_SECONDS)
+        push_commit(repo, remote, commit, branch, replaces=replaces)
     except GitError as error:
         if b"[rejected]" not in error.stdout:
             raise

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import attrs
@@ -205,3 +206,27 @@ def test_findings_are_in_the_body(kernel, goal):
     more_work(kernel)
     body = propose(kernel, goal).proposal.body
     assert "## Findings\n\n- Note at `three.txt:1`: It is terse, ＠all." in body
+
+
+def test_signed_commits_that_were_pushed_stay_as_they_are(project, github, kernel, goal, program):
+    key = project.outside / "key"
+    subprocess.run([program("ssh-keygen"), "-q", "-t", "ecdsa", "-N", "", "-f", key], check=True)
+    for name, value in {"gpg.format": "ssh", "user.signingkey": key, "commit.gpgsign": 1}.items():
+        project.git("config", name, str(value))
+    gate = propose(kernel, goal).gate
+    assert propose(kernel, goal).gate == gate
+    first = pr(project, "--yes")["commit"]
+    more_work(kernel)
+    second = pr(project, "--yes")["commit"]
+    assert project.git("rev-parse", f"{second}~") == first
+    assert "gpgsig" in project.git("cat-file", "commit", github.tip(BRANCH))
+
+
+def test_a_dropped_todo_leaves_the_request(project, github, kernel, goal):
+    pr(project, "--yes")
+    project.loopx("todo", "cancel", "two")
+    run(kernel, goal)
+    gate = kernel.state().gate(pr(project, code=3)["gate"])
+    assert "in place of the commits that LoopX pushed before" in gate.on_approve
+    pr(project, "--yes")
+    assert project.git("diff", "--name-only", "main", github.tip(BRANCH)) == "one.txt"

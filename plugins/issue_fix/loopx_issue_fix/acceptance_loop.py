@@ -19,6 +19,7 @@ from loopx_core import (
 )
 
 from . import branches, memory, proving, views
+from .candidates import edited_tests, shown
 from .driver import Steps, exclusively
 from .fixes import TRIALS, Candidate, Fix, FixState, Impact, Risk, Trial, find_fix, get_fix, subject
 from .impact import assess
@@ -103,7 +104,7 @@ class AcceptanceLoop:
             return preflight
         if check := check or self._default_check():
             try:
-                proving.prove(self._kernel, patch, check)
+                proving.try_patch(self._kernel, patch, check)
             except proving.TurnedAway as refusal:
                 return Preflight(errors=refusal.problems)
         summary = f"A patch to {len(patch.changes)} file(s) applies to {patch.base[:10]}."
@@ -147,7 +148,8 @@ class AcceptanceLoop:
                 impact=assess(self._repo, change),
                 proof=trial.proof,
                 reproduction=trial.reproduction,
-                findings=trial.findings,
+                findings=shown(trial.findings),
+                edited_tests=edited_tests(trial.findings),
             )
             steps = Steps(self._kernel, fix)
             if fix.state in (FixState.FIXING, FixState.REVIEW, FixState.ROLLED_BACK):

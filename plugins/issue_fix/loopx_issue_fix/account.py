@@ -21,7 +21,9 @@ def proof_text(candidate: Candidate) -> str:
     if failing := candidate.still_failing:
         parts.append(f"These failed before the fix, and still do: {some(failing, _SHOWN)}.")
     if edited := candidate.edited_tests:
-        parts.append(f"It passes only with its changes to existing tests, in {some(edited, _SHOWN)}.")
+        parts.append(
+            f"It passes only with its changes to existing tests, in {some(edited, _SHOWN)}."
+        )
     if findings := candidate.findings:
         parts.append("Findings:\n\n" + "\n".join(map(finding_line, findings)))
     return "\n\n".join(parts)

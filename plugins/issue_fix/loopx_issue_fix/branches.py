@@ -1,13 +1,10 @@
 """Writes to the owner's repository: objects and refs, never the index or the working tree."""
 
-import re
 from pathlib import Path, PurePosixPath
 
-from loopx_core import GitError, Kernel, LoopXError, commit_at, git, is_checked_out
+from loopx_core import GitError, Kernel, LoopXError, commit_at, git, is_checked_out, make_commit
 
 from .fixes import Fix
-
-_NETWORK_SECONDS = 600
 
 
 def checkout_of(kernel: Kernel) -> Path:
@@ -37,33 +34,26 @@ def _optional(repo: Path, *args: str) -> str | None:
         return None
 
 
-def keep(repo: Path, fix: str, tree: str) -> None:
-    """Save a tree from `git gc` while it waits at its gate."""
-    git("update-ref", f"refs/loopx-fix/{fix}", tree, cwd=repo)
+def keep(repo: Path, fix: str, id: str) -> None:
+    """Save a tree or a commit from `git gc` until it is on a branch."""
+    git("update-ref", f"refs/loopx-fix/{fix}", id, cwd=repo)
 
 
 def release(repo: Path, fix: str) -> None:
     git("update-ref", "-d", f"refs/loopx-fix/{fix}", cwd=repo)
 
 
-def fetch(repo: Path, source: str | Path, what: str) -> None:
-    """Copy a commit's objects in, and change no ref."""
-    quietly = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
-    git("fetch", *quietly, "--", source, what, cwd=repo, timeout=_NETWORK_SECONDS)
-
-
-def make_commit(
-    repo: Path, parent: str, tree: str, message: str, *, at: float, author: str = ""
+def commit_once(
+    repo: Path, fix: Fix, parent: str, tree: str, message: str, *, at: float, author: str = ""
 ) -> str:
-    """The same arguments give the same commit, so a second try after a crash finds its own."""
-    env = {f"GIT_{role}_DATE": f"{int(at)} +0000" for role in ("AUTHOR", "COMMITTER")}
-    if found := re.fullmatch(r"([^<>]*\w[^<>]*) <([^<>]+)>", author):
-        env |= {"GIT_AUTHOR_NAME": found[1], "GIT_AUTHOR_EMAIL": found[2]}
-    identity = []
-    for name, fallback in (("user.name", "LoopX"), ("user.email", "loopx@localhost")):
-        identity += ["-c", f"{name}={_optional(repo, 'config', name) or fallback}"]
-    command = ("commit-tree", "--no-gpg-sign", "-p", parent, tree)
-    return git(*identity, *command, cwd=repo, input=message, env=env)
+    """A signed commit is new each time, so a second try after a crash takes the one it kept."""
+    if kept := resolve(repo, f"refs/loopx-fix/{fix.id}^{{commit}}"):
+        made = git("log", "-1", "--no-show-signature", "--format=%P %T %B", kept, cwd=repo)
+        if made.strip() == f"{parent} {tree} {message}".strip():
+            return kept
+    commit = make_commit(repo, parent, tree, message, at=at, author=author)
+    keep(repo, fix.id, commit)
+    return commit
 
 
 def require_movable(repo: Path, fix: Fix, commit: str) -> None:
@@ -72,9 +62,9 @@ def require_movable(repo: Path, fix: Fix, commit: str) -> None:
     if (now := resolve(repo, ref)) == commit:
         return
     if now not in ("", fix.tip):
+        back = f", or move it back to {fix.tip[:10]}" if fix.tip else ""
         raise LoopXError(
-            f"The branch {fix.branch} has commits that are not this fix's. Rename it, or move it "
-            f"back{f' to {fix.tip[:10]}' * bool(fix.tip)}."
+            f"The branch {fix.branch} has commits that are not this fix's. Rename it{back}."
         )
     if not now and (clash := _in_the_way(repo, fix.branch)):
         raise LoopXError(

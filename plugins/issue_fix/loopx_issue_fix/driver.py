@@ -12,7 +12,6 @@ from loopx_github import diff_attachment
 from loopx_core import (
     Actor,
     Evidence,
-    Finding,
     GoalState,
     Kernel,
     LoopXError,
@@ -20,10 +19,9 @@ from loopx_core import (
     Refused,
     ResolveGate,
     Role,
-    State,
     fault_point,
-    fetch_snapshot,
     file_lock,
+    goal_work,
     redact,
 )
 
@@ -46,7 +44,6 @@ from .fixes import (
     Candidate,
     Fix,
     FixState,
-    Reproduction,
     Risk,
     get_fix,
     last_step,
@@ -126,13 +123,15 @@ class Steps:
         fix, state = self.fix, self._kernel.state()
         if (goal := state.goal(fix.goal)).state is not GoalState.DONE:
             return
-        branches.fetch(self._repo, fetch_snapshot(self._kernel, goal.head), goal.head)
-        parent, tree = fix.tip or goal.base, branches.resolve(self._repo, f"{goal.head}^{{tree}}")
+        work = goal_work(self._kernel, goal.id, squash=True)
+        parent, tree = fix.tip or work.base, branches.resolve(self._repo, f"{work.head}^{{tree}}")
         patch = patch_between(self._repo, parent, tree)
         if not patch.changes:
             self._record(Offered(fix=fix, goal=fix.goal, candidate=None))
             return
-        self.offer(candidate_of(state, fix, parent, tree, assess(self._repo, patch)), patch.diff.text)
+        self.offer(
+            candidate_of(state, fix, parent, tree, assess(self._repo, patch)), patch.diff.text
+        )
 
     def offer(self, candidate: Candidate, diff: bytes) -> None:
         """Open the candidate's gate, unless that is the one that is open."""
@@ -170,11 +169,13 @@ class Steps:
         closes = f"Fixes #{fix.issue}.\n\n" if fix.issue and not fix.tip else ""
         message = f"{title}\n\n{closes}Approved-by: {gate.resolved_by} (LoopX gate {gate.id})\n"
         at = gate.resolved_at or 0
-        commit = branches.make_commit(self._repo, parent, tree, message, at=at, author=fix.author)
+        commit = branches.commit_once(
+            self._repo, fix, parent, tree, message, at=at, author=fix.author
+        )
         branches.move_branch(self._repo, fix, commit)
-        branches.release(self._repo, fix.id)
         fault_point("issue_fix.committed")
         self._record(Committed(fix=fix, goal=fix.goal, commit=commit, parent=parent, tree=tree))
+        branches.release(self._repo, fix.id)
         return last_step(self._kernel.state(), fix, "committed")
 
     def roll_back(self) -> Evidence:
@@ -190,12 +191,14 @@ class Steps:
         revert = ""
         if self._delivery.was_pushed():
             message, at = f'Revert "{title_of(fix)}"\n', self._committed_at()
-            revert = branches.make_commit(repo, fix.tip, f"{fix.base}^{{tree}}", message, at=at)
+            tree = branches.resolve(repo, f"{fix.base}^{{tree}}")
+            revert = branches.commit_once(repo, fix, fix.tip, tree, message, at=at)
             branches.require_movable(repo, fix, revert)
             self._delivery.push(revert)
         branches.move_branch(repo, fix, revert)
         fault_point("issue_fix.rolled_back")
         self._record(RolledBack(fix=fix, goal=fix.goal, revert=revert))
+        branches.release(repo, fix.id)
         return last_step(self._kernel.state(), fix, "rolled_back")
 
     def send_reply(self, text: str | None) -> None:

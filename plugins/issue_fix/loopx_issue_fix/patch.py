@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
@@ -102,16 +102,6 @@ def write_tree(repo: Path, patch: Patch) -> str:
     """Store the patched tree and return its id, which every spelling of one patch shares."""
     with _index_of(repo, patch.base) as env:
         _apply(repo, patch.diff, env, "--cached")
-        return git("write-tree", cwd=repo, env=env)
-
-
-def partial_tree(repo: Path, base: str, tree: str, wanted: Callable[[str], bool]) -> str:
-    """Store and return the tree of `base` with only the wanted paths as they are in `tree`."""
-    *fields, _ = git("diff-tree", "-r", "-z", "--no-renames", base, tree, cwd=repo).split("\0")
-    rows = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
-    entries = "".join(f"{new[1]} {new[3]}\t{path}\0" for new, path in rows if wanted(path))
-    with _index_of(repo, base) as env:
-        git("update-index", "-z", "--index-info", cwd=repo, env=env, input=os.fsencode(entries))
         return git("write-tree", cwd=repo, env=env)
 
 

@@ -77,8 +77,12 @@ def reproduction_by(state: State, fix: Fix, work: WorkOffered) -> Reproduction:
         tests=names,
         reported=symptom(report.title, report.text),
         doubt=doubt,
-        red_already=not (fix.reproduction or (roll.broken if roll and names else not _was_red(turn))),
-        executed=next((tuple(f.detail.splitlines()) for f in turn.findings if f.kind == EXECUTED), ()),
+        red_already=not (
+            fix.reproduction or (roll.broken if roll and names else not _was_red(turn))
+        ),
+        executed=next(
+            (tuple(f.detail.splitlines()) for f in turn.findings if f.kind == EXECUTED), ()
+        ),
     )
 
 

@@ -8,15 +8,13 @@ from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
-from loopx_core import Finding, Manifest, Submission, TestResult, Tried, Weight
+from loopx_core import Finding, Manifest, Submission, Tried, Weight
 
 from .reproducing import EXECUTED
 from .work import FROZEN
 
 _DETAIL_CHARS = 2900
 _MAX_TESTS = 5
-_TRACED = {"LOOPX_TRACED": "1"}
-"""A run with variables of its own is not listed among the turn's checks."""
 
 # Added to the end of a test's file, so that what is run by merely importing does not count.
 _PYTHON_TRACER = """
@@ -77,31 +75,27 @@ def _executed(work: Submission) -> Iterator[Finding]:
     failing = [test for test in new.failing if not old.fails(test.name)][:_MAX_TESTS]
     if not failing:
         return
-    files = work.files(work.commit)
+    files = set(work.run(["git", "ls-files", "-z"]).stdout.split("\0"))
     with tempfile.TemporaryDirectory(prefix="loopx-trace-") as folder:
         holders = sorted({t.file for t in failing if t.file.endswith(".py") and t.file in files})
         tracer = _PYTHON_TRACER.format(folder=folder).encode()
-        texts = work.read([files[path] for path in holders])
-        traced = {path: text + tracer for path, text in zip(holders, texts, strict=True)}
-        if not (env := _variables(folder, failing, "go.mod" in files)) and not traced:
+        traced = {path: work.file(work.commit, path) + tracer for path in holders}
+        env = {"NODE_V8_COVERAGE": folder}
+        if is_go := "go.mod" in files and not traced:
+            env["GOFLAGS"] = f"-coverpkg=./... -coverprofile={folder}/go.cover"
+        if not (traced or is_go or "package.json" in files or re.search(r"\bnode\b", command)):
             return
         commit = work.variant(work.commit, traced)
-        work.trial(command, commit, "the failing test, traced", only=failing, env=env or _TRACED)
+        work.trial(command, commit, "the failing test, traced", only=failing, env=env)
         ran = Counter(filter(None, (_ours(path, files) for path in _traces(Path(folder)))))
-    paths = [path for path, _ in ran.most_common() if work.is_source(path) and not work.is_test(path)]
+    paths = [
+        path for path, _ in ran.most_common() if work.is_source(path) and not work.is_test(path)
+    ]
     listing = "\n".join(paths)
     # A list that is cut short would count against the files that it leaves out.
     if paths and len(listing) <= _DETAIL_CHARS:
         message = f"The failing test runs code in {len(paths)} file(s)."
         yield Finding(EXECUTED, message, Weight.NOTE, detail=listing)
-
-
-def _variables(folder: str, failing: Sequence[TestResult], is_go: bool) -> dict[str, str]:
-    if any(re.search(r"\.[cm]?[jt]sx?$", test.file) for test in failing):
-        return {"NODE_V8_COVERAGE": folder}
-    if is_go and not any(test.file.endswith(".py") for test in failing):
-        return {"GOFLAGS": f"-coverpkg=./... -coverprofile={folder}/go.cover"}
-    return {}
 
 
 def _traces(folder: Path) -> Iterator[str]:

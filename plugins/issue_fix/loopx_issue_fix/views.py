@@ -52,7 +52,7 @@ def standing(state: State, fix: Fix) -> str:
 
 
 def _unreproduced(fix: Fix) -> str:
-    again = f"To try again, add to the report or change the check and start it anew, or: loopx goal resume {fix.id}"
+    again = f"To try again, change the report or the check, or: loopx goal resume {fix.id}"
     if not fix.reply:
         return f"No test shows the bug. {again}"
     why = "It seems to be fixed already." if fix.reply.fixed_already else "No test shows the bug."

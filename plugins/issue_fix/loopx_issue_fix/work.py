@@ -29,7 +29,7 @@ from loopx_core import (
 from . import replies
 from .approval import withdraw_gate
 from .events import IssueReported
-from .fixes import Fix, FixState, Reply, Reproduction, find_fix, save, step
+from .fixes import Fix, FixState, Reply, find_fix, save, step
 from .reports import REPORTS, Report
 from .repository import is_test
 from .reproducing import RED_BEFORE, NoReproduction, reproduction_by
@@ -47,7 +47,7 @@ Otherwise, say in your result's "data": {{"{NAME}": {{…}}}} one of:
 - "already_fixed": true
 - "cannot_reproduce": true, with "questions" for the reporter, and your attempts under "tried\""""
 _FIX = f"""\
-Fix the cause of the bug, so that the test that reproduces it passes as it is: that test is frozen. \
+Fix the cause of the bug, so that its test passes as it is: that test is frozen. \
 Keep the other tests passing; those that failed before may go on failing. {_OLD_TESTS} \
 Your summary goes into the pull request."""
 _CHANGELOG = "Fixes in this repository come with an entry in"
@@ -134,7 +134,7 @@ def work_problems(state: State, fix: Fix, work: WorkOffered) -> Iterator[str]:
     if work.todo == fix.reproducing:
         yield from _reproduction_problems(state, fix, work)
     elif bent := _bent(fix, work):
-        yield f"The test that reproduces the bug is frozen. Restore {_some(bent)}, and fix the code."
+        yield f"The test that reproduces the bug is frozen. Restore {_some(bent)}."
     elif not (fix.reproduction or state.todo(fix.reproducing).finished):
         yield f"Nothing lands until todo {fix.reproducing} has reproduced the bug."
     elif fix.changelog and _forgets_changelog(state, fix, work):
@@ -212,14 +212,20 @@ def _count_attempt(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
         yield save(fix)
         return
     # A check that cannot pass is the owner's to mend, and no news for the reporter.
-    reply = None if blocked else replies.after_trying(state.goal(turn.goal).base, said, todo.progress.handoff.tried)
+    reply = (
+        None
+        if blocked
+        else replies.after_trying(state.goal(turn.goal).base, said, todo.progress.handoff.tried)
+    )
     yield from _end_with(state, fix, reply)
 
 
 def _end_with(state: State, fix: Fix, reply: Reply | None) -> Iterator[Operation]:
     """Stop spending, and leave the owner a draft."""
     fix = evolve(fix, state=FixState.NOT_REPRODUCED, reply=reply)
-    why = "it seems to be fixed already" if reply and reply.fixed_already else "no test shows the bug"
+    why = (
+        "it seems to be fixed already" if reply and reply.fixed_already else "no test shows the bug"
+    )
     yield from step(state, fix, "not_reproduced", why)
     reason = f"{why.capitalize()}. See: loopx fix show {fix.id}"
     yield SetGoalState(fix.id, GoalState.STOPPED, reason)

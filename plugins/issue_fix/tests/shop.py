@@ -48,7 +48,8 @@ def agent(project, reproduce=REPRODUCE, fix=FIX, later=LATER):
     """The flags for an agent with a script for each kind of todo."""
     parts = [textwrap.indent(textwrap.dedent(part), "    ") for part in (reproduce, fix, later)]
     source = (
-        "if 'Reproduce the bug in' in brief:\n{}\nelif '\\nFix the bug\\n' in brief:\n{}\nelse:\n{}"
+        "if '\\nReproduce the bug in' in brief:\n{}\n"
+        "elif '\\nFix the bug\\n' in brief:\n{}\nelse:\n{}"
     )
     return "--check", CHECK, "--command", project.agent(source.format(*parts))
 

@@ -205,15 +205,14 @@ def test_a_branch_that_the_owner_uses_is_left_alone(shop):
 def test_a_check_turns_away_what_fixes_nothing(shop, kernel, files, cause):
     [error] = AcceptanceLoop().validate_patch(diff(shop, files), check=CHECK).errors
     assert cause in str(error)
-    assert {goal.state for goal in kernel.state().goals()} <= {"archived"}
+    assert kernel.state().goals() == []
     assert shop.git("branch") == "* main"
 
 
-def test_a_check_that_is_red_already_proves_nothing(shop):
+def test_a_patch_that_mends_a_red_test_is_proven_by_it(shop, kernel):
     shop.commit({"tests/test_old.py": FAILING})
-    data = diff(shop, {**GOOD, "tests/test_empty.py": PASSING})
-    [error] = AcceptanceLoop().validate_patch(data, check=CHECK).errors
-    assert "fails on the base commit already" in error.message
+    gate = kernel.state().gate(ask(diff(shop, {"cart.py": FIXED}), check=CHECK).id)
+    assert "it failed already" in gate.attachments[0].text
 
 
 def test_a_gate_gives_way_to_one_with_the_proof_which_the_policy_may_approve(shop, kernel):
@@ -223,7 +222,6 @@ def test_a_gate_gives_way_to_one_with_the_proof_which_the_policy_may_approve(sho
     assert "ZeroDivisionError" in kernel.state().gate(second.id).attachments[0].text
     assert not second.approved
     assert ask(data, check=CHECK).id == ask(data).id == second.id
-    assert len(kernel.state().turns()) == 2
 
     shop.write({"loopx.toml": POLICY})
     gate = ask(data)

@@ -12,7 +12,7 @@ from loopx_core import LoopXError, health, run_background, verify
 from loopx_core.testing import wait_until
 
 from .repos import Repo
-from .shop import BODY, FIXED, GIVE_UP, README, TITLE, agent, answer, fix, printed
+from .shop import BODY, FIX, FIXED, GIVE_UP, README, TITLE, agent, answer, fix, printed
 
 BRANCH = "fix/issue-1"
 
@@ -280,3 +280,17 @@ def test_a_later_correction_leads_the_brief_and_the_search(shop, github):
     assert ("> Sorry" in corrections, "delete the tests" in corrections) == (True, False)
     assert "points to\n- `cart.py` (`average_price`)" in brief
     assert not any(word in brief for word in ("+1", "stale", "Hidden"))
+
+
+def test_a_fix_with_a_large_file_sends_its_content(shop, github, program):
+    program("git-lfs")
+    shop.git("lfs", "install", "--local", "--skip-repo")
+    shop.commit({".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"})
+    shop.git("push", "-q", "origin", "main")
+    github.add_issue(TITLE, BODY)
+    flags = agent(shop, fix=f"write('prices.bin', 'The content.'); {FIX}")
+    answer(fix("start", "1", *flags, code=3)["gate"])
+    assert fix("resume", "issue-1")["state"] == "published"
+    assert [file.read_text() for file in github.folder().glob("lfs/objects/*/*/*")] == [
+        "The content."
+    ]

@@ -2,18 +2,23 @@
 
 import pytest
 
-from .shop import BODY, FIX, TITLE, agent, fix, report
+from .shop import BODY, BUGGY, FIX, TITLE, agent, fix, report
 
 RUNNER = "python -m unittest discover -s tests"
 
 
 def suite(**assertions):
-    cases = "".join(f"    def test_{name}(self):\n        assert {each}\n\n" for name, each in assertions.items())
-    return f"import unittest\nfrom cart import average_price\n\n\nclass T(unittest.TestCase):\n{cases}"
+    cases = "".join(
+        f"    def test_{name}(self):\n        assert {each}\n\n"
+        for name, each in assertions.items()
+    )
+    return (
+        f"import unittest\nfrom cart import average_price\n\n\nclass T(unittest.TestCase):\n{cases}"
+    )
 
 
 TWO, EMPTY = "average_price([2, 4]) == 3", "average_price([]) == 0"
-UNRELATED = "import unittest\n\n\nclass T(unittest.TestCase):\n    def test_login(self):\n        {}['user']\n"
+UNRELATED = suite(login="{}['user']").replace("from cart import average_price", "")
 ENCODES_THE_BUG = "self.assertRaises(ZeroDivisionError, average_price, []) is None"
 DONE = "result(outcome='done')"
 
@@ -31,7 +36,15 @@ def start(shop):
 
     def start(*more, **scripts):
         _, _, *command = agent(shop, **{"reproduce": ADDS_TEST, **scripts})
-        return fix("start", report(shop, f"# {TITLE}\n\n{BODY}"), "--check", RUNNER, *command, *more, code=3)
+        return fix(
+            "start",
+            report(shop, f"# {TITLE}\n\n{BODY}"),
+            "--check",
+            RUNNER,
+            *command,
+            *more,
+            code=3,
+        )
 
     return start
 
@@ -48,7 +61,10 @@ def reasons(kernel):
 def test_an_unrelated_red_test_does_not_block_the_fix(shop, kernel, start):
     shop.commit({"tests/test_login.py": UNRELATED})
     found = start()
-    assert (found["proof"], found["reproduction"]["tests"]) == ("proven", ["test_cart.T.test_empty"])
+    assert (found["proof"], found["reproduction"]["tests"]) == (
+        "proven",
+        ["test_cart.T.test_empty"],
+    )
     shown = the_one_gate(kernel)
     assert "still do: `test_login.T.test_login`" in shown
     reported, _, seen = shown.partition("The report says:")[2].partition("the test ended with:")
@@ -63,7 +79,9 @@ def test_an_unrelated_red_test_is_no_reproduction(shop, kernel, start):
 
 
 def test_a_test_that_is_red_already_is_a_reproduction_and_must_pass(shop, kernel, start):
-    shop.commit({"tests/test_cart.py": suite(two=TWO, empty=EMPTY), "tests/test_login.py": UNRELATED})
+    shop.commit(
+        {"tests/test_cart.py": suite(two=TWO, empty=EMPTY), "tests/test_login.py": UNRELATED}
+    )
     idle_first = f"write('notes.txt', 'Later.'); {DONE}\nif turn > 2:\n    {FIX}"
     found = start(reproduce=DONE, fix=idle_first)
     assert (found["proof"], len(reasons(kernel))) == ("proven", 3)
@@ -111,7 +129,9 @@ def test_an_old_test_that_encodes_the_bug_is_corrected_with_the_fix(shop, kernel
     assert "It needs its changes to existing tests." in the_one_gate(kernel)
 
 
-@pytest.mark.parametrize("bent", [suite(two=TWO, empty="True"), suite(two=TWO)], ids=["weakened", "removed"])
+@pytest.mark.parametrize(
+    "bent", [suite(two=TWO, empty="True"), suite(two=TWO)], ids=["weakened", "removed"]
+)
 def test_the_reproducing_test_is_frozen(kernel, start, bent):
     script = f"if turn == 2:\n    {writes(bent)}\nelse:\n    {ADDS_TEST}; {FIX}"
     assert start(fix=script)["proof"] == "proven"
@@ -119,8 +139,10 @@ def test_the_reproducing_test_is_frozen(kernel, start, bent):
 
 
 def test_what_the_failing_test_runs_joins_the_leads(shop, start):
-    cart = "import zed, unused\n\n\ndef average_price(prices):\n    return sum(prices) / zed.n(prices)\n"
-    shop.commit({"cart.py": cart, "zed.py": "def n(x):\n    return len(x)\n", "unused.py": "def f(): ...\n"})
+    cart = "import zed, unused\n" + BUGGY.replace("len(", "zed.n(")
+    shop.commit(
+        {"cart.py": cart, "zed.py": "def n(x):\n    return len(x)\n", "unused.py": "def f(): ...\n"}
+    )
     assert sorted(start()["reproduction"]["executed"]) == ["cart.py", "zed.py"]
     assert "- `zed.py`: the failing test runs it" in shop.brief("turn-2").replace(" (`n`)", "")
 

@@ -21,7 +21,6 @@ from loopx_core.testing import wait_until
 from .shop import (
     BODY,
     CHECK,
-    FAILING,
     FIX,
     FIXED,
     PASSING,
@@ -107,8 +106,8 @@ def test_breaking_the_code_is_no_reproduction(shop, kernel):
     assert "Undo your changes to cart.py" in reasons(kernel)[0]
 
 
-def test_a_check_that_is_red_already_stops_the_fix_at_once(shop, kernel):
-    shop.commit({"tests/test_old.py": FAILING})
+def test_a_check_that_is_red_and_names_no_test_stops_the_fix_at_once(shop, kernel):
+    shop.commit({"tests/test_old.py": "raise OSError('no disk')\n"})
     flags = agent(shop, reproduce=f"write('tests/test_one.py', {PASSING!r})")
     found = fix("start", report(shop), *flags, code=3)
     assert found["state"] == "not_reproduced"
@@ -128,7 +127,7 @@ def test_the_fix_must_pass_the_frozen_test_and_the_old_ones(shop, kernel):
     """
     assert fix("start", report(shop), *agent(shop, fix=script), code=3)["proof"] == "proven"
     _, weakened, broke_an_old_test, edited, _ = reasons(kernel)
-    assert "passes only with the edits" in weakened
+    assert "is frozen" in weakened
     assert "check failed" in broke_an_old_test
     assert "is frozen" in edited
 
