@@ -169,7 +169,7 @@ def test_the_owners_unpushed_commits_do_not_go_along(project, github, kernel):
     project.commit({"secret.txt": "Not yet.\n"})
     settings = {"check": "test -f a", "command": "touch a"}
     kernel.apply_transition(AddGoal("Go", id="go", settings=settings))
-    with pytest.raises(LoopXError, match="no work to send"):
+    with pytest.raises(LoopXError, match="has not begun"):
         propose(kernel, "go")
     run(kernel, "go")
     with pytest.raises(LoopXError, match="origin/main does not have"):

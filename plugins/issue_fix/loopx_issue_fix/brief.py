@@ -50,7 +50,9 @@ def _context(state: State, fix: Fix, report: Report, text: str) -> Context | Non
     if not repo or not (commit := commit_at(repo, state.goal(fix.goal).base or "HEAD")):
         return None
     folder = state.data_dir / state.project.id / f"index-{digest_of(str(repo))[:8]}"
-    lead = "\n".join([report.title, *(said[:500] for said in report.corrections)])
+    lead = "\n".join(said[:500] for said in report.corrections)
+    if "`" not in lead:  # A correction that names code takes the title's place.
+        lead = f"{report.title}\n{lead}"
     if seen := fix.reproduction:
         return gather_context(repo, commit, folder, lead, f"{seen.tail}\n{text}", seen.executed)
     return gather_context(repo, commit, folder, lead, text)

@@ -119,7 +119,7 @@ def _best(found: dict[TestResult, Comparison], state: State, turn: Turn) -> tupl
         return test, found[test].why
     raise NoReproduction(
         f"{named(test)} fails. {_NOT_THE_BUG} {found[test].why}. Make it fail as the report says, "
-        "or if this is that bug, finish again and the owner will judge."
+        'or if this is that bug, report "done" again and the owner will judge.'
     )
 
 

@@ -22,7 +22,7 @@ def test_a_report_with_too_little_in_it_costs_no_turn(shop, kernel):
 
 
 def test_the_owner_can_have_it_tried_all_the_same(shop, kernel):
-    fix("start", report(shop, "It doesn't work"), *agent(shop), code=3)
+    fix("start", report(shop, "Prices are broken"), *agent(shop), code=3)
     kernel.apply_transition(SetGoalState("bug", GoalState.ACTIVE))
     found = fix("resume", "bug", code=3)
     assert (found["state"], found["reply"]) == ("review", None)
