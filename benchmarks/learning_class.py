@@ -2,7 +2,7 @@
 
 Each side has a PostgreSQL database, a web process and a worker. The model is a script with no
 delay, so all of the time is LoopX's. A learner is what their browser does: it holds the stream of
-events open, and fetches its page after each event and every 30 s. The time runs from sending a
+events open, and fetches its page after each event and every 5 min. The time runs from sending a
 message until that page shows the reply's first word. Every room starts with 40 messages.
 
 The sides take turns. In one turn of the class, its learners ask one after another. In the next,
@@ -35,7 +35,7 @@ from plugins.postgres.tests.cluster import Cluster, bootstrap, running_cluster
 LEARNERS = 200
 ROUNDS = 5
 ASKED = 20
-SLOW_POLL = 30
+SLOW_POLL = 300
 WRITING_SECONDS = 0.3
 
 questions = count()
