@@ -82,6 +82,7 @@ _EXPORTS = {
     "state.quota": "Shortfall Spend Usage shortfall",
     "state.redaction": "Credential find_credentials redact redact_data",
     "state.results": "RollCall TestOutcome TestResult",
+    "state.secrets": "is_dotenv",
     "state.settings": "Settings",
     "state.typed": "structure",
     "state.units": "Budget Duration local_time",

@@ -183,6 +183,7 @@ from loopx_core.state.results import (
     TestOutcome as TestOutcome,
     TestResult as TestResult,
 )
+from loopx_core.state.secrets import is_dotenv as is_dotenv
 from loopx_core.state.settings import Settings as Settings
 from loopx_core.state.typed import structure as structure
 from loopx_core.state.units import Budget as Budget, Duration as Duration, local_time as local_time

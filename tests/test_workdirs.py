@@ -425,34 +425,3 @@ def test_finished_workdirs_and_old_logs_go_and_unmerged_work_stays(loop, loopx_h
     assert not list(loopx_home.glob("work/*/g"))
     assert [loop.kernel.turn_folder(f"turn-{n}").exists() for n in (1, 2)] == [False, True]
     assert loop.landed("t1") == "work"
-
-
-def test_the_sandbox_confines_the_agent_and_the_check(loop, project, loopx_home, program):
-    program("bwrap")
-    probes = {
-        "store": f"cat {loopx_home}/store.db",
-        "checkout": f"touch {project.root}/x",
-        "home": f"touch {os.environ['HOME']}/x && test -d {loopx_home}/projects/*/turns",
-        "system": f"touch {sys.prefix}/x",
-    }
-    script = "; ".join(
-        f"({probe}) >/dev/null 2>&1 && echo {name} >> reached" for name, probe in probes.items()
-    )
-    loop.goal(
-        command=f"touch reached; {script}; git log > log; echo '{{}}' > $LOOPX_RESULT",
-        check=f"test -s log && ! {probes['store']}",
-    )
-
-    assert (loop.run(sandbox=True), loop.proofs) == ("done", ["proven"])
-    assert loop.landed("reached") == ""
-    assert not os.path.exists(f"{os.environ['HOME']}/x")  # noqa: PTH110
-
-
-def test_where_no_sandbox_works_nothing_is_run(loop, project):
-    (project.outside / "git").symlink_to(shutil.which("git"))
-    loop.goal("write('new', '')", sandbox_network=False)
-
-    refused = project.loopx("run", "--sandbox", code=1, env={"PATH": str(project.outside)})
-
-    assert "Nothing was run without it" in refused.stderr
-    assert loop.turns == []

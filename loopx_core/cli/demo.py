@@ -18,6 +18,8 @@ from loopx_core.kernel.decision import Decision
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.plugins import PluginKind
 from loopx_core.loop.events import RunEvent, RunEventKind
+from loopx_core.loop.programs.levels import sandbox_for
+from loopx_core.loop.programs.sandbox import NoSandbox
 from loopx_core.loop.schedule.controller import run
 from loopx_core.state.operations import AddGoal, ResolveGate
 from loopx_core.state.values import GateState, headline
@@ -88,11 +90,21 @@ def _repository(root: Path) -> Path:
     return root
 
 
+def _can_confine(kernel: Kernel) -> bool:
+    try:
+        sandbox_for(kernel.state().settings(), kernel=kernel)
+    except NoSandbox:
+        return False
+    return True
+
+
 def _play(kernel: Kernel, provider: str | None) -> Decision:
     display = Display()
     agent = {"command": shlex.join([sys.executable, "-I", demo_agent.__file__])}
     settings = {"check": shlex.join([sys.executable, "-m", "unittest"]), "max_turns": 8}
     settings |= {"provider": provider} if provider else agent
+    if not provider and not _can_confine(kernel):
+        settings["unconfined"] = True  # The scripted agent is LoopX's own code.
     kernel.apply_transition(
         AddGoal("Make the discount test pass", id="discount", settings=settings)
     )

@@ -14,9 +14,7 @@ from loopx_core.cli.output import json_option, open_kernel
 )
 @click.option("--watch", is_flag=True, help="Outlast gates. With no goal, serve all your goals.")
 @click.option("--in-place", is_flag=True, help="Work in this folder, not in a clone.")
-@click.option(
-    "--sandbox", is_flag=True, help="Confine the agent and the check (Linux, bubblewrap)."
-)
+@click.option("--sandbox", is_flag=True, help="Confine more strictly: hide your home folder too.")
 @json_option
 @click.pass_context
 def run(

@@ -8,6 +8,7 @@ from typing import Any
 
 from attrs import evolve
 
+from loopx_core.kernel.erasing import Erased, texts_in
 from loopx_core.kernel.site import Site
 from loopx_core.kernel.view import E, State
 from loopx_core.state.chain import USER, Entry, digest_of, evidence_id, sign
@@ -15,8 +16,9 @@ from loopx_core.state.convert import JSON, encode, stored, unstructure
 from loopx_core.state.errors import Forbidden, Refused
 from loopx_core.state.observations import Observation
 from loopx_core.state.operations import Note
-from loopx_core.state.redaction import may_hold_credential, redact_data
+from loopx_core.state.redaction import holds_secret, may_hold_credential, redact_data
 from loopx_core.state.rules.ledger import Entity
+from loopx_core.state.secrets import masked
 from loopx_core.state.settings import Layer
 from loopx_core.state.values import (
     Actor,
@@ -54,12 +56,18 @@ class Draft(State):
         self.entries: list[Entry] = []
         self.events: list[Observation] = []
         self.rewired: dict[str, bool] = {}
+        self.erased = Erased()
         self._founded = self._seq > 0
 
     @property
     def _reader(self) -> Reader:
         self.flush()
         return self._writer
+
+    @property
+    def _is_an_agents(self) -> bool:
+        """What a draft reads it may write again, so nothing is withheld from it."""
+        return False
 
     @property
     def next_seq(self) -> int:
@@ -93,11 +101,13 @@ class Draft(State):
         """If the block raises, undo its changes and keep the rest."""
         self.flush()
         before = self._seq, self._signature, self._founded, self._appended, list(self.events)
+        erased = self.erased
         try:
             with self._writer.savepoint():
                 yield
         except Exception:
             self._seq, self._signature, self._founded, self._appended, self.events = before
+            self.erased = erased
             del self.entries[self._appended :]
             for pending in (self._known, self._unsaved, self._ids, self.rewired):
                 pending.clear()
@@ -174,12 +184,20 @@ class Draft(State):
         links = rows.links_of(value)
         unchanged = links == (rows.links_of(old[1]) if old else ())
         row = rows.row_of(type, value, body, self._seq + 1, None if unchanged else links)
+        if holds_secret(row.body, self._site.secrets):
+            # Only what changes is masked. The rest was written by somebody who did not mind.
+            new = {name: body[name] for name in data if name in body}
+            if (clean := masked(new, self._site.secrets)) != new:
+                self.put(kind, stored.structure(body | clean, value.__class__), summary)
+                return
         subject, encoded = f"{type}/{value.id}", "" if old else row.body
         goal, todo = _place(value)
         self._append(kind, subject, goal, todo, summary, data, self._after(old), encoded=encoded)
         self._save(row, value)
 
     def put_record(self, record: Record, summary: str, lineage: Sequence[str]) -> None:
+        if record.visibility == Visibility.PUBLIC and self._site.secrets:
+            record = evolve(record, value=masked(record.value, self._site.secrets))
         type, body = rows.record_type(self.capability), stored.unstructure(record)
         kind = "record.deleted" if record.deleted else "record.put"
         lineage = (*self._after(self._load(type, record.key)), *lineage)
@@ -198,6 +216,8 @@ class Draft(State):
     def note(self, note: Note) -> None:
         self._found()
         data = unstructure(note.data)
+        if note.visibility == Visibility.PUBLIC and self._site.secrets:
+            data = masked(data, self._site.secrets)
         self._append(
             note.kind, "", note.goal, note.todo, note.summary, data, note.lineage, note.visibility
         )
@@ -208,28 +228,32 @@ class Draft(State):
         if not evidence.subject:
             if evidence.kind == "evidence.erased":
                 raise Refused("The note of an erasure holds no text, and stays.")
-            self._erase([evidence.seq])
+            self._erase([evidence.seq], texts_in([evidence.summary, evidence.data]))
             return
         type, _, id = evidence.subject.partition("/")
         self._restate(value := self._require(rows.CLASSES[type], id))
         if isinstance(value, Turn):  # What a turn said was handed on to its todo.
             self._restate(self.todo(value.todo))
+            self.erased = evolve(self.erased, turns=self.erased.turns | {value.id})
 
     def _restate(self, value: Entity) -> None:
         type = rows.TYPES[value.__class__]
         body = redact_data(stored.unstructure(_without_remarks(value)), self._site.secrets)
         value, subject = stored.structure(body, value.__class__), f"{type}/{value.id}"
-        self._erase_subject(subject)
+        self._erase_subject(subject, kept=body)
         self._append(f"{type}.restated", subject, *_place(value), "", body, ())
         self._save(rows.row_of(type, value, body, self._seq, None), value)
 
     def erase_record(self, key: str) -> None:
         self._erase_subject(f"{rows.record_type(self.capability)}/{key}")
 
-    def _erase_subject(self, subject: str) -> None:
-        self._erase([e.seq for e in self._reader.entries(self.chain, EntryQuery(subject=subject))])
+    def _erase_subject(self, subject: str, kept: JSON = None) -> None:
+        entries = self._reader.entries(self.chain, EntryQuery(subject=subject))
+        data = [content["data"] for entry in entries if (content := entry.content())]
+        self._erase([entry.seq for entry in entries], texts_in(data) - texts_in(kept))
 
-    def _erase(self, seqs: list[int]) -> None:
+    def _erase(self, seqs: list[int], texts: set[str]) -> None:
+        self.erased = evolve(self.erased, texts=self.erased.texts | texts)
         self.flush()
         self._writer.erase(self.chain, seqs)
         self._append("evidence.erased", "", None, None, f"{len(seqs)} payloads", seqs, ())
@@ -257,6 +281,7 @@ class Draft(State):
         encoded: str = "",
     ) -> None:
         """`encoded` is `data` as JSON, if the caller has that already."""
+        summary = masked(summary, self._site.secrets)
         payload = f'{{"summary":{encode(summary)},"data":{encoded or encode(data)}}}'
         redacted = None
         if len(payload) > 6 * MAX_BYTES or (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self, TypeVar, cast
 from loopx_core.kernel.bookmarks import Bookmarks
 from loopx_core.kernel.host import Host
 from loopx_core.kernel.plugins import PluginKind
-from loopx_core.kernel.site import Site, default_home, find_root, open_store
+from loopx_core.kernel.site import LOANS, Site, default_home, find_root, open_store
 from loopx_core.kernel.summary import describe
 from loopx_core.kernel.view import State
 from loopx_core.state.chain import USER
@@ -133,6 +133,15 @@ class Kernel:
         """The text, with credentials masked as they are in public evidence."""
         return redact(text, self._site.secrets)
 
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The values that are masked in all that this process writes, longest first."""
+        return self._site.secrets
+
+    def keep_secret(self, values: Iterable[str]) -> None:
+        """Add to `secrets`, which start as the environment's variables that are named like one."""
+        self._site.keep_secret(values)
+
     def turn_folder(self, turn: str) -> Path:
         """Where a turn that ran on this machine has its private files, until they expire.
 
@@ -222,6 +231,11 @@ class Kernel:
         result, applied = transact(
             site, self.actor, body, scope=scope, key=key and f"{self.capability}/{key}"
         )
+        if applied.erased:
+            from loopx_core.kernel.erasing import scrub
+
+            everywhere = site.home.glob("projects/*")
+            scrub(everywhere if scope == Scope.USER else [site.folder], applied.erased)
         if site.root and scope != Scope.USER:
             if site.project not in _unmirrored:
                 self._remember_root()
@@ -268,7 +282,7 @@ class Kernel:
     def refresh_files(self) -> None:
         """Bring the project's `.loopx/` up to date. `close` and the program's exit do so too."""
         site = self._site
-        if site.files and site.root and site.root.is_dir():
+        if site.files and site.root and site.root.is_dir() and site.home not in LOANS:
             _unmirrored.pop(site.project, None)
             view = self.as_loop().state(public=True)
             site.files.refresh(
@@ -306,8 +320,8 @@ def locate(path: str | Path, home: str | Path | None, store: str | None) -> Site
         if not current_turn(folder):
             raise LoopXError(f"Cannot open {error.filename or folder}: {error.strerror}.") from None
     raise Forbidden(
-        "A turn cannot reach a shared store, nor any store from the sandbox.\n"
-        "Report through $LOOPX_RESULT instead."
+        "A program in a turn cannot open the store.\n"
+        "Run the command `loopx`, or report through $LOOPX_RESULT."
     )
 
 

@@ -30,8 +30,8 @@ def export(kernel: Kernel, *, public: bool, scope: Scope = Scope.PROJECT) -> Ite
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[str, Iterator[Entry]]]:
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        yield archive.parse_export(lines, str(path))
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        yield archive.parse_export(archive.lines_of(file, str(path)), str(path))
 
 
 def verify_export(path: Path) -> Verification:

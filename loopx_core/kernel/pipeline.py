@@ -6,6 +6,7 @@ from typing import TypeVar
 from attrs import frozen
 
 from loopx_core.kernel.draft import Draft
+from loopx_core.kernel.erasing import Erased
 from loopx_core.kernel.host import Host
 from loopx_core.kernel.plugins import PluginFault, PluginKind
 from loopx_core.kernel.site import Site
@@ -61,7 +62,14 @@ class Transition:
 class Applied:
     """What a transition wrote. If its key had been used, `repeated`, and what it wrote then."""
 
-    def __init__(self, chain: str, entries: Sequence[Entry], repeated: bool = False) -> None:
+    def __init__(
+        self,
+        chain: str,
+        entries: Sequence[Entry],
+        repeated: bool = False,
+        erased: Erased | None = None,
+    ) -> None:
+        self.erased = erased
         self._chain, self._entries, self.repeated = chain, entries, repeated
 
     @property
@@ -259,13 +267,13 @@ def transact(
     """
     chain = USER if scope == Scope.USER else site.project
     key = key and digest_of(key)
-    result, entries = None, list[Entry]()
+    result, entries, erased = None, list[Entry](), Erased()
 
     def attempt() -> tuple[T | None, Applied]:
-        nonlocal result, entries
+        nonlocal result, entries, erased
         with site.store.write(chain) as writer:
             if entries and _has(writer, chain, entries[-1]):
-                return result, Applied(chain, entries)
+                return result, Applied(chain, entries, erased=erased)
             if key and (earlier := _written_with(writer, chain, key)):
                 return None, Applied(chain, earlier, repeated=True)
             fault_point("write.begun")
@@ -273,10 +281,10 @@ def transact(
             result = body(pipeline)
             pipeline.react()
             pipeline.draft.flush()
-            entries = pipeline.draft.entries
+            entries, erased = pipeline.draft.entries, pipeline.draft.erased
             fault_point("write.flushed")
         fault_point("write.committed")
-        return result, Applied(chain, entries)
+        return result, Applied(chain, entries, erased=erased)
 
     return patiently(attempt)
 

@@ -2,8 +2,11 @@
 
 import os
 import re
+import threading
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from loopx_core.kernel.host import Host
 from loopx_core.kernel.plugins import PluginKind, Plugins
@@ -19,7 +22,20 @@ from loopx_core.system.files import read_text
 from loopx_core.system.git import GitError, git
 
 WITHHELD = "withheld"
-"""What `LOOPX_STORE` is inside a turn when the store is not a local file."""
+"""What `LOOPX_STORE` is inside a turn."""
+_LEARNING = threading.Lock()
+
+
+class Loan(NamedTuple):
+    """What a command inside a turn has in place of a home: see `loopx_core.channel`."""
+
+    store: Store
+    data: Path
+    secrets: tuple[str, ...]
+
+
+LOANS: dict[Path, Loan] = {}
+"""By the home that each stands for."""
 
 
 CHECKOUT_POINTER = "loopx-checkout"
@@ -31,6 +47,8 @@ def default_home() -> Path:
 
 
 def open_store(url: str | None, home: Path, plugins: Plugins) -> Store:
+    if home in LOANS:
+        return LOANS[home].store
     url = url or os.environ.get("LOOPX_STORE") or f"sqlite://{home}/store.db"
     if url == WITHHELD:
         raise StoreFault("The store is out of a turn's reach.")
@@ -113,7 +131,17 @@ class Site:
 
     @cached_property
     def secrets(self) -> tuple[str, ...]:
-        return secrets_in(os.environ)
+        """The values to mask in whatever is written, longest first."""
+        return LOANS[self.home].secrets if self.home in LOANS else secrets_in(os.environ)
+
+    def keep_secret(self, values: Iterable[str]) -> None:
+        with _LEARNING:
+            self.secrets = tuple(sorted({*self.secrets, *values}, key=len, reverse=True))
+
+    @property
+    def data(self) -> Path:
+        """Where plugins keep what they can rebuild."""
+        return LOANS[self.home].data if self.home in LOANS else self.home / "plugins"
 
     @cached_property
     def user_layer(self) -> Layer:

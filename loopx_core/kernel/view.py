@@ -15,7 +15,7 @@ from loopx_core.state.chain import USER, Entry, as_evidence
 from loopx_core.state.convert import JSON, stored
 from loopx_core.state.errors import LoopXError, NotFound, did_you_mean
 from loopx_core.state.quota import Shortfall, shortfall
-from loopx_core.state.redaction import redact_data
+from loopx_core.state.redaction import HIDDEN_CHECK, redact_data
 from loopx_core.state.settings import Layer, Settings, resolve
 from loopx_core.state.values import (
     Actor,
@@ -111,7 +111,7 @@ class State:
     @property
     def data_dir(self) -> Path:
         """A folder on this machine for what the capability can rebuild, such as an index."""
-        return self._site.home / "plugins" / self.capability
+        return self._site.data / self.capability
 
     def find(self, kind: type[E], id: str) -> E | None:
         """A goal, todo, gate or turn; None if there is no such id."""
@@ -408,8 +408,12 @@ class State:
             return capability == self.capability
         return self.actor.role is not Role.AGENT and "@" not in capability
 
+    @property
+    def _is_an_agents(self) -> bool:
+        return self.actor.role is Role.AGENT
+
     def _value(self, kind: type[E], row: Row) -> E:
-        if self._public:
+        if self._public or (self._is_an_agents and HIDDEN_CHECK in row.body):
             return stored.structure(redact_data(json.loads(row.body), self._site.secrets), kind)
         value: E = (_decode_small if len(row.body) < 8000 else _decode_large)(row.type, row.body)
         return value

@@ -16,9 +16,10 @@ from loopx_core.loop.work.commits import Work
 from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.loop_operations import UpdateTurn
+from loopx_core.state.secrets import masked
 from loopx_core.state.values import CheckRun, FailureKind, Outcome, Todo, Turn, Wait
 from loopx_core.system.faults import fault_point
-from loopx_core.system.files import remove, write_atomically
+from loopx_core.system.files import MAX_BYTES, read_bytes, remove, write_atomically
 
 
 def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | None) -> Turn:
@@ -33,7 +34,7 @@ def take_turn(job: Job, turn: Turn, wait: Wait | None, first_check: CheckRun | N
     saved = job.leftovers(todo.id).in_git()
     diff = job.vault.patch(start.base, start.commit, DIFF_LIMIT) if todo.comments else ""
     text = brief.write(wait=wait, first_check=first_check, saved=saved, diff=diff)
-    write_atomically(job.logs / "brief.md", text, durable=False)
+    write_atomically(job.logs / "brief.md", masked(text, job.kernel.secrets), durable=False)
     turn = _record(
         job,
         evolve(turn, base=start.base, start=start.commit, used=brief.used, in_place=job.in_place),
@@ -80,17 +81,21 @@ def _settings_file_guarded(job: Job) -> Iterator[None]:
     """`loopx.toml` holds checks and budgets, so an edit to it during a turn is put aside."""
     path = (job.context.root if job.in_place else job.workdir.folder) / "loopx.toml"
 
-    def content() -> bytes | None:
-        return path.read_bytes() if path.is_file() else None
-
-    before = content()
+    before = read_bytes(path) if path.is_file() else None
     yield
-    if (after := content()) != before and path.parent.is_dir():
+    size = path.stat().st_size if path.is_file() else None
+    after = read_bytes(path) if size is not None and size <= MAX_BYTES else None
+    if (after == before and (size or 0) <= MAX_BYTES) or not path.parent.is_dir():
+        return
+    if (size or 0) > MAX_BYTES:
+        fate = "The agent's version was over the limit of 32 MiB, and is not kept."
+    else:
         write_atomically(aside := job.logs / path.name, after or b"")
-        remove(path)
-        if before is not None:
-            write_atomically(path, before)
-        job.context.notice(job.goal, f"loopx.toml changed in a turn, and was put back. See {aside}")
+        fate = f"See {aside}"
+    remove(path)
+    if before is not None:
+        write_atomically(path, before)
+    job.context.notice(job.goal, f"loopx.toml changed in a turn, and was put back. {fate}")
 
 
 def snapshot(job: Job, todo: Todo, start: Work, summary: str, proposed: str = "") -> Work:

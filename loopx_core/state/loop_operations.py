@@ -3,6 +3,7 @@
 from attrs import frozen
 
 from loopx_core.state.operations import Operation
+from loopx_core.state.quota import Usage
 from loopx_core.state.values import Progress, Proof, Turn, Wait
 
 
@@ -81,6 +82,14 @@ class BeginTurn(LoopOperation):
 @frozen
 class UpdateTurn(LoopOperation):
     turn: Turn
+
+
+@frozen
+class MeterTurn(LoopOperation):
+    """Charge a running turn for what it has used so far."""
+
+    id: str
+    usage: Usage
 
 
 @frozen

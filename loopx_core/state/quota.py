@@ -6,7 +6,7 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from loopx_core.state.settings import Settings
-from loopx_core.state.units import Duration
+from loopx_core.state.units import Budget, Duration
 
 
 @frozen
@@ -17,6 +17,21 @@ class Usage:
     cost_usd: float | None = None
     tokens_exact: bool = True
     cost_exact: bool = True
+
+    def beyond(self, earlier: "Usage") -> "Usage":
+        """What was used since `earlier`."""
+        tokens = None if self.tokens is None else self.tokens - (earlier.tokens or 0)
+        cost = None if self.cost_usd is None else self.cost_usd - (earlier.cost_usd or 0)
+        return evolve(self, tokens=tokens, cost_usd=cost)
+
+    def or_else(self, known: "Usage") -> "Usage":
+        """With those figures of `known` that this lacks, as lower bounds."""
+        usage = self
+        if self.tokens is None and known.tokens is not None:
+            usage = evolve(usage, tokens=known.tokens, tokens_exact=False)
+        if self.cost_usd is None and known.cost_usd is not None:
+            usage = evolve(usage, cost_usd=known.cost_usd, cost_exact=False)
+        return usage
 
 
 @frozen
@@ -57,6 +72,11 @@ class Spend:
             self.cost_exact and usage.cost_exact and cost is not None,
         )
 
+    def so_far(self, usage: Usage) -> "Spend":
+        """With more of a running turn's usage. Whether that is exact is known once it ends."""
+        total = self.plus(usage, turns=0, seconds=0)
+        return evolve(self, tokens=total.tokens, cost_usd=total.cost_usd)
+
     def __add__(self, other: "Spend") -> "Spend":
         if other == Spend(turns=other.turns):  # No agent ran, so nothing is unknown.
             return evolve(self, turns=self.turns + other.turns)
@@ -67,7 +87,8 @@ class Spend:
         parts = [f"{self.turns} turn{'s' * (self.turns != 1)}"]
         if not (self.seconds or self.tokens or self.cost_usd):
             return parts[0]
-        parts.append(str(Duration(self.seconds)))
+        if self.seconds:
+            parts.append(str(Duration(self.seconds)))
         if self.tokens is None:
             parts.append("tokens unknown")
         else:
@@ -94,6 +115,12 @@ _MEASURES = {
     "max_cost": "cost_usd",
     "max_time": "seconds",
 }
+
+
+def room(setting: str, budget: Budget, spends: Iterable[Spend]) -> float:
+    """What these leave of a budget that has an amount. It is negative once they have overspent."""
+    used: float = sum(getattr(spend, _MEASURES[setting]) or 0 for spend in spends)
+    return (budget.amount or 0) - used
 
 
 def shortfall(

@@ -9,7 +9,12 @@ from typing import NamedTuple
 from loopx_core.state.convert import JSON, encode
 
 MASK = "[redacted]"
+HIDDEN_CHECK = "hidden_check"
+"""The setting that only the owner and the loop may read."""
 SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD")
+_SECRET_WORD = re.compile(
+    r"(SECRET|PASSWORD)_(?!.*(FILE|PATH|NAME|URL|ID)$)|_(PASS|PW|PWD|PAT|SALT)$"
+)
 _NAME = r"(?:passw(?:or)?d|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|encrypt[_-]?key)"
 # Masking part of an id would cut the link between two things.
 _IDS = frozenset(("id", "goal", "todo", "after", "blocked_by", "gates"))
@@ -41,6 +46,12 @@ _SHAPES = {
     "authorization header": (
         ("bearer ", "basic "),
         r"(?i:bearer|authorization: basic) ((?=[\w.~+/=-]{0,200}[\d=])[\w.~+/=-]{16,})",
+    ),
+    # A value that is no plain word, variable or placeholder.
+    "secret argument": (
+        ("passw", "secret", "token", "key"),
+        rf"(?<![\w-])--?[\w-]{{0,30}}?(?i:{_NAME})[ =][\"']?"
+        r"(?![A-Za-z_-]{1,12}(?![\w+/=.-])|[/~.-])([\w+/=.~:@!#%^*-]{8,500}+)",
     ),
     # A value with a digit, so that `token = next_token()` and "password: required" stay.
     "secret value": (
@@ -92,11 +103,21 @@ def find_credentials(text: str) -> list[Credential]:
 
 
 def secrets_in(environment: Mapping[str, str]) -> tuple[str, ...]:
-    """The values of variables that are named like secrets, longest first."""
-    values = {environment[name] for name in environment if name.upper().endswith(SECRET_ENDINGS)}
-    # A path or a plain word, such as the password "postgres", would mask ordinary text.
-    secrets = (v for v in values if len(v) >= 8 and not re.fullmatch(r"/.*|[a-z]{0,12}", v))
-    return tuple(sorted(secrets, key=len, reverse=True))
+    """The values of variables that are named like secrets, and passwords in URLs. Longest first."""
+    values = {environment[name] for name in environment if is_named_secret(name)}
+    for url in (value for value in environment.values() if "://" in value and "@" in value):
+        values.update(_pattern(_SHAPES["password in a URL"][1]).findall(url))
+    return tuple(sorted(filter(may_be_secret, values), key=len, reverse=True))
+
+
+def is_named_secret(name: str) -> bool:
+    name = name.upper()
+    return name.endswith(SECRET_ENDINGS) or bool(_SECRET_WORD.search(name))
+
+
+def may_be_secret(value: str) -> bool:
+    """A path or a plain word, such as the password "postgres", would mask ordinary text."""
+    return len(value) >= 8 and value not in MASK and not re.fullmatch(r"/.*|[a-z]{0,12}", value)
 
 
 def redact(text: str, secrets: Sequence[str] | None = None) -> str:
@@ -122,6 +143,8 @@ def redact_data(data: JSON, secrets: Sequence[str] | None = None) -> JSON:
 
 def _redacted(data: JSON, secrets: Sequence[str], name: str) -> JSON:
     if isinstance(data, str):
+        if name == HIDDEN_CHECK and data:
+            return MASK
         if len(data) < 8:
             return data
         if name and name != "token" and _is_secret_name(name):
@@ -132,7 +155,7 @@ def _redacted(data: JSON, secrets: Sequence[str], name: str) -> JSON:
         items = {key: _redacted(value, secrets, str(key)) for key, value in data.items()}
         return data if items == data else items
     if isinstance(data, list | tuple):
-        values = [_redacted(value, secrets, name * (name in _IDS)) for value in data]
+        values = [_redacted(value, secrets, name if name in _IDS else "") for value in data]
         return data if values == list(data) else values
     return data
 
@@ -140,8 +163,15 @@ def _redacted(data: JSON, secrets: Sequence[str], name: str) -> JSON:
 def may_hold_credential(encoded: str, secrets: Sequence[str]) -> bool:
     """False only if `redact_data` would change nothing in the data that this JSON encodes."""
     # Every record has a field "key", which alone is no name for a secret.
+    if HIDDEN_CHECK in encoded:
+        return True
     if "\\u" in encoded or _HINTS.search(encoded.lower().replace('"key":', "")):
         return True
+    return holds_secret(encoded, secrets)
+
+
+def holds_secret(encoded: str, secrets: Sequence[str]) -> bool:
+    """Whether some JSON has any of these values in it."""
     return bool(secrets) and any(map(encoded.__contains__, _as_encoded(tuple(secrets))))
 
 

@@ -392,6 +392,7 @@ class FailureKind(StrEnum):
     TRANSIENT = "transient"
     PERMISSION_DENIED = "permission_denied"
     TIMEOUT = "timeout"
+    BUDGET = "budget"
     INTERRUPTED = "interrupted"
     SETUP = "setup"
     ERROR = "error"
@@ -453,6 +454,8 @@ class Turn:
     `files` lists at most 200 of the `files_changed`. `used` maps each capability to the records
     that it put in the brief. `data` is what the agent's result carried for capabilities.
     `tests` is None unless a check reported single tests.
+    `metered` is what a running turn has been charged so far. `waited` is how many seconds it
+    spent waiting for other turns' checks, which are free.
     """
 
     id: str
@@ -476,6 +479,8 @@ class Turn:
     summary: str = ""
     reason: str = ""
     usage: Usage = Usage()
+    metered: Usage = Usage()
+    waited: float = 0.0
     files: tuple[FileChange, ...] = ()
     files_changed: int = 0
     added: int = 0
@@ -494,7 +499,7 @@ class Turn:
         unused = not self.charged and self.usage.tokens is None and self.usage.cost_usd is None
         if unused or not self.provider:
             return Spend(turns=int(self.charged))
-        seconds = max(0.0, (self.ended_at or self.started_at) - self.started_at)
+        seconds = max(0.0, (self.ended_at or self.started_at) - self.started_at - self.waited)
         return Spend().plus(self.usage, turns=int(self.charged), seconds=seconds)
 
 

@@ -3,16 +3,20 @@
 import json
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from loopx_core.state.chain import Entry, evidence_id, verified
 from loopx_core.state.convert import encode
 from loopx_core.state.errors import LoopXError
 from loopx_core.store.protocol import Reader, Row, RowQuery, Store
 from loopx_core.store.rows import BOOKMARK, journal, replay
+from loopx_core.system.files import MAX_BYTES
 
 FORMAT = "loopx-core"
 VERSION = 1
+_FIRST_LOOK = MAX_BYTES
+# Escaping can make a value's 32 MiB seven times as long.
+_LONGEST_LINE = 7 * MAX_BYTES
 _TYPES = (int,) * 3 + (str,) * 11 + (str | None,) * 2
 
 
@@ -38,6 +42,20 @@ def export(reader: Reader, chain: str, *, public: bool) -> Iterator[str]:
 def require_known_version(version: object, origin: str) -> None:
     if not isinstance(version, int) or version > VERSION:
         raise LoopXError(f"{origin} has format {version}, newer than this LoopX reads. Upgrade it.")
+
+
+def lines_of(file: TextIO, origin: str) -> Iterator[str]:
+    """A file's lines. One that no entry could fill is refused, without reading the rest of it."""
+    number = 0
+    while line := file.readline(_FIRST_LOOK):
+        number += 1
+        if len(line) == _FIRST_LOOK and not line.endswith("\n"):
+            is_entry = line.lstrip(" ,").startswith('{"seq"') and "\0" not in line
+            rest = file.readline(_LONGEST_LINE) if is_entry else ""
+            if not is_entry or len(rest) == _LONGEST_LINE:
+                raise LoopXError(f"{origin}:{number}: this line is too long for a LoopX export.")
+            line += rest
+        yield line
 
 
 def parse_entries(lines: Iterable[tuple[int, str]], origin: str) -> Iterator[Entry]:

@@ -135,5 +135,6 @@ class ProjectFiles:
 
     def entries(self) -> Iterator[Entry]:
         for path in sorted((self.folder / "journal").glob("*.jsonl")):
-            with path.open(encoding="utf-8-sig", errors="replace") as lines:
-                yield from archive.parse_entries(enumerate(lines, 1), str(path))
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                lines = enumerate(archive.lines_of(file, str(path)), 1)
+                yield from archive.parse_entries(lines, str(path))

@@ -105,6 +105,18 @@ class Checkout:
             return (self.git_dir / "info" / "sparse-checkout").read_bytes()
         return None
 
+    @cached_property
+    def hooks(self) -> dict[str, Path]:
+        """The hooks that git would run here, by name."""
+        if not self.has_git:
+            return {}
+        # The last is LoopX's own, with which it keeps its git from running any.
+        paths = [value for name, value in self.config if name == "core.hookspath"][:-1]
+        named = paths[-1] if paths else ""
+        folder = self.root / Path(named).expanduser() if named else self.common_dir / "hooks"
+        files = (path for path in folder.glob("*") if not path.suffix and path.is_file())
+        return {path.name: path for path in files if os.access(path, os.X_OK)}
+
     def info(self, name: str) -> bytes:
         """A file such as `info/exclude`. Empty if there is none."""
         if self.has_git and (path := self.common_dir / "info" / name).is_file():

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -18,6 +19,9 @@ _CONTENT = re.compile(
 _NETWORK = re.compile(
     r"(remote|url|http|credential|protocol|ssh)\..*|lfs\.(?!storage$).*|core\.(sshcommand|gitproxy)"
 )
+_FILTER = re.compile(r"filter\..*\.(clean|smudge|process)")
+# These run no file of the work tree, and look at the one that they are called in.
+_SELF_CONTAINED = re.compile(r'"?(/[^"]*/)?git[- ](lfs|crypt)"? [\w %=-]*')
 _PATHS = ("core.attributesfile", "core.excludesfile")
 _FIXED = {
     "core.bare": "false",
@@ -52,6 +56,7 @@ def lay_out(
     if for_agent:
         settings += promisor_settings(owner)
     else:
+        settings = [(name, _in_checkout(owner, name, value)) for name, value in settings]
         settings += [(name, value) for name, value in owner.config if _NETWORK.fullmatch(name)]
     if objects := owner.setting("extensions.objectformat"):
         settings += [("core.repositoryformatversion", "1"), ("extensions.objectformat", objects)]
@@ -95,6 +100,16 @@ def _quoted(text: str) -> str:
 
 def _value(owner: Checkout, name: str, value: str) -> str:
     return str(owner.root / Path(value).expanduser()) if name in _PATHS and value else value
+
+
+def _in_checkout(owner: Checkout, name: str, command: str) -> str:
+    """A filter starts in the owner's folder. In a workdir it could run a script of the agent's."""
+    if not (command and _FILTER.fullmatch(name)) or _SELF_CONTAINED.fullmatch(command):
+        return command
+    folder = shlex.quote(str(owner.root))
+    if not name.endswith(".process"):  # There git replaces %f, and takes %% for %.
+        folder = folder.replace("%", "%%")
+    return f"cd {folder} || exit; {command}"
 
 
 def write_if_changed(path: Path, content: bytes) -> None:

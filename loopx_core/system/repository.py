@@ -45,6 +45,7 @@ class Repository:
     ) -> None:
         self._folder, self._options, self.env = folder, options, env or {}
         self._trees: dict[str, str] = {}
+        self._sizes: dict[str, int] = {}
 
     def git_bytes(
         self,
@@ -179,9 +180,10 @@ class Repository:
     def sizes(self, blobs: Sequence[Blob | None]) -> list[int]:
         """The size of each in bytes. An absent file, or a submodule, has none."""
         ids = [blob.id for blob in blobs if blob and blob.mode != SUBMODULE]
-        listed = "".join(f"{id}\n" for id in ids)
-        lines = self.git("cat-file", "--batch-check", input=listed).splitlines() if ids else []
-        found = dict(map(_header, lines))
+        found = self._sizes  # Each verifier asks, so the latest answer is kept.
+        if not all(id in found for id in ids):
+            lines = self.git("cat-file", "--batch-check", input="".join(f"{id}\n" for id in ids))
+            found = self._sizes = dict(map(_header, lines.splitlines()))
         return [found.get(blob.id, 0) if blob else 0 for blob in blobs]
 
     def read(self, blobs: Sequence[Blob | None]) -> Iterator[bytes]:

@@ -25,6 +25,7 @@ class Common(Toolchain):
         lock_files=_LOCK_FILES,
         search_paths=("PATH",),
         last_resort=True,
+        cannot_start=r"(?m)^direnv: error (.* is blocked|\.envrc( or \.env)? file not found).*$",
     )
 
     def results(self, run: TestRun, output: str) -> Results:

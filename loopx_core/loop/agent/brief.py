@@ -177,10 +177,17 @@ class Brief:
                 "Each conflict shows the landed side first, then yours. Keep what both meant."
             )
         self._add("Last turn", "\n".join(notes), 600)
+        self._hooks_output()
         if failed := [run for run in runs if not run.passed]:
             self._add(
                 f"The check's output on {failed[-1].on}", failed[-1].tail, 1100, keep_end=True
             )
+
+    def _hooks_output(self) -> None:
+        last = self._todo.progress.last_turn
+        for finding in self._state.turn(last).findings if last else ():
+            if finding.kind == "git_hook":
+                self._add(finding.message, finding.detail, 1100, keep_end=True)
 
     def _sections(self, sections: Sequence[Section]) -> None:
         for section in (section for section in sections if section.text):

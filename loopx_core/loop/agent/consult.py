@@ -4,12 +4,14 @@ import os
 import tempfile
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 from loopx_core.kernel.handle import Kernel
 from loopx_core.loop.agent.provider import Receipt, TurnRequest
 from loopx_core.loop.agent.result import account_for
 from loopx_core.loop.agent.run import call_provider, only_provider
+from loopx_core.loop.programs.channel import Channel
 from loopx_core.loop.programs.environment import agent_environment, turn_variables
 from loopx_core.loop.programs.levels import sandbox_for
 from loopx_core.loop.programs.logs import Log
@@ -45,9 +47,10 @@ def consult(
         result.parent.mkdir()
         env = agent_environment(kernel, chosen) | turn_variables(kernel, id)
         env |= {"LOOPX_TODO": id, "LOOPX_RESULT": str(result)}
-        sandbox = None
-        if chosen.sandbox:
-            sandbox = sandbox_for(chosen, folder, result.parent, kernel=kernel)
+        sandbox = sandbox_for(chosen, folder, result.parent, kernel=kernel)
+        mark = MARK + os.urandom(8).hex()
+        channel = Channel(kernel, result.parent, kernel.project_folder / id)
+        place = channel.open_to(Place(folder, env, sandbox, mark, stop or threading.Event()))
         request = TurnRequest(
             kernel=kernel.acting_as(Actor(Role.AGENT, id)).for_capability(name),
             turn=id,
@@ -57,14 +60,12 @@ def consult(
             brief=brief,
             result_file=result,
             session=None,
-            place=Place(
-                folder, env, sandbox, MARK + os.urandom(8).hex(), stop or threading.Event()
-            ),
+            place=place,
             deadline=time.monotonic() + chosen.turn_timeout,
             output=log,
             on_activity=lambda _: None,
             on_checkpoint=lambda _: None,
         )
-        return account_for(
-            call_provider(kernel, name, request, chosen.turn_timeout), result
-        ).receipt
+        with closing(channel):
+            receipt = call_provider(kernel, name, request, chosen.turn_timeout)
+        return account_for(receipt, result).receipt

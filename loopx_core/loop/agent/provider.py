@@ -3,7 +3,7 @@
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Protocol
@@ -45,8 +45,9 @@ class TurnRequest:
 
     `kernel` acts as the turn's agent, on records in the provider's name. `session` is the one
     that this provider last returned for this todo. The agent may write to `workdir`, and to the
-    folder of `result_file`. Start programs with `execute` or `spawn`: they get `env`, run in the
-    sandbox when it is on, and end with the turn, even if LoopX is killed.
+    folder of `result_file`. Start programs with `execute` or `spawn`: they get `env`, are
+    confined, and end with the turn, even if LoopX is killed. `cost_left` is the dollars that the
+    turn may spend, for an agent that takes a limit. It is None if there is no such budget.
     """
 
     kernel: Kernel
@@ -57,11 +58,13 @@ class TurnRequest:
     brief: str
     result_file: Path
     session: Session | None
+    cost_left: float | None = None
     _place: Place
     _deadline: float
     _output: Log
     _on_activity: Callable[[str], None]
     _on_checkpoint: Callable[[Receipt], None]
+    _out_of_budget: threading.Event = field(factory=threading.Event)
 
     @property
     def workdir(self) -> Path:
@@ -73,6 +76,7 @@ class TurnRequest:
 
     @property
     def sandboxed(self) -> bool:
+        """Whether programs are confined, as they are unless the owner has set `unconfined`."""
         return self._place.sandbox is not None
 
     @property
@@ -87,7 +91,7 @@ class TurnRequest:
     @property
     def over(self) -> bool:
         """Whether the turn must end now. The loop itself records why."""
-        return self.stop.is_set() or not self.seconds_left
+        return self.stop.is_set() or self._out_of_budget.is_set() or not self.seconds_left
 
     def activity(self, text: str) -> None:
         """Say in a line what the agent is doing, for the progress display and `log --follow`."""
@@ -98,7 +102,7 @@ class TurnRequest:
         self._output.write(data)
 
     def checkpoint(self, receipt: Receipt) -> None:
-        """Keep the usage and session so far, to be charged as a lower bound after a crash."""
+        """Report the usage and session so far. The turn is `over` once that spends a budget."""
         self._on_checkpoint(receipt)
 
     def execute(
@@ -109,13 +113,15 @@ class TurnRequest:
         on_line: Callable[[bytes], None] | None = None,
         env: Mapping[str, str] | None = None,
         writable: Iterable[Path] = (),
+        read_only: Collection[Path] = (),
         interrupt_with: int | None = None,
     ) -> Exit:
         """Run a program until it ends or the turn is over, and log its output.
 
         `on_line` gets each line of stdout up to 32 MiB; without it, output shows as activity.
-        `env` replaces the turn's environment. `writable` is the agent's own configuration. The
-        signal `interrupt_with` gives the program three seconds for last words.
+        `env` replaces the turn's environment. `writable` is the agent's own configuration, and
+        `read_only` are folders that it is to go without, such as the home folder. The signal
+        `interrupt_with` gives the program three seconds for last words.
         """
 
         def on_output(chunk: bytes) -> None:
@@ -124,12 +130,12 @@ class TurnRequest:
                 self.activity(chunk[-2000:].decode(errors="replace"))
 
         return execute(
-            self._place.confine(argv, writable),
+            self._place.without(read_only).confine(argv, writable),
             self.workdir,
             self.env if env is None else env,
             self._place.mark,
             timeout=self.seconds_left,
-            stop=self.stop,
+            stop=_Over(self),
             on_output=on_output,
             on_line=on_line,
             stdin=stdin,
@@ -158,6 +164,14 @@ class TurnRequest:
             stderr=stderr,
         ) as process:
             yield process
+
+
+@frozen
+class _Over:
+    request: TurnRequest
+
+    def is_set(self) -> bool:
+        return self.request.over
 
 
 class Provider(Protocol):

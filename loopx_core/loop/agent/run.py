@@ -1,6 +1,7 @@
 """Step 5: a provider runs, under the timeout, with its output on disk."""
 
 import json
+import threading
 import time
 from contextlib import suppress
 
@@ -8,6 +9,7 @@ from attrs import evolve
 
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.plugins import PluginFault, PluginKind
+from loopx_core.loop.agent.meter import Meter
 from loopx_core.loop.agent.provider import Receipt, TurnRequest
 from loopx_core.loop.events import RunEventKind
 from loopx_core.loop.programs.logs import Log
@@ -15,6 +17,7 @@ from loopx_core.loop.work.job import Job
 from loopx_core.state.convert import encode, stored
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.redaction import clipped
+from loopx_core.state.secrets import masked
 from loopx_core.state.settings import Settings
 from loopx_core.state.units import Duration
 from loopx_core.state.values import Actor, FailureKind, Role, Scope, Todo, Turn
@@ -25,10 +28,15 @@ from loopx_core.system.files import write_atomically
 
 def run_agent(job: Job, turn: Turn, todo: Todo, brief: str) -> Receipt:
     kernel, session, timeout = job.kernel, todo.progress.session, _timeout(job)
-    with Log(job.logs / "output.log") as output, Log(job.logs / "activity.log") as activity:
+    place = job.place(in_checkout=job.in_place, LOOPX_RESULT=str(job.result_file))
+    meter, out_of_budget = Meter(job, turn), threading.Event()
+    with (
+        Log(job.logs / "output.log", kernel.secrets) as output,
+        Log(job.logs / "activity.log", kernel.secrets) as activity,
+    ):
 
         def on_activity(text: str) -> None:
-            if text := text.strip():
+            if text := masked(text.strip(), kernel.secrets):
                 activity.write(f"{text[:4000]}\n".encode(errors="replace"))
                 job.context.tell(
                     RunEventKind.ACTIVITY, job.goal, clipped(text.rpartition("\n")[2], 300), turn
@@ -36,9 +44,11 @@ def run_agent(job: Job, turn: Turn, todo: Todo, brief: str) -> Receipt:
                 fault_point("turn.running")
 
         def on_checkpoint(receipt: Receipt) -> None:
-            write_atomically(
-                job.logs / "receipt.json", encode(stored.unstructure(receipt)), durable=False
-            )
+            kept = encode(masked(stored.unstructure(receipt), kernel.secrets))
+            write_atomically(job.logs / "receipt.json", kept, durable=False)
+            meter.read(receipt.usage)
+            if meter.spent:
+                out_of_budget.set()
 
         request = TurnRequest(
             kernel=kernel.acting_as(Actor(Role.AGENT, turn.id)).for_capability(turn.provider),
@@ -49,15 +59,20 @@ def run_agent(job: Job, turn: Turn, todo: Todo, brief: str) -> Receipt:
             brief=brief,
             result_file=job.result_file,
             session=session if session and session.provider == turn.provider else None,
-            place=job.place(in_checkout=job.in_place, LOOPX_RESULT=str(job.result_file)),
+            cost_left=meter.share("max_cost"),
+            place=place,
             deadline=time.monotonic() + timeout,
             output=output,
             on_activity=on_activity,
             on_checkpoint=on_checkpoint,
+            out_of_budget=out_of_budget,
         )
         receipt = call_provider(kernel, turn.provider, request, Duration(timeout))
     if receipt.failure is FailureKind.INTERRUPTED:
         return evolve(receipt, detail=job.stop_reason)
+    if meter.spent and receipt.failure is FailureKind.TIMEOUT:
+        detail = f"The turn was stopped, because the budget {meter.spent} is spent."
+        return evolve(receipt, failure=FailureKind.BUDGET, detail=detail)
     return receipt
 
 

@@ -1,6 +1,6 @@
 """The place in which the judge runs checks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
@@ -14,6 +14,7 @@ from loopx_core.loop.programs.logs import Log
 from loopx_core.loop.programs.place import Place
 from loopx_core.loop.programs.process import Exit
 from loopx_core.state.settings import Settings
+from loopx_core.system.checkout import Checkout
 from loopx_core.system.repository import Repository
 
 
@@ -40,6 +41,13 @@ class Bench(Protocol):
 
     @property
     def settings(self) -> Settings: ...
+
+    @property
+    def owner(self) -> Checkout: ...
+
+    @property
+    def secrets(self) -> Collection[str]:
+        """The values of the owner's own credentials."""
 
     @property
     def seams(self) -> Seams: ...

@@ -58,7 +58,10 @@ def _question(bench: Bench, work: Submission) -> Hashable:
         (check.command, check.standards and [tree(commit) for commit in check.standards])
         for check in work.passed
     ]
-    return digest_of(repr((tree(work.before), tree(work.commit), checks, verifiers, work.settings)))
+    # A hook may have changed since, and it reads the commit's message too.
+    hooks = [(work.commit, path, path.stat().st_mtime_ns) for path in work.git_hooks.values()]
+    trees = tree(work.before), tree(work.commit)
+    return digest_of(repr((trees, checks, verifiers, hooks, work.settings)))
 
 
 def _version(verifier: Verifier) -> int:

@@ -2,8 +2,9 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Protocol
 
 from attrs import frozen
@@ -74,6 +75,21 @@ class Submission:
     @property
     def settings(self) -> Settings:
         return self._bench.settings
+
+    @property
+    def secrets(self) -> Collection[str]:
+        """The values of the owner's own credentials, from their variables, files and commands."""
+        return self._bench.secrets
+
+    @property
+    def git_hooks(self) -> Mapping[str, Path]:
+        """The hooks that the owner's git would run, by name. They are the owner's own versions."""
+        return self._bench.owner.hooks
+
+    @property
+    def is_one_commit(self) -> bool:
+        """Whether `before` is the parent of `commit`."""
+        return self._bench.repository.git("rev-parse", f"{self.commit}^@") == self.before
 
     @property
     def runs(self) -> tuple[CheckRun, ...]:
@@ -270,6 +286,8 @@ class Verifier(Protocol):
 
     It may be called from several threads, on one instance. If it raises, or takes longer than
     `plugin_timeout` apart from the programs that it runs, the work is held for the owner.
+    One that has `screens = True` is also asked about unfinished work, with no check run, before
+    that goes to a `remote`.
     """
 
     def verify(self, work: Submission) -> Iterable[Finding]:

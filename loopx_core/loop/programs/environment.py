@@ -3,22 +3,29 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from loopx_core.kernel.handle import Kernel
+from loopx_core.kernel.host import Host
 from loopx_core.kernel.plugins import PluginFault, PluginKind
 from loopx_core.kernel.site import WITHHELD
 from loopx_core.loop.programs.process import MARK
 from loopx_core.state.settings import Settings
-from loopx_core.store.sqlite import SQLiteStore
 from loopx_core.system.git import REPOSITORY_VARIABLES
 
 
 def agent_environment(kernel: Kernel, settings: Settings) -> dict[str, str]:
     """The owner's environment, without LoopX's own variables and its plugins' secrets."""
-    hidden = [*settings.hide_env, *REPOSITORY_VARIABLES, "LOOPX_*", *_secrets(kernel, settings)]
+    return environment_for(kernel.plugins, settings, getattr(kernel.store, "secrets", ()))
+
+
+def environment_for(plugins: Host, settings: Settings, also: Iterable[str] = ()) -> dict[str, str]:
+    """The same with no store. `also` are globs of more variables to leave out."""
+    hidden = [*settings.hide_env, *REPOSITORY_VARIABLES, "LOOPX_*", *also]
+    hidden += _secrets(plugins, settings)
     env = {
         name: value
         for name, value in os.environ.items()
@@ -30,18 +37,13 @@ def agent_environment(kernel: Kernel, settings: Settings) -> dict[str, str]:
 
 
 def turn_variables(kernel: Kernel, turn: str) -> dict[str, str]:
-    """What makes `loopx` act as a turn's agent. The URL of a shared store is never among them."""
-    own = {"HOME": str(kernel.home), "PROJECT": kernel.project_id, "TURN": turn}
-    if not isinstance(kernel.store, SQLiteStore):
-        own["STORE"] = WITHHELD
-    elif kernel.store.path != kernel.home / "store.db":
-        own["STORE"] = f"sqlite://{kernel.store.path}"
+    """What makes a kernel act as a turn's agent. Where the store is, is not among them."""
+    own = {"HOME": str(kernel.home), "PROJECT": kernel.project_id, "TURN": turn, "STORE": WITHHELD}
     return {f"LOOPX_{name}": value for name, value in own.items()}
 
 
-def _secrets(kernel: Kernel, settings: Settings) -> list[str]:
-    plugins = kernel.plugins
-    names = list(getattr(kernel.store, "secrets", ()))
+def _secrets(plugins: Host, settings: Settings) -> list[str]:
+    names: list[str] = []
     # A provider's key, or a sink's, is in the environment whether or not this goal uses it.
     always = (PluginKind.PROVIDER, PluginKind.SINK, PluginKind.TASK)
     for kind in (*always, PluginKind.CAPABILITY, PluginKind.VERIFIER):

@@ -4,12 +4,12 @@ import os
 import shutil
 import subprocess
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from loopx_core.loop.programs.process import MARK, Exit, Wrapped, execute, spawned
 from loopx_core.loop.programs.sandbox import Sandbox
@@ -25,6 +25,14 @@ class Place:
     sandbox: Sandbox | None
     mark: str
     stop: threading.Event
+
+    def without(self, folders: Collection[Path]) -> "Place":
+        """This place, with no right to write to these folders that its sandbox names."""
+        if not (self.sandbox and folders):
+            return self
+        writable = tuple(path for path in self.sandbox.writable if path not in folders)
+        readable = (*self.sandbox.readable, *set(folders).difference(self.sandbox.private))
+        return evolve(self, sandbox=evolve(self.sandbox, writable=writable, readable=readable))
 
     def confine(self, argv: Sequence[str], writable: Iterable[Path] = ()) -> list[str]:
         if "/" not in argv[0] and not shutil.which(argv[0], path=self.env.get("PATH")):

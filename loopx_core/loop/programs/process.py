@@ -4,12 +4,11 @@ import os
 import selectors
 import subprocess
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Protocol
 
 import psutil
 
@@ -37,6 +36,12 @@ class Exit(NamedTuple):
     def started(self) -> bool:
         """False if a shell could not find or start its command."""
         return self.code not in CANNOT_START
+
+
+class Signal(Protocol):
+    """Says when to stop, as a `threading.Event` does."""
+
+    def is_set(self) -> bool: ...
 
 
 class Wrapped(list[str]):
@@ -86,7 +91,7 @@ def execute(
     mark: str,
     *,
     timeout: float,
-    stop: threading.Event,
+    stop: Signal,
     on_output: Callable[[bytes], None],
     on_line: Callable[[bytes], None] | None = None,
     stdin: str = "",

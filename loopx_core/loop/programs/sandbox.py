@@ -167,6 +167,7 @@ def _without_repeats(wanted: Mapping[Path, Access]) -> Iterator[Rule]:
     for path in sorted(wanted):
         while around and around[-1].path.parts != path.parts[: len(around[-1].path.parts)]:
             around.pop()
-        if wanted[path] is not (around[-1].access if around else Access.READ):
+        inherited = around[-1].access if around else Access.READ
+        if wanted[path] is not inherited or inherited is Access.EMPTY:
             around.append(Rule(path, wanted[path]))
             yield around[-1]

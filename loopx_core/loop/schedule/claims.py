@@ -5,16 +5,21 @@ from loopx_core.kernel.health import provider_health
 from loopx_core.kernel.packets import Health
 from loopx_core.kernel.plugins import PluginKind
 from loopx_core.kernel.transaction import Transaction
+from loopx_core.kernel.view import State
 from loopx_core.loop.agent.run import only_provider
+from loopx_core.loop.schedule.preflight import refuse_missing_program
 from loopx_core.loop.work.context import Context
 from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.loop_operations import BeginTurn
 from loopx_core.state.observations import TurnStarting
-from loopx_core.state.operations import ClaimTodo, EditGoal, EditTodo
+from loopx_core.state.operations import ClaimTodo, EditGoal, EditTodo, OpenGate
 from loopx_core.state.settings import Settings
-from loopx_core.state.values import LOOP, Todo, Turn, Wait
+from loopx_core.state.values import LOOP, SETUP, FailureKind, GateState, Todo, Turn, Wait
 from loopx_core.system.faults import fault_point
+
+_RECENT = 20
+_RAN_ITS_COURSE = (None, FailureKind.BUDGET, FailureKind.PERMISSION_DENIED)
 
 
 def claim_turn(job: Job, vetted: set[str]) -> tuple[Turn, Wait | None] | None:
@@ -24,7 +29,12 @@ def claim_turn(job: Job, vetted: set[str]) -> tuple[Turn, Wait | None] | None:
         if not isinstance(claimed, Todo):
             break
         # Looking at a provider runs programs, which must not happen inside a transaction.
-        vetted.add(_vet(job.context, claimed))
+        if claimed.check not in vetted:
+            refuse_missing_program(job, claimed)
+            vetted.add(claimed.check)
+        settings = job.context.settings(claimed.goal, claimed.id)
+        if not settings.providers or _agent_of(settings) not in vetted:
+            vetted.add(_vet(job.context, claimed))
     if claimed:
         fault_point("turn.claimed")
     return claimed
@@ -37,7 +47,7 @@ def _agent_of(settings: Settings) -> str:
 def _claim(
     transaction: Transaction, job: Job, vetted: set[str]
 ) -> tuple[Turn, Wait | None] | Todo | None:
-    """Returns the todo itself, unclaimed, if its providers have yet to be vetted."""
+    """Returns the todo itself, unclaimed, if its providers or its check have yet to be vetted."""
     state, provider = transaction.state, ""
     decision = should_run(state, job.goal)
     if decision["decision"] is not Decision.RUN or not (id := decision["task_id"]):
@@ -49,12 +59,41 @@ def _claim(
         if not is_free(state.todo(id), state.now) or should_run(state, job.goal)["task_id"] != id:
             return None
         settings = state.settings(job.goal, id)
-        if not settings.providers or _agent_of(settings) not in vetted:
+        if not (settings.providers and {_agent_of(settings), state.todo(id).check} <= vetted):
             return state.todo(id)
         provider = next(name for name in settings.providers if not state.limited_until(name))
+        if gate := _about_unknown_cost(state, job.goal, provider, settings):
+            transaction.apply([gate])
+            return None
     wait = state.todo(id).wait
     transaction.request([ClaimTodo(id, job.context.worker, job.settings.lease)], LOOP)
     return begin_turn(transaction, job, state.todo(id), provider, charged=bool(provider)), wait
+
+
+def _about_unknown_cost(
+    state: State, goal: str, provider: str, settings: Settings
+) -> OpenGate | None:
+    """A budget cannot hold on a cost that nobody knows. A turn that gave none shows that."""
+    if settings.max_cost.amount is None:
+        return None
+    last = state.gate_for(key := f"cost/{goal}/{provider}")
+    if last and last.state is GateState.APPROVED:
+        return None
+    turns = state.turns(goal, running=False, limit=_RECENT)
+    # A turn that was cut off, or that never reached its model, may have had no cost to give.
+    telling = (t for t in turns if t.provider == provider and t.failure in _RAN_ITS_COURSE)
+    if not (turn := next(telling, None)) or turn.usage.cost_usd is not None:
+        return None
+    return OpenGate(
+        f"{provider} reported no cost for {turn.id}, so max_cost = {settings.max_cost} cannot "
+        "hold. Go on without it?",
+        kind=SETUP,
+        goal=goal,
+        key=key,
+        digest=last.id if last else "",
+        on_approve="Turns go on, within the other budgets: turns, tokens and time.",
+        on_reject="The goal stops.",
+    )
 
 
 def begin_turn(

@@ -49,7 +49,7 @@ def run(
     named = None if watch and goal is None else kernel.state().goal(goal).id
 
     def context_for(project: Kernel) -> Context:
-        return Context(project, listener, in_place=in_place, sandbox=sandbox)
+        return Context(project, listener, in_place=in_place, sandbox=sandbox, jobs=jobs)
 
     controller = _Controller(
         kernel, named, context_for, stop or threading.Event(), jobs, once, watch

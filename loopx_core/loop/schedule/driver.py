@@ -22,7 +22,14 @@ from loopx_core.state.errors import LoopXError, Refused
 from loopx_core.state.observations import TurnStarting
 from loopx_core.state.operations import ClaimTodo, EditGoal, Note
 from loopx_core.state.rules.turns import AlreadySettled
-from loopx_core.state.values import CheckRun, GoalState, Todo, TodoStatus, Turn, Wait, headline
+from loopx_core.state.values import (
+    CheckRun,
+    Goal,
+    GoalState,
+    Turn,
+    Wait,
+    headline,
+)
 
 Step = tuple[Job, Callable[[], object]]
 
@@ -41,7 +48,8 @@ class Driver:
         self._first_check: CheckRun | None = None
         self._vetted: set[str] = set()
         self._limited: list[tuple[str, float]] = []
-        self._polls: dict[tuple[str, Wait], tuple[float, float]] = {}
+        self._polls = waits.Polls()
+        self._turn_began = 0.0
         self._chore: Job | None = None
         self._polling: Job | None = None
 
@@ -110,14 +118,12 @@ class Driver:
             return self._alone(self._begin)
         if decision["decision"] is Decision.FINISH:
             return None if self.jobs else self._alone(_finish)
+        # What waits is polled between turns, however many other todos are ready.
+        if step := self._poll(goal, unpolled_since=self._turn_began):
+            return step
         if decision["allowed"] and may_turn and (step := self._turn()):
             return step
-        may_poll = goal.state is GoalState.ACTIVE and self._polling not in self.jobs
-        due = self._due_poll() if may_poll else None
-        if due is None:
-            return None
-        job = self._polling = self._job()
-        return job, partial(waits.poll, job, due)
+        return self._poll(goal, unpolled_since=time.monotonic())
 
     def _epoch(self) -> tuple[int, int]:
         """Changes with each round, and whenever a todo is reopened and its work must come out."""
@@ -153,6 +159,7 @@ class Driver:
         if not claimed:
             return None
         job.assign(claimed[0])
+        self._turn_began = time.monotonic()
         self.turns_begun += bool(claimed[0].provider)
         return job, partial(self._take, job, *claimed)
 
@@ -174,22 +181,15 @@ class Driver:
             )
             raise
 
-    def _due_poll(self) -> Todo | None:
-        """Polls start a second apart, and slow to the `poll` setting."""
-        state, now = self.context.kernel.state(), time.monotonic()
-        waiting = state.todos(self.goal, status=TodoStatus.WAITING)
-        todos = {
-            (t.id, t.wait): t
-            for t in waiting
-            if t.wait and t.wait.command and t.wait.until > state.now
-        }
-        self._polls = {key: self._polls.get(key, (now, 0.5)) for key in todos}
-        due = next((key for key, (at, _) in self._polls.items() if at <= now), None)
-        if due:
-            pause = min(self._polls[due][1] * 2, state.settings(self.goal).poll)
-            self._polls[due] = now + pause, pause
-        self.next_poll = min((at for at, _ in self._polls.values()), default=None)
-        return todos[due] if due else None
+    def _poll(self, goal: Goal, *, unpolled_since: float) -> Step | None:
+        if goal.state is not GoalState.ACTIVE or self._polling in self.jobs:
+            return None
+        due = self._polls.take_due(self.context.kernel.state(), goal.id, unpolled_since)
+        self.next_poll = self._polls.next_at
+        if due is None:
+            return None
+        job = self._polling = self._job()
+        return job, partial(waits.poll, job, due)
 
     def ask_for_help(self, error: LoopXError) -> None:
         """Nobody watches a scheduler's terminal, so what stops a goal becomes a gate."""

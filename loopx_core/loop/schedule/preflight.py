@@ -5,9 +5,12 @@ from collections.abc import Iterable
 
 from loopx_core.loop.judge.checks import Checker, how_it_failed
 from loopx_core.loop.judge.protection import CommitFiles, called
+from loopx_core.loop.programs.lookup import Lookup
+from loopx_core.loop.work.copies import INCLUDES
 from loopx_core.loop.work.job import Job
 from loopx_core.loop.work.workbench import Preparing
 from loopx_core.state.errors import LoopXError
+from loopx_core.state.secrets import is_dotenv
 from loopx_core.state.values import CheckRun, Goal, Todo, Tried
 
 _OVERRULE = "or overrule this with --no-preflight."
@@ -15,6 +18,12 @@ _ABSENT = re.compile(
     r"(?i)no such file|not a directory|not (found|exist)|can(no|')t (cd|find|open)|ENOENT"
     r"|failed to change working directory"
 )
+_UNSET = re.compile(
+    rf"{_ABSENT.pattern}|KeyError|missing|required|unset"
+    r"|not (set|defined|present)|undefined|must be"
+)
+_VARIABLE = re.compile(r"(?m)^(?:export +)?([A-Z][A-Z\d_]{3,}) *=")
+_DOTENV_BYTES = 256 * 1024
 
 
 def refuse_wrong_folder(job: Job) -> None:
@@ -32,6 +41,20 @@ def refuse_wrong_folder(job: Job) -> None:
             raise LoopXError(f"{obstacle.removesuffix('.')}, {_OVERRULE}")
 
 
+def refuse_missing_program(job: Job, todo: Todo) -> None:
+    """A todo's own check runs only after its turn. A script may be the todo's to write."""
+    settings = job.kernel.state().settings(todo.goal, todo.id)
+    if not (todo.check and settings.preflight) or settings.setup:  # That may install anything.
+        return
+    folders = (job.owner.root, job.workdir.folder)
+    faults = [Lookup(folder).fault(todo.check, brought=None, in_git=False) for folder in folders]
+    if all(faults):
+        raise LoopXError(
+            f"The check of todo {todo.id} cannot start: {faults[0]}\n"
+            f"Install it, correct it with `loopx todo set {todo.id} --check`, {_OVERRULE}"
+        )
+
+
 def try_check(job: Job, goal: Goal) -> CheckRun:
     check = job.settings.check
     run = Checker(job, goal.checkout if job.in_place else "").run(check, goal.head, Tried.OLD_CODE)
@@ -46,6 +69,11 @@ def try_check(job: Job, goal: Goal) -> CheckRun:
 
 def _refuse_false_start(job: Job, goal: Goal, run: CheckRun) -> None:
     """A red that no work on the code could turn green would use up turns for nothing."""
+    if run.exit_code is None:
+        raise LoopXError(
+            f"The check did not end in {job.settings.check_timeout}, before any work.\n"
+            f"Give it longer with `loopx goal set {job.goal} --set check_timeout=TIME`, {_OVERRULE}"
+        )
     tail = re.sub(r"\x1b\[[\d;]*m", "", run.tail).strip()
     missed = [] if job.in_place else _missed(job, tail, job.owner.untracked())
     if named := [name for name in missed if _mentions(run.command, name)]:
@@ -53,6 +81,12 @@ def _refuse_false_start(job: Job, goal: Goal, run: CheckRun) -> None:
             f"The check needs {named[0]}, which is not in git and so not in the workdir.\n"
             f"Make it in the check or in `setup`, commit or `copy` it, {_OVERRULE}"
         )
+    if not job.in_place and (needed := _needed_variables(job, tail)):
+        raise LoopXError(
+            f"The check fails for lack of {needed}, which git ignores, and a workdir lacks.\n"
+            f"Name it in `copy` or in {INCLUDES}, {_OVERRULE}"
+        )
+    job.confinement_notes()
     cause = ""
     scripts = called(job.toolchains, [run.command], CommitFiles(job.vault, goal.head)).scripts
     if absent := _missed(job, tail, scripts):
@@ -70,6 +104,21 @@ def _refuse_false_start(job: Job, goal: Goal, run: CheckRun) -> None:
     if missed:
         text = f"The failing check looks for {missed[0]}, which is not in git or in the workdir."
         job.context.notice(job.goal, f"{text} If it is needed, set `copy` or `setup`.")
+
+
+def _needed_variables(job: Job, output: str) -> str:
+    """The owner's `.env` or the like that the output speaks of, by name or by a variable in it."""
+    root, folder = job.owner.root, job.workdir.folder
+    env = job.environment
+    for name in job.owner.untracked():
+        path = root / name
+        if is_dotenv(path.name) and path.is_file() and not (folder / name).exists():
+            text = path.read_bytes()[:_DOTENV_BYTES].decode("utf-8-sig", "replace")
+            variables = [word for word in _VARIABLE.findall(text) if word not in env]
+            complaints = "\n".join(filter(_UNSET.search, output.splitlines()))
+            if any(_mentions(complaints, word) for word in (name, *variables)):
+                return name
+    return ""
 
 
 def _missed(job: Job, output: str, paths: Iterable[str]) -> list[str]:

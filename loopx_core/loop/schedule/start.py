@@ -6,6 +6,7 @@ from loopx_core.kernel.merged import is_unmerged
 from loopx_core.kernel.plugins import PluginKind
 from loopx_core.loop.deliver.upkeep import follow_owner, reconcile
 from loopx_core.loop.schedule import preflight
+from loopx_core.loop.work.commits import require_screened
 from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import Interrupted, LoopXError
 from loopx_core.state.loop_operations import StartGoal
@@ -69,7 +70,7 @@ def _begin(job: Job) -> CheckRun | None:
     if not job.in_place:
         job.checkout(goal.head)
         _point_out_uncommitted(job)
-    job.place(in_checkout=job.in_place)  # Refuses now if a sandbox is wanted and cannot be had.
+    job.place(in_checkout=job.in_place)  # Refuses now if no sandbox works.
     _point_out_budget(job, goal)
     if not (settings.check and settings.preflight):
         return None
@@ -90,6 +91,9 @@ def _fix_base(job: Job) -> None:
             follow_owner(job)
         return
     base = starting_point(job, with_uncommitted=job.in_place)
+    if job.in_place and job.vault.has_remote:  # It has the owner's uncommitted files.
+        committed = job.owner.head() or job.vault.commit(job.vault.git("mktree"), "Nothing")
+        require_screened(job, committed, base)
     job.vault.share(base)
     start = StartGoal(goal.id, base, base, base if job.in_place else "", again, job.owner.branch())
 

@@ -23,6 +23,7 @@ from loopx_core.state.findings import Finding, Weight
 from loopx_core.state.observations import WorkOffered
 from loopx_core.state.redaction import clipped
 from loopx_core.state.rules.turns import HeadMoved
+from loopx_core.state.secrets import masked
 from loopx_core.state.settings import EditPolicy, Expectation
 from loopx_core.state.values import (
     FAILING_TESTS,
@@ -104,9 +105,7 @@ class Conclusion:
     def _check_and_settle(self) -> Turn:
         job = self._job
         todo = job.kernel.state().todo(self._turn.todo)
-        with (
-            job.context.alone(f"land-{job.goal}", job.stop) if job.settings.lands else nullcontext()
-        ):
+        with job.alone(f"land-{job.goal}") if job.settings.lands else nullcontext():
             while True:
                 assert self._work is not None
                 self._work = on_head(
@@ -264,8 +263,11 @@ class Conclusion:
 
     def _settle(self, ruling: Ruling | None = None) -> Turn:
         job, work, turn = self._job, self._work, self._described()
+        findings = (*turn.findings, *job.confinement_notes())
+        turn = evolve(turn, findings=findings, waited=round(job.waited, 1))
         if work:
-            write_atomically(job.logs / "diff.patch", self._diff(work), durable=False)
+            diff = masked(self._diff(work), job.kernel.secrets)
+            write_atomically(job.logs / "diff.patch", diff, durable=False)
             share(job, work, landing=bool(ruling and ruling.offer))
 
         def settle(transaction: Transaction) -> Turn:

@@ -34,6 +34,8 @@ from loopx_core.state.values import (
 from loopx_core.system.repository import Blob, Change, Repository
 
 DIFF_LIMIT = 256 * 1024
+# Gates are public, and go to sinks.
+_NOT_FOR_A_DIFF = ("credential", "large_file")
 
 
 @frozen
@@ -63,7 +65,11 @@ class Objections:
         changes: dict[str, Change] = {c.path: c for c in repository.changes(since, work)}
         edited = (finding.path for finding in findings if finding.kind == TEST_EDITS)
         files = {path: changes[path].new for path in edited if path in changes}
-        return cls(findings, repository.patch(since, work, DIFF_LIMIT, paths), files)
+        unfit = {finding.path for finding in findings if finding.kind in _NOT_FOR_A_DIFF}
+        shown = [path for path in paths if path not in unfit]
+        has_diff = shown or not any(finding.kind in _NOT_FOR_A_DIFF for finding in findings)
+        diff = repository.patch(since, work, DIFF_LIMIT, shown) if has_diff else ""
+        return cls(findings, diff, files)
 
 
 def from_agent(todo: Todo, question: str) -> OpenGate:

@@ -5,7 +5,10 @@ from string import Template
 
 from attrs import evolve, frozen
 
+from loopx_core.loop.judge.findings import summary as summary_of
+from loopx_core.loop.judge.screening import screen
 from loopx_core.loop.work.job import Job
+from loopx_core.loop.work.standards import accepted
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.redaction import clipped
 from loopx_core.state.values import Todo, headline
@@ -60,7 +63,7 @@ def kept(job: Job, todo: Todo) -> Work:
 
 def with_tree(job: Job, work: Work, tree: str, text: str) -> Work:
     """The work after a turn that left `tree`."""
-    vault = job.vault
+    vault, text = job.vault, job.kernel.redact(text)
     commit = work.base if tree == vault.tree(work.base) else vault.commit(tree, text, work.base)
     return Work(work.base, commit, vault.with_markers(commit, work.conflicts), work.checkout)
 
@@ -88,10 +91,25 @@ def in_checkout(job: Job, text: str, folder: Path | None = None) -> Work:
 
 
 def share(job: Job, work: Work, *, landing: bool = False) -> None:
-    """Let other machines have the work. Only work that is `landing` must wait for the remote."""
+    """Let other machines have the work. Only work that is `landing` must wait for the remote.
+
+    That has been judged. Any other is screened, so that no key or dump leaves unseen.
+    """
+    if not job.vault.has_remote or job.vault.is_shared(work.commit):
+        return
     try:
+        if not landing:
+            require_screened(job, work.base, work.commit)
         job.vault.share(work.commit)
     except LoopXError as error:
         if landing:
             raise
         job.context.notice(job.goal, f"The work is safe on this machine, and only here. {error}")
+
+
+def require_screened(job: Job, before: str, commit: str) -> None:
+    """Raises `LoopXError` for a commit that may not leave this machine."""
+    state = job.kernel.state()
+    approved = accepted(state, state.goal(job.goal))
+    if found := [each for each in screen(job, before, commit) if each.digest not in approved]:
+        raise LoopXError(f"It is not pushed to the remote. {summary_of(found)}")

@@ -32,11 +32,12 @@ class Context:
         *,
         in_place: bool = False,
         sandbox: bool = False,
+        jobs: int = 1,
     ) -> None:
         if kernel.root is None:
             raise LoopXError("This machine has no checkout of the project. Run LoopX in one.")
         self.kernel, self.root = kernel.as_loop(), kernel.root
-        self.worker = worker_name(kernel)
+        self.worker, self.jobs = worker_name(kernel), jobs
         self.changed_by_hand: set[str] = set()
         """The goals whose branch the owner has changed since their work was last looked over."""
         self._answers: dict[str, Answers] = {}

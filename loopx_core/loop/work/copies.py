@@ -9,8 +9,12 @@ from pathlib import Path
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.settings import Settings
 from loopx_core.system.checkout import Checkout
-from loopx_core.system.files import remove
+from loopx_core.system.files import read_text, remove
+from loopx_core.system.git import git
 from loopx_core.system.patterns import matches
+
+INCLUDES = ".worktreeinclude"
+"""Lists, as `.gitignore` would, the ignored files that every new work tree should have."""
 
 
 def borrowed(owner: Checkout, settings: Settings) -> list[str]:
@@ -40,7 +44,23 @@ def installed(owner: Checkout, patterns: Sequence[str]) -> list[str]:
 
 
 def named(root: Path, settings: Settings) -> set[Path]:
-    return {path for pattern in settings.copy for path in _matches(root, pattern)}
+    """What `copy` names, and the ignored files that `.worktreeinclude` does."""
+    return {
+        *(path for pattern in settings.copy for path in _matches(root, pattern)),
+        *_included(root),
+    }
+
+
+def _included(root: Path) -> list[Path]:
+    if not ((root / INCLUDES).is_file() and (root / ".git").exists()):
+        return []
+    lines = [line for line in read_text(root / INCLUDES).splitlines() if line.strip()]
+    patterns = [f"--exclude={line.rstrip()}" for line in lines if not line.startswith("#")]
+    listing = ("ls-files", "-z", "--others", "--ignored")
+    wanted = git(*listing, *patterns, cwd=root).split("\0") if patterns else []
+    ignored = set(map(Path, Checkout(root).untracked("-i", "--exclude-standard")))
+    paths = (Path(name) for name in wanted if name)
+    return [path for path in paths if ignored.intersection([path, *path.parents])]
 
 
 def _matches(root: Path, pattern: str) -> list[Path]:

@@ -1,8 +1,9 @@
 """A job: one workdir of one goal, held for a turn, a check or a merge."""
 
 import threading
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, ExitStack
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,7 @@ from typing import Self
 from loopx_core.kernel.seams import Seams
 from loopx_core.loop.events import RunEventKind
 from loopx_core.loop.judge.answers import Answers
+from loopx_core.loop.programs.channel import Channel
 from loopx_core.loop.programs.ending import end_marked
 from loopx_core.loop.programs.environment import agent_environment, turn_variables
 from loopx_core.loop.programs.logs import Log
@@ -21,11 +23,13 @@ from loopx_core.loop.work import copies
 from loopx_core.loop.work.confinement import sandbox_of
 from loopx_core.loop.work.context import Context
 from loopx_core.loop.work.leftovers import Leftovers
+from loopx_core.loop.work.refusals import confinement_notes
 from loopx_core.loop.work.workbench import Workbench
 from loopx_core.loop.work.workdir import Workdir
 from loopx_core.loop.work.worktree import Snapshot, snapshot_of
 from loopx_core.state.chain import digest_of
 from loopx_core.state.errors import LoopXError
+from loopx_core.state.findings import Finding
 from loopx_core.state.values import OBJECTIONS, TEST_EDITS, GateState, Turn
 from loopx_core.system.checkout import Checkout
 from loopx_core.system.patterns import literally
@@ -53,6 +57,10 @@ class Job(Workbench):
         self.mark = MARK + digest_of(f"{folder} {goal} {slot}")[:16]
         self._held = ExitStack()
         self._in_use = folder / "slots" / goal / f"{slot}.busy"
+        self._channel = Channel(self.kernel, self.workdir.exchange, self.workdir.own / "channel")
+        self._last_place: Place | None = None
+        self.waited = 0.0
+        """How many seconds it has waited for other jobs."""
 
     def __enter__(self) -> Self:
         if self._in_use.exists():
@@ -61,6 +69,7 @@ class Job(Workbench):
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._channel.close()
         self._in_use.unlink(missing_ok=True)
         self._held.close()
         self.workdir.release()
@@ -115,18 +124,35 @@ class Job(Workbench):
         return agent_environment(self.kernel, self.settings) | inside | own
 
     def confined(self, folder: Path, env: Mapping[str, str]) -> Place:
-        self.workdir.exchange.mkdir(parents=True, exist_ok=True)
-        sandbox = None
-        if self.settings.sandbox:
-            workdirs = [self.workdir.outer.parents[1]]
-            sandbox = sandbox_of(self, folder, hidden=store_files(self.kernel), workdirs=workdirs)
-        return Place(folder, env, sandbox, self.mark, self.stop)
+        self._keep_secrets()
+        workdirs = [self.workdir.outer.parents[1]]
+        sandbox = sandbox_of(self, folder, hidden=store_files(self.kernel), workdirs=workdirs)
+        self._last_place = self._channel.open_to(Place(folder, env, sandbox, self.mark, self.stop))
+        return self._last_place
 
-    def alone(self) -> AbstractContextManager[object]:
-        return self.context.alone("check", self.stop)
+    def _keep_secrets(self) -> None:
+        self.kernel.keep_secret([*self.local_secrets.sure, *self.local_secrets.likely])
+
+    def confinement_notes(self) -> list[Finding]:
+        """What the owner should know of how this job's programs were confined."""
+        notes = confinement_notes(self._last_place, self.logs) if self._last_place else []
+        for note in notes:
+            self.context.notice(self.goal, note.message)
+        return notes
+
+    @contextmanager
+    def alone(self, name: str = "check") -> Iterator[None]:
+        """Be the project's only job that does this. The wait is not charged."""
+        asked = time.monotonic()
+        with ExitStack() as held:
+            try:
+                held.enter_context(self.context.alone(name, self.stop))
+            finally:
+                self.waited += time.monotonic() - asked
+            yield
 
     def log(self) -> Log:
-        return Log(self.logs / "check.log")
+        return Log(self.logs / "check.log", self.kernel.secrets)
 
     def tell(self, text: str) -> None:
         self.context.tell(RunEventKind.CHECKING, self.goal, text, self.turn)
@@ -143,10 +169,12 @@ class Job(Workbench):
         )
         cause = cause[-300:] if failed.code else "it timed out"
         what = what.partition(":")[0].removesuffix(".")
+        self.confinement_notes()
         raise LoopXError(f"{what}: {cause}\nSee {self.logs / 'check.log'}")
 
     def snapshot_workdir(self, start: str) -> str:
         """The tree of what the agent has made of the commit `start`."""
+        self._keep_secrets()  # After a crash no program has run here yet.
         workdir = self.workdir
         snapshot = workdir.snapshot(start, [*self.never_work, *workdir.made_patterns()])
         saved = []

@@ -178,6 +178,13 @@ class Vault(Repository):
     def _uses_lfs(self) -> bool:
         return bool(self.owner.setting("filter.lfs.clean")) and "lfs" in self.owner.filters()
 
+    @property
+    def has_remote(self) -> bool:
+        return bool(self._remote)
+
+    def is_shared(self, commit: str) -> bool:
+        return commit in self._shared
+
     def share(self, commit: str) -> None:
         """Put a commit where other machines can get it, before the store names it."""
         if not self._remote or commit in self._shared:

@@ -3,7 +3,7 @@
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -18,10 +18,12 @@ from loopx_core.loop.programs.place import Place
 from loopx_core.loop.programs.process import Exit, execute
 from loopx_core.loop.work import copies
 from loopx_core.loop.work.hidden_files import hidden_files
+from loopx_core.loop.work.local_secrets import LocalSecrets, local_secrets
 from loopx_core.loop.work.vault import Vault
 from loopx_core.loop.work.workdir import Prepared, Workdir
 from loopx_core.loop.work.worktree import Worktree
 from loopx_core.state.errors import Interrupted
+from loopx_core.state.redaction import secrets_in
 from loopx_core.state.settings import Settings
 from loopx_core.system.files import remove
 from loopx_core.system.patterns import literally, matches
@@ -84,6 +86,18 @@ class Workbench(ABC):
     def repository(self) -> Vault:
         return self.vault
 
+    @cached_property
+    def local_secrets(self) -> LocalSecrets:
+        return local_secrets(self.owner.root, self._copied, self.settings)
+
+    @property
+    def secrets(self) -> Collection[str]:
+        return {*secrets_in(os.environ), *self.local_secrets.sure}
+
+    @cached_property
+    def _copied(self) -> set[Path]:
+        return copies.named(self.owner.root, self.settings)
+
     @property
     def never_work(self) -> list[str]:
         """Patterns for what never lands, whether or not the project ignores it."""
@@ -141,7 +155,7 @@ class Workbench(ABC):
         It is taken once, so that nothing is prepared again between a turn and its check.
         """
         root = self.owner.root
-        paths = [root / path for path in copies.named(root, self.settings)]
+        paths = [root / path for path in self._copied]
         paths = [path for path in paths if path.is_file()]
         if not self.settings.setup:
             for watched in self.toolchains.ask("watched", lambda t: list(t.watched(root))):

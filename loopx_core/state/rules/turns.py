@@ -3,8 +3,16 @@
 from attrs import evolve
 
 from loopx_core.state.errors import Refused
-from loopx_core.state.loop_operations import BeginTurn, EndTurn, EndWait, Landing, UpdateTurn
+from loopx_core.state.loop_operations import (
+    BeginTurn,
+    EndTurn,
+    EndWait,
+    Landing,
+    MeterTurn,
+    UpdateTurn,
+)
 from loopx_core.state.observations import TurnFinished
+from loopx_core.state.quota import Usage
 from loopx_core.state.rules import todos
 from loopx_core.state.rules.ledger import Ledger, Rules
 from loopx_core.state.values import Goal, TodoState, Turn
@@ -40,15 +48,24 @@ def _running(ledger: Ledger, id: str) -> Turn:
 
 
 def update(ledger: Ledger, op: UpdateTurn) -> None:
-    _running(ledger, op.turn.id)
-    ledger.put("turn.updated", op.turn, "")
+    old = _running(ledger, op.turn.id)
+    ledger.put("turn.updated", evolve(op.turn, metered=old.metered), "")
+
+
+def meter(ledger: Ledger, op: MeterTurn) -> None:
+    turn = _running(ledger, op.id)
+    ledger.put("turn.updated", evolve(turn, usage=op.usage, metered=op.usage), "")
+    goal, more = ledger.goal(turn.goal), op.usage.beyond(turn.metered)
+    spent, in_round = goal.spent.so_far(more), goal.round_spent.so_far(more)
+    ledger.put("quota.charged", evolve(goal, spent=spent, round_spent=in_round), str(spent))
 
 
 def end(ledger: Ledger, op: EndTurn) -> None:
-    reserved = _running(ledger, op.turn.id).charged
+    running = _running(ledger, op.turn.id)
     turn = evolve(op.turn, ended_at=op.turn.ended_at or ledger.now, landed=op.landing is not None)
+    turn = evolve(turn, usage=turn.usage.or_else(running.metered), metered=Usage())
     ledger.put("turn.finished", turn, f"{turn.result}: {turn.reason}")
-    _charge(ledger, ledger.goal(turn.goal), turn, refund=reserved and not turn.charged)
+    _charge(ledger, ledger.goal(turn.goal), turn, running)
     todo = ledger.todo(turn.todo)
     if turn.proof:
         todos.require_holder(ledger, todo, turn.token)
@@ -66,8 +83,10 @@ def end(ledger: Ledger, op: EndTurn) -> None:
     ledger.events.append(TurnFinished(turn=turn, goal=turn.goal, todo=turn.todo))
 
 
-def _charge(ledger: Ledger, goal: Goal, turn: Turn, *, refund: bool) -> None:
-    rest = evolve(turn.spend, turns=-refund)  # The turn itself was counted when it began.
+def _charge(ledger: Ledger, goal: Goal, turn: Turn, running: Turn) -> None:
+    """The turn itself was counted when it began, and some of its usage while it ran."""
+    unmetered = evolve(turn, usage=turn.usage.beyond(running.metered))
+    rest = evolve(unmetered.spend, turns=-1 if running.charged and not turn.charged else 0)
     goal = evolve(goal, spent=goal.spent + rest, round_spent=goal.round_spent + rest)
     ledger.put("quota.charged", goal, str(goal.spent))
 
@@ -87,4 +106,10 @@ def end_wait(ledger: Ledger, op: EndWait) -> None:
         ledger.put("todo.woken", evolve(todo, wait=over), op.reason)
 
 
-RULES: Rules = {BeginTurn: begin, UpdateTurn: update, EndTurn: end, EndWait: end_wait}
+RULES: Rules = {
+    BeginTurn: begin,
+    UpdateTurn: update,
+    MeterTurn: meter,
+    EndTurn: end,
+    EndWait: end_wait,
+}

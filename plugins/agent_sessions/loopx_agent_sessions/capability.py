@@ -4,7 +4,7 @@ import attrs
 
 from loopx_core import Health, HealthPacket, Manifest, State, hookimpl
 
-from .sessions import Presence, recent
+from .sessions import SESSIONS, Presence, recent
 
 
 @attrs.frozen
@@ -18,6 +18,7 @@ class AgentSessions:
         api_version=1,
         summary="Let the agent in your terminal work on a goal: loopx session --help",
         settings=SessionSettings,
+        records=(SESSIONS,),
     )
 
     @hookimpl

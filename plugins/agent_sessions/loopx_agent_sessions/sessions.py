@@ -4,7 +4,7 @@ from enum import StrEnum
 
 import attrs
 
-from loopx_core import LoopXError, NotFound, PutRecord, State, Todo, TodoStatus, structure
+from loopx_core import LoopXError, NotFound, PutRecord, RecordKind, State, Todo, TodoStatus
 
 NAME = "agent_sessions"
 _RECENT = 1000
@@ -53,7 +53,13 @@ class AgentSession:
         return [todo for todo in claimed if todo.claim and todo.claim.holder == self.holder]
 
     def put(self, summary: str) -> PutRecord:
-        return PutRecord(_key(self.id), self, goal=self.goal, summary=f"{self.holder} {summary}")
+        return SESSIONS.put(
+            _name(self.id), self, goal=self.goal, summary=f"{self.holder} {summary}"
+        )
+
+
+# A session acts as an agent, and records its own start and end.
+SESSIONS = RecordKind("session/", AgentSession, agents_may_write=True)
 
 
 def next_id(state: State) -> str:
@@ -63,14 +69,14 @@ def next_id(state: State) -> str:
 def recent(state: State, limit: int | None = _RECENT) -> list[AgentSession]:
     """Sessions, newest first."""
     records = state.records(reverse=True, limit=limit)
-    return [structure(record.value, AgentSession) for record in records]
+    return [SESSIONS.value(record) for record in records]
 
 
 def find(state: State, id: str | None) -> AgentSession:
     """A session. The id may be left out when only one can be meant."""
     if id is not None:
-        if record := state.record(_key(id.rpartition("/")[2].lower())):
-            return structure(record.value, AgentSession)
+        if session := SESSIONS.get(state, _name(id.rpartition("/")[2].lower())):
+            return session
         raise NotFound(f"There is no session {id!r:.60}. See: loopx session list")
     going = [session for session in recent(state) if session.ended_at is None]
     choice = [session for session in going if session.presence(state) is Presence.ALIVE] or going
@@ -81,6 +87,6 @@ def find(state: State, id: str | None) -> AgentSession:
     return choice[0]
 
 
-def _key(id: str) -> str:
+def _name(id: str) -> str:
     """Padded, so that the order of the keys is the order of the sessions."""
-    return f"session/{id.removeprefix('s'):0>8}"
+    return f"{id.removeprefix('s'):0>8}"

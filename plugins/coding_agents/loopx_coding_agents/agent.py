@@ -13,6 +13,7 @@ from attrs import frozen
 
 from loopx_coding_agents.account import Account, resumable
 from loopx_coding_agents.failures import cause
+from loopx_coding_agents.local_files import lent
 from loopx_core import (
     FailureKind,
     Health,
@@ -67,6 +68,8 @@ class Agent(ABC, Generic[T]):
 
     name: ClassVar[str]
     install: ClassVar[str]
+    local_files: ClassVar[tuple[str, ...]]
+    """Where a project has its settings for this agent."""
     options: type[T]
 
     @abstractmethod
@@ -85,10 +88,11 @@ class Agent(ABC, Generic[T]):
         try:
             command = self._command(options, request.kernel.root)
             account = Account(request, session := resumable(request))
-            self.attempt(command, options, account)
-            if session and _stillborn(account):
-                request.activity("The session cannot be resumed. Starting a new one.")
-                self.attempt(command, options, account := Account(request, None))
+            with lent(request, self.local_files):
+                self.attempt(command, options, account)
+                if session and _stillborn(account):
+                    request.activity("The session cannot be resumed. Starting a new one.")
+                    self.attempt(command, options, account := Account(request, None))
         except (NotInstalled, OSError) as error:
             return Receipt(failure=FailureKind.SETUP, detail=" ".join(str(error).splitlines()))
         return account.receipt()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from loopx_coding_agents.account import Account
 from loopx_coding_agents.agent import Agent, Options, own_folder, probe
+from loopx_coding_agents.claude_project import project_flags
 from loopx_coding_agents.failures import Failure, ended_early
 from loopx_coding_agents.fields import Fields
 from loopx_core import FailureKind, Manifest, Outcome
@@ -17,11 +18,17 @@ _FLAGS = (
 )
 _KINDS = {
     "authentication_failed": FailureKind.AUTH,
+    "account_on_hold": FailureKind.AUTH,
     "billing_error": FailureKind.AUTH,
+    "cloud_credential_error": FailureKind.AUTH,
+    "oauth_org_not_allowed": FailureKind.AUTH,
+    "verification_required": FailureKind.AUTH,
+    "overloaded": FailureKind.TRANSIENT,
     "model_not_found": FailureKind.SETUP,
     "rate_limit": FailureKind.USAGE_LIMIT,
     "server_error": FailureKind.TRANSIENT,
 }
+_LEAST_BUDGET = 0.0001
 _MESSAGE_TOKENS = (
     *("input_tokens", "output_tokens"),
     *("cache_read_input_tokens", "cache_creation_input_tokens"),
@@ -34,6 +41,7 @@ class Claude(Agent[Options]):
     name = "claude"
     install = "Install Claude Code, or set claude.command."
     options = Options
+    local_files = (".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md")
     manifest = Manifest(
         api_version=1, summary="Runs Claude Code", settings=Options, reports=("tokens", "cost")
     )
@@ -43,9 +51,11 @@ class Claude(Agent[Options]):
         argv = [*command, *_FLAGS, "--add-dir", str(request.result_file.parent)]
         argv += [f"--model={options.model}"] if options.model else []
         argv += [f"--resume={account.session}"] if account.session else []
-        with suppress(_KeyRefused):
+        if request.cost_left is not None:
+            argv.append(f"--max-budget-usd={max(request.cost_left, _LEAST_BUDGET):.4f}")
+        with suppress(_KeyRefused), project_flags(request) as flags:
             ended = request.execute(
-                [*argv, *options.args.words],
+                [*argv, *flags, *options.args.words],
                 stdin=request.brief,
                 on_line=stream.read,
                 writable=[own_folder("CLAUDE_CONFIG_DIR", ".claude"), Path("~/.claude.json")],
@@ -100,7 +110,8 @@ class _Stream:
                 self._conclude(event)
             case _:
                 return
-        self._account.checkpoint()
+        if not self.finished:  # Or else a budget that is spent would stop a turn that is over.
+            self._account.checkpoint()
 
     def _retry(self, event: Fields) -> None:
         error = event["error"].text

@@ -1,9 +1,13 @@
 """Codex, through `codex exec --json`."""
 
 import glob
+import json
 import os
 import re
+import subprocess
+import sys
 import time
+import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +16,8 @@ from loopx_coding_agents.account import Account
 from loopx_coding_agents.agent import Agent, Options, own_folder, probe
 from loopx_coding_agents.failures import classified, ended_early
 from loopx_coding_agents.fields import Fields
-from loopx_core import FailureKind, LoopXError, Manifest, read_text
+from loopx_coding_agents.local_files import checkout_of
+from loopx_core import FailureKind, LoopXError, Manifest, TurnRequest, read_text
 
 # What is given as `-c` yields to the owner's arguments, and a version that lacks it still starts.
 _FLAGS = (
@@ -23,26 +28,42 @@ _TOKENS = ("input_tokens", "output_tokens")  # Cached and reasoning tokens are p
 # A refused command makes no event, only this line on stderr.
 _REFUSAL = r"(?m)^\S+ ERROR codex_core::tools::router: [^`\n]*`(.*)` rejected: "
 _RESET = r"(?i)try again at (?:(\w{3} \d+)(?:st|nd|rd|th), (\d{4}) )?(\d+:\d\d [AP]M)"
+# What Codex's usual sandbox needs: a user namespace, and the right to mount in it.
+_NAMESPACE_TRIAL = """\
+import ctypes, os
+libc, uid = ctypes.CDLL(None), os.getuid()
+assert libc.unshare(0x10020000) == 0  # CLONE_NEWUSER | CLONE_NEWNS
+os.write(os.open("/proc/self/uid_map", os.O_WRONLY), b"%d %d 1" % (uid, uid))
+assert libc.mount(None, b"/", None, ctypes.c_ulong(0x84000), None) == 0  # MS_SLAVE | MS_REC
+"""
 
 
 class Codex(Agent[Options]):
     name = "codex"
     install = "Install the Codex CLI, or set codex.command."
     options = Options
+    local_files = (".codex", ".agents", "AGENTS.md", "AGENTS.override.md")
     manifest = Manifest(api_version=1, summary="Runs Codex", settings=Options, reports=("tokens",))
 
     def attempt(self, command: Sequence[str], options: Options, account: Account) -> None:
         request, home = account.request, own_folder("CODEX_HOME", ".codex")
         stream = _Stream(account, _Rollout(home))
         argv = [*command, *_FLAGS, "--add-dir", str(request.result_file.parent)]
-        # Codex's sandbox cannot start inside LoopX's, and then no command would run.
-        mode = "danger-full-access" if request.sandboxed else "workspace-write"
-        argv += ["-c", f"sandbox_mode={mode}"]
+        mode, read_only = "workspace-write", []
+        if not _can_sandbox_itself(request):
+            request.activity("Codex's sandbox cannot start here, so LoopX's takes its place.")
+            mode, read_only = "danger-full-access", [Path.home()]
+        for setting in (f"sandbox_mode={mode}", *_trust(request, home)):
+            argv += ["-c", setting]
         argv += [f"--model={options.model}"] if options.model else []
         argv += options.args.words
         argv += ["resume", account.session] if account.session else []
         ended = request.execute(
-            [*argv, "-"], stdin=request.brief, on_line=stream.read, writable=[home]
+            [*argv, "-"],
+            stdin=request.brief,
+            on_line=stream.read,
+            writable=[home],
+            read_only=read_only,
         )
         stream.count()  # The record is whole only once the program has ended.
         if ended.code is None:
@@ -53,8 +74,6 @@ class Codex(Agent[Options]):
             account.refused = _unwrapped(refusal[1])
 
     def trouble(self, command: Sequence[str]) -> str:
-        import tomllib
-
         path = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
         try:
             config = tomllib.loads(read_text(path)) if path.exists() else {}
@@ -66,6 +85,29 @@ class Codex(Agent[Options]):
         if probe(*command, "login", "status").returncode:
             return "It is not signed in.\nRun `codex login`, or set CODEX_API_KEY."
         return ""
+
+
+def _can_sandbox_itself(request: TurnRequest) -> bool:
+    """Whether Codex's sandbox can start inside LoopX's. If it cannot, no command would run."""
+    if not request.sandboxed:
+        return True
+    if sys.platform != "linux":
+        return False  # Seatbelt cannot start inside Seatbelt.
+    argv = [sys.executable, "-I", "-S", "-c", _NAMESPACE_TRIAL]
+    with request.spawn(argv, stderr=subprocess.DEVNULL) as trial:
+        return trial.wait() == 0
+
+
+def _trust(request: TurnRequest, home: Path) -> list[str]:
+    """Codex obeys a project's own settings and rules only in a folder that the owner trusts."""
+    if not (root := checkout_of(request)) or not (home / "config.toml").exists():
+        return []
+    with suppress(LoopXError, tomllib.TOMLDecodeError):  # Codex itself says what is wrong.
+        config = Fields(tomllib.loads(read_text(home / "config.toml")))
+        if level := config["projects"][str(root)]["trust_level"].text:
+            workdir = json.dumps(str(request.workdir), ensure_ascii=False)
+            return [f"projects={{{workdir}={{trust_level={json.dumps(level)}}}}}"]
+    return []
 
 
 class _Rollout:
@@ -125,7 +167,8 @@ class _Stream:
                 account.exact = total is not None
             case "turn.failed":
                 self._fail(event["error"]["message"].text or "Codex gave no reason.")
-        account.checkpoint()
+        if not self.finished:  # Or else a budget that is spent would stop a turn that is over.
+            account.checkpoint()
 
     def count(self) -> bool:
         total = self._rollout.total(self._account.session)

@@ -12,6 +12,9 @@ from loopx_core import FailureKind, headline
 _SIGNS = {
     r"credit balance|out of credits|spend cap|quota exceeded\. check your plan": FailureKind.AUTH,
     r"\b402\b|payment required|insufficient (balance|credit|funds)": FailureKind.AUTH,
+    r"with your chatgpt plan, upgrade|^(?!.*limit).*upgrade (your plan|to (plus|pro))": (
+        FailureKind.AUTH
+    ),
     r"usage.limit|rate.?limit|quota|too many requests|\b429\b": FailureKind.USAGE_LIMIT,
     r"\b40[13]\b|unauthori[sz]ed|authenticat|api.key|\b(log|sign)(ged|ed)? ?in\b": FailureKind.AUTH,
     r"missing environment variable|\b404\b|model.{0,80}not (found|supported)": FailureKind.SETUP,

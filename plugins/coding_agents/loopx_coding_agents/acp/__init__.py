@@ -38,6 +38,10 @@ class ACP(Agent[ACPOptions]):
     name = "acp"
     install = "Install OpenCode or Gemini CLI, or set acp.command."
     options = ACPOptions
+    local_files = (
+        *("AGENTS.md", "CLAUDE.md", "opencode.json", "opencode.jsonc", ".opencode"),
+        *("GEMINI.md", ".gemini", ".geminiignore"),
+    )
     manifest = Manifest(
         api_version=1,
         summary="Runs an Agent Client Protocol agent, such as OpenCode",
