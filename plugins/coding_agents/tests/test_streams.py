@@ -83,6 +83,8 @@ def test_codex_names_its_reset_in_local_time(once, printer, recording, zone, hou
         ("You’ve hit your usage limit. Try again at Feb 31st, 2027 3:00 PM.", Kind.USAGE_LIMIT),
         ("Quota exceeded. Check your plan and billing details.", Kind.AUTH),
         ("unexpected status 402 Payment Required: no quota", Kind.AUTH),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus: https://a/b.", Kind.AUTH),
+        ("You’ve hit your usage limit. Upgrade to Pro, or try again later.", Kind.USAGE_LIMIT),
         ("Insufficient Balance", Kind.AUTH),
         ("Your access token could not be refreshed. Please log out and sign in again.", Kind.AUTH),
         ("Missing environment variable: `KEY`.", Kind.SETUP),
@@ -95,6 +97,21 @@ def test_codex_names_its_reset_in_local_time(once, printer, recording, zone, hou
 def test_codex_prose_gives_a_typed_failure(once, printer, message, failure):
     receipt = once("codex", command=printer(codex_failure(message), "exit 1"))
     assert (receipt.failure, receipt.detail, receipt.reset_at) == (failure, message, None)
+
+
+@pytest.mark.parametrize(
+    ("error", "failure"),
+    [
+        ("cloud_credential_error", Kind.AUTH),
+        ("oauth_org_not_allowed", Kind.AUTH),
+        ("account_on_hold", Kind.AUTH),
+        ("verification_required", Kind.AUTH),
+        ("overloaded", Kind.TRANSIENT),
+    ],
+)
+def test_claudes_errors_give_a_typed_failure(once, printer, error, failure):
+    events = [{"type": "assistant", "error": error}, {"type": "result", "is_error": True}]
+    assert once("claude", command=printer("\n".join(map(json.dumps, events)))).failure is failure
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])

@@ -39,10 +39,12 @@ def test_a_run_leaves_no_trace_of_the_url(
         assert secret not in everything
 
 
-def test_loopx_in_a_turn_refuses_and_opens_no_other_store(kernel, project, loopx_home):
-    kernel.apply_transition(AddGoal("g", settings={"command": "loopx status 2> said; true"}))
-    run(kernel)
-    assert "Report through $LOOPX_RESULT" in project.git("show", "loopx/g:said")
+def test_loopx_in_a_turn_acts_as_the_agent_and_opens_no_other_store(kernel, project, loopx_home):
+    command = "loopx todo add Later; loopx goal set --max-turns 99 2> said; true"
+    kernel.apply_transition(AddGoal("g", settings={"command": command}))
+    run(kernel, once=True)
+    assert kernel.state().todo("t2").title == "Later"
+    assert "An agent cannot" in project.git("show", "loopx/g:said")
     assert not (loopx_home / "store.db").exists()
 
 
