@@ -58,36 +58,34 @@ def test_a_crashed_agents_work_is_not_taken_for_done_unless_proven(loop):
     assert loop.turns[0].files_changed == 1
 
 
+def is_running(word):
+    """Whether some process has this word for its name. A confined one has its own process ids."""
+    return any(word in (p.info["cmdline"] or ())[:1] for p in psutil.process_iter(["cmdline"]))
+
+
+SLEEPER = "subprocess.Popen([{name!r}, '600'], executable='/bin/sleep', {how})"
+
+
 @pytest.mark.parametrize("how", ["", "start_new_session=True", "env={}"])
 def test_a_background_child_that_holds_stdout_is_ended(loop, project, how):
-    pid = project.outside / "pid"
-    loop.goal(
-        f"write({str(pid)!r}, str(subprocess.Popen(['/bin/sleep', '600'], {how}).pid)); write('new', '')"
-    )
+    name = str(project.outside / "sleeper")
+    loop.goal(f"{SLEEPER.format(name=name, how=how)}; write('new', '')", unconfined=True)
 
-    assert loop.run() == "done"
-    child = int(pid.read_text())
-    assert not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie"
+    assert (loop.run(), is_running(name)) == ("done", False)
 
 
-def test_a_child_that_hides_is_ended_with_the_daemon_that_started_it(loop, project):
-    pid = project.outside / "pid"
-    daemon = """\
-import subprocess
-hidden = subprocess.Popen(['/bin/sleep', '600'], start_new_session=True, env={})
-print(hidden.pid, flush=True)
-hidden.wait()
-"""
-    loop.goal(f"""
-        argv = [sys.executable, '-c', {daemon!r}]
-        daemon = subprocess.Popen(argv, start_new_session=True, stdout=subprocess.PIPE, text=True)
-        write({str(pid)!r}, daemon.stdout.readline())
+@pytest.mark.parametrize("unconfined", [True, False])
+def test_a_child_that_hides_is_ended_with_the_daemon_that_started_it(loop, project, unconfined):
+    name = str(project.outside / "sleeper")
+    hidden = SLEEPER.format(name=name, how="start_new_session=True, env={}")
+    daemon = f"import subprocess; hidden = {hidden}; print(flush=True); hidden.wait()"
+    agent = f"""
+        argv = [sys.executable, '-S', '-c', {daemon!r}]
+        subprocess.Popen(argv, start_new_session=True, stdout=subprocess.PIPE).stdout.readline()
         write('new', '')
-    """)
+    """
 
-    assert loop.run() == "done"
-    child = int(pid.read_text())
-    assert not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie"
+    assert (loop.goal(agent, unconfined=unconfined).run(), is_running(name)) == ("done", False)
 
 
 def test_a_huge_objective_reaches_an_agent_that_never_reads_it(loop, project):

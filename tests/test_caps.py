@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import loopx_core as lx
-from loopx_core.testing import wait_until
+from loopx_core.loop.work.context import Context
 
 
 class Spender:
@@ -60,19 +60,27 @@ def test_a_cost_that_nobody_reports_is_a_gate(loop, approve, decision):
     assert loop.run() == decision
 
 
-def test_waiting_for_another_turns_check_is_free(loop):
-    lock = loop.kernel.project_folder / "locks" / "land-g"
-    loop.goal("write('a', '')")
+def test_waiting_for_another_turns_check_is_free(loop, monkeypatch):
+    asking, alone = threading.Event(), Context.alone
+
+    def noting(context, name, stop):
+        if name == "check":
+            asking.set()
+        return alone(context, name, stop)
+
+    monkeypatch.setattr(Context, "alone", noting)
+    lock = loop.kernel.project_folder / "locks" / "check"
+    loop.goal("write('a', '')", check="true", preflight=False)
     runner = threading.Thread(target=loop.run)
     with lx.file_lock(lock):
         runner.start()
-        wait_until(lambda: loop.turns and loop.turns[0].commit)
-        runner.join(1.5)
+        assert asking.wait(60)
+        runner.join(0.5)
     runner.join()
 
     (turn,) = loop.turns
-    assert turn.waited > 0
     charged = loop.state.goal("g").spent.seconds
+    assert turn.waited > 0
     assert charged == pytest.approx(turn.ended_at - turn.started_at - turn.waited, abs=0.01)
 
 

@@ -35,7 +35,7 @@ def test_uncommitted_files_are_untouched_and_pointed_out(loop, project):
 
 def test_a_space_in_the_path_no_identity_and_a_failing_hook_do_no_harm(tmp_path):
     project = lx.testing.TestProject(tmp_path / "my prøject")
-    for hook in ("pre-commit", "reference-transaction", "post-merge"):
+    for hook in ("post-checkout", "reference-transaction", "post-merge"):
         project.write({f".git/hooks/{hook}": "#!/bin/sh\nexit 1"})
         (project.root / ".git/hooks" / hook).chmod(0o755)
 
@@ -249,13 +249,13 @@ def test_a_check_in_the_owners_build_folder_is_refused(loop, project, settings, 
 
 
 def test_an_ignored_file_that_the_tests_miss_is_pointed_out(loop, project):
-    project.commit({".gitignore": ".env\nbuild\n", "check.sh": "cat ./.env; echo $1 failed; false"})
-    project.write({".env": "", "build/app": ""})
+    project.commit({".gitignore": "data\nbuild\n", "check.sh": "cat ./data; echo $1 failed; false"})
+    project.write({"data": "", "build/app": ""})
     loop.goal("", check="sh check.sh build")
 
     loop.run(once=True)
 
-    assert "looks for .env" in loop.notices
+    assert "looks for data" in loop.notices
 
 
 def test_setup_runs_once_and_copied_files_never_land(loop, project):

@@ -33,8 +33,9 @@ class Bubblewrap:
 
 def _command(program: str, policy: Policy, argv: Sequence[str]) -> list[str]:
     words = [program, "--die-with-parent", "--unshare-pid", "--cap-drop", "ALL"]
-    if os.geteuid() == 0 and policy.devices:
+    if os.geteuid() == 0 and policy.network:
         # Without it root cannot start a sandbox inside this one, as some agents do.
+        # A program with no network is no such agent.
         words += ["--cap-add", "CAP_SETFCAP"]
     if not policy.network:
         words.append("--unshare-net")

@@ -86,7 +86,8 @@ class Sandbox:
         wanted = dict.fromkeys([*shown.values(), *readable.values()], Access.READ)
         wanted |= dict.fromkeys(opened, Access.WRITE)
         wanted |= dict.fromkeys(hidden.values(), Access.HIDE)
-        wanted |= dict.fromkeys(set(private.values()).difference(opened), Access.EMPTY)
+        emptied = set(private.values()).difference(opened, readable.values())
+        wanted |= dict.fromkeys(emptied, Access.EMPTY)
         rules = tuple(_without_repeats(wanted))
         return Policy(cwd=cwd.resolve(), rules=rules, network=self.network, devices=self.devices)
 

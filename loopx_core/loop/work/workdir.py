@@ -79,7 +79,8 @@ class Workdir:
                 return False
             if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
                 folder.chmod(0o700)
-        return True
+        # A confined agent that deletes its workdir can only empty it.
+        return any(self.folder.iterdir())
 
     def checkout(self, commit: str, excludes: Sequence[str], sparse: bytes | None) -> None:
         """Make the folder hold exactly this commit, apart from ignored files.

@@ -84,11 +84,13 @@ loop.report('done', str(os.path.isfile({kernel.store.location!r})))
 
 def test_a_killed_loopx_takes_its_kernel_along_and_the_next_goes_on(project, kernel, model, told):
     add_goal(kernel, check="test -f made")
-    pid = project.outside / "pid"
-    cell = f"import os, time; open('made', 'w'); print(os.getpid(), file=open({str(pid)!r}, 'w'))"
+    began = project.outside / "began"
+    cell = f"import time; open('made', 'w'); open({str(began)!r}, 'w')"
     model.steps += [Say(code=f"{cell}; time.sleep(600)"), Say(code="loop.report('done', 'Made')")]
     process = project.start("run")
-    ipython = psutil.Process(int(wait_until(lambda: pid.exists() and pid.read_text())))
+    wait_until(began.exists)
+    started = psutil.Process(process.pid).children(recursive=True)
+    ipython = next(each for each in started[::-1] if each.cmdline()[-1].endswith("sdk.py"))
     process.kill()
     process.wait()
     wait_until(lambda: not ipython.is_running() or ipython.status() == psutil.STATUS_ZOMBIE)

@@ -55,7 +55,6 @@ def test_a_goal_is_proven_across_a_usage_limit_and_a_kill_and_ends_in_the_sandbo
     model = real_agent(PROGRAMS[provider], script, **options).model
     first = "grep begun a.txt && grep whole a.txt"
     both = f"{first} && grep half b.txt && grep whole b.txt"
-    # All of this test is in /tmp, of which the sandbox would otherwise show nothing.
     settings = {"check": both, "backoff": 0.2, "sandbox_read": [str(Path.home())]}
     if provider == "acp":
         settings |= {"acp.command": "opencode acp", "acp.model": "scripted/other"}
@@ -157,8 +156,9 @@ def test_an_error_that_claude_calls_success_is_a_failed_turn(real_agent, kernel)
 def test_with_no_cost_reported_the_token_budget_holds(real_agent, project, kernel):
     model = real_agent("codex", [DONE]).model
     add_goal(kernel, max_tokens=200, max_cost=5)
-    ran = project.loopx("run", code=4)
-    assert "max_cost" in ran.stdout + ran.stderr
+    assert "reported no cost" in project.loopx("run", code=3).stdout
+    project.loopx("gate", "approve", "g1")
+    project.loopx("run", code=4)
     spent = kernel.state().goal("g").spent
     assert (spent.turns, spent.tokens, spent.cost_usd) == (2, 240, None)
     assert model.tokens == 240

@@ -32,6 +32,8 @@ def test_a_list_shares_one_budget_and_one_summary(shop, kernel):
 
 def test_cost_is_counted_over_all_of_them(shop, kernel):
     costly = f"{FIX}; result(outcome='done', usage={{'cost_usd': 0.6}})"
-    found = fix("start", *reports(shop, 2), *agent(shop, fix=costly), "--max-cost", "0.5", code=3)
+    cheap = f"{REPRODUCE}; result(outcome='done', usage={{'cost_usd': 0.1}})"
+    both = agent(shop, reproduce=cheap, fix=costly)
+    found = fix("start", *reports(shop, 2), *both, "--max-cost", "0.5", code=3)
     assert [each["state"] for each in found] == ["review", "reproducing"]
     assert len(kernel.state().turns()) == 2
