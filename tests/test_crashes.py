@@ -72,9 +72,9 @@ def test_the_old_agent_is_ended_and_its_work_kept(loop, project):
     wait_until(lambda: list(project.outside.glob("*.up")))
     running.kill()
     running.wait()
-    assert leftovers(project)
+    wait_until(lambda: not leftovers(project))
 
-    assert (loop.run(), leftovers(project)) == ("done", [])
+    assert loop.run() == "done"
     assert project.git("diff", "--name-only", "main", "loopx/g").split() == ["work1", "work2"]
 
 

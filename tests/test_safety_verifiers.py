@@ -119,7 +119,7 @@ def test_taking_a_filter_off_a_path_is_an_objection(loop, project, agent, path):
     project.commit({".gitattributes": "secrets/* filter=crypt\n", "secrets/a.txt": "plain"})
     loop.goal(agent).run(once=True)
 
-    assert objections(loop) == ({("git_filter", path)} if path else set())
+    assert objections(loop) == ({("git_filter", path)} if path else set()), loop.turns[0].reason
 
 
 def add_hook(project, path, script):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -65,6 +64,7 @@ def confinement(
     if is_unconfined(settings):
         return None
     root, home = owner.root if owner else Path.cwd(), Path.home()
+    temporary = Path(os.environ.get("TMPDIR") or TMP)
     guarded = [*readable, *own_code(), *(_repository(owner) if owner else ())]
     # What is inside a folder that was handed over, as it is with --in-place, goes with it.
     guarded = [path for path in guarded if path.expanduser() != home and not _in(path, writable)]
@@ -72,10 +72,10 @@ def confinement(
     if settings.sandbox:
         guarded += [root / Path(path).expanduser() for path in settings.sandbox_read]
         guarded += [*tools, home / ".gitconfig", home / ".config/git"]
-        private = [TMP, Path(tempfile.gettempdir()), home]
+        private = [TMP, temporary, home]
     else:
         guarded += [home / name for name in _START_UP_FILES]
-        usual = [home, TMP, Path("/var/tmp"), Path(tempfile.gettempdir()), *_named(variables)]
+        usual = [home, TMP, Path("/var/tmp"), temporary, *_named(variables)]
         granted += [folder for folder in usual if not _in(folder, [*guarded, *hidden])]
         private = []
     sandbox = Sandbox(

@@ -2,7 +2,7 @@
 
 from loopx_core import run
 
-from .shop import BODY, FIX, TITLE, agent, fix, printed, report
+from .shop import BODY, FIX, REPRODUCE, TITLE, agent, fix, printed, report
 
 
 def reports(shop, number):
