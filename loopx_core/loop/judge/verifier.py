@@ -114,6 +114,12 @@ class Submission:
         """Whether the owner has said that a file may be changed freely."""
         return matches(path, self.settings.unprotect)
 
+    def files(self, commit: str) -> dict[str, Blob]:
+        """Every file of a commit, by its path."""
+        listed = self._bench.repository.git("ls-tree", "-r", "-z", commit).split("\0")
+        entries = (entry.partition("\t") for entry in listed if entry)
+        return {path: Blob(*head.split()[::2]) for head, _, path in entries}
+
     def file(self, commit: str, path: str) -> bytes:
         """The content of a file in a commit. Empty if it is absent, or over 32 MiB."""
         try:
