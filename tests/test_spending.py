@@ -140,6 +140,8 @@ def test_each_budget_holds(loop, project, budget, turns):
 def test_a_cost_that_nobody_reports_is_unknown_and_is_pointed_out(loop):
     provide(loop, "a", lx.Receipt(outcome=lx.Outcome.PROGRESS))
     loop.goal(provider="a", max_cost=5).run()
+    loop.answer(approve=True)
+    loop.run()
 
     spent = loop.state.goal("g").spent
     assert spent.cost_usd is None
