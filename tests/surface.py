@@ -1,4 +1,8 @@
-"""The public surface, a line for each thing. `python -m tests.surface` adds what is new."""
+"""What the user docs show of LoopX, a line for each thing, and the defaults of stored values.
+
+`python -m tests.surface` pins what is new. With `--break` it also drops what has gone, which
+needs an upgrade step in CHANGELOG.md.
+"""
 
 import enum
 import inspect
@@ -70,24 +74,39 @@ def _defaults(name, cls):
             yield f"{name}.{field.name} = {json.dumps(field.default)}"
 
 
-_NEVER_CONSTRUCTED = {"Applied", "Bookmarks", "Kernel", "Plugins", "State", "Visit"}
+# Programs get these from LoopX, and never make one.
+_NEVER_CONSTRUCTED = {
+    *("Applied", "Bookmarks", "Kernel", "Plugins", "State", "Submission", "Transaction", "Visit"),
+    *("GoalReport", "GoalStatus", "Hit", "Report", "Status", "TodoReport", "TrialWorkdir"),
+}
 
 
-def _api(package):
-    found = pkgutil.walk_packages(import_module(package).__path__, f"{package}.")
-    # A private module may need an extra that is not installed.
-    public = (
-        info.name for info in found if "__all__" in Path(find_spec(info.name).origin).read_text()
-    )
-    for module_name in (package, *public):
-        module = import_module(module_name)
-        for key in getattr(module, "__all__", ()):
-            name, value = f"{module_name}.{key}", getattr(module, key)
-            yield name
-            if inspect.isclass(value):
-                yield from _members(name, value)
-            elif inspect.isfunction(value):
-                yield from _arguments(name, value)
+def _our_distributions():
+    return [d for d in metadata.distributions() if d.name.replace("_", "-").startswith("loopx-")]
+
+
+def exported():
+    """Each name in an `__all__` of the core or a plugin, with its module, and its value."""
+    found = {}
+    for package in {d.name.replace("-", "_") for d in _our_distributions()}:
+        modules = pkgutil.walk_packages(import_module(package).__path__, f"{package}.")
+        # A private module may need an extra that is not installed.
+        public = (
+            m.name for m in modules if "__all__" in Path(find_spec(m.name).origin).read_text()
+        )
+        for module in map(import_module, (package, *public)):
+            for key in getattr(module, "__all__", ()):
+                found[f"{module.__name__}.{key}"] = getattr(module, key)
+    return found
+
+
+def _api():
+    for name, value in exported().items():
+        yield name
+        if inspect.isclass(value):
+            yield from _members(name, value)
+        elif inspect.isfunction(value):
+            yield from _arguments(name, value)
 
 
 def commands(command=loopx, path="loopx"):
@@ -135,7 +154,7 @@ def _tools():
 
 def _plugins():
     plugins = lx.Plugins()
-    for kind in ("capability", "provider", "sink", "task"):
+    for kind in ("capability", "provider", "sink", "task", "verifier", "toolchain", "sandbox"):
         for name in plugins.names(kind):
             manifest = plugins.manifest(kind, name)
             fields = attrs.fields_dict(manifest.settings) if manifest.settings else ()
@@ -146,11 +165,44 @@ def _plugins():
         yield from (f"action {action.name}" for action in actions._load(point))
 
 
-def surface():
-    ours = [d for d in metadata.distributions() if d.name.replace("_", "-").startswith("loopx-")]
-    lines = {line for d in ours for line in _api(d.name.replace("-", "_"))}
-    lines |= {f"entry point {point.group} {point.name}" for d in ours for point in d.entry_points}
+def everything():
+    points = (point for d in _our_distributions() for point in d.entry_points)
+    lines = {*_api(), *(f"entry point {point.group} {point.name}" for point in points)}
     return lines | {*_command_line(), *_plugins(), *_routes(), *_tools()}
+
+
+def code_in_docs(root=LISTING.parents[1]):
+    """All that the user docs set as code: in a fenced block, or between backticks."""
+    pages = [root / "README.md", *root.glob("docs/*.md"), *root.glob("plugins/*/*.md")]
+    texts = (page.read_text() for page in pages)
+    return "\n".join(code for text in texts for code in re.findall(r"(?s)```.*?```|`.*?`", text))
+
+
+def shown(lines, code):
+    """Those of the lines whose every name the docs show. A stored value is always a promise."""
+    words = set(re.findall(r"\w+", code)) | set(re.findall(r"-*\w[\w-]*", code))
+
+    def is_shown(line):
+        if " = " in line:
+            return line.startswith("loopx_core.") or line.split(".")[-2] in words
+        if line.startswith("route "):
+            # The workspace's routes for one project are shown without that prefix.
+            path = line.split()[-1].removeprefix("/p/{project}")
+            parts = re.split(r"\{.*?\}", path)
+            return re.search(r"[^/\s`]+".join(map(re.escape, parts)) + r"(?![\w/-])", code)
+        if line.startswith("entry point "):
+            return line.split()[-1].partition(".")[0] in words
+        # Docs import a name from its package, and need not spell the two together.
+        # An argument that a caller must give is part of whatever takes it.
+        unsaid = r"^(setting|preset|secret|action|tool) |^loopx_\w+\.|<argument.*|\([^?]*\)| at \d+"
+        named = re.sub(unsaid, "", line)
+        return words.issuperset(re.findall(r"-*\w[\w-]*", named))
+
+    return set(filter(is_shown, lines))
+
+
+def surface():
+    return shown(everything(), code_in_docs())
 
 
 def _routes():
@@ -169,8 +221,8 @@ def breaks(pinned, found):
 
 
 if __name__ == "__main__":
-    pinned, found = set(LISTING.read_text().splitlines()), surface()
-    if broken := breaks(pinned, found):
-        sys.exit("\n".join(["These would break a program written for a release:", *broken]))
-    LISTING.write_text("\n".join(sorted(found)) + "\n")
+    pinned, found = set(LISTING.read_text().splitlines()), everything()
+    if (broken := breaks(pinned, found)) and "--break" not in sys.argv:
+        sys.exit("\n".join(["These would break a program that follows the docs:", *broken]))
+    LISTING.write_text("\n".join(sorted(surface() | (pinned & found))) + "\n")
     replies.write({name: set() for name in replying()} | replies.pinned())

@@ -1,6 +1,7 @@
 """What has been released keeps working."""
 
 import ast
+import re
 from pathlib import Path
 
 import click
@@ -9,11 +10,25 @@ import loopx_core
 from tests import replies, surface
 
 
-def test_nothing_public_is_removed_and_nothing_new_is_unlisted():
-    pinned, found = set(surface.LISTING.read_text().splitlines()), surface.surface()
+def test_what_the_docs_have_shown_keeps_working_and_what_they_show_is_pinned():
+    pinned = set(surface.LISTING.read_text().splitlines())
 
-    assert surface.breaks(pinned, found) == [], "What is public must keep working."
-    assert sorted(found - pinned) == [], "Pin these for good: python -m tests.surface"
+    assert surface.breaks(pinned, surface.everything()) == [], "See Two promises in CONTRIBUTING.md"
+    assert sorted(surface.surface() - pinned) == [], "Pin these: python -m tests.surface"
+
+
+def test_only_what_the_docs_show_is_pinned():
+    lines = {"pkg.f", "pkg.f(a at 0)", "pkg.f(b?)", "pkg.g", "loopx run --once", "loopx run --odd"}
+
+    shown = surface.shown(lines, "`pkg.f(a=1)` `loopx run --once`")
+
+    assert shown == {"pkg.f", "pkg.f(a at 0)", "loopx run --once"}
+
+
+def test_nothing_is_exported_that_the_docs_do_not_show():
+    words = set(re.findall(r"\w+", surface.code_in_docs()))
+
+    assert [name for name in surface.exported() if name.rpartition(".")[2] not in words] == []
 
 
 def test_a_removal_or_a_new_demand_is_a_break_and_a_new_choice_is_not():
