@@ -89,7 +89,7 @@ _EXPORTS = {
     "state.values": (
         "Actor Attachment Blocks CheckRun Claim Evidence FailureKind FileChange Gate GateState "
         "Goal GoalState Handoff Outcome Progress Project Proof Record Role Scope Session Todo "
-        "TodoProposal TodoState TodoStatus Tried Turn Verdict Visibility Wait headline"
+        "TodoProposal TodoState TodoStatus Tried Turn Verdict Visibility Wait fenced headline"
     ),
     "store.protocol": "EntryQuery Reader Row RowQuery Store StoreFault StoreUnavailable Writer",
     "store.sql": "SQLReader",

@@ -218,6 +218,7 @@ from loopx_core.state.values import (
     Verdict as Verdict,
     Visibility as Visibility,
     Wait as Wait,
+    fenced as fenced,
     headline as headline,
 )
 from loopx_core.store.protocol import (

@@ -100,6 +100,15 @@ def test_dropped_work_comes_back_with_no_agent(night, project):
     assert night.state.goal("g").spent.turns == 4
 
 
+def test_the_report_says_which_work_is_out_and_where_the_rest_is(night, project):
+    lx.drop_todo(night.kernel, "c")
+
+    todos = {todo.id: todo for todo in lx.report(night.kernel).goals[0].todos}
+
+    assert "A merge does not bring that work" in todos["c"].reason
+    assert todos["d"].commit == project.git("rev-parse", "loopx/g")
+
+
 def test_merged_work_cannot_be_dropped(night, project):
     lx.merge_goal(night.kernel)
 

@@ -104,8 +104,9 @@ def main() -> int | None:
         warn("Interrupted.")
     except LoopXError as error:
         lines = str(error).splitlines()
-        more = [f"… and {len(lines) - _MAX_LINES:,} more."] * (len(lines) > _MAX_LINES)
-        warn("Error: " + "\n".join(lines[:_MAX_LINES] + more))
+        if len(lines) > _MAX_LINES:
+            lines[_MAX_LINES:] = [f"… and {len(lines) - _MAX_LINES:,} more."]
+        warn("Error: " + "\n".join(lines))
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         warn(f"Error: {where}{os.strerror(error.errno) if error.errno else error}.")

@@ -28,12 +28,11 @@ def verify(file: Path | None) -> None:
       loopx verify
     """
     found = history.verify_export(file) if file else history.verify(open_kernel())
-    withheld = f", {found.withheld:,} of them erased or withheld" * bool(found.withheld)
+    withheld = f", {found.withheld:,} of them erased or withheld" if found.withheld else ""
     text = f"The chain is sound: {found.entries:,} entries{withheld}."
-    emit(
-        {"ok": True, **found._asdict()},
-        text + f"\nLast signature: {found.signature}" * bool(found.entries),
-    )
+    if found.entries:
+        text += f"\nLast signature: {found.signature}"
+    emit({"ok": True, **found._asdict()}, text)
 
 
 @click.command()

@@ -75,7 +75,7 @@ class Display:
             text, colour = f"Note: {text}", "yellow"
         labels = [
             time.strftime("%H:%M:%S"),
-            event.goal * self._name_goals,
+            event.goal if self._name_goals else "",
             turn.id if turn else "",
             text,
         ]
@@ -83,7 +83,7 @@ class Display:
 
 
 def _outcome(turn: Turn) -> str:
-    changes = f" (+{turn.added} -{turn.removed})" * bool(turn.files_changed)
+    changes = f" (+{turn.added} -{turn.removed})" if turn.files_changed else ""
     verdict = f"is done, {turn.proof}" if turn.proof else "is not done"
     return f"{turn.todo} {verdict}{changes}. {turn.reason}"
 

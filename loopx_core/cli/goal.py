@@ -209,7 +209,8 @@ def steer(words: tuple[str, ...], id: str | None, now: bool) -> None:
     kernel = open_kernel()
     found: Goal = kernel.state().goal(words[0] if len(words) == 2 else id)
     kernel.apply_transition(SteerGoal(found.id, words[-1], now=now))
-    idle = " It is done, so there is none until it gets a todo." * (found.state is GoalState.DONE)
+    is_done = found.state is GoalState.DONE
+    idle = " It is done, so there is none until it gets a todo." if is_done else ""
     emit(_status(found.id), f"The next brief of {found.id} will say so.{idle}")
 
 

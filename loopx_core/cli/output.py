@@ -69,7 +69,9 @@ def table(rows: Iterable[Sequence[object]], *, more: int = 0) -> str:
     cells = [[" ".join(str(cell).split()) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    return "\n".join(lines + [f"… and {more:,} more. Show them with --all."] * (more > 0))
+    if more > 0:
+        lines.append(f"… and {more:,} more. Show them with --all.")
+    return "\n".join(lines)
 
 
 def open_kernel() -> Kernel:

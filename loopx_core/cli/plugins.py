@@ -172,7 +172,7 @@ def ingest(capability: str, file: Path, goal: str | None) -> None:
         kernel.record_evidence(result.validation_errors)
         raise Refused(*result.validation_errors)
     evidence = kernel.apply_transition(result.transition).evidence
-    changes = f"{len(evidence):,} change{'s' * (len(evidence) != 1)}"
+    changes = "1 change" if len(evidence) == 1 else f"{len(evidence):,} changes"
     emit(
         {"changes": len(evidence), "evidence": [each.id for each in evidence]},
         f"Ingested {file}: {changes}.",

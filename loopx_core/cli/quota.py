@@ -54,11 +54,10 @@ def show(goal: str | None) -> None:
         for name in ("max_turns", "max_tokens", "max_cost", "max_time")
     }
     limits = {name: until for name in settings.providers if (until := state.limited_until(name))}
-    rows = [
-        ("spent", str(found.spent)),
-        *[("this round", str(found.round_spent))] * (found.round > 1),
-        *budgets.items(),
-    ]
+    rows = [("spent", str(found.spent))]
+    if found.round > 1:
+        rows.append(("this round", str(found.round_spent)))
+    rows += budgets.items()
     rows += [
         (name, f"at its usage limit until {local_time(until)}") for name, until in limits.items()
     ]

@@ -280,7 +280,8 @@ def done(id: str, token: str, message: str) -> None:
         raise click.exceptions.Exit(ExitCode.NEEDS_OWNER)
     else:
         log: Path = kernel.turn_folder(turn.id) / "check.log"
-        raise Refused(f"Todo {id} is not done. {turn.reason}" + f"\nSee {log}" * log.exists())
+        advice = f"\nSee {log}" if log.exists() else ""
+        raise Refused(f"Todo {id} is not done. {turn.reason}{advice}")
 
 
 @todo.command()

@@ -62,6 +62,11 @@ class Kernel:
             site.files.require_in(site.store.reader(), site.project, site.store.location)
         return cls(site, actor or Actor(Role.OWNER))
 
+    @classmethod
+    def behind(cls, state: State) -> Self:
+        """A handle on the project that a view shows, with the same actor."""
+        return cls(state._site, state.actor, state.capability)
+
     def acting_as(self, actor: Actor) -> Kernel:
         """A handle for another actor. An agent cannot become anything but an agent."""
         if self.actor.role is Role.AGENT and actor.role is not Role.AGENT:

@@ -164,6 +164,10 @@ class State:
         groups = self._reader.counts(self._site.project, TYPES[kind], goal)
         return sum(n for _, of, n in groups if state in (None, of.partition("/")[0]))
 
+    def counts(self, kind: type[E]) -> list[tuple[str, str, int]]:
+        """How many there are of each goal and state, as rows of goal, state and number."""
+        return list(self._reader.counts(self._site.project, TYPES[kind], None))
+
     def changed(
         self, kind: type[E], since: int, *, limit: int | None = None
     ) -> list[tuple[int, E]]:

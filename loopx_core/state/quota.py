@@ -84,7 +84,7 @@ class Spend:
         return self.plus(usage, turns=other.turns, seconds=other.seconds)
 
     def __str__(self) -> str:
-        parts = [f"{self.turns} turn{'s' * (self.turns != 1)}"]
+        parts = ["1 turn" if self.turns == 1 else f"{self.turns} turns"]
         if not (self.seconds or self.tokens or self.cost_usd):
             return parts[0]
         if self.seconds:
@@ -92,12 +92,12 @@ class Spend:
         if self.tokens is None:
             parts.append("tokens unknown")
         else:
-            parts.append(f"{'at least ' * (not self.tokens_exact)}{self.tokens:,} tokens")
+            parts.append(f"{'' if self.tokens_exact else 'at least '}{self.tokens:,} tokens")
         if self.cost_usd is None:
             parts.append("cost unknown")
         else:
             digits = 4 if 0 < self.cost_usd < 0.1 else 2
-            parts.append(f"{'at least ' * (not self.cost_exact)}${self.cost_usd:,.{digits}f}")
+            parts.append(f"{'' if self.cost_exact else 'at least '}${self.cost_usd:,.{digits}f}")
         return ", ".join(parts)
 
 

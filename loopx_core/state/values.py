@@ -1,5 +1,6 @@
 """What the kernel keeps. Times are seconds since the epoch, by the store's clock."""
 
+import re
 from collections.abc import Mapping
 from enum import StrEnum
 
@@ -547,3 +548,9 @@ def headline(text: str, width: int = 72) -> str:
     """The first line of `text`, cut to `width` characters."""
     line = text.strip()[: width + 1000].partition("\n")[0].strip()
     return line if len(line) <= width else clipped(line, width - 1).rstrip() + "…"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that nothing in `text` can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

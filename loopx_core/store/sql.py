@@ -56,7 +56,7 @@ class SQLReader(ABC):
             ("s.seq > ?", query.since or (-1 if query.order == "seq" else None)),
             ("s.rank > ?", query.above_rank),
         )
-        direction = " DESC" * query.reverse
+        direction = " DESC" if query.reverse else ""
         columns = dict.fromkeys((f"s.{query.order}", f"{table}.id")[query.order == "id" :])
         order = ", ".join(column + direction for column in columns)
         sql = f"{_ROW} {source} {where} ORDER BY {order}"
@@ -83,7 +83,7 @@ class SQLReader(ABC):
             ("todo = ?", query.todo),
             ("(public_digest <> '' OR (capability = ? AND capability <> ''))", query.public_or),
         )
-        order = "" if query.key else f" ORDER BY seq{' DESC' * query.reverse}"
+        order = "" if query.key else f" ORDER BY seq{' DESC' if query.reverse else ''}"
         sql = f"{_ENTRY} WHERE {where}{order}"
         return list(map(Entry._make, self._limited(sql, values, query.limit)))
 

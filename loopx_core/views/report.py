@@ -121,6 +121,11 @@ def _todo(todo: Todo, turns: list[Turn]) -> TodoReport:
     blank = Turn(id="", goal=todo.goal, todo=todo.id, agent="", token="", started_at=0)
     last = next((turn for turn in turns if turn.commit), blank)
     touched = dict.fromkeys(path for turn in turns for path in turn.protected)
+    reason = turns[0].reason if turns else ""
+    if turns and turns[0].proof and not todo.proof:
+        reason = "It was done, and was then taken back. A merge does not bring that work."
+    # A commit is made anew when the work before it is taken out, or the goal moves.
+    commit = todo.progress.work if todo.proof else ""
     return TodoReport(
         id=todo.id,
         title=todo.title,
@@ -129,9 +134,9 @@ def _todo(todo: Todo, turns: list[Turn]) -> TodoReport:
         label=todo.label,
         proof=todo.proof,
         summary=todo.progress.handoff.summary,
-        reason=turns[0].reason if turns else "",
+        reason=reason,
         spent=Spend.of(turn.spend for turn in turns),
-        commit=last.commit if last.files_changed else "",
+        commit=(commit or last.commit) if last.files_changed else "",
         files=last.files,
         files_changed=last.files_changed,
         added=last.added,

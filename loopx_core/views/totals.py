@@ -10,7 +10,7 @@ from loopx_core.kernel.tally import Tally, tally_of
 from loopx_core.kernel.view import State
 from loopx_core.state.quota import Spend, shortfall
 from loopx_core.state.settings import Settings
-from loopx_core.state.values import GateState, Goal, GoalState, TodoStatus
+from loopx_core.state.values import Gate, GateState, Goal, GoalState, Todo, TodoStatus
 
 _BUDGETS = ("max_turns", "max_tokens", "max_cost", "max_time")
 
@@ -38,8 +38,7 @@ class Totals:
 
 def totals(state: State) -> Totals:
     """It reads each goal once, and no todo but those of a goal that may need the owner."""
-    goals, project = state.goals(newest=True), state._site.project
-    todos, gates = (state._reader.counts(project, type) for type in ("todo", "gate"))
+    goals, todos, gates = state.goals(newest=True), state.counts(Todo), state.counts(Gate)
     asking = {goal for goal, of, _ in gates if of == GateState.OPEN}
     active = [goal for goal in goals if goal.state is GoalState.ACTIVE]
     blocked = {goal for goal, of, _ in todos if of == TodoStatus.BLOCKED}

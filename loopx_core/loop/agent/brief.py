@@ -15,7 +15,18 @@ from loopx_core.state.convert import encode
 from loopx_core.state.redaction import redact
 from loopx_core.state.rules.todos import PROPOSED
 from loopx_core.state.settings import Expectation
-from loopx_core.state.values import PLAN, CheckRun, Goal, Handoff, Todo, Tried, Turn, Wait, headline
+from loopx_core.state.values import (
+    PLAN,
+    CheckRun,
+    Goal,
+    Handoff,
+    Todo,
+    Tried,
+    Turn,
+    Wait,
+    fenced,
+    headline,
+)
 from loopx_core.system.files import remove, write_atomically
 
 LIMIT = 4000
@@ -74,7 +85,7 @@ class Brief:
 
         `diff` is the todo's work so far, which a review of it comes with.
         """
-        self._diff = diff and f"```diff\n{diff}```"
+        self._diff = diff and fenced(diff, "diff")
         state, todo = self._state, self._todo
         goal = state.goal(todo.goal)
         self._task(goal)

@@ -15,6 +15,7 @@ from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.health import Probe, answers, failing, provider_health
 from loopx_core.kernel.packets import Health, HealthPacket
 from loopx_core.kernel.plugins import PluginKind
+from loopx_core.kernel.site import read_layer
 from loopx_core.kernel.view import State
 from loopx_core.loop.agent.run import only_provider
 from loopx_core.loop.programs.levels import sandbox_for
@@ -22,7 +23,7 @@ from loopx_core.loop.programs.lookup import Lookup
 from loopx_core.loop.schedule.start import last_refusals
 from loopx_core.state.errors import LoopXError, Refused
 from loopx_core.state.settings import Layer, Settings, resolve
-from loopx_core.state.values import LOOP, SETUP, FailureKind, GateState, Goal, GoalState, TodoStatus
+from loopx_core.state.values import SETUP, FailureKind, GateState, Goal, GoalState, TodoStatus
 from loopx_core.system.checkout import Checkout
 
 _GOALS_NAMED = 20
@@ -67,7 +68,7 @@ def agent_health(state: State, settings: Layer) -> HealthPacket | None:
 
     It is for the `health` hook of a capability that gives todos agents of its own.
     """
-    return _agent_fault(Kernel(state._site, LOOP), None, settings)
+    return _agent_fault(Kernel.behind(state).as_loop(), None, settings)
 
 
 def _agent_fault(kernel: Kernel, goal: str | None, settings: Layer) -> HealthPacket | None:
@@ -112,7 +113,7 @@ def _choose_another(kernel: Kernel, name: str, users: Sequence[_Live]) -> str:
     own = [each.goal.id for each in users if "provider" in each.goal.settings]
     steps = [f"Choose another: loopx goal set {id} --provider NAME" for id in own[:_GOALS_NAMED]]
     if name in kernel.state().settings().providers:
-        is_projects = "provider" in kernel._site.project_layer
+        is_projects = kernel.root and "provider" in read_layer(kernel.root / "loopx.toml")
         file = "loopx.toml" if is_projects else kernel.home / "settings.toml"
         steps.append(f"Correct `provider` in {file}.")
     return "\n".join(steps) or "Mend the plugin, or uninstall it."

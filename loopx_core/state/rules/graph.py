@@ -65,7 +65,9 @@ def _refuse_cycles(ledger: Ledger) -> None:
                 cleared.add(path.popitem()[0])
             elif other in path:
                 ring = [*path][[*path].index(other) :]
-                shown = " → ".join([*ring[:12], *["…"] * (len(ring) > 12), other])
+                if len(ring) > 12:
+                    ring[12:] = ["…"]
+                shown = " → ".join([*ring, other])
                 raise Refused(f"These todos would wait for each other: {shown}.")
             elif other not in cleared and (other in ledger.rewired or not only_new):
                 path[other] = iter(ledger.todo(other).after)

@@ -100,7 +100,7 @@ def require_new_id(ledger: Ledger, kind: type[E], id: str) -> str:
             "'.', starting with a letter or digit."
         )
     if ledger.find(kind, id):
-        other_way = f", or change it: loopx {noun} set {id}" * (kind in (Goal, Todo))
+        other_way = f", or change it: loopx {noun} set {id}" if kind in (Goal, Todo) else ""
         raise Refused(f"There is already a {noun} {id!r}. Choose another id{other_way}.")
     return id
 

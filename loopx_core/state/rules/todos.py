@@ -54,6 +54,7 @@ def add(ledger: Ledger, op: AddTodo) -> None:
     else:
         make_room_for_work(ledger, op.goal)
     after = tuple(dict.fromkeys(op.after))
+    tags = (*op.tags, PROPOSED) if ledger.actor.role is Role.AGENT else op.tags
     todo = Todo(
         id=require_new_id(ledger, Todo, op.id) if op.id else ledger.new_id(Todo),
         goal=op.goal,
@@ -69,7 +70,7 @@ def add(ledger: Ledger, op: AddTodo) -> None:
         deferred=op.deferred,
         reviews=op.reviews,
         assignee=op.assignee,
-        tags=tuple(dict.fromkeys((*op.tags, *[PROPOSED] * (ledger.actor.role is Role.AGENT)))),
+        tags=tuple(dict.fromkeys(tags)),
         settings=checked_settings(ledger, {}, op.settings),
         created_at=ledger.now,
         finished_at=ledger.now if op.done else None,

@@ -91,8 +91,9 @@ def _is_measured(state: State, turn: Turn) -> bool:
 
 
 def new_attempts(state: State, goal: str, count: int) -> Iterator[AddTodo]:
-    """The goal's check is each attempt's own, so that it must hold even if it is not the last."""
-    found, check = state.goal(goal), state.settings(goal).check
+    """The goal's check is each attempt's own, so that it holds even if that is not the last."""
+    found, settings = state.goal(goal), state.settings(goal)
+    check = "" if settings.allow_failing else settings.check
     for _ in range(count):
         yield AddTodo(goal, found.title, tags=(_TAG,), settings={"check": check} if check else {})
 

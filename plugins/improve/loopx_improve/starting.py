@@ -5,7 +5,7 @@ from statistics import median
 
 from attrs import evolve, frozen
 
-from loopx_core import Kernel, Output, Refused, Settings, try_out
+from loopx_core import Kernel, Output, Refused, Settings, TrialWorkdir, try_out
 
 from .numbers import Reading, Unreadable, read
 from .settings import Aim
@@ -40,9 +40,23 @@ def find_baseline(kernel: Kernel, aim: Aim, settings: Settings) -> Baseline:
                 )
                 aim = evolve(aim, unit=_reading(aim, ran).unit)
             numbers.append(_reading(aim, ran).number)
+        _require_green_check(workdir, settings)
         tree = workdir.tree
     aim = evolve(aim, noisy=aim.noisy or len(set(numbers)) > 1)
     return Baseline(aim, median(numbers), tuple(numbers), ending(ran), tree)
+
+
+def _require_green_check(workdir: TrialWorkdir, settings: Settings) -> None:
+    """Every attempt would be dropped for a failure that is not its own."""
+    if not (settings.check and settings.preflight) or settings.allow_failing:
+        return
+    ran = workdir.run(["/bin/sh", "-c", settings.check], timeout=settings.check_timeout)
+    if ran.code:
+        raise Refused(
+            "The check fails already, so no attempt could land. No turn was paid for.\n"
+            "Mend it, or accept the tests that fail with --allow-failing.\n"
+            f"It printed:\n{ending(ran)}"
+        )
 
 
 def _reading(aim: Aim, ran: Output) -> Reading:

@@ -1,9 +1,8 @@
 """The number and its history in words: for the agent's brief, the terminal and the report."""
 
-import re
 from collections.abc import Iterator, Sequence
 
-from loopx_core import Section
+from loopx_core import Section, fenced
 
 from .records import Attempt, Standing
 from .settings import Aim
@@ -22,7 +21,7 @@ def for_the_agent(aim: Aim, standing: Standing, attempts: Sequence[Attempt]) -> 
     if missed:
         yield Section("Tried without gain", "\n".join(map(_tried, missed[:8])))
     if standing.output:
-        yield Section("The measure's output", _fenced(standing.output))
+        yield Section("The measure's output", fenced(standing.output))
 
 
 def _tried(attempt: Attempt) -> str:
@@ -30,17 +29,12 @@ def _tried(attempt: Attempt) -> str:
     return f"- {what.rstrip('.')}: {attempt.reason}"
 
 
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
-
-
 def summary(aim: Aim, standing: Standing) -> str:
     return f"From {aim.shown(standing.start)} to {aim.shown(standing.best)} ({aim})."
 
 
 def for_the_owner(aim: Aim, standing: Standing, attempts: Sequence[Attempt]) -> str:
-    return f"{summary(aim, standing)}\n\n{_fenced(plot(aim, standing, attempts))}"
+    return f"{summary(aim, standing)}\n\n{fenced(plot(aim, standing, attempts))}"
 
 
 def plot(aim: Aim, standing: Standing, attempts: Sequence[Attempt]) -> str:

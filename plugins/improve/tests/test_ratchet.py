@@ -179,6 +179,13 @@ def test_an_unfit_measure_stops_before_any_turn_and_shows_its_output(
     assert project.kernel().state().goals() == []
 
 
+def test_a_check_that_fails_already_stops_before_any_turn(improve, project):
+    refused = improve("mend()", "--lower", "--check", "echo Broken; false", code=1).stderr
+
+    assert "The check fails already" in refused
+    assert project.kernel().state().goals() == []
+
+
 @pytest.mark.parametrize("options", [(), ("--lower", "--higher"), ("--at-most", "1,5")])
 def test_the_direction_and_the_target_must_be_clear(improve, options):
     improve("", *options, code=2)

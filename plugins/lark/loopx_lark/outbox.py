@@ -53,7 +53,7 @@ class Outbox:
         sent: list[str | None] = marks.get(f"sent/{key}") or []
         total = len(letter["parts"])
         for number, part in list(enumerate(letter["parts"], 1))[len(sent) :]:
-            title = f"({number}/{total}) " * (total > 1) + letter["title"]
+            title = f"({number}/{total}) {letter['title']}" if total > 1 else letter["title"]
             sent.append(self.send(f"{key}/{number}", text_card(title, part), see=see))
             fault_point("lark.sent")
             marks.set(f"sent/{key}", sent)

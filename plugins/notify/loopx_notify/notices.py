@@ -88,7 +88,7 @@ def grouped(state: State, found: Sequence[Notice]) -> Message:
             paragraphs.append(f"{_inert(notice.text)}\n{notice.action}")
     if more := len(found) - len(paragraphs):
         paragraphs.append(f"… and {more:,} more. See: loopx status")
-    about = ", ".join(topic + f" ({n:,})" * (n > 1) for topic, n in topics.items())
+    about = ", ".join(f"{topic} ({n:,})" if n > 1 else topic for topic, n in topics.items())
     return Message(title(state, about), "\n\n".join(paragraphs), found[0].kind)
 
 

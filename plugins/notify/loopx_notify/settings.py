@@ -25,7 +25,7 @@ class TimeOfDay:
             if not match[3] and hour < 24:
                 return cls(hour, minute)
             if 1 <= hour <= 12:
-                return cls(hour % 12 + 12 * (match[3] == "p"), minute)
+                return cls(hour % 12 + (12 if match[3] == "p" else 0), minute)
         raise ValueError(f'must be a time of day, such as "08:00" or "6pm", not {value!r:.60}.')
 
     def latest(self, now: float) -> float:

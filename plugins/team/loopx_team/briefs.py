@@ -1,9 +1,8 @@
 """What the team adds to a member's brief."""
 
-import re
 from collections.abc import Iterator
 
-from loopx_core import Section, State, Todo, headline
+from loopx_core import Section, State, Todo, fenced, headline
 from loopx_team.duties import duty_of
 from loopx_team.members import MEMBERS, Member, roster
 from loopx_team.peers import Request, RequestState, request_for, requests_of
@@ -99,6 +98,5 @@ def _review(state: State, review: Review) -> Iterator[Section]:
     if last := _last_objection(state, work):
         yield Section("Findings of the last round", last.listed, (f"review/{last.id}",))
     diff = DIFFS.get(state, review.id) or ""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", diff))])
     whole = f"`git diff {review.base[:12]} {review.commit[:12]}`, up to 256 KiB:"
-    yield Section("Diff", f"{whole}\n{fence}diff\n{diff}\n{fence}")
+    yield Section("Diff", f"{whole}\n{fenced(diff, 'diff')}")

@@ -12,6 +12,8 @@ from markdown_it.token import Token
 from markupsafe import Markup
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
+from loopx_core import fenced
+
 from .maths import DISPLAYED, INLINE, formula
 
 # To Markdown, 2*3*4 is 234 with the 3 in italics, and __init__ is a bold "init".
@@ -32,8 +34,7 @@ def prose(text: str) -> Markup:
 
 
 def code(python: str) -> Markup:
-    fence = "`" * (3 + max(map(len, re.findall("`+", python)), default=0))
-    return markdown(f"{fence}python\n{python}\n{fence}")
+    return markdown(fenced(python, "python"))
 
 
 def _hide_bars(text: str) -> str:
