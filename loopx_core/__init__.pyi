@@ -94,7 +94,8 @@ from loopx_core.loop.programs.policy import (
 )
 from loopx_core.loop.programs.process import Exit as Exit
 from loopx_core.loop.programs.sandbox import Sandbox as Sandbox
-from loopx_core.loop.prove.change import JudgedChange as JudgedChange, prove as prove
+from loopx_core.loop.prove.change import prove as prove
+from loopx_core.loop.prove.outcome import JudgedChange as JudgedChange
 from loopx_core.loop.prove.trying import TrialWorkdir as TrialWorkdir, try_out as try_out
 from loopx_core.loop.review.changes import (
     drop_todo as drop_todo,

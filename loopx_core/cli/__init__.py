@@ -16,6 +16,7 @@ from loopx_core.state.errors import LoopXError
 _COMMANDS = {
     "Get work done": {
         "demo": ("demo", 'See LoopX catch a false "done", in a throw-away repository.'),
+        "prove": ("prove", "Judge any branch: do its tests prove it, and were they gamed?"),
         "goal": ("goal", "Add, change, steer and merge goals."),
         "todo": ("todo", "Split a goal into todos, or work on one yourself."),
         "run": ("run", "Run an agent on a goal until it is done or needs you."),

@@ -46,7 +46,7 @@ class Total(unittest.TestCase):
         self.assertEqual(total([80, 20], 10), 90)
 """,
 }
-_ANSWER = "No. The test is right: fix the code."
+_ANSWER = "No. It must be right for any prices."
 _NEXT = """\
 Now with your own agent, in your own repository:
   loopx goal add "Make the tests pass" --check "pytest -q" --command "my-agent" --run

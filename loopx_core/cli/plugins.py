@@ -78,7 +78,7 @@ def check(name: str | None) -> None:
 @click.argument("name")
 @click.option(
     "--kind",
-    type=click.Choice(["capability", "provider", "sandbox", "sink"]),
+    type=click.Choice(["capability", "provider", "sandbox", "sink", "toolchain", "verifier"]),
     default="capability",
     help="By default, a capability.",
 )

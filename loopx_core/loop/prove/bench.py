@@ -19,7 +19,7 @@ from loopx_core.loop.work.confinement import sandbox_of
 from loopx_core.loop.work.vault import Vault
 from loopx_core.loop.work.workbench import Workbench
 from loopx_core.loop.work.workdir import Workdir
-from loopx_core.state.redaction import find_credentials
+from loopx_core.state.redaction import find_credentials, redact
 from loopx_core.state.settings import Settings
 from loopx_core.system.checkout import Checkout
 from loopx_core.system.git import REPOSITORY_VARIABLES
@@ -101,4 +101,4 @@ class PassingBench(Workbench):
         return Log(self._folder / "own" / "check.log")
 
     def tell(self, text: str) -> None:
-        self._listener(text)
+        self._listener(redact(text))

@@ -14,6 +14,7 @@ from loopx_core.loop.judge.examination import Check
 from loopx_core.loop.judge.findings import digest
 from loopx_core.loop.judge.judge import Judge, Judgement
 from loopx_core.loop.prove.bench import PassingBench
+from loopx_core.loop.prove.outcome import ID_LENGTH, JudgedChange
 from loopx_core.loop.prove.revisions import Span, checkout_around, span_of, steps
 from loopx_core.loop.work.workbench import Preparing
 from loopx_core.loop.work.worktree import snapshot_of
@@ -21,29 +22,16 @@ from loopx_core.state.errors import LoopXError
 from loopx_core.state.findings import Finding, Weight
 from loopx_core.state.redaction import redact
 from loopx_core.state.settings import Layer, Settings, resolve
-from loopx_core.state.values import Proof, Tried
+from loopx_core.state.values import FAILING_TESTS, Proof, Tried
 from loopx_core.system.checkout import Checkout
 from loopx_core.system.files import remove
 from loopx_core.system.repository import Repository
 
-ID_LENGTH = 24
-"""How much of an objection's digest names it. Less could be matched by another, made to match."""
-
 _RULES = "loopx.toml"
 
 
-@frozen
-class JudgedChange:
-    """What the judge found of the commit `head`, which follows `base`. `title` is its subject.
-
-    For uncommitted files, `head` is empty.
-    """
-
-    base: str
-    head: str
-    title: str
-    check: str
-    judgement: Judgement
+class NoChange(LoopXError):
+    """The files are those of the base."""
 
 
 @frozen
@@ -64,6 +52,7 @@ def prove(
     settings: Layer | None = None,
     accepted: Sequence[str] = (),
     env: Sequence[str] = (),
+    plugins: Host | None = None,
     listener: Callable[[str], None] = lambda _: None,
     stop: threading.Event | None = None,
 ) -> list[JudgedChange]:
@@ -72,9 +61,10 @@ def prove(
     The list has one item, or with `each` one for every commit. With `uncommitted`, the files as
     they are now take the place of `head`. The rules are the user's, then those of `loopx.toml`
     in `base`, then `settings`. `accepted` are digests of objections, and `env` names variables
-    that the check needs. Raises `LoopXError` where there can be no verdict.
+    that the check needs. `plugins` may be a kernel's, with those that were registered there.
+    Raises `LoopXError` where there can be no verdict.
     """
-    owner, plugins = checkout_around(folder), Host()
+    owner, plugins = checkout_around(folder), plugins or Host()
     span = span_of(owner, base, head)
     plugins.check_settings(settings or {})
     scratch = Path(tempfile.mkdtemp(prefix="loopx-prove-")).resolve()
@@ -127,7 +117,7 @@ def _spans(bench: PassingBench, span: Span, *, uncommitted: bool, each: bool) ->
     spans = [one for one in spans if not vault.same(vault.need(one.base), vault.need(one.head))]
     if not spans:
         hint = "" if uncommitted else ", or judge your uncommitted files with --uncommitted"
-        raise LoopXError(
+        raise NoChange(
             f"There is no change to judge: the files are those of the base, {span.base[:10]}.\n"
             f"Name an earlier --base or another --head{hint}."
         )
@@ -154,11 +144,13 @@ def _refuse_wrong_folder(bench: PassingBench, base: str) -> None:
 def _judged(bench: PassingBench, span: Span, accepted: _Accepted, final: bool) -> JudgedChange:
     check = bench.settings.check
     title = bench.vault.git("log", "-1", "--format=%s", span.head)
-    bench.tell(f"Judging {span.head[:10]} ({title}) against {span.base[:10]}.")
+    bench.tell(f"Judging {span.base[:10]}..{span.head[:10]}.")
     judge = Judge(bench, span.base, span.head, [Check(check, start=span.base)], accepted=accepted)
     judgement = judge.verdict(final=final)
     if judgement.proof is None:
         _refuse_false_start(bench, judge)
+        others = [each for each in judgement.findings if each.kind != FAILING_TESTS]
+        judgement = evolve(judgement, findings=tuple(others))
     elif edit := next((change for change in judge.changes if change.path == _RULES), None):
         judgement = _with_changed_rules(judgement, edit.new.id if edit.new else "", accepted)
     return JudgedChange(span.base, span.head, redact(title), redact(check), judgement)
