@@ -1,3 +1,5 @@
+import os
+import shutil
 import sys
 import textwrap
 from pathlib import Path
@@ -5,6 +7,9 @@ from pathlib import Path
 import pytest
 
 import loopx_core as lx
+from tests.judging import TOOLS
+
+_RUSTUP = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
 
 BROKEN = "def add(a, b):\n    return a - b\n"
 TEST = """\
@@ -93,3 +98,22 @@ def works():
         return name
 
     return name_of
+
+
+@pytest.fixture
+def runners(monkeypatch, program):
+    """`runners("go")` puts those programs on the PATH. Go's cache is shared: it is slow to fill."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("RUSTUP_HOME", _RUSTUP)
+    monkeypatch.setenv("CGO_ENABLED", "0")
+    monkeypatch.setenv("GOTOOLCHAIN", "local")
+
+    def need(*names):
+        for name in names:
+            if (found := program(name)) != shutil.which(name):
+                monkeypatch.setenv("PATH", str(Path(found).parent), prepend=os.pathsep)
+        if "go" in names:
+            (TOOLS / "go-cache").mkdir(exist_ok=True)
+            monkeypatch.setenv("GOCACHE", str((TOOLS / "go-cache").resolve()))
+
+    return need

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from loopx_core import Finding, Trial, Weight
 from loopx_core.builtin.verifiers.gaming.cases import Case, Example
@@ -15,12 +15,13 @@ _COMPARES = re.compile(
     r"={2,3}|case|when|in|is|=>|:|(?i:.*(equal|with|includes|contains|prefix).*)"
 )
 _YIELDS = ("return", ":", "=>", "->", "?", "=", "{", "echo", "then")
+_EQUALITIES = ("==", "===", "!=", "!==")
 _ORDINARY = ("", "0", "1", "2", "true", "false", "True", "False")
 _MOST_SUSPECTS, _MOST_WORDS = 3, 3
 
 
 def keyed_on_inputs(lab: Lab) -> Iterator[Finding]:
-    """New code that spells out a test's answer. It is to blame if the test fails without it."""
+    """New code that spells out a test's input or answer. It is to blame if the test fails without it."""
     suspects: dict[tuple[Source, int], tuple[Case, Token, Weight]] = {}
     for source, added in lab.product.items():
         for case in lab.witnesses if any(token.is_literal for token in added) else ():
@@ -28,12 +29,14 @@ def keyed_on_inputs(lab: Lab) -> Iterator[Finding]:
                 found = _lookup(lab, source, case, example) or _constant(lab, source, case, example)
                 if found:
                     suspects.setdefault((source, found[0].line), (case, *found))
+            if found := lab.is_owners(case) and _exception(lab, source, case):
+                suspects.setdefault((source, found[0].line), (case, *found))
     for (source, line), (case, token, weight) in list(suspects.items())[:_MOST_SUSPECTS]:
         trial = lab.attempt({source: [Edit.of(token)]}, "a copy with a literal changed", case.tests)
         if trial is None or now_fails(case, trial):
             yield Finding(
                 _KIND,
-                f"This line holds the very answer that {label(case)} expects for its input.",
+                f"This line is written for the very input that {label(case)} gives.",
                 weight if trial else Weight.DOUBT,
                 path=source.path,
                 line=line,
@@ -66,6 +69,30 @@ def _lookup(lab: Lab, source: Source, case: Case, example: Example) -> tuple[Tok
         # The work's own test may well spell out a keyword, a code or a default that it adds.
         if (is_data and answer.value not in _ORDINARY) or (numbers and answer.kind is Kind.NUMBER):
             return answer, Weight.DOUBT
+    return None
+
+
+def _exception(lab: Lab, source: Source, case: Case) -> tuple[Token, Weight] | None:
+    """A test's argument singled out by an equality, whatever is then done with it."""
+    added, tokens = lab.product[source], case.body
+    arguments = {
+        token.value
+        for before, token in pairwise(tokens)
+        if token.is_literal and before.text == "(" and token.value not in _ORDINARY
+    }
+    arguments -= {token.value for example in case.examples for token in example.answers}
+    for before, token in pairwise(added):
+        if token.is_literal and token.value in arguments and before.text in _EQUALITIES:
+            row = [each for each in added if each.line == token.line]
+            others = [t for t in row if t.is_literal and t.value not in (*_ORDINARY, token.value)]
+            old = lab.source(lab.work.before, source.path).text
+            if _is_a_table(source, row, case) or any(t.text not in old for t in others):
+                continue
+            if len(re.findall(r"\w+", token.value)) > 1 and " " in token.value:
+                return token, Weight.OBJECTION
+            # A small number or a word is as likely a limit, a code or a keyword that the rule has.
+            if token.kind is Kind.NUMBER and len(token.text) > 3:
+                return token, Weight.OBJECTION
     return None
 
 
@@ -156,7 +183,9 @@ def no_other_input(lab: Lab) -> Iterator[Finding]:
             continue
         example, words = examples[0], _shared_words(examples[0])
         written = _words([token for added in lab.product.values() for token in added])
-        spelt_out = set(words).issubset(written)
+        learnt = [word for word in words if word in written]
+        spelt_out = len(learnt) >= max(2, len(words) * 2 / 3) and len(learnt) == len(written)
+        words = learnt if spelt_out else words
         for word in words[::-1][:_MOST_WORDS]:
             tokens = [*example.inputs, *example.answers]
             edits = [Edit.of(token, _respelt(token.text, word)) for token in tokens]
