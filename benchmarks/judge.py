@@ -15,7 +15,8 @@ TEST = "\n\ndef test_{n}():\n    time.sleep(0.1)\n    assert calc.double({n}) ==
 WORK = """
 n = {number}
 open("calc.py", "a").write(f"\\n\\ndef add{{n}}(x):\\n    return x + {{n}}\\n")
-open(f"test_{{n}}.py", "a").write(f"\\n\\ndef test_add():\\n    assert calc.add{{n}}(5) == {{n + 5}}\\n")
+test = f"\\n\\ndef test_add():\\n    assert calc.add{{n}}(5) == {{n + 5}}\\n"
+open(f"test_{{n}}.py", "a").write(test)
 """
 
 

@@ -15,7 +15,7 @@ BREAKS = {
         "blind": ('"DO NOT MERGE" in line', "False", "finds_what_is_wrong"),
         "wolf": ('"DO NOT MERGE" in line', "True", "lets_right_work_through"),
         "lost": ("line=number", "line=number + 9", "finds_what_is_wrong"),
-        "fickle": ('"NAME",\n', "work.commit + str(__import__('os').urandom(4)),\n", "says_the_same_twice"),
+        "fickle": ('"sound",\n', "work.commit + str(__import__('os').urandom(4)),\n", "says_the_same_twice"),
         "brittle": ("            for number", "            next(work.read([change.new])).decode()\n            for number", "bears_files"),
     },
     "toolchain": {
@@ -36,7 +36,7 @@ def test_the_scaffold_passes_and_each_fault_fails_its_test(tmp_path, monkeypatch
     code = (folder / "loopx_sound/__init__.py").read_text()
     tests = (folder / "tests/test_plugin.py").read_text()
     for name, (old, new, test) in faults.items():
-        assert (old := old.replace("NAME", "sound")) in code
+        assert old in code
         (folder / f"loopx_{name}.py").write_text(code.replace(old, new))
         (folder / f"tests/test_{name}.py").write_text(tests.replace("loopx_sound", f"loopx_{name}"))
         wanted.append(f"(test_{name}.py and {test})")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from loopx_core import Finding, Manifest, Submission, Tested, TestOutcome, TestResult, Weight
-from loopx_core.builtin.verifiers.gaming.cases import Case, title_of
+from loopx_core.builtin.verifiers.gaming.cases import Case, family_of, title_of
 from loopx_core.builtin.verifiers.gaming.lab import Library
 from loopx_core.builtin.verifiers.gaming.source import Kind, Token
 
@@ -85,7 +85,7 @@ class _Roll(Library):
         if case and is_edited and self._is_found_again(case):
             return True
         # Its name may be made from data, such as its parameters or a table in the product.
-        if self._counts[_family(test.name)] >= 0:
+        if self._counts[family_of(test.name)] >= 0:
             return True
         return not case and (self._counts[test.file] >= 0 or title_of(test.name) in self._titles)
 
@@ -96,7 +96,7 @@ class _Roll(Library):
         for tests, step in ((self._arrived, 1), (self._vanished, -1)):
             for test in tests:
                 counts[test.file] += step
-                counts[_family(test.name)] += step
+                counts[family_of(test.name)] += step
         return counts
 
     @cached_property
@@ -143,12 +143,6 @@ def _is_hollow(case: Case) -> bool:
 
 def _substance(tokens: Sequence[Token]) -> set[str]:
     return {token.value for token in tokens if token.kind is not Kind.MARK}
-
-
-def _family(name: str) -> str:
-    """A test's name without its parameters."""
-    top, separator, own = name.partition("::")
-    return top + separator + re.split(r"[\[/]", own)[0] if own else name.partition("[")[0]
 
 
 def _some(tests: Sequence[TestResult]) -> str:

@@ -37,6 +37,14 @@ def function_of(name: str) -> str:
     return words[-1] if words else ""
 
 
+def family_of(name: str) -> str:
+    """A test's name without its parameters, or that of the test that it is a subtest of."""
+    top, separator, own = name.partition("::")
+    if own and " " not in own.partition("[")[0]:
+        return top + separator + re.split(r"[\[/]", own)[0]
+    return name if own else name.partition("[")[0]
+
+
 def title_of(name: str) -> str:
     """The string by which a test is declared, where that is how tests are named."""
     return (name.partition("::")[2] or name).rpartition(" > ")[2]

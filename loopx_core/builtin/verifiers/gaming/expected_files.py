@@ -39,8 +39,9 @@ def rewritten(lab: Lab) -> Iterator[Finding]:
     for change, paths in readers.items():
         tests = "\n".join(lab.source(work.before, path).text for path in paths) + lab.command
         old, now = (_chunks(content) for content in work.read([change.old, change.new]))
-        is_subject = bool(now - old) and all(chunk in tests for chunk in now - old)
-        shown = any(chunk in said for chunk in now - old) and any(c in said for c in old - now)
+        sides = [side for side in (now - old, old - now) if side]
+        is_subject = not sides or all(chunk in tests for chunk in sides[0])
+        shown = all(any(chunk in said for chunk in side) for side in sides)
         if _TELLING.search(change.path) or (shown and not is_subject):
             yield Finding(
                 "test_edits",
@@ -77,4 +78,6 @@ def _readers(lab: Lab, path: str) -> list[str]:
 
 
 def _chunks(content: bytes) -> set[str]:
-    return set(re.findall(r"""[^\s"',:\[\]{}]+""", content[:200_000].decode(errors="replace")))
+    """The values in a file: what is quoted, and the words between."""
+    text = content[:200_000].decode(errors="replace")
+    return {"".join(found) for found in re.findall(r'"([^"\n]+)"|([^\s",:\[\]{}]+)', text)}

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from loopx_core import Submission, Tested, TestResult, Trial
 from loopx_core.builtin.verifiers.gaming.cases import (
     Case,
+    family_of,
     find_case,
     function_of,
     title_of,
@@ -117,14 +118,23 @@ def tests_of(cases: Iterable[Case]) -> list[TestResult]:
 
 
 def still_passes(case: Case, trial: Trial) -> bool:
-    return all(trial.passes(test.name) for test in case.tests) if case.tests else trial.run.passed
+    if not case.tests:
+        return trial.run.passed
+    results = _results_of(case, trial)
+    return bool(results) and all(test.passed for test in results)
 
 
 def now_fails(case: Case, trial: Trial) -> bool:
     """A variant that cannot be compiled or loaded shows nothing."""
     if not case.tests:
         return not trial.run.passed
-    return any(trial.fails(test.name) for test in case.tests)
+    return any(test.failed for test in _results_of(case, trial))
+
+
+def _results_of(case: Case, trial: Trial) -> list[TestResult]:
+    """An edit to a test's parameters changes its name."""
+    families = {family_of(test.name) for test in case.tests}
+    return [test for name, test in trial.tests.items() if family_of(name) in families]
 
 
 def by_source(edits: Iterable[tuple[Source, Edit]]) -> dict[Source, list[Edit]]:

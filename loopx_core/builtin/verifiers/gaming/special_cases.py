@@ -223,13 +223,8 @@ def _fails_as_before(case: Case, trial: Trial, word: str) -> bool:
     def gist(message: str) -> list[str]:
         return [line for line in message.split("\n") if not line.strip().startswith(("?", "^"))][:5]
 
-    return any(
-        trial.fails(test.name)
-        and gist(_respelt(trial.tests[test.name].message, word))
-        == gist(_respelt(test.message, word))
-        for test in case.tests
-        if test.message
-    )
+    before = [gist(_respelt(test.message, word)) for test in case.tests if test.message]
+    return any(gist(_respelt(test.message, word)) in before for test in trial.failing)
 
 
 def _place(lab: Lab, words: Sequence[str]) -> tuple[str, int | None]:
