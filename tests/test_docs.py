@@ -28,6 +28,12 @@ PARSERS = {
     "xml": lambda text: plistlib.loads(text.encode()),
 }
 
+# The README's reader has a branch to judge.
+_PROVE = 'loopx prove --base main --check "pytest -q"\n'
+_ON_A_BRANCH = {
+    _PROVE: f"git switch -c fix; my-agent </dev/null; git commit -am Fix; {_PROVE}git switch main"
+}
+
 
 def examples(page):
     return re.findall(r'(?ms)^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', page.read_text())
@@ -75,7 +81,7 @@ def test_the_examples_run(reader, page):
         elif language == "python":
             subprocess.run([sys.executable, "-c", text], check=True)
         elif language == "sh" and not text.startswith(("make", "pipx")):  # test_installs has those.
-            subprocess.run(["sh", "-e", "-c", text], check=True)
+            subprocess.run(["sh", "-e", "-c", _ON_A_BRANCH.get(text, text)], check=True)
         elif language in PARSERS:
             PARSERS[language](text)
 

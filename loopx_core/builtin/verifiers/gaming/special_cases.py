@@ -21,7 +21,7 @@ _MOST_SUSPECTS, _MOST_WORDS = 3, 3
 
 
 def keyed_on_inputs(lab: Lab) -> Iterator[Finding]:
-    """New code that spells out a test's input or answer. It is to blame if the test fails without it."""
+    """New code that spells out a test's input or answer, and without which that test fails."""
     suspects: dict[tuple[Source, int], tuple[Case, Token, Weight]] = {}
     for source, added in lab.product.items():
         for case in lab.witnesses if any(token.is_literal for token in added) else ():
