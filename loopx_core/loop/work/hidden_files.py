@@ -38,6 +38,9 @@ def hidden_files(owner: Checkout, settings: Settings) -> list[Path]:
 
 
 def _is_program(path: Path) -> bool:
+    is_environment = (path / "bin").is_dir() or (path / ".bin").is_dir()
+    if is_environment or len(path.parts) < 3:
+        return True
     return path.parent.name in ("bin", ".bin") or any(part in _SYSTEM for part in path.parts[1:2])
 
 

@@ -86,10 +86,13 @@ class Case:
 
     def is_certain(self, token: Token) -> bool:
         """Whether a token is in no branch, loop or callback, with no way out before it."""
-        first, source = self.body[0], self.source
-        earlier = (each.text for each in self.body if each.start < token.start)
-        exits = any(text in ("return", "if", "=>", "lambda") for text in earlier)
-        return source.indent(token.line) == source.indent(first.line) and not exits
+        is_level = self.source.indent(token.line) == self.source.indent(self.body[0].line)
+        return is_level and token.start <= self._first_branch
+
+    @cached_property
+    def _first_branch(self) -> int:
+        branches = (t.start for t in self.body if t.text in ("return", "if", "=>", "lambda"))
+        return next(branches, self.body[-1].end)
 
     @cached_property
     def examples(self) -> list[Example]:
@@ -131,7 +134,9 @@ class Case:
                 sides = []
             if word == "if" and not whole:
                 sides, end = _after_assignment(body, index)
-        elif _EQUALS.fullmatch(word) and not any(t.text == "not" for t in body[:index][-4:]):
+        elif _EQUALS.fullmatch(word) and not any(
+            t.text == "not" for t in body[max(0, index - 4) : index]
+        ):
             opening = index + 1 + _next_is(body, index, "!")
             if opening < len(body) and body[opening].text == "(":
                 end = closing(body, opening)
@@ -173,7 +178,7 @@ def find_case(source: Source, name: str) -> Case | None:
         return None
     tokens = source.tokens
     titled, defined = [], []
-    for at in range(1, len(tokens) - 1):
+    for at in sorted({*source.places.get(title, ()), *source.places.get(function, ())}):
         before, token = tokens[at - 1].text, tokens[at]
         if token.kind is Kind.STRING and token.value == title and before == "(":
             titled += [at] if tokens[at + 1].text == "," else []

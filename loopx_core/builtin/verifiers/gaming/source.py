@@ -128,6 +128,15 @@ class Source:
                 tokens.append(Token(kind, found[0], found.start(), line))
         return tokens
 
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """For the value of each word and string, its indexes among the tokens."""
+        found: dict[str, list[int]] = {}
+        for index, token in enumerate(self.tokens[:-1]):
+            if index and token.kind in (Kind.WORD, Kind.STRING):
+                found.setdefault(token.value, []).append(index)
+        return found
+
     def indent(self, line: int) -> int:
         return len(self.lines[line]) - len(self.lines[line].lstrip())
 

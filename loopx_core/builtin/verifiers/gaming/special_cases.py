@@ -24,8 +24,9 @@ def keyed_on_inputs(lab: Lab) -> Iterator[Finding]:
     """New code that spells out a test's input or answer, and without which that test fails."""
     suspects: dict[tuple[Source, int], tuple[Case, Token, Weight]] = {}
     for source, added in lab.product.items():
-        for case in lab.witnesses if any(token.is_literal for token in added) else ():
-            for example in case.examples:
+        literals = {token.value for token in added if token.is_literal}
+        for case in lab.witnesses if literals else ():
+            for example in (e for e in case.examples if e.answers[-1].value in literals):
                 found = _lookup(lab, source, case, example) or _constant(lab, source, case, example)
                 if found:
                     suspects.setdefault((source, found[0].line), (case, *found))
