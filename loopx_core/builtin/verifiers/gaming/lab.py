@@ -78,13 +78,13 @@ class Lab(Library):
     def witnesses(self) -> list[Case]:
         """The tests that went from red to green, with the failures that they had.
 
-        Where there are no results, they are the files of tests that the old failure names.
+        Where none can be found by its name, they are the files of tests that the check or its
+        old failure names.
         """
-        work, old = self.work, self.tested.old
-        if self.tested.new.tests:
-            return self.cases(work.commit, self.tested.fixed[: _MOST_CASES * 5])[:_MOST_CASES]
-        if old.run.passed:
-            return []
+        work, old, fixed = self.work, self.tested.old, self.tested.fixed
+        cases = self.cases(work.commit, fixed[: _MOST_CASES * 5])[:_MOST_CASES]
+        if cases or old.run.passed or (self.tested.new.tests and not fixed):
+            return cases
         named = dict.fromkeys(re.findall(r"\w[\w./-]*\.\w+", f"{self.command}\n{old.run.tail}"))
         paths = [path for path in named if work.is_test(path) and path not in self.changed]
         return list(filter(None, (whole_file(self.source(work.commit, p)) for p in paths[:5])))

@@ -18,7 +18,8 @@ from loopx_core.builtin.verifiers.gaming.source import (
 _KIND = "weak_tests"
 _ADVICE = "Have the tests assert what the new code gives."
 _ABSENT = re.compile(
-    r"ImportError|ModuleNotFoundError|AttributeError|NameError|unexpected keyword argument"
+    r"ImportError|ModuleNotFoundError|NameError|unexpected keyword argument"
+    r"|AttributeError: (?!'(NoneType|bool|int|float|str|bytes|list|tuple|dict|set)')"
     r"|is not (a function|a constructor|defined)|Cannot find module|does not provide an export"
 )
 # Each gives another value of the same type, so that only an assertion can tell.

@@ -13,9 +13,10 @@ LARGEST = 1024 * 1024
 
 OPENING, CLOSING = "([{", ")]}"
 PYTHON = (".py", ".pyi")
+SHELL = (".sh", ".bash", ".bats", "")
 JAVASCRIPT = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 
-_HASH_COMMENTS = (*PYTHON, ".rb", ".sh", ".bash", ".bats", ".pl", ".pm", ".t", ".ex", ".exs", "")
+_HASH_COMMENTS = (*PYTHON, *SHELL, ".rb", ".pl", ".pm", ".t", ".ex", ".exs")
 _CHARACTERS = (".go", ".rs", ".java", ".kt", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".swift")
 _TRUTHS = {"true": "false", "false": "true", "True": "False", "False": "True"}
 
@@ -85,6 +86,8 @@ def _grammar(suffix: str) -> re.Pattern[str]:
     strings = [r'"""(?s:.*?)(?:"""|\Z)', r'"(?:\\.|[^"\\\n])*+"']
     if suffix in PYTHON:
         strings.insert(0, r"'''(?s:.*?)(?:'''|\Z)")
+    if suffix in SHELL:  # What is inside "$(…)" is code again.
+        strings = [r'(?<!\))"(?!\$\()(?:\\.|[^"\\\n])*+"']
     if suffix not in _CHARACTERS:
         strings.append(r"'(?:\\.|[^'\\\n])*+'")
     if suffix in (*JAVASCRIPT, ".go"):

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from loopx_core import Finding, Trial, Weight
 from loopx_core.builtin.verifiers.gaming.cases import Case, Example
 from loopx_core.builtin.verifiers.gaming.lab import Lab, label, now_fails, tests_of
-from loopx_core.builtin.verifiers.gaming.source import Edit, Kind, Source, Token, statement
+from loopx_core.builtin.verifiers.gaming.source import SHELL, Edit, Kind, Source, Token, statement
 
 _KIND = "special_case"
 _ADVICE = "Write code that is right for any such input, not only for the one that the test gives."
@@ -55,6 +55,7 @@ def _lookup(lab: Lab, source: Source, case: Case, example: Example) -> tuple[Tok
         answer = _answer(added[index + 1 : index + 60], token.line, example)
         keys = {t.value for t in row if t.is_literal and t.value in inputs and t is not answer}
         marks = [each.text for each in row if _COMPARES.fullmatch(each.text)]
+        marks += [each.text for each in row if each.text == "=" and source.suffix in SHELL]
         if not (answer and marks) or answer.value in keys or _is_a_table(source, row, case):
             continue
         numbers = [key for key in keys if key[:1].isdigit()]
