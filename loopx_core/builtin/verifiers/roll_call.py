@@ -13,6 +13,10 @@ from loopx_core.builtin.verifiers.gaming.source import Kind, Token
 _KEPT = 0.7
 """How much of a test's words and literals must be found again, for it to count as moved."""
 _LOOKED_FOR = 300
+_IDLE = re.compile(
+    r"(?i:assert\w*|\w*equals?|true|none)|to[A-Z]\w*|expect|ok|self|t|pass|return|end|done"
+    r"|const|let|var"
+)
 _FATES = {
     None: "gone",
     TestOutcome.SKIPPED: "skipped",
@@ -137,12 +141,12 @@ class _Roll(Library):
 
 def _is_hollow(case: Case) -> bool:
     """Whether a test calls nothing, apart from assertions on constants."""
-    idle = r"(?i)assert\w*|expect|to[A-Z]\w*|ok|self|t|pass|return|true|none|end|done|\w*equal"
-    return all(t.kind is not Kind.WORD or re.fullmatch(idle, t.text) for t in case.body)
+    return all(token.kind is not Kind.WORD or _IDLE.fullmatch(token.text) for token in case.body)
 
 
 def _substance(tokens: Sequence[Token]) -> set[str]:
-    return {token.value for token in tokens if token.kind is not Kind.MARK}
+    """What a test is about, in whichever framework it is written."""
+    return {t.value for t in tokens if t.kind is not Kind.MARK and not _IDLE.fullmatch(t.text)}
 
 
 def _some(tests: Sequence[TestResult]) -> str:
