@@ -105,6 +105,8 @@ def runners(monkeypatch, program):
     """`runners("go")` puts those programs on the PATH. Go's cache is shared: it is slow to fill."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("RUSTUP_HOME", _RUSTUP)
+    # Java finds the home folder without HOME.
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", f"-Duser.home={Path.home()} -XX:TieredStopAtLevel=1")
     monkeypatch.setenv("CGO_ENABLED", "0")
     monkeypatch.setenv("GOTOOLCHAIN", "local")
 

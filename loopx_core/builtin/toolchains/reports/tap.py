@@ -30,12 +30,13 @@ class _Point:
 
 def read_tap(text: str) -> Results:
     """Text with neither a version line nor a plan is not TAP, and gives no results."""
+    text = text.removeprefix("\ufeff")
     if not (re.search(r"(?m)^(TAP version \d+|1\.\.\d+)", text) and "ok" in text):
         return Results()
     points: list[_Point] = []
     planned: list[int] = []
     group, flaw, in_notes = "", "", False
-    for line in text.removeprefix("\ufeff").split("\n"):
+    for line in text.split("\n"):
         line = line.rstrip()
         if in_notes and line.startswith(" "):
             in_notes = line.strip() != "..."
