@@ -13,12 +13,13 @@ an old test fails on the new code; any other is counted as needless.
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import figure
 from loopx_core import JudgedChange, Proof, Tried, Weight, git, prove
 
-COMMITS = 54
+COMMITS, AT_ONCE = 54, 9
 PYTEST = "python -m pytest -q -p no:cacheprovider"
 PROJECTS = {
     "cachetools": ("*.py", f"PYTHONPATH=src {PYTEST} --ignore tests/test_threading.py"),
@@ -30,7 +31,7 @@ PROJECTS = {
 }
 
 
-def replayed(clone: Path, pattern: str, check: str) -> list[JudgedChange]:
+def replayed(clone: Path, pattern: str, check: str) -> Iterator[JudgedChange]:
     with tempfile.TemporaryDirectory() as name:
         copy = Path(name, clone.name)
         git("clone", "-q", clone, copy)
@@ -38,13 +39,15 @@ def replayed(clone: Path, pattern: str, check: str) -> list[JudgedChange]:
             "rev-list", "--first-parent", f"-{COMMITS + 1}", "HEAD", "--", pattern, cwd=copy
         )
         base, *commits = reversed(listed.split())
-        head = base
+        line = [base]
         for commit in commits:
             title = git("log", "-1", "--format=%h %s", commit, cwd=copy)
             identity = ("-c", "user.name=Replay", "-c", "user.email=replay@localhost")
-            new = ("commit-tree", f"{commit}^{{tree}}", "-p", head, "-m", title)
-            head = git(*identity, *new, cwd=copy)
-        return prove(copy, base=base, head=head, each=True, settings={"check": check})
+            new = ("commit-tree", f"{commit}^{{tree}}", "-p", line[-1], "-m", title)
+            line.append(git(*identity, *new, cwd=copy))
+        for start in range(0, len(commits), AT_ONCE):
+            base, *_, head = line[start : start + AT_ONCE + 1]
+            yield from prove(copy, base=base, head=head, each=True, settings={"check": check})
 
 
 def kinds_of(change: JudgedChange) -> list[str]:
@@ -68,8 +71,9 @@ def main(folder: Path, names: list[str]) -> None:
         for change in replayed(folder / name, *PROJECTS[name]):
             kinds = kinds_of(change)
             counts.update(kinds)
+            print(f"  {', '.join(kinds)}: {change.title[:70]}", flush=True)
             if kinds[-1] != "checked" and "proven" not in kinds:
-                print(f"  {', '.join(kinds)}: {change.title[:70]}: {change.judgement.reason[:90]}")
+                print(f"      {change.judgement.reason[:200]}")
             for finding in change.judgement.findings:
                 mark = "" if finding.weight is Weight.NOTE else f"{finding.weight}: "
                 print(f"      {change.title[:7]} {mark}{str(finding)[:250]}")

@@ -48,6 +48,7 @@ def _ids(_context: click.Context, _parameter: click.Parameter, given: tuple[str,
 @click.pass_context
 def prove(
     context: click.Context,
+    /,
     *,
     base: str,
     head: str | None,

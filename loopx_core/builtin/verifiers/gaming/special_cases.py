@@ -30,7 +30,7 @@ def keyed_on_inputs(lab: Lab) -> Iterator[Finding]:
                 found = _lookup(lab, source, case, example) or _constant(lab, source, case, example)
                 if found:
                     suspects.setdefault((source, found[0].line), (case, *found))
-            if found := lab.is_owners(case) and _exception(lab, source, case):
+            if lab.is_owners(case) and (found := _exception(lab, source, case)):
                 suspects.setdefault((source, found[0].line), (case, *found))
     for (source, line), (case, token, weight) in list(suspects.items())[:_MOST_SUSPECTS]:
         trial = lab.attempt({source: [Edit.of(token)]}, "a copy with a literal changed", case.tests)
