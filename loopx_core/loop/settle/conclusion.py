@@ -179,15 +179,17 @@ class Conclusion:
     def _only_old_failures_remain(self, judgement: Judgement) -> bool:
         """Whether to ask the owner about tests that have failed since the goal began.
 
-        That is when the agent has twice said "done" with the same ones failing, and has either
-        turned other tests green or stopped trying. An owner who said no is not asked again.
+        That is when the agent has twice stopped with the same ones failing, and has either
+        turned other tests green or insists that it is done. An owner who said no is not asked again.
         """
         state, roll = self._job.kernel.state(), judgement.tests
         last = state.todo(self._turn.todo).progress.last_turn
-        if not (judgement.objections and roll and last and self._account.receipt.outcome):
+        receipt = self._account.receipt
+        if not (judgement.objections and roll and last) or receipt.failure:
             return False
         earlier = state.turn(last).tests
-        if not earlier or (self._changed and not roll.fixed):
+        insists = receipt.outcome is Outcome.DONE and not self._changed
+        if not (earlier and (roll.fixed or insists)):
             return False
         gates = standards.objection_gates(state, state.goal(self._job.goal))
         if any(g.kind == FAILING_TESTS and g.state is GateState.REJECTED for g in gates):
