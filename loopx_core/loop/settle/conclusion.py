@@ -180,7 +180,7 @@ class Conclusion:
         """Whether to ask the owner about tests that have failed since the goal began.
 
         That is when the agent has twice stopped with the same ones failing, and has either
-        turned other tests green or insists that it is done. An owner who said no is not asked again.
+        turned other tests green or insists. An owner who said no is not asked again.
         """
         state, roll = self._job.kernel.state(), judgement.tests
         last = state.todo(self._turn.todo).progress.last_turn
