@@ -10,14 +10,12 @@ from loopx_core import (
     Kernel,
     NotFound,
     Operation,
-    PutRecord,
-    Record,
+    RecordKind,
     Role,
     State,
     Visibility,
     redact,
     structure,
-    unstructure,
 )
 
 from .results import CaseResult, Results
@@ -57,9 +55,13 @@ class Run:
         return ", ".join([*words, "partial"] if self.partial else words)
 
 
-def _key(kind: str, id: str) -> str:
-    """Padded, so that keys sort as the runs were made."""
-    return f"{kind}/{id.removeprefix('r'):0>9}"
+RUNS = RecordKind("run/", Run)
+CASES = RecordKind("case/", CaseResult, visibility=Visibility.PRIVATE)
+
+
+def _name(id: str) -> str:
+    """Padded, so that records sort as the runs were made."""
+    return f"{id.removeprefix('r'):0>9}"
 
 
 def summarise(results: Results, fell: bool | None, baseline: str = "", tolerance: float = 0) -> Run:
@@ -87,10 +89,9 @@ def store(kernel: Kernel, results: Results, summary: Run) -> Run:
         id = f"r{int(latest[0].id[1:]) + 1 if latest else 1}"
         run = attrs.evolve(summary, id=id, actor=str(state.actor))
         line = f"{run.suite} scored {run.overall:.0%} on {run.subject}"
-        yield PutRecord(_key("run", run.id), unstructure(run), summary=line)
+        yield RUNS.put(_name(run.id), run, summary=line)
         for number, case in enumerate(results.cases):
-            key = f"{_key('case', run.id)}/{number:09}"
-            yield PutRecord(key, unstructure(case), visibility=Visibility.PRIVATE)
+            yield CASES.put(f"{_name(run.id)}/{number:09}", case)
 
     written = kernel.for_capability(NAME).apply_transition(write).evidence[0]
     return structure(written.data["value"], Run)
@@ -98,14 +99,15 @@ def store(kernel: Kernel, results: Results, summary: Run) -> Run:
 
 def recent(state: State, limit: int | None, before: str = "") -> list[Run]:
     """Newest first."""
-    after = _key("run", before) if before else None
-    return [_run(r) for r in state.records("run/", after=after, reverse=True, limit=limit)]
+    after = RUNS.prefix + _name(before) if before else None
+    records = state.records(RUNS.prefix, after=after, reverse=True, limit=limit)
+    return [RUNS.value(record) for record in records]
 
 
 def earlier_run(state: State, run: Run) -> Run | None:
     """The run to compare this one with: its baseline, or else its suite's previous one."""
-    if record := run.baseline and state.record(_key("run", run.baseline)):
-        return _run(record)
+    if run.baseline and (baseline := RUNS.get(state, _name(run.baseline))):
+        return baseline
     last = run.id
     while page := recent(state, 100, last):
         if earlier := next((each for each in page if each.suite == run.suite), None):
@@ -115,8 +117,8 @@ def earlier_run(state: State, run: Run) -> Run | None:
 
 
 def find(state: State, id: str) -> Run:
-    if record := state.record(_key("run", id)):
-        return _run(record)
+    if run := RUNS.get(state, _name(id)):
+        return run
     raise NotFound(f"There is no run {id!r:.80}. See: loopx eval list")
 
 
@@ -126,7 +128,7 @@ def results_of(state: State, run: Run) -> Results:
         raise Forbidden(
             "A stored run's cases are private, and an agent cannot read them. Use a saved file."
         )
-    records = state.records(f"{_key('case', run.id)}/")
+    records = state.records(f"{CASES.prefix}{_name(run.id)}/")
     if len(records) != run.passed + run.failed:
         raise NotFound(f"Cases of the run {run.id} were erased.")
     return Results(
@@ -136,9 +138,5 @@ def results_of(state: State, run: Run) -> Results:
         subject=run.subject,
         measures=run.measures,
         partial=run.partial,
-        cases=tuple(structure(record.value, CaseResult) for record in records),
+        cases=tuple(CASES.value(record) for record in records),
     )
-
-
-def _run(record: Record) -> Run:
-    return structure(record.value, Run)

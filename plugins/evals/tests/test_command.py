@@ -10,7 +10,7 @@ from loopx_evals.results import Results
 from loopx_evals.runner import run_suite
 from loopx_evals.suite import Suite
 
-from loopx_core import Forbidden, LoopXError
+from loopx_core import Configure, Forbidden, LoopXError, health
 
 README = (Path(__file__).parents[1] / "README.md").read_text()
 SUITE = re.search(r"```toml\n(.*?)```", README, re.DOTALL)[1]
@@ -63,11 +63,21 @@ def test_a_fall_below_the_baseline_fails_and_can_be_looked_into(project, monkeyp
     assert kernel.state().goals() == []
     assert "A1b2" not in repr(kernel.state().evidence())
     assert "it is 41" not in repr(kernel.state(public=True).evidence())
+    kernel.apply_transition(Configure({"plugins.evals": True}))
+    assert [each.status for each in health(kernel) if each.name == "evals"] == ["warning"]
 
     monkeypatch.setenv("LOOPX_TURN", "turn-1")
     for spying in ("show r2", "compare r1 r2", "run suite.toml --command true --baseline r2"):
         with pytest.raises(Forbidden, match="an agent cannot read them"):
             loopx_eval(*spying.split())
+
+
+def test_an_agent_gets_its_scores_and_stores_no_run(project, monkeypatch):
+    monkeypatch.setenv("LOOPX_TURN", "turn-1")
+    ran = CliRunner().invoke(command, ["run", "suite.toml", "--command", project.agent(GOOD)])
+    assert "This run is not stored. An agent cannot write" in ran.stderr
+    assert "completion" in ran.stdout
+    assert project.kernel().for_capability("evals").state().records() == []
 
 
 def test_an_eval_can_be_a_goals_check(project):
