@@ -1,6 +1,6 @@
-"""The workspace: each page on a long history against a short one, and how soon a commit shows.
+"""The workspace: pages on a long history, a large review, and how soon a commit shows.
 
-Both run against real `loopx serve` processes. Ten thousand real turns would take an hour, so one
+All run against real `loopx serve` processes. Ten thousand real turns would take an hour, so one
 is run by the loop, and its row is copied.
 """
 
@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.harness import figure, medians, scratch_project
-from loopx_core import AddGoal, AddTodo, FinishTodo, Kernel, OpenGate, run
+from loopx_core import AddGoal, AddTodo, FinishTodo, Kernel, OpenGate, diff_files, goal_diff, run
 from loopx_core.testing import TestProject
 
 GOAL = "/goals/big"
@@ -163,12 +163,48 @@ _WATCH = """title => {
 }"""
 
 
-def main() -> None:
+@contextmanager
+def browser_page() -> Iterator[Page]:
+    with sync_playwright() as playwright:
+        program = shutil.which("chromium") or shutil.which("chromium-headless-shell")
+        yield playwright.chromium.launch(executable_path=program).new_page()
+
+
+def compare_reviews() -> None:
+    """A review has opened once Chromium has drawn the lines of its first file."""
+    # Each changed line is one removed and one added.
+    edit = "sed -i '1,{}s/$/ changed/' {}"
+    commands = {"small": edit.format(5, "src/0/0.txt"), "large": edit.format(25, "src/*/*.txt")}
+    with scratch_project() as project, project.kernel() as kernel, browser_page() as page:
+        project.commit({f"src/{n % 20}/{n}.txt": f"A line of {n}\n" * 100 for n in range(200)})
+        for goal, command in commands.items():
+            kernel.apply_transition(AddGoal(goal, id=goal, settings={"command": command}))
+            run(kernel, goal)
+        changes = diff_files(kernel, goal_diff(kernel, "large"))
+        assert (len(changes), sum(each.added + each.removed for each in changes)) == (200, 10_000)
+        page.goto(serve(project, kernel).login)
+        home = page.url
+
+        def open_review(goal: str) -> float:
+            page.goto("about:blank")
+            page.goto(f"{home}p/{kernel.project_id}/goals/{goal}/review", wait_until="commit")
+            return float(page.wait_for_function(_DRAWN).json_value())
+
+        rounds = [[open_review(goal) for goal in commands] for _ in range(21)]
+    short, long = (statistics.median(column) for column in zip(*rounds, strict=True))
+    label = "Workspace review: 200 files and 10,000 lines against ten lines"
+    figure(label, long / short, at_most=2, note=f"{long:.0f} ms")
+
+
+_DRAWN = """() => document.querySelector(".file .added") && new Promise(resolve =>
+    requestAnimationFrame(() => setTimeout(() => resolve(performance.now())))
+)"""
+
+
+def compare_histories() -> None:
     with serving(100, 100) as small, serving(100_000, 10_000) as large:
         compare_pages(small, large)
-        with sync_playwright() as playwright:
-            program = shutil.which("chromium") or shutil.which("chromium-headless-shell")
-            page = playwright.chromium.launch(executable_path=program).new_page()
+        with browser_page() as page:
             page.goto(large.login)
             kinds = list(islice(cycle(map(large.path, PAGES.values())), OPEN_PAGES - 1))
             time_commits(large, page, kinds, f"of {len(PAGES)} kinds")
@@ -177,4 +213,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    compare_reviews()
+    compare_histories()

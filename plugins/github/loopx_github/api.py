@@ -5,7 +5,7 @@ from .comments import Comment, Writers
 from .feedback import News, feedback_on
 from .goals import advance, propose
 from .pulls import PullRequest, publish, read_pull, require_public
-from .records import Request, Stage
+from .records import Request, Stage, find_request
 from .remote import push, remote_has, remote_tip
 from .routes import find_route, target_remote, web_host
 from .template import Body, pull_body
@@ -22,6 +22,7 @@ __all__ = [
     "Writers",
     "advance",
     "feedback_on",
+    "find_request",
     "find_route",
     "propose",
     "publish",

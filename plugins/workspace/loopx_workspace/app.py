@@ -22,7 +22,7 @@ from loopx_workspace.pages import Endpoint
 from loopx_workspace.site import Site
 from loopx_workspace.speech import spoken
 from loopx_workspace.tokens import Access
-from loopx_workspace.versions import Stale
+from loopx_workspace.versions import Stale, Unconfirmed
 from loopx_workspace.visit import Body, Visit, json_response, read_body, wants_json
 
 _STATUS = {Stale: 409, NotFound: 404, Forbidden: 403, StoreFault: 503, LoopXError: 400}
@@ -77,6 +77,8 @@ def _route(site: Site, endpoint: Endpoint, plugin: str, capability: str) -> Rout
             if request.method == "POST" and "project" in request.path_params:
                 kernel.refresh_files()
             return result if isinstance(result, Response) else json_response(result)
+        except Unconfirmed as error:
+            return json_response({"error": str(error), "agreed": error.agreement}, 428)
         except LoopXError as error:
             status = next(code for kind, code in _STATUS.items() if isinstance(error, kind))
             return _failure(site, request, status, str(error))

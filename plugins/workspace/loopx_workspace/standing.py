@@ -18,6 +18,7 @@ from loopx_core import (
     TodoStatus,
     Worker,
     headline,
+    is_unmerged,
     should_run,
     unapproved,
     workers,
@@ -75,7 +76,7 @@ def standing(kernel: Kernel, state: State, goal: Goal, alive: Sequence[Worker]) 
             reason = f"It is {goal.state}. {goal.reason}".strip()
         case Decision.DONE:
             label, tone = "Done", "good"
-            reason = reason if packet["until"] else _after_finish(goal, gates)
+            reason = reason if packet["until"] else _after_finish(state, goal, gates)
         case _:
             label, tone = "Waiting", "info"
     return Standing(
@@ -94,7 +95,7 @@ def standing(kernel: Kernel, state: State, goal: Goal, alive: Sequence[Worker]) 
 
 def _would_merge(kernel: Kernel, state: State, goal: Goal) -> bool:
     """Whether a merge would get as far as its check."""
-    if not (goal.unmerged and kernel.root) or unapproved(state, goal):
+    if not (kernel.root and is_unmerged(state, goal)) or unapproved(state, goal):
         return False
     return not kernel.validate(MergeRequested(goal=goal.id))
 
@@ -108,10 +109,10 @@ def _serves(worker: Worker, project: str, goal: str) -> bool:
     return worker.project in (None, project) and worker.goal in (None, goal)
 
 
-def _after_finish(goal: Goal, gates: int) -> str:
+def _after_finish(state: State, goal: Goal, gates: int) -> str:
     if gates:
         return "It is done, but a gate waits for an answer."
-    return "It is done, and waits to be merged." if goal.unmerged else "It is done."
+    return "It is done, and waits to be merged." if is_unmerged(state, goal) else "It is done."
 
 
 def _used_up(meter: Meter) -> str:

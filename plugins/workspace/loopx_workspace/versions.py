@@ -12,6 +12,14 @@ class Stale(Refused):
         super().__init__(f"{what} has changed since this page showed it, so nothing was done.")
 
 
+class Unconfirmed(Refused):
+    """An action would do more than its button said. The page asks, and sends it again."""
+
+    def __init__(self, question: str) -> None:
+        super().__init__(question)
+        self.agreement = version(question)
+
+
 def version(shown: object) -> str:
     """A short name for a value, which any change to it alters."""
     return digest_of(json.dumps(unstructure(shown), sort_keys=True))[:16]

@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from loopx_core import Kernel, LoopXError, State, parse_json, structure, unstructure
 from loopx_workspace import paths
 from loopx_workspace.tokens import Access
-from loopx_workspace.versions import Stale, version
+from loopx_workspace.versions import Stale, Unconfirmed, version
 
 if TYPE_CHECKING:
     from loopx_workspace.live import Memo
@@ -93,6 +93,11 @@ class Visit:
         """
         if self.form.get("seen") not in (None, version(shown)):
             raise Stale(what)
+
+    def require_agreed(self, question: str) -> None:
+        """Refuse the form until the visitor has said yes to `question`. The page asks it."""
+        if self.form.get("agreed") != version(question):
+            raise Unconfirmed(question)
 
     def url(self, path: str = "/", **query: object) -> str:
         """The address of one of this plugin's routes, in this project."""

@@ -33,8 +33,7 @@ function complain(form, { message, html }) {
   });
 }
 
-async function send(form, button) {
-  const body = new FormData(form, button);
+async function send(form, button, body = new FormData(form, button)) {
   const large = [...body.values()].find((value) => value.size > MAX_UPLOAD);
   if (large) throw new Error(`${large.name} is larger than the limit of 32 MiB.`);
   const action = button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
@@ -44,6 +43,11 @@ async function send(form, button) {
   });
   const reply = await response.json().catch(() => ({}));
   if (response.ok) return reply;
+  if (reply.agreed) {
+    if (!confirm(reply.error)) throw new Error("Nothing was changed.");
+    body.set("agreed", reply.agreed);
+    return send(form, button, body);
+  }
   const error = new Error(reply.error ?? `The server answered ${response.status}.`);
   throw Object.assign(error, { html: reply.html, status: response.status });
 }

@@ -8,11 +8,25 @@ from loopx_workspace.views import (
     health,
     home,
     metrics,
+    review,
     session,
     settings,
     todos,
     turns,
 )
 
-_MODULES = (api, evidence, gates, goals, health, home, metrics, session, settings, todos, turns)
+_MODULES = (
+    api,
+    evidence,
+    gates,
+    goals,
+    health,
+    home,
+    metrics,
+    review,
+    session,
+    settings,
+    todos,
+    turns,
+)
 ALL = [module.pages for module in _MODULES]

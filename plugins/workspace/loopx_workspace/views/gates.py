@@ -5,6 +5,8 @@ from starlette.responses import PlainTextResponse
 from loopx_core import Gate, LoopXError, NotFound, Refused, ResolveGate, State, Todo, Turn
 from loopx_workspace.markup import visible
 from loopx_workspace.pages import Pages
+from loopx_workspace.paths import project_path
+from loopx_workspace.review import pull_requests
 from loopx_workspace.speech import spoken
 from loopx_workspace.tokens import Access
 from loopx_workspace.visit import Visit
@@ -48,6 +50,11 @@ def answer(visit: Visit) -> object:
         ResolveGate(id, approve=approve, answer=comment, digest=form["digest"])
     )
     gate = visit.state.gate(id)
+    if request := pull_requests.send_if_approved(visit.kernel, gate):
+        review = project_path(visit.kernel.project_id, "goals", request.goal, "review")
+        return visit.redirect(
+            review, f"Gate {id} is approved. The pull request is {request.stage}."
+        )
     effect = spoken(gate.on_approve if approve else gate.on_reject).striptags()
     return visit.back(f"Gate {id} is {gate.state}. {effect}")
 

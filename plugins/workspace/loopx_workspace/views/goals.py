@@ -18,7 +18,6 @@ from loopx_core import (
     TodoStatus,
     Turn,
     WithdrawSteer,
-    merge_goal,
     report,
     structure,
 )
@@ -226,10 +225,3 @@ def change_steer(visit: Visit) -> object:
 
     visit.kernel.apply_transition(operations)
     return visit.back(f"The steer is {'withdrawn' if text is None else 'changed'}.")
-
-
-@pages.post(f"{GOAL}/merge")
-def merge(visit: Visit) -> object:
-    visit.require_seen(_goal(visit).head, "The goal's work")
-    check = "no_check" not in visit.form
-    return visit.back(merge_goal(visit.kernel, visit.params["goal"], check=check))

@@ -1,5 +1,7 @@
 """Todos: one, a list of them, and changes to them."""
 
+from collections.abc import Callable, Sequence
+
 from loopx_core import (
     AddTodo,
     CancelTodo,
@@ -11,7 +13,10 @@ from loopx_core import (
     ReopenTodo,
     State,
     Todo,
+    TodoState,
     TodoStatus,
+    drop_todo,
+    revise_todo,
     structure,
     todo_spend,
 )
@@ -31,6 +36,7 @@ _ACTIONS = {
     "reopen": (ReopenTodo, "open again"),
     "release": (ReleaseTodo, "free"),
 }
+_TAKING_OUT: dict[str, Callable[..., object]] = {"cancel": drop_todo, "reopen": revise_todo}
 
 
 @pages.get(_TODO, access=Access.VIEWER)
@@ -163,5 +169,21 @@ def act(visit: Visit) -> object:
         visit.require_seen([todo.title, todo.state], f"Todo {id}")
         return [operation(id)]
 
-    visit.kernel.apply_transition(operations)
+    todo = visit.state.todo(id)
+    if todo.state is TodoState.DONE and action in _TAKING_OUT:
+        visit.require_seen([todo.title, todo.state], f"Todo {id}")
+        _TAKING_OUT[action](visit.kernel, id, confirm=asking_first(visit, id))
+    else:
+        visit.kernel.apply_transition(operations)
     return visit.back(f"Todo {id} is {outcome}.")
+
+
+def asking_first(visit: Visit, todo: str) -> Callable[[Sequence[str]], bool]:
+    """Before a todo's work is taken out, the owner agrees to the others that will reopen."""
+
+    def confirm(others: Sequence[str]) -> bool:
+        names = ", ".join(others)
+        visit.require_agreed(f"Without the work of {todo}, {names} will be open again. Go on?")
+        return True
+
+    return confirm

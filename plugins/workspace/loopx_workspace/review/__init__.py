@@ -1,0 +1,1 @@
+"""What the review page is made of. Its routes are in `views/review.py`."""
