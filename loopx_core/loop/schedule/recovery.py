@@ -9,9 +9,9 @@ from loopx_core.loop.agent.result import Account, account_for
 from loopx_core.loop.agent.run import last_checkpoint
 from loopx_core.loop.programs.ending import end_marked
 from loopx_core.loop.settle.conclusion import Conclusion
-from loopx_core.loop.turn import snapshot
 from loopx_core.loop.work.commits import Work
 from loopx_core.loop.work.context import Context
+from loopx_core.loop.work.isolation import snapshot
 from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.rules.turns import AlreadySettled

@@ -16,6 +16,7 @@ from loopx_core import (
     brief_for,
     digest_of,
     headline,
+    is_unmerged,
     should_run,
     write_atomically,
 )
@@ -60,7 +61,7 @@ def _not_in_checkout(kernel: Kernel, todo: Todo) -> Iterator[str]:
     """`loopx run` works in a folder of its own."""
     state = kernel.state()
     goal = state.goal(todo.goal)
-    if goal.unmerged:
+    if is_unmerged(state, goal):
         yield (
             f"Finished work on the branch {goal.branch} may be missing here. "
             f"If you need it, ask the owner to run: loopx goal merge {goal.id}"

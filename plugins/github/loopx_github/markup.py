@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 
+import loopx_core
+
 __all__ = ["clip", "code", "fenced", "inert", "one_line", "plain", "prose", "quoted", "some"]
 
 
 def fenced(text: str) -> str:
     """Return a code block that nothing in `text` can close."""
-    fence = "`" * max(3, _longest_backticks(text) + 1)
-    return f"{fence}text\n{text.rstrip()}\n{fence}"
+    return loopx_core.fenced(text, "text")
 
 
 def quoted(text: str) -> str:

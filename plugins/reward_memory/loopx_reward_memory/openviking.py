@@ -168,7 +168,9 @@ def _refusal(reply: HTTPReply, uri: str) -> LoopXError:
         cause = "{code}: {message}".format_map(reply.json()["error"])
     except (LoopXError, LookupError, TypeError):
         cause = f"HTTP {reply.status}"
-    advice = f"\nSet {OPENVIKING_KEY} to a user's or an admin's key; the root key cannot read data."
-    return LoopXError(
-        f"OpenViking refused {uri}: {cause:.300}" + advice * (reply.status in (401, 403))
-    )
+    message = f"OpenViking refused {uri}: {cause:.300}"
+    if reply.status in (401, 403):
+        message += (
+            f"\nSet {OPENVIKING_KEY} to a user's or an admin's key; the root key cannot read data."
+        )
+    return LoopXError(message)
