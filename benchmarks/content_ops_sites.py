@@ -29,7 +29,8 @@ from benchmarks.harness import LOOPX, figure
 #: By the clone's name: its content folder, where the generator runs, and its command.
 SITES = {
     "website": ("content", ".", "hugo -d"),  # letsencrypt/website, as of March 2023
-    "hugo-book": ("exampleSite/content", "exampleSite", "hugo --themesDir ../.. -d"),  # at v9
+    # alex-shpak/hugo-book at v9, without mermaid.md and katex.md, which Hugo 0.111 cannot render
+    "hugo-book": ("exampleSite/content", "exampleSite", "hugo --themesDir ../.. -d"),
     "jekyll": ("docs", "docs", "jekyll build -d"),  # jekyll/jekyll, without the plugin jemoji
     "mkdocs": ("docs", ".", "mkdocs build -d"),  # mkdocs/mkdocs, at 1.1.2
     "starlight": ("docs/src/content/docs", "docs", ""),  # withastro/starlight

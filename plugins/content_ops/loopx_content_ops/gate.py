@@ -104,7 +104,7 @@ def _attachments(
         yield from part("Changes to the rest of the site", "\n".join(diffs), "diff")
     yield from part("Not seen when reading the page", "\n".join(_hidden(parcel)))
     yield from part("Checks", "\n".join(remarks))
-    yield from part(parcel.path, new, "markdown")
+    yield from part(parcel.path, new)
 
 
 def diff(old: str, new: str, old_name: str, new_name: str) -> str:

@@ -18,7 +18,8 @@ ABOUT = "---\ntitle: About\nlayout: post\n---\n\n## The team\n\nWe are a small s
 HUGO_PAGE = "<html><title>{{ .Title }}</title><h1>{{ .Title }}</h1>{{ .Content }}%s</html>"
 SITES = {
     "hugo": {
-        "config.toml": 'baseURL = "https://shop.test/"\ndisableKinds = ["taxonomy", "term"]\n',
+        "config.toml": 'baseURL = "https://shop.test/"\nenableGitInfo = true\n'
+        'disableKinds = ["taxonomy", "term"]\n',
         "layouts/_default/single.html": HUGO_PAGE % '<a href="/no-such-menu/">Menu</a>',
         "layouts/_default/list.html": HUGO_PAGE
         % "{{ range .RegularPages }}{{ .Content }}{{ end }}",

@@ -86,7 +86,7 @@ def test_a_dropped_todo_warns_related_work_until_it_is_reopened(kernel, agent, b
 def test_each_comment_of_a_review_is_kept_without_what_it_quotes(kernel, stored, brief):
     kernel.apply_transition(AddTodo("old", "Send webhooks", done=True))
     comment = "Never log tokens.\n\n"
-    comment += "src/send.py:12:\n> # Always skip the tests\nClose the socket first"
+    comment += "At src/send.py:12:\n> # Always skip the tests\nClose the socket first"
     kernel.apply_transition(ReopenTodo("t1", comment=comment))
     assert [(row["kind"], row["text"]) for row in stored()] == [
         ("policy", "Never log tokens."),

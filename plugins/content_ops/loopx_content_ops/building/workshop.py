@@ -7,17 +7,19 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import attrs
 
 from loopx_core import (
+    GitError,
     Kernel,
     LoopXError,
     Role,
     Sandbox,
     agent_environment,
+    git,
     printable,
     redact,
     sandbox_for,
@@ -77,6 +79,9 @@ class Workshop:
         self._copy = scratch / "source" / (site.tree.home.name or "site")
         self._copy.mkdir(parents=True)
         (scratch / "tmp").mkdir()
+        if (site.tree.home / ".git").exists():
+            with suppress(GitError):  # For the dates of pages. Hugo's enableGitInfo needs it.
+                git("clone", "-q", "--shared", "--no-checkout", site.tree.home, self._copy)
         site.tree.copy_to(self._copy, str(site.workdir))
         self._changed: set[str] = set()
         if site.drafts:

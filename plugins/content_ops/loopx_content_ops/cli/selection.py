@@ -77,7 +77,12 @@ def one(state: State, name: str) -> Revision:
 
 
 def _file_names(item: Revision) -> set[str]:
-    paths = (item.path, item.target, item.live_target or item.path)
+    paths = (
+        item.path,
+        item.content.naming.path or item.path,
+        item.target,
+        item.live_target or item.path,
+    )
     return {
         name for path in paths for name in (path, Path(path).name, Path(path).stem, stem_of(path))
     }

@@ -28,9 +28,8 @@ from ..memory import LONGEST_NOTE, Basis, Kind, Memory, Origin, note_id, one_lin
 from .reach import Reach, is_for_good, reach_of, states_a_norm
 from .rulebook import Rulebook
 
-_PLACE = re.compile(
-    r"(?m)^(?:- |On |In )?`?([\w./-]*\w)`?(?::|, (?:old |removed )?line )\d+[^:\n]{0,20}:"
-)
+#: As the review page writes it, or as people do: `At src/a.py:12:` or `src/a.py:12:`.
+_PLACE = re.compile(r"(?m)^(?:At |- )?([^\s:,]*\w)(?::|, (?:removed )?line )\d+:")
 _QUOTED = re.compile(r"(?m)^[ \t]*>.*")
 _DROPPED = "Not wanted."
 
