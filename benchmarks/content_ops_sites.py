@@ -63,7 +63,8 @@ def measure(clone: Path, scratch: Path, totals: Counter[str]) -> None:
     if "--themesDir" in command:
         build = f"{command} $LOOPX_CONTENT_OUTPUT"
     settings = f'[content_ops]\nfolder = "{folder}"\nbuild = "{build}"\n'
-    (root / "loopx.toml").write_text(f'project_id = "{clone.name}"\n{settings}')
+    # The system does not count the CPU time of what runs in a sandbox.
+    (root / "loopx.toml").write_text(f'project_id = "{clone.name}"\nunconfined = true\n{settings}')
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     env = os.environ | {"LOOPX_HOME": str(scratch / "home"), "PATH": path}
     files = sorted(file for file in (root / folder).rglob("*") if is_page(file.name))

@@ -1,5 +1,6 @@
 """What a page must pass before the owner is asked to read it."""
 
+import posixpath
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Container, Iterable, Iterator
@@ -27,6 +28,10 @@ _HIDING = (
     *((hider, "draft", True) for hider in (Generator.HUGO, Generator.DOCUSAURUS, Generator.ASTRO)),
     (Generator.JEKYLL, "published", False),
 )
+
+_UNRENDERED = ("headless", "_build", "redirect_to")
+#: With one of these, a template may supply all of a page's text.
+_TEMPLATED = ("layout", "template", "hero")
 
 _Finding = tuple[int, str, str]
 _LATE_FRONT_MATTER = re.compile(r"^---\n(?:[\w-]+:.*\n)+---$", re.MULTILINE)
@@ -64,6 +69,7 @@ class Checker:
         item = draft.item
         found = {
             *self._required(item),
+            *_substance(draft),
             *self._front_matter(item),
             *_names(draft),
             *self._broken_links(draft, links),
@@ -86,10 +92,6 @@ class Checker:
             yield 1, "left-out", f"{self._generator} does not read .mdx files; make it .md"
 
     def _required(self, item: ContentItem) -> Iterator[_Finding]:
-        if not item.title:
-            yield 1, "title", "no title: give one in the front matter, or start with a heading"
-        if not item.body:
-            yield 1, "empty", "the page has no text"
         for name in self._rules.required:
             field = front_matter_of(item).get(name)
             if name in self._rules.front_matter:
@@ -151,6 +153,21 @@ class Checker:
         twin = self._published(body_digest(draft.item))
         if twin not in (None, draft.id):
             yield 1, "duplicate", f"the same text is already published as {twin}"
+
+
+def is_unrendered(item: ContentItem) -> bool:
+    """Whether its front matter says that it is to have no page of its own."""
+    return any(front_matter_of(item).get(key) for key in _UNRENDERED)
+
+
+def _substance(draft: Draft) -> Iterator[_Finding]:
+    item = draft.item
+    if posixpath.basename(draft.path).startswith("_index.") or is_unrendered(item):
+        return  # A Hugo section takes its title from its folder, and lists its pages.
+    if not item.title:
+        yield 1, "title", "no title: give one in the front matter, or start with a heading"
+    if not item.body and not any(front_matter_of(item).get(key) for key in _TEMPLATED):
+        yield 1, "empty", "the page has no text"
 
 
 def _names(draft: Draft) -> Iterator[_Finding]:

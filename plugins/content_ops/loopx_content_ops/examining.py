@@ -10,7 +10,7 @@ import attrs
 from loopx_core import Kernel, LoopXError, State, fetch_snapshot
 
 from . import overruling, revisions
-from .checks import Checker, Draft
+from .checks import Checker, Draft, is_unrendered
 from .generators import Generator
 from .habits import habits_of
 from .intake import Intake
@@ -67,7 +67,7 @@ class Examiner:
 
     def check(self, drafts: Iterable[Draft]) -> list[PageProblem]:
         """All that is wrong with these drafts, and whatever could not be read."""
-        examined = self.examine(self.cases_of(drafts)).values()
+        examined = self.examine(self.cases_of(drafts), describe=False).values()
         return sorted([*self._intake.problems, *(p for each in examined for p in each.problems)])
 
     def cases_of(self, drafts: Iterable[Draft]) -> list[Case]:
@@ -102,19 +102,25 @@ class Examiner:
             Draft(revision.id, revision.path, item.with_files(files), tree),
         )
 
-    def examine(self, cases: Sequence[Case], *, source: bool = True) -> dict[str, Examination]:
-        """One build serves them all. Without `source`, only what the build finds counts."""
+    def examine(
+        self, cases: Sequence[Case], *, source: bool = True, describe: bool = True
+    ) -> dict[str, Examination]:
+        """One build serves them all. Without `source`, only what the build finds counts.
+
+        Without `describe`, nothing is noted of how a page is served.
+        """
         no_build = self.no_build
         found = {case.id: list(self._refusals(case)) for case in cases}
         buildable = [] if no_build else [case for case in cases if not found[case.id]]
-        results = self._built(buildable).results if buildable else {}
+        results = self._built(buildable, describe=describe).results if buildable else {}
         examinations = {}
         for case in cases:
             problems, result = found[case.id], results.get(case.id)
             if source and case.draft:
                 problems += self._in_source(case, case.draft, links=not (result and result.new))
             if result:
-                problems += result.problems
+                meant = case.draft and is_unrendered(case.draft.item)
+                problems += (p for p in result.problems if not (meant and p.rule == "left-out"))
             how = f"The site was not built: {no_build}." if no_build else "The site builds with it."
             if result and result.served:
                 how += f" Its address is {result.served.address}"
@@ -186,15 +192,15 @@ class Examiner:
     def _configured(self, parcel: Parcel) -> Parcel:
         return attrs.evolve(parcel, navigation=self._settings.navigation)
 
-    def _built(self, cases: Sequence[Case]) -> "Trial":
+    def _built(self, cases: Sequence[Case], *, describe: bool = False) -> "Trial":
         from .building.workshop import workshop
 
         assert self._kernel is not None
         assert self.site is not None
         with workshop(self._kernel, self.site, self._settings) as shop:
-            return self._trial(shop, cases)
+            return self._trial(shop, cases, describe=describe)
 
-    def _trial(self, shop: "Workshop", cases: Sequence[Case]) -> "Trial":
+    def _trial(self, shop: "Workshop", cases: Sequence[Case], *, describe: bool = False) -> "Trial":
         from .building.trial import Entrant, Trial
 
         assert self.site is not None
@@ -212,7 +218,7 @@ class Examiner:
             for case in cases
         ]
         trial = Trial(shop, self.site, entrants)
-        trial.run()
+        trial.run(describe=describe)
         return trial
 
     def _refusals(self, case: Case) -> Iterable[PageProblem]:

@@ -111,3 +111,9 @@ def test_an_agent_is_sent_back_by_the_built_site(owner, site):
     )
     assert "#nobody matches no heading in the built site" in owner.project.brief("turn-2")
     assert owner.item()["state"] == "review_ready"
+
+
+def test_a_section_and_a_headless_bundle_need_no_text_and_no_page(owner, site):
+    site("hugo")
+    section, menu = "---\nweight: 1\n---\n", "---\nheadless: true\n---\n- [About](/about/)\n"
+    assert owner.findings({"drafts/news/_index.md": section, "drafts/menu/index.md": menu}) == []

@@ -64,6 +64,7 @@ class Output:
             for name in names
         }
         self._documents: dict[str, Any] = {}
+        self._followed: dict[tuple[str, str, bool], Destination | None] = {}
         self._anchors: dict[str, set[str]] = {}
 
     def read(self, file: str) -> bytes:
@@ -83,9 +84,11 @@ class Output:
 
     def references(self, file: str) -> list[Reference]:
         document = self.document(file)
-        links = (Reference(str(url).strip(), False) for url in document.xpath("//a/@href"))
-        embedded = (Reference(str(url).strip(), True) for url in document.xpath(_EMBEDDED))
-        return list(dict.fromkeys([*links, *embedded]))
+        return [
+            Reference(url.strip(), embedded)
+            for path, embedded in (("//a/@href", False), (_EMBEDDED, True))
+            for url in dict.fromkeys(document.xpath(path, smart_strings=False))
+        ]
 
     def anchors(self, file: str) -> set[str]:
         if file not in self._anchors:
@@ -104,6 +107,13 @@ class Output:
 
         A full address counts as another site's, since a host may serve more than this build.
         """
+        # Most links are the menu's, and mean the same on every page.
+        key = ("" if url.startswith(("/", "http://", "https://")) else page, url, own_host)
+        if key not in self._followed:
+            self._followed[key] = self._follow(page, url, own_host)
+        return self._followed[key]
+
+    def _follow(self, page: str, url: str, own_host: bool) -> Destination | None:
         try:
             parts = urlsplit(url)
         except ValueError:

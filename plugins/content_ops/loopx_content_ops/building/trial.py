@@ -20,6 +20,7 @@ from .output import Destination, Output, Reference, address_of
 from .workshop import BuildFailed, Workshop
 
 _LINKING = re.compile(r"\]\(|\]:|href|src|link|url|ref|image", re.I)
+_ANCHOR = re.compile(rb"""\s(?:id|name)\s*=\s*(?:"[^"]*|'[^']*|[^\s>]+)""")
 _REMEMBERED, _NAMED = 12, 5
 
 
@@ -63,7 +64,8 @@ class Trial:
         self.before: Output | None = None
         self.after: Output | None = None
 
-    def run(self) -> None:
+    def run(self, *, describe: bool) -> None:
+        """With `describe`, each result also says how to know its page once it is served."""
         broken_already = self._build_before()
         while self._entrants and self.after is None:
             try:
@@ -82,7 +84,8 @@ class Trial:
                 result.problems += self._misplaced(entrant, result, after)
             if result.new:
                 result.problems += self._broken_links(entrant, result, after)
-            result.served = self._served(entrant, result, after)
+            if describe:
+                result.served = self._served(entrant, result, after)
         if self.before:
             self._blame_for_losses(self.before, after)
 
@@ -210,14 +213,15 @@ class Trial:
         self, entrant: Entrant, result: Result, after: Output
     ) -> Iterator[PageProblem]:
         """Only those that the page's own text makes: the theme's are not its writer's doing."""
+        if not (broken := list(_broken(after, result.new))):
+            return
         lines = [
             (n, unquote(s))
             for n, s in enumerate(entrant.source.split("\n"), 1)
             if _LINKING.search(s)
         ]
-        broken = list(_broken(after, result.new))
         known = set()
-        if broken and self.before and result.old:
+        if self.before and result.old:
             known = {_tail(reference.url) for reference, _ in _broken(self.before, result.old)}
         for reference, destination in broken:
             name, anchor = tail = _tail(reference.url)
@@ -238,7 +242,9 @@ class Trial:
             result = self.results[entrant.id]
             if result.old and result.old not in after.files:
                 lost[result.old, ""] = entrant
-            elif result.old and result.old == result.new:
+            elif (
+                result.old and result.old == result.new and _may_lose_anchors(result, before, after)
+            ):
                 gone = before.anchors(result.old) - after.anchors(result.new)
                 lost |= {(result.old, anchor): entrant for anchor in gone}
             removed = {posixpath.basename(key) for key in entrant.parcel.plan.removes}
@@ -325,6 +331,12 @@ class Trial:
             if len(start := re.findall(r"\w+", text)[:3]) == 3 and " ".join(start) in words
         )
         return list(dict.fromkeys(digest_of(text)[:12] for text in own))
+
+
+def _may_lose_anchors(result: Result, before: Output, after: Output) -> bool:
+    """A quick look, which spares parsing both versions of most pages."""
+    old, new = _ANCHOR.findall(before.read(result.old)), _ANCHOR.findall(after.read(result.new))
+    return not set(old) <= set(new)
 
 
 def _broken(output: Output, file: str) -> Iterator[tuple[Reference, Destination]]:
