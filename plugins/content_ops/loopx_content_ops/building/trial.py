@@ -71,7 +71,7 @@ class Trial:
             try:
                 self.after = self._workshop.build(self._writes(), future=self._future)
             except BuildFailed as failure:
-                self._blame(str(failure), broken_already)
+                self._blame(failure, broken_already)
         if (after := self.after) is None:
             return
         old = self._find(self.before) if self.before else {}
@@ -115,26 +115,28 @@ class Trial:
                 writes[entrant.parcel.path] = self._marked(page, entrant)
         return writes
 
-    def _blame(self, error: str, broken_already: str) -> None:
-        """Those that the error names drop out, and the rest are built again."""
-        error = self.mark.sub("", error)
-        named = [
-            e for e in self._entrants if re.search(rf"(?<![\w-]){re.escape(e.parcel.path)}", error)
-        ]
+    def _blame(self, failure: BuildFailed, broken_already: str) -> None:
+        """Those that the generator names drop out, and the rest are built again."""
+        named = {}
+        for entrant in self._entrants:
+            names = re.compile(rf"(?<![\w-]){re.escape(entrant.parcel.path)}").search
+            if own := list(filter(names, failure.complaints)):
+                named[entrant.id] = "\n".join(own[:_NAMED])
+            elif names(str(failure)) and not failure.complaints:
+                named[entrant.id] = str(failure)
         what = "the site does not build with it"
         if broken_already and not named:
             what = "the site does not build, with it or without"
-        for entrant in named or self._entrants:
-            line = re.search(rf"{re.escape(entrant.parcel.path)}:(\d+)", error)
+        for entrant in (e for e in self._entrants if not named or e.id in named):
+            error = self.mark.sub("", named.get(entrant.id) or str(failure))
+            place = re.search(rf"{re.escape(entrant.parcel.path)}:(\d+)", error)
+            exact = entrant.source.rstrip().count("\n") + 1 == entrant.parcel.text.count("\n")
+            line = int(place[1]) if place and exact else 1
             message = f"{what}:\n  " + error.replace("\n", "\n  ")
-            exact = line and entrant.source.rstrip().count("\n") + 1 == entrant.parcel.text.count(
-                "\n"
+            self.results[entrant.id].problems.append(
+                PageProblem(entrant.id, line, "build", message)
             )
-            problem = PageProblem(
-                entrant.id, int(line[1]) if line and exact else 1, "build", message
-            )
-            self.results[entrant.id].problems.append(problem)
-        self._entrants = [e for e in self._entrants if named and e not in named]
+        self._entrants = [e for e in self._entrants if named and e.id not in named]
 
     def _find(self, output: Output) -> dict[str, str]:
         """A list of posts may repeat a page's whole text, so the likeliest holder is taken."""

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -32,12 +32,16 @@ from ..site import Site
 from ..trees import Folder
 from .output import Output
 
-_ERROR_LINES, _LOG_BYTES = 12, 64 * 1024
+_ERROR_LINES, _LOG_BYTES = 12, 512 * 1024
 _COMPLAINT = re.compile(r"(?i)\b(error|fatal|exception|warn(ing)?|aborted|could not|cannot)\b")
 
 
 class BuildFailed(LoopXError):
-    """The message is the generator's own."""
+    """The message is the gist of what the generator said, and `complaints` all its errors."""
+
+    def __init__(self, message: str, complaints: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.complaints = complaints
 
 
 def why_no_build(site: Site | None, settings: ContentSettings) -> str:
@@ -146,7 +150,9 @@ class Workshop:
             if code:
                 log.seek(max(0, log.tell() - _LOG_BYTES))
                 said = log.read().decode(errors="replace").replace(f"{self._copy}/", "")
-                raise BuildFailed(_gist(said) or f"it exited with {code}")
+                lines = [line.strip()[:500] for line in printable(redact(said)).splitlines()]
+                errors = [line for line in lines if re.match("(?i)error", line)]
+                raise BuildFailed(_gist(lines) or f"it exited with {code}", errors)
 
     def _sandbox(self) -> Sandbox | None:
         """Tighter than an agent's: a draft can hold code, and a build needs to write only here."""
@@ -169,10 +175,9 @@ class Workshop:
         return tight
 
 
-def _gist(log: str) -> str:
+def _gist(log: Sequence[str]) -> str:
     """The lines that complain, without a stack trace, and the last few."""
-    lines = [line.strip()[:500] for line in printable(redact(log)).splitlines() if line.strip()]
-    lines = [line for line in lines if not re.match(r"from /|at .*:\d+:\d+|File \"/", line)]
+    lines = [line for line in log if line and not re.match(r"from /|at .*:\d+:\d+|File \"/", line)]
     kept = [at for at, line in enumerate(lines) if _COMPLAINT.search(line)][-_ERROR_LINES:]
     last = range(len(lines))[-2 if kept else -_ERROR_LINES :]
     return "\n".join(dict.fromkeys(lines[at] for at in sorted({*kept, *last})))
