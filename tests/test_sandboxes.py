@@ -87,3 +87,23 @@ def test_a_program_is_confined_with_no_store(project, tmp_path, loopx_home):
     assert output == b"# A project\n"
     assert [(folder / "made").exists() for folder in (work, project.root)] == [True, False]
     assert not loopx_home.exists()
+
+
+def test_a_variable_opens_a_tools_cache_and_no_folder_of_the_system(project, monkeypatch):
+    named = {
+        "A_CACHE": "/var",
+        "SSL_CERT_DIR": "/srv",
+        "B_HOME": "/usr/lib",
+        "C_CACHE": project.root,
+    }
+    for name, path in named.items():
+        monkeypatch.setenv(name, str(path))
+
+    policy = lx.sandbox_for(lx.Settings(), checkout=project.root).policy(project.outside)
+
+    assert [policy.access(Path(path)) for path in named.values()] == [
+        "write",
+        "read",
+        "read",
+        "read",
+    ]

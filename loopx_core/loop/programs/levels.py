@@ -21,7 +21,9 @@ _START_UP_FILES = (
     *(".zshenv", ".zprofile", ".zshrc", ".config/fish/config.fish"),
 )
 # By custom, such a variable names a folder in which some tool keeps its files.
-_NAMES_A_FOLDER = re.compile(r"(?i).*CACHE.*|.*_(HOME|DIR)|TMP|TEMP")
+_NAMES_A_FOLDER = re.compile(r"(?i).*CACHE.*|.*_HOME|.*_(RUNTIME|TARGET|BUILD|STORE)_DIR|TMP|TEMP")
+# Such a variable may also name where a tool is installed.
+_SYSTEM = re.compile(r"/(etc|bin|lib|opt/?$|usr(?!/local/.))")
 
 
 def sandbox_for(
@@ -67,7 +69,8 @@ def confinement(
     temporary = Path(os.environ.get("TMPDIR") or TMP)
     guarded = [*readable, *own_code(), *(_repository(owner) if owner else ())]
     # What is inside a folder that was handed over, as it is with --in-place, goes with it.
-    guarded = [path for path in guarded if path.expanduser() != home and not _in(path, writable)]
+    handed = _prefixes(writable)
+    guarded = [path for path in dict.fromkeys(guarded) if path != home and not _in(path, handed)]
     granted = [*writable, *(root / Path(path).expanduser() for path in settings.sandbox_write)]
     if settings.sandbox:
         guarded += [root / Path(path).expanduser() for path in settings.sandbox_read]
@@ -76,7 +79,8 @@ def confinement(
     else:
         guarded += [home / name for name in _START_UP_FILES]
         usual = [home, TMP, Path("/var/tmp"), temporary, *_named(variables)]
-        granted += [folder for folder in usual if not _in(folder, [*guarded, *hidden])]
+        closed = _prefixes([*guarded, *hidden])
+        granted += [folder for folder in usual if not _in(folder, closed)]
         private = []
     sandbox = Sandbox(
         tuple(hidden),
@@ -118,9 +122,16 @@ def _named(variables: Sequence[str]) -> list[Path]:
     """The folders that the owner's variables send tools to."""
     names = [n for n in os.environ if n in variables or _NAMES_A_FOLDER.fullmatch(n)]
     values = (os.environ[name] for name in names if not name.startswith(("LOOPX_", "GIT_")))
-    return [Path(part) for value in values for part in value.split(":") if part.startswith("/")]
+    return [Path(part) for value in values for part in value.split(":") if _is_a_users(part)]
 
 
-def _in(path: Path, folders: Iterable[Path]) -> bool:
-    text = f"{path.expanduser()}/"
-    return any(text.startswith(f"{folder.expanduser()}/") for folder in folders)
+def _is_a_users(path: str) -> bool:
+    return path.startswith("/") and not _SYSTEM.match(path)
+
+
+def _prefixes(folders: Iterable[Path]) -> tuple[str, ...]:
+    return tuple(f"{folder.expanduser()}/" for folder in folders)
+
+
+def _in(path: Path, prefixes: tuple[str, ...]) -> bool:
+    return f"{path.expanduser()}/".startswith(prefixes)

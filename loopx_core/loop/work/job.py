@@ -18,7 +18,7 @@ from loopx_core.loop.programs.logs import Log
 from loopx_core.loop.programs.place import Place
 from loopx_core.loop.programs.ports import reserved_port
 from loopx_core.loop.programs.process import MARK, Exit
-from loopx_core.loop.programs.sandbox import store_files
+from loopx_core.loop.programs.sandbox import Sandbox, store_files
 from loopx_core.loop.work import copies
 from loopx_core.loop.work.confinement import sandbox_of
 from loopx_core.loop.work.context import Context
@@ -58,6 +58,7 @@ class Job(Workbench):
         self._held = ExitStack()
         self._in_use = folder / "slots" / goal / f"{slot}.busy"
         self._channel = Channel(self.kernel, self.workdir.exchange, self.workdir.own / "channel")
+        self._sandboxes: dict[tuple[object, ...], Sandbox | None] = {}
         self._last_place: Place | None = None
         self.waited = 0.0
         """How many seconds it has waited for other jobs."""
@@ -125,8 +126,10 @@ class Job(Workbench):
 
     def confined(self, folder: Path, env: Mapping[str, str]) -> Place:
         self._keep_secrets()
-        workdirs = [self.workdir.outer.parents[1]]
-        sandbox = sandbox_of(self, folder, hidden=store_files(self.kernel), workdirs=workdirs)
+        if (key := (folder, repr(self.settings), self._revealing)) not in self._sandboxes:
+            hidden, workdirs = store_files(self.kernel), [self.workdir.outer.parents[1]]
+            self._sandboxes[key] = sandbox_of(self, folder, hidden=hidden, workdirs=workdirs)
+        sandbox = self._sandboxes[key]
         self._last_place = self._channel.open_to(Place(folder, env, sandbox, self.mark, self.stop))
         return self._last_place
 
