@@ -4,8 +4,6 @@ import glob
 import json
 import os
 import re
-import subprocess
-import sys
 import time
 import tomllib
 from collections.abc import Sequence
@@ -14,6 +12,7 @@ from pathlib import Path
 
 from loopx_coding_agents.account import Account
 from loopx_coding_agents.agent import Agent, Options, own_folder, probe
+from loopx_coding_agents.codex_sandbox import nesting
 from loopx_coding_agents.failures import classified, ended_early
 from loopx_coding_agents.fields import Fields
 from loopx_coding_agents.local_files import checkout_of
@@ -28,14 +27,6 @@ _TOKENS = ("input_tokens", "output_tokens")  # Cached and reasoning tokens are p
 # A refused command makes no event, only this line on stderr.
 _REFUSAL = r"(?m)^\S+ ERROR codex_core::tools::router: [^`\n]*`(.*)` rejected: "
 _RESET = r"(?i)try again at (?:(\w{3} \d+)(?:st|nd|rd|th), (\d{4}) )?(\d+:\d\d [AP]M)"
-# What Codex's usual sandbox needs: a user namespace, and the right to mount in it.
-_NAMESPACE_TRIAL = """\
-import ctypes, os
-libc, uid = ctypes.CDLL(None), os.getuid()
-assert libc.unshare(0x10020000) == 0  # CLONE_NEWUSER | CLONE_NEWNS
-os.write(os.open("/proc/self/uid_map", os.O_WRONLY), b"%d %d 1" % (uid, uid))
-assert libc.mount(None, b"/", None, ctypes.c_ulong(0x84000), None) == 0  # MS_SLAVE | MS_REC
-"""
 
 
 class Codex(Agent[Options]):
@@ -49,10 +40,7 @@ class Codex(Agent[Options]):
         request, home = account.request, own_folder("CODEX_HOME", ".codex")
         stream = _Stream(account, _Rollout(home))
         argv = [*command, *_FLAGS, "--add-dir", str(request.result_file.parent)]
-        mode, read_only = "workspace-write", []
-        if not _can_sandbox_itself(request):
-            request.activity("Codex's sandbox cannot start here, so LoopX's takes its place.")
-            mode, read_only = "danger-full-access", [Path.home()]
+        mode, env, read_only = nesting(request, command[0])
         for setting in (f"sandbox_mode={mode}", *_trust(request, home)):
             argv += ["-c", setting]
         argv += [f"--model={options.model}"] if options.model else []
@@ -62,6 +50,7 @@ class Codex(Agent[Options]):
             [*argv, "-"],
             stdin=request.brief,
             on_line=stream.read,
+            env=env,
             writable=[home],
             read_only=read_only,
         )
@@ -85,17 +74,6 @@ class Codex(Agent[Options]):
         if probe(*command, "login", "status").returncode:
             return "It is not signed in.\nRun `codex login`, or set CODEX_API_KEY."
         return ""
-
-
-def _can_sandbox_itself(request: TurnRequest) -> bool:
-    """Whether Codex's sandbox can start inside LoopX's. If it cannot, no command would run."""
-    if not request.sandboxed:
-        return True
-    if sys.platform != "linux":
-        return False  # Seatbelt cannot start inside Seatbelt.
-    argv = [sys.executable, "-I", "-S", "-c", _NAMESPACE_TRIAL]
-    with request.spawn(argv, stderr=subprocess.DEVNULL) as trial:
-        return trial.wait() == 0
 
 
 def _trust(request: TurnRequest, home: Path) -> list[str]:

@@ -61,7 +61,8 @@ def test_codex_keeps_its_sandbox_and_the_projects_rules(real_agent, kernel, proj
     project.write({".codex/rules/own.rules": rule, "AGENTS.override.md": "Be brisk."})
     with socket.create_server(("127.0.0.1", 0)) as server:
         source = f"import socket; socket.create_connection({server.getsockname()})"
-        reach = f'{sys.executable} -S -c "{source}" && echo > reached; loopx status > status'
+        loopx = f"{sys.executable} -m loopx_core"  # Its login shell has another PATH.
+        reach = f'{sys.executable} -S -c "{source}" && echo > reached; {loopx} status > status'
         steps = [{"shell": "touch denied"}, {"shell": reach}, WRITE, DONE]
         model = real_agent("codex", steps).model
         with (Path.home() / ".codex/config.toml").open("a") as config:
