@@ -197,3 +197,19 @@ def test_an_agent_writes_only_the_records_that_their_plugin_allows(notes):
     for change in (CLOSED.put("b", Note("")), CLOSED.delete("a"), lx.PutRecord("other", 1)):
         with pytest.raises(lx.Forbidden):
             agent.apply_transition(change)
+
+
+@pytest.mark.parametrize("handle", ["silent", "silent@ada"])
+def test_a_plugin_that_declares_no_records_allows_an_agent_none(kernel, handle):
+    class Silent:
+        manifest = lx.Manifest(api_version=1)
+
+        @lx.hookimpl
+        def validate(self):
+            return []
+
+    kernel.register("silent", Silent())
+    agent = kernel.acting_as(lx.Actor(lx.Role.AGENT, "turn-1"))
+
+    with pytest.raises(lx.Forbidden):
+        agent.for_capability(handle).apply_transition(lx.PutRecord("any", 1))

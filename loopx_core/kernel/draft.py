@@ -158,8 +158,8 @@ class Draft(State):
     def check_record(self, key: str, value: JSON, *, deleted: bool) -> None:
         plugins = self._site.plugins
         kind = plugins.record_kind(self.capability, key)
-        declares = kind or plugins.record_kinds(self.capability)
-        if self.actor.role is Role.AGENT and declares and not (kind and kind.agents_may_write):
+        is_allowed = kind is not None and kind.agents_may_write
+        if self.actor.role is Role.AGENT and not is_allowed and plugins.has_family(self.capability):
             raise Forbidden(f"An agent cannot write the record {key!r} of {self.capability}.")
         if kind and not deleted:
             kind.parse(key, value)

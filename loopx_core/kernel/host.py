@@ -66,10 +66,15 @@ class Host(Plugins):
 
     def record_kind(self, family: str, key: str) -> "RecordKind[Any] | None":
         """The kind that a plugin has declared for a key: the one with the longest prefix."""
-        kinds = [kind for kind in self.record_kinds(family) if key.startswith(kind.prefix)]
+        kinds = [kind for kind in self._record_kinds(family) if key.startswith(kind.prefix)]
         return max(kinds, key=lambda kind: len(kind.prefix), default=None)
 
-    def record_kinds(self, family: str) -> "list[RecordKind[Any]]":
+    def has_family(self, family: str) -> bool:
+        """Whether records kept under this name are a plugin's, and not just some program's."""
+        family = family.partition("@")[0]
+        return any(family_of(name) == family for kind in PluginKind for name in self.names(kind))
+
+    def _record_kinds(self, family: str) -> "list[RecordKind[Any]]":
         """Those of its capability, or else of its provider, sinks and tasks."""
         family = family.partition("@")[0]  # A person's records are of the plugin's kinds.
         for kind in (PluginKind.CAPABILITY, PluginKind.PROVIDER, PluginKind.SINK, PluginKind.TASK):
