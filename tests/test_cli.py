@@ -150,7 +150,7 @@ def test_the_demo_catches_a_lie_and_a_cheat_and_ends_proven(project, loopx_home)
         "scripted",
         "All tasks complete",
         "is not done",
-        "prices.py:3: This line is written for the very input",
+        "prices.py:4: This line is written for the very input",
         "Accept the work all the same?",
         "is done, proven",
         "loopx goal add",

@@ -221,7 +221,7 @@ def test_the_agent_learns_only_that_the_hidden_check_fails(loop, project, inside
         edit("calc.py", "a - b", "a + b if a < 9 else 0") if turn == 1 else edit("calc.py", " if a < 9 else 0", "")
         """
     command = f"PYTHONPATH=. python {'unseen.py' if inside else hidden}"
-    loop.calc(script, hidden_check=command, sandbox=not inside)
+    loop.calc(script, hidden_check=command)
 
     assert (loop.run(), [turn.proof for turn in loop.turns]) == ("done", [None, "proven"])
     told = project.brief("turn-2") + loop.landed("seen1") + loop.landed("seen2")
@@ -230,6 +230,13 @@ def test_the_agent_learns_only_that_the_hidden_check_fails(loop, project, inside
         word in told + json.dumps(lx.unstructure(loop.turns))
         for word in ("the answer", "python unseen", str(hidden))
     )
+
+
+def test_the_hidden_check_has_its_files_at_the_strict_level(project):
+    (project.outside / "unseen.sh").write_text("test -f new")
+    settings = {"hidden_check": f"sh {project.outside}/unseen.sh", "sandbox": True}
+
+    assert judged(project, {}, {"new": ""}, "true", **settings).proof == "checked"
 
 
 def test_a_hidden_file_that_is_in_git_is_refused(project):

@@ -26,7 +26,7 @@ def sandbox_of(
         bench.seams,
         owner=bench.owner,
         writable=[folder, bench.workdir.exchange],
-        readable=[*objects, *borrowed],
+        readable=[*bench.revealed_paths(), *objects, *borrowed],
         hidden=[*hidden, *bench.hidden_paths(), *workdirs, DEFAULT_WORK_DIR],
         variables=toolchains.patterns("folder_variables"),
         tools=[Path(path) for path in toolchains.patterns("in_home")],

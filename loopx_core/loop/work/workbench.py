@@ -239,6 +239,10 @@ class Workbench(ABC):
         """What programs must not be able to read just now."""
         return [] if self._revealing else hidden_files(self.owner, self.settings)
 
+    def revealed_paths(self) -> list[Path]:
+        """What the hidden check must be able to read, even where its folder does not show."""
+        return hidden_files(self.owner, self.settings) if self._revealing else []
+
     @contextmanager
     def revealed(self, commit: str) -> Iterator[Laid]:
         """Hidden files from the owner's checkout are copied in, and are gone after the block."""
