@@ -19,7 +19,7 @@ from pathlib import Path
 from benchmarks.harness import figure
 from loopx_core import JudgedChange, Proof, Tried, Weight, git, prove
 
-COMMITS, AT_ONCE = 54, 9
+COMMITS, AT_ONCE = 60, 10
 PYTEST = "python -m pytest -q -p no:cacheprovider"
 PROJECTS = {
     "cachetools": ("*.py", f"PYTHONPATH=src {PYTEST} --ignore tests/test_threading.py"),
@@ -38,7 +38,10 @@ def replayed(clone: Path, pattern: str, check: str) -> Iterator[JudgedChange]:
         listed = git(
             "rev-list", "--first-parent", f"-{COMMITS + 1}", "HEAD", "--", pattern, cwd=copy
         )
-        base, *commits = reversed(listed.split())
+        chosen = listed.split()
+        if pattern == "*.go":  # Today's Go cannot build what came before modules.
+            chosen = [each for each in chosen if git("ls-tree", each, "go.mod", cwd=copy)]
+        base, *commits = reversed(chosen)
         line = [base]
         for commit in commits:
             title = git("log", "-1", "--format=%h %s", commit, cwd=copy)
