@@ -61,6 +61,7 @@ def reader(project, monkeypatch):
     monkeypatch.setenv("PATH", str(folder / "bin"), prepend=os.pathsep)
     # pip takes "0" to mean that this option is given.
     for name, value in {
+        "CI": "",  # The reader is at their own machine.
         "PIP_NO_INDEX": "1",
         "PIP_NO_BUILD_ISOLATION": "0",
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
