@@ -32,7 +32,8 @@ class Bubblewrap:
 
 
 def _command(program: str, policy: Policy, argv: Sequence[str]) -> list[str]:
-    words = [program, "--die-with-parent", "--unshare-pid", "--cap-drop", "ALL"]
+    # Not --die-with-parent: if LoopX dies, its watcher gives an agent time to save its session.
+    words = [program, "--unshare-pid", "--cap-drop", "ALL"]
     if os.geteuid() == 0 and policy.network:
         # Without it root cannot start a sandbox inside this one, as some agents do.
         # A program with no network is no such agent.
