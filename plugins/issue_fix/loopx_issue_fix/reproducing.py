@@ -24,7 +24,7 @@ RED_BEFORE = (
     "It takes a check that can pass once the bug is fixed."
 )
 EXECUTED = "executed"
-"""The kind of the note whose detail lists the files that the failing tests ran."""
+"""The kind of the note whose data lists the files that the failing tests ran."""
 
 _NOT_THE_BUG = "That may not be the reported bug:"
 _NO_TEST = (
@@ -80,9 +80,7 @@ def reproduction_by(state: State, fix: Fix, work: WorkOffered) -> Reproduction:
         red_already=not (
             fix.reproduction or (roll.broken if roll and names else not _was_red(turn))
         ),
-        executed=next(
-            (tuple(f.detail.splitlines()) for f in turn.findings if f.kind == EXECUTED), ()
-        ),
+        executed=next((tuple(f.data) for f in turn.findings if f.kind == EXECUTED), ()),
     )
 
 

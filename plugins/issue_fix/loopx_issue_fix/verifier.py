@@ -13,7 +13,7 @@ from loopx_core import Finding, Manifest, Submission, Tried, Weight
 from .reproducing import EXECUTED
 from .work import FROZEN
 
-_DETAIL_CHARS = 2900
+_MAX_FILES = 500
 _MAX_TESTS = 5
 
 # Added to the end of a test's file, so that what is run by merely importing does not count.
@@ -68,34 +68,29 @@ def _bent(work: Submission, frozen: Sequence[str]) -> Iterator[Finding]:
 
 
 def _executed(work: Submission) -> Iterator[Finding]:
-    """Run the failing tests alone, under a tracer for Python, Node or Go."""
+    """Run the failing tests alone, under a tracer for Python or Node."""
     command = work.runs[0].command
     new = work.trial(command, work.commit, Tried.WORK)
     old = work.trial(command, work.before, Tried.OLD_CODE)
     failing = [test for test in new.failing if not old.fails(test.name)][:_MAX_TESTS]
     if not failing:
         return
-    files = set(work.run(["git", "ls-files", "-z"]).stdout.split("\0"))
+    files = work.files(work.commit)
     with tempfile.TemporaryDirectory(prefix="loopx-trace-") as folder:
         holders = sorted({t.file for t in failing if t.file.endswith(".py") and t.file in files})
         tracer = _PYTHON_TRACER.format(folder=folder).encode()
         traced = {path: work.file(work.commit, path) + tracer for path in holders}
-        env = {"NODE_V8_COVERAGE": folder}
-        if is_go := "go.mod" in files and not traced:
-            env["GOFLAGS"] = f"-coverpkg=./... -coverprofile={folder}/go.cover"
-        if not (traced or is_go or "package.json" in files or re.search(r"\bnode\b", command)):
+        if not (traced or "package.json" in files or re.search(r"\bnode\b", command)):
             return
-        commit = work.variant(work.commit, traced)
+        commit, env = work.variant(work.commit, traced), {"NODE_V8_COVERAGE": folder}
         work.trial(command, commit, "the failing test, traced", only=failing, env=env)
         ran = Counter(filter(None, (_ours(path, files) for path in _traces(Path(folder)))))
     paths = [
         path for path, _ in ran.most_common() if work.is_source(path) and not work.is_test(path)
     ]
-    listing = "\n".join(paths)
-    # A list that is cut short would count against the files that it leaves out.
-    if paths and len(listing) <= _DETAIL_CHARS:
+    if 0 < len(paths) <= _MAX_FILES:  # More than that narrows nothing down.
         message = f"The failing test runs code in {len(paths)} file(s)."
-        yield Finding(EXECUTED, message, Weight.NOTE, detail=listing)
+        yield Finding(EXECUTED, message, Weight.NOTE, data=paths)
 
 
 def _traces(folder: Path) -> Iterator[str]:
@@ -106,8 +101,6 @@ def _traces(folder: Path) -> Iterator[str]:
         text = file.read_text("utf-8", "replace")
         if file.suffix == ".calls":
             yield from text.splitlines()
-        elif file.suffix == ".cover":
-            yield from re.findall(r"(?m)^(\S+\.go):\S+ \d+ [1-9]\d*$", text)
         elif file.suffix == ".json":
             yield from _called_scripts(text)
 
