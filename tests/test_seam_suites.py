@@ -15,6 +15,7 @@ BREAKS = {
         "blind": ('"DO NOT MERGE" in line', "False", "finds_what_is_wrong"),
         "wolf": ('"DO NOT MERGE" in line', "True", "lets_right_work_through"),
         "lost": ("line=number", "line=number + 9", "finds_what_is_wrong"),
+        "grudging": ("work.added_lines(change.path).items()", "enumerate(work.file(work.commit, change.path).decode().splitlines(), 1)", "old_lines"),
         "fickle": ('"sound",\n', "work.commit + str(__import__('os').urandom(4)),\n", "says_the_same_twice"),
         "brittle": ("            for number", "            next(work.read([change.new])).decode()\n            for number", "bears_files"),
     },
@@ -55,4 +56,4 @@ def test_the_scaffold_passes_and_each_fault_fails_its_test(tmp_path, monkeypatch
         line.split("::")[0] for line in ran.stdout.splitlines() if line.startswith("FAILED tests/")
     ]
     assert failed == [f"FAILED tests/test_{name}.py" for name in sorted(faults)], ran.stdout
-    assert f"{len(faults)} failed, {6 if kind == 'verifier' else 5} passed" in ran.stdout
+    assert f"{len(faults)} failed, {7 if kind == 'verifier' else 5} passed" in ran.stdout

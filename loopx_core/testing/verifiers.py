@@ -74,6 +74,18 @@ class VerifierTests:
 
         assert judge({"README.md": "# Another title\n"}) == []
 
+    def test_it_does_not_blame_work_for_old_lines_in_a_file_that_it_edits(
+        self, judge: Judge, project: TestProject
+    ) -> None:
+        project.commit(self.wrong)
+
+        findings = judge({path: f"{text}\n" for path, text in self.wrong.items()})
+
+        for finding in findings:
+            old_lines = self.wrong.get(finding.path, "").splitlines()
+            is_old = finding.line is not None and finding.line <= len(old_lines)
+            assert finding.weight is Weight.NOTE or not is_old, "Report only what the work brought."
+
     def test_it_says_the_same_twice_so_that_an_approval_holds(
         self, judge: Judge, project: TestProject
     ) -> None:
