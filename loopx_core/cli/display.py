@@ -150,8 +150,8 @@ def run_with_progress(
         lines.append("See what is asked: loopx gate show")
     elif status.decision is Decision.DONE and status.unmerged:
         lines.append(
-            f"The work is on {status.branch}.\n"
-            f"Read: loopx report    Take it: loopx goal merge {status.id}"
+            f"The work is on {status.branch}. How it went: loopx report\n"
+            f"Read it: loopx goal diff {status.id}    Take it: loopx goal merge {status.id}"
         )
     elif stop.is_set() and status.decision is not Decision.DONE:
         lines.append(f"Interrupted, and the work is kept. Go on: loopx run {status.id}")

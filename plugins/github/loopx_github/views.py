@@ -1,9 +1,11 @@
 """Pull requests as the owner sees them: in the terminal, the report and health."""
 
-from loopx_core import Health, HealthPacket, Section, State
+from loopx_core import Health, HealthPacket, Section, State, TodoStatus, headline
 
 from .records import Request, Stage, find_request, live_requests
 
+_TO_DO = set(TodoStatus) - {TodoStatus.DONE, TodoStatus.CANCELLED, TodoStatus.DEFERRED}
+_LISTED = 5
 _UNREAD = "The token may not read the {kinds} of {url}, so they make no todos."
 
 
@@ -19,8 +21,9 @@ def standing(state: State, request: Request) -> str:
             return f"It was turned down at gate {request.gate}. {request.url}".strip()
         case Stage.MERGED | Stage.CLOSED:
             return f"{request.url} was {request.stage}."
-    if todos := state.tally(goal).unfinished:
-        return f"{todos} todo(s) are open. Go on: loopx run {goal}\n{request.url}".strip()
+    if todos := state.todos(goal, status=_TO_DO, limit=_LISTED):
+        lines = [f"To do, {todo.id}: {headline(todo.title)}" for todo in todos]
+        return "\n".join([request.url, *lines, f"Go on: loopx run {goal}"]).strip()
     return f"{request.url} is open and up to date."
 
 
