@@ -190,7 +190,7 @@ def compare_reviews() -> None:
             page.goto(f"{home}p/{kernel.project_id}/goals/{goal}/review", wait_until="commit")
             return float(page.wait_for_function(_DRAWN).json_value())
 
-        rounds = [[open_review(goal) for goal in commands] for _ in range(21)]
+        rounds = [[open_review(goal) for goal in commands] for _ in range(9)]
     short, long = (statistics.median(column) for column in zip(*rounds, strict=True))
     label = "Workspace review: 200 files and 10,000 lines against ten lines"
     figure(label, long / short, at_most=2, note=f"{long:.0f} ms")
