@@ -227,12 +227,15 @@ class Judge:
         )
 
     def _weighed(self, finding: Finding) -> Finding:
-        any_edit = self._bench.settings.test_edits is EditPolicy.ACCEPT
-        accepted = finding.digest in self._accepted or (any_edit and finding.kind == TEST_EDITS)
-        if finding.weight is Weight.OBJECTION and accepted:
-            message = f"{finding.message} You accepted this."
-            return evolve(finding, weight=Weight.NOTE, message=message, advice="")
-        return finding
+        if finding.weight is not Weight.OBJECTION:
+            return finding
+        if finding.digest in self._accepted:
+            why = "You accepted this."
+        elif finding.kind == TEST_EDITS and self._bench.settings.test_edits is EditPolicy.ACCEPT:
+            why = "The setting test_edits allows this."
+        else:
+            return finding
+        return evolve(finding, weight=Weight.NOTE, message=f"{finding.message} {why}", advice="")
 
     def _likely_cause(self) -> str:
         if names := ", ".join(self._checker.set_aside[:5]):
