@@ -18,6 +18,7 @@ class Common(Toolchain):
             *("*_test.*", "*_tests.*", "*-test.*", "*_unittest.*", "*.test.*", "*.spec.*"),
             *("*_spec.*", "*.snap", "*.t", "*Tests.cs", "*Test.php", "*Tests.swift"),
             *("*.golden", "*.expected", "*.approved.*", "__fixtures__", "*.bats"),
+            "!/.github/workflows/*",
         ),
         configuration=(".rspec", "phpunit.xml*"),
         packages=("vendor", ".bundle", "deps"),
