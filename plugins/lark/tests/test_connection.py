@@ -72,6 +72,7 @@ def test_a_laptop_with_no_address_takes_clicks_and_messages(project, kernel, lar
     assert (reply["toast"]["type"], reply["card"]["data"]["schema"]) == ("success", "2.0")
     wait_for_health(kernel, Health.OK, task)
 
-    (relay,) = psutil.Process(running.pid).children()
+    children = psutil.Process(running.pid).children()
+    (relay,) = (child for child in children if "loopx-watcher" not in child.cmdline())
     running.kill()
     wait_until(lambda: not relay.is_running() or relay.status() == psutil.STATUS_ZOMBIE)

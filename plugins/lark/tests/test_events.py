@@ -2,8 +2,10 @@
 
 import json
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from copy import copy
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -127,8 +129,10 @@ def test_a_callback_that_is_not_larks_is_refused(kernel, card, webhook):
         for body, headers in attempts:
             reply = http_request("POST", webhook.url, body=body, headers=headers)
             assert (reply.status, reply.json()) == (401, {})
-        too_long = {"Content-Length": str(2 << 20)}
-        assert http_request("POST", webhook.url, body=b"", headers=too_long).status == 413
+        address = urlsplit(webhook.url)
+        with closing(HTTPConnection(address.netloc, timeout=60)) as connection:
+            connection.request("POST", address.path, headers={"Content-Length": str(2 << 20)})
+            assert connection.getresponse().status == 413
         body = sealed(challenge | {"token": SECRETS["LARK_VERIFICATION_TOKEN"]})
         assert http_request("POST", webhook.url, body=body).json() == {"challenge": "abc"}
     assert kernel.state().gate("g1").state is GateState.OPEN
