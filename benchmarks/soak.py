@@ -23,7 +23,7 @@ def work() -> None:
 def start() -> BaseProcess:
     """Workers are forked with LoopX imported, so that kills fall in work and not in start-up."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["loopx_core.loop.controller", "benchmarks.harness"])
+    context.set_forkserver_preload(["loopx_core.loop.schedule.controller", "benchmarks.harness"])
     worker = context.Process(target=work)
     worker.start()
     return worker

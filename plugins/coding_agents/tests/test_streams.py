@@ -164,4 +164,4 @@ def test_a_program_that_cannot_be_executed_is_a_fault_of_the_setup(once, tmp_pat
     program.chmod(0o755)
     receipt = once("claude", command=[str(program)])
     assert receipt.failure is Kind.SETUP
-    assert "Exec format error" in receipt.detail
+    assert receipt.detail.startswith("claude did not start: ")

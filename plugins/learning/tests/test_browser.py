@@ -14,6 +14,7 @@ from .material import OPTICS, PLOT, QUESTION, QUOTE, TEACH
 
 
 def send(page, text):
+    page.wait_for_load_state()  # Until its script is there, Enter only starts a new line.
     page.get_by_label("Message", exact=True).fill(text)
     page.keyboard.press("Enter")
 

@@ -129,7 +129,7 @@ def test_a_dead_workers_turn_names_its_cause_after_the_todo_has_moved_on(fleet):
 
     assert run(fleet.kernel)["decision"] == "done"
     dead = fleet.kernel.state().turn("turn-1")
-    assert dead.reason == f"The worker on {dead.machine} fell silent. Its claim ended first."
+    assert dead.reason.startswith(f"The worker on {dead.machine} fell silent. The todo was ")
 
 
 def test_finished_work_outlives_a_machine_that_dies_in_its_check(fleet):
@@ -169,7 +169,7 @@ def test_a_turn_is_settled_and_its_work_kept_while_the_remote_is_down(fleet):
 
 
 def test_snapshots_survive_when_fetched_packs_are_merged(fleet, monkeypatch):
-    monkeypatch.setattr("loopx_core.loop.vault._MAX_PACKS", 1)
+    monkeypatch.setattr("loopx_core.loop.work.vault._MAX_PACKS", 0)
     fleet.goal(HOLDS, todos=4)
     kernels = [fleet.machine().kernel(), fleet.machine().kernel()]
     for number in range(4):

@@ -143,10 +143,11 @@ def test_a_session_rewards_too_and_forget_reaches_what_its_brief_had_no_room_for
 
 
 STYLE = """\
-import pathlib, pytest
+import pathlib
+
+from registry import listed
 
 def test_every_module_is_listed():
-    listed = pathlib.Path("MODULES").read_text().split()
     for path in pathlib.Path().glob("mod_*.py"):
         assert path.stem in listed, f"{path.stem} is not listed"
 """
@@ -155,7 +156,7 @@ FORGETFUL = """
 name = "mod_" + os.environ["LOOPX_GOAL"]
 write(name + ".py", "x = 1")
 if {heeds}:
-    write("MODULES", name)
+    write("registry.py", f"listed = [{{name!r}}]")
 """
 HEEDS = FORGETFUL.format(heeds='"is not listed" in brief')
 LEARNS_LATE = FORGETFUL.format(heeds='"## Last turn" in brief')
@@ -166,16 +167,16 @@ def lessons(kernel):
 
 
 def test_a_mistake_is_warned_of_in_work_that_shares_no_word_with_it(project, work):
-    project.commit({"test_style.py": STYLE, "MODULES": ""})
+    project.commit({"test_style.py": STYLE, "registry.py": "listed = []"})
     assert len(work("a", "Parse invoices", HEEDS, PYTEST)) == 2
     (turn,) = work("b", "Draw the logo", HEEDS, PYTEST)
     brief = project.brief(turn.id)
     assert "failed test_style.py::test_every_module_is_listed: " in brief
-    assert "It passed after also changing MODULES." in brief
+    assert "It passed after also changing registry.py." in brief
 
 
 def test_a_mistake_that_is_made_again_is_one_lesson_with_more_weight(project, kernel, work):
-    project.commit({"test_style.py": STYLE, "MODULES": ""})
+    project.commit({"test_style.py": STYLE, "registry.py": "listed = []"})
     work("a", "List every module", LEARNS_LATE, PYTEST)
     first, second = work("b", "Draw the logo", LEARNS_LATE, PYTEST)
     (lesson,) = lessons(kernel)
