@@ -194,9 +194,10 @@ def test_turns_are_paged_and_spend_is_plotted(project, kernel, client, at, monke
         write("a", str(turn))
         result(outcome="progress", usage={"cost_usd": 1} if turn > 1 else {})
     """)
-    settings = {"command": agent, "max_turns": 3, "max_cost": "4/day"}
+    settings = {"command": agent, "max_turns": 3}
     kernel.apply_transition(AddGoal("Spend", id="spend", settings=settings))
     run(kernel)
+    kernel.apply_transition(EditGoal("spend", settings={"max_cost": "4/day"}))
     first = client.get(f"{at}/goals/spend/timeline")
     assert re.findall(r"turn-\d", words(first)) == ["turn-3", "turn-2"]
     older = client.get(re.search(r'href="([^"]*)">Older turns', first.text)[1])
