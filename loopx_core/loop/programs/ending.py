@@ -94,7 +94,9 @@ def _marked(mark: str, session: int | None) -> set[psutil.Process]:
             # Session 0 is the kernel's, and our own holds the shell that started us.
             if (of := os.getsid(pid)) not in (0, ours) and (of == session or _carries(pid, mark)):
                 found.add(psutil.Process(pid))
-    return _with_descendants(found) if found else found
+    # A sandbox often leaves a zombie for a moment. It has no children to look for.
+    living = set(_living(found))
+    return _with_descendants(living) if living else living
 
 
 def _with_descendants(roots: set[psutil.Process]) -> set[psutil.Process]:
