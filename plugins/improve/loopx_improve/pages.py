@@ -9,7 +9,7 @@ from .records import STANDINGS, Attempt, Standing, latest_attempts
 from .settings import NAME, Aim, aim_of
 from .texts import fate, summary
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 70, 620, 16, 200
+_LEFT, _RIGHT, _TOP, _BOTTOM = 8, 620, 26, 206
 _GOALS, _ATTEMPTS = 20, 200
 
 pages = Pages("loopx_improve", capability=NAME)
