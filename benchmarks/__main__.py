@@ -1,7 +1,8 @@
 """`python -m benchmarks [--rivals] [NAME ...]` runs each benchmark in a process of its own.
 
-Those named `rivals_*` need other runtimes, and run only with `--rivals`. `soak` takes minutes,
-and runs only when it is named.
+Those named `rivals_*` need other runtimes, and run only with `--rivals`. `soak` and `fakes` take
+minutes, and run only when they are named. Those that need a folder of clones are run as modules:
+`python -m benchmarks.replay FOLDER`.
 """
 
 import os
@@ -9,6 +10,8 @@ import platform
 import subprocess
 import sys
 from pathlib import Path
+
+ONLY_BY_NAME = ("soak", "fakes", "replay", "content_ops_sites")
 
 names = [argument for argument in sys.argv[1:] if argument != "--rivals"]
 found = sorted(
@@ -22,7 +25,7 @@ print(
     f"{platform.system()} {platform.machine()}"
 )
 failed = []
-for name in names or [name for name in found if name != "soak"]:
+for name in names or [name for name in found if name not in ONLY_BY_NAME]:
     if name.startswith("rivals") == ("--rivals" in sys.argv):
         print(f"\n# {name}", flush=True)
         if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
