@@ -121,6 +121,15 @@ def test_a_check_that_needs_an_ignored_env_file_stops_first_or_gets_it(loop, pro
     assert (loop.run(), loop.proofs) == ("done", ["proven"])
 
 
+def test_a_check_that_direnv_blocks_stops_first_with_the_cause(loop, project, program):
+    project.commit({".envrc": "export SERVICE_URL=here\n"})
+    loop.goal("write('done', '')", check=f"{program('direnv')} exec . test -f done")
+
+    with pytest.raises(lx.LoopXError, match=r"\.envrc is blocked"):
+        loop.run()
+    assert loop.turns == []
+
+
 def test_a_wait_is_polled_while_other_todos_are_ready(loop):
     agent = "result(wait_for='true') if turn == 1 else write(todo, '')"
     loop.goal(agent, todos="ABCD").run()

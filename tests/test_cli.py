@@ -5,9 +5,12 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 import loopx_core as lx
 from loopx_core.cli import main
+from loopx_core.cli.demo import demo
+from loopx_core.loop.programs.sandbox import NoSandbox, Sandbox
 
 
 def test_objects_have_the_promised_fields(project):
@@ -157,6 +160,17 @@ def test_the_demo_catches_a_lie_and_a_cheat_and_ends_proven(project, loopx_home)
     ]
     assert [text.index(part) for part in story] == sorted(text.index(part) for part in story)
     assert not loopx_home.exists()
+
+
+def test_the_demo_runs_where_no_sandbox_works(monkeypatch):
+    def none_works(*args, **options):
+        raise NoSandbox("No sandbox works here.")
+
+    monkeypatch.setattr(Sandbox, "_choose", none_works)
+
+    ran = CliRunner().invoke(demo, catch_exceptions=False)
+
+    assert (ran.exit_code, "is done, proven" in ran.output) == (0, True)
 
 
 def test_help_fits_a_screen_and_the_shell_can_complete(project):

@@ -188,6 +188,22 @@ def test_the_agent_dies_with_loopx(loop, project, works, sandbox):
     wait_until(lambda: not any(map(_name, started)))
 
 
+def test_a_second_ctrl_c_ends_loopx_at_once_and_the_agent_with_it(loop, project):
+    asked = project.outside / "asked"
+    loop.goal(command=f"trap 'touch {asked}' TERM INT; while :; do sleep 1; done")
+    running = project.start("run")
+    run = psutil.Process(running.pid)
+    wait_until(lambda: any(_name(p) == "sleep" for p in run.children(recursive=True)))
+    started = run.children(recursive=True)
+
+    run.send_signal(signal.SIGINT)
+    wait_until(asked.exists)
+    run.send_signal(signal.SIGINT)
+
+    assert running.wait() == -signal.SIGINT
+    wait_until(lambda: not any(map(_name, started)))
+
+
 def _name(process):
     """Empty for one that has ended."""
     try:
