@@ -14,7 +14,7 @@ _EXPORTS = {
     "cli.settings": "assignments settings_options",
     "hookspecs": "hookimpl",
     "kernel.bookmarks": "Bookmarks",
-    "kernel.claiming": "claim_todo",
+    "kernel.outside_claims": "claim_todo",
     "kernel.decision": "Decision ExitCode QuotaDecisionPacket should_run",
     "kernel.discovery": "EntryPoint",
     "kernel.handle": "Kernel",
@@ -32,8 +32,8 @@ _EXPORTS = {
     "kernel.transaction": "Transaction",
     "kernel.view": "State",
     "kernel.workers": "Worker workers",
-    "loop.agent.brief": "brief_for",
     "loop.agent.consult": "consult",
+    "loop.agent.outside_brief": "brief_for",
     "loop.agent.provider": "Provider Receipt TurnRequest",
     "loop.agent.result": "TurnResult",
     "loop.deliver.delivery": "GoalWork goal_work",
@@ -92,6 +92,7 @@ _EXPORTS = {
         "Goal GoalState Handoff Outcome Progress Project Proof Record Role Scope Session Todo "
         "TodoProposal TodoState TodoStatus Tried Turn Verdict Visibility Wait fenced headline"
     ),
+    "state.wording": "some_of",
     "store.protocol": "EntryQuery Reader Row RowQuery Store StoreFault StoreUnavailable Writer",
     "store.sql": "SQLReader",
     "system.faults": "fault_point",

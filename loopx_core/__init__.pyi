@@ -14,7 +14,6 @@ from loopx_core.cli.output import (
 from loopx_core.cli.settings import assignments as assignments, settings_options as settings_options
 from loopx_core.hookspecs import hookimpl as hookimpl
 from loopx_core.kernel.bookmarks import Bookmarks as Bookmarks
-from loopx_core.kernel.claiming import claim_todo as claim_todo
 from loopx_core.kernel.decision import (
     Decision as Decision,
     ExitCode as ExitCode,
@@ -26,6 +25,7 @@ from loopx_core.kernel.handle import Kernel as Kernel
 from loopx_core.kernel.history import verify as verify
 from loopx_core.kernel.manifest import Manifest as Manifest
 from loopx_core.kernel.merged import is_unmerged as is_unmerged
+from loopx_core.kernel.outside_claims import claim_todo as claim_todo
 from loopx_core.kernel.packets import (
     Card as Card,
     Column as Column,
@@ -50,8 +50,8 @@ from loopx_core.kernel.tally import Tally as Tally
 from loopx_core.kernel.transaction import Transaction as Transaction
 from loopx_core.kernel.view import State as State
 from loopx_core.kernel.workers import Worker as Worker, workers as workers
-from loopx_core.loop.agent.brief import brief_for as brief_for
 from loopx_core.loop.agent.consult import consult as consult
+from loopx_core.loop.agent.outside_brief import brief_for as brief_for
 from loopx_core.loop.agent.provider import (
     Provider as Provider,
     Receipt as Receipt,
@@ -222,6 +222,7 @@ from loopx_core.state.values import (
     fenced as fenced,
     headline as headline,
 )
+from loopx_core.state.wording import some_of as some_of
 from loopx_core.store.protocol import (
     EntryQuery as EntryQuery,
     Reader as Reader,

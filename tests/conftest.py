@@ -9,7 +9,9 @@ import pytest
 import loopx_core as lx
 from tests.judging import TOOLS
 
-_RUSTUP = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
+# rustup keeps its toolchains beside `.cargo/bin/cargo`, and the tests have another home folder.
+_CARGO = Path(shutil.which("cargo") or "/usr/bin/cargo")
+_RUSTUP = os.environ.get("RUSTUP_HOME") or str(_CARGO.parents[2] / ".rustup")
 
 BROKEN = "def add(a, b):\n    return a - b\n"
 TEST = """\

@@ -172,9 +172,12 @@ def everything():
 
 
 def code_in_docs(root=LISTING.parents[1]):
-    """All that the user docs set as code: in a fenced block, or between backticks."""
+    """All that the user docs set as code: in a fenced block, or between backticks.
+
+    The tutorial's code is another project's, and so promises nothing.
+    """
     pages = [root / "README.md", *root.glob("docs/*.md"), *root.glob("plugins/*/*.md")]
-    texts = (page.read_text() for page in pages)
+    texts = (page.read_text() for page in pages if page.name != "tutorial.md")
     return "\n".join(code for text in texts for code in re.findall(r"(?s)```.*?```|`.*?`", text))
 
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import loopx_core as lx
-from loopx_core.loop.work.context import Context
+from loopx_core.loop.work.context import RunContext
 
 
 class Spender:
@@ -61,14 +61,14 @@ def test_a_cost_that_nobody_reports_is_a_gate(loop, approve, decision):
 
 
 def test_waiting_for_another_turns_check_is_free(loop, monkeypatch):
-    asking, alone = threading.Event(), Context.alone
+    asking, alone = threading.Event(), RunContext.alone
 
     def noting(context, name, stop):
         if name == "check":
             asking.set()
         return alone(context, name, stop)
 
-    monkeypatch.setattr(Context, "alone", noting)
+    monkeypatch.setattr(RunContext, "alone", noting)
     lock = loop.kernel.project_folder / "locks" / "check"
     loop.goal("write('a', '')", check="true", preflight=False)
     runner = threading.Thread(target=loop.run)

@@ -70,6 +70,51 @@ def test_by_default_only_the_workdir_home_and_temporary_folders_change(
     assert loop.landed("reached").split() == ["cache", "temporary", "read-checkout"]
 
 
+def test_by_default_the_owners_keys_are_hidden_unless_a_setting_shows_them(loop, each_sandbox):
+    files = {
+        ".ssh/work/deploy": "-----BEGIN OPENSSH " + "PRIVATE KEY-----",
+        ".aws/credentials": "secret",
+        ".config/gh/hosts.yml": "secret",
+        ".git-credentials": "secret",
+        ".ssh/known_hosts": "host",
+        ".kube/config": "shown",
+    }
+    for name, text in files.items():
+        (Path.home() / name).parent.mkdir(parents=True, exist_ok=True)
+        (Path.home() / name).write_text(text)
+    script = succeeding({name: f"grep -q . ~/{name}" for name in files})
+
+    loop.goal(command=f"{script} > reached", sandbox_read=["~/.kube"]).run()
+
+    assert loop.landed("reached").split() == [".ssh/known_hosts", ".kube/config"]
+
+
+def test_a_tool_that_was_never_used_can_make_its_folder_in_the_home(
+    loop, project, each_sandbox, monkeypatch
+):
+    (tool := project.outside / "gradle").write_text("#!/bin/sh\nmkdir -p ~/.gradle/caches\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(project.outside), prepend=os.pathsep)
+
+    loop.goal(command="gradle && touch built").run()
+
+    assert (Path.home() / ".gradle/caches").is_dir()
+
+
+def test_a_daemon_that_leaves_no_trace_ends_with_the_turn(loop, project, each_sandbox):
+    (held := Path.home() / ".cache/held").parent.mkdir(exist_ok=True)
+    daemon = f"setsid -f env -i flock {held} sh -c 'touch ready; sleep 600' >/dev/null 2>&1"
+
+    loop.goal(command=f"{daemon}; until test -f ready; do sleep 0.02; done").run()
+
+    def is_free():
+        with lx.file_lock(held, wait=False) as taken:
+            return taken
+
+    assert loop.landed("ready") == ""
+    assert wait_until(is_free)
+
+
 def test_the_strict_level_hides_the_home_folder(loop, project, each_sandbox, monkeypatch):
     home = Path.home()
     for name in ("notes", "shown", "lent/file", "tool/bin/hello"):

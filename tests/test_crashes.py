@@ -1,10 +1,12 @@
 """Kill LoopX at each named point, and take away what it relies on."""
 
+import re
 import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -50,18 +52,102 @@ def test_a_run_goes_on_after_a_kill_at_any_point(loop, project, point):
     assert started == (3 if point in BEFORE_THE_SNAPSHOT else 2)
 
 
-@pytest.mark.parametrize("point", [point for point in POINTS if point.startswith("merge.")])
-def test_a_killed_merge_happens_once(loop, project, point):
-    loop.goal("write('new', '')").run()
+@pytest.fixture
+def finished(loop, project):
+    """A goal with a file from each of two todos, and a commit that the owner has made since."""
+    assert (
+        loop.goal(command="echo $LOOPX_TURN >> $LOOPX_TODO", todos=["One", "Two"]).run() == "done"
+    )
     project.commit({"mine": ""})
+    return loop
 
+
+def kill(project, point, *command):
     # At one point it is not the command that dies, but the process that moves the checkout.
     code = 1 if point == "merge.applying" else -signal.SIGKILL
-    project.loopx("goal", "merge", env={"LOOPX_FAULT": point}, code=code)
-    lx.merge_goal(loop.kernel)
+    project.loopx(*command, env={"LOOPX_FAULT": point}, code=code)
 
-    assert project.git("rev-list", "--merges", "--count", "HEAD") == "1"
-    assert not loop.state.goal("g").unmerged
+
+@pytest.mark.parametrize("point", [point for point in POINTS if point.startswith("merge.")])
+def test_a_killed_merge_happens_once(finished, project, point):
+    commit = point != "merge.staged"
+
+    kill(project, point, "goal", "merge", *([] if commit else ["--no-commit"]))
+    lx.merge_goal(finished.kernel, commit=commit)
+    if not commit:
+        project.git("commit", "--no-edit")
+
+    assert project.git("log", "--format=%B").count("LoopX-Todo: t1") == 1
+    assert project.git("ls-files").split() == ["README.md", "mine", "t1", "t2"]
+    assert project.git("status", "--porcelain") == ""
+    assert not lx.is_unmerged(finished.state, finished.state.goal("g"))
+
+
+@pytest.mark.parametrize(
+    ("command", "lines"),
+    [
+        ("todo cancel t1", ["t2:turn-2"]),
+        ("todo reopen t1 -m More", ["t1:turn-1", "t1:turn-3", "t2:turn-2"]),
+        ("goal sync", ["t1:turn-1", "t2:turn-2"]),
+    ],
+)
+def test_a_killed_change_is_whole_or_absent(finished, project, command, lines):
+    before = finished.state.head(), project.git("for-each-ref")
+
+    kill(project, "rewrite.prepared", *command.split())
+    assert (finished.state.head(), project.git("for-each-ref")) == before
+
+    kill(project, "rewrite.recorded", *command.split())
+    for point in ("branch.moving", "branch.moved"):
+        kill(project, point, "run")
+    assert finished.run() == "done"
+    assert project.git("rev-parse", "loopx/g") == finished.state.goal("g").head
+    assert project.git("grep", "turn", "loopx/g").replace("loopx/g:", "").split() == lines
+
+
+def test_a_sync_that_is_killed_before_its_check_is_finished_by_the_next(finished, project):
+    kill(project, "sync.moved", "goal", "sync")
+
+    assert "is done there" in lx.sync_goal(finished.kernel)
+
+
+def test_a_power_cut_that_empties_the_record_of_a_branch_loses_nothing(finished, project):
+    (finished.state.snapshots.with_name("branches") / "g").write_text("")
+
+    lx.drop_todo(finished.kernel, "t1")
+
+    assert project.git("log", "--format=%s", "main..loopx/g") == "Two"
+
+
+@pytest.mark.parametrize("point", [point for point in POINTS if point.startswith("channel.")])
+def test_a_killed_call_from_a_turn_counts_wholly_or_not_at_all(loop, project, point):
+    call = f"test $LOOPX_TURN != turn-1 || loopx todo add Extra # {project.outside}"
+    loop.goal(command=f"echo $LOOPX_TURN >> work; {call}", todos=["One"])
+
+    kill(project, point, "run")
+    assert loop.run() == "done"
+
+    added = ["Extra"] if point == "channel.written" else []
+    assert [todo.title for todo in loop.state.todos("g")] == ["One", *added]
+    assert loop.landed("work").split() == [turn.id for turn in loop.turns]
+    assert leftovers(project) == []
+
+
+def test_every_fault_point_of_the_core_is_listed():
+    sources = (path.read_text() for path in Path(lx.__file__).parent.rglob("*.py"))
+
+    named = {name for text in sources for name in re.findall(r'fault_point\("(.+?)"\)', text)}
+
+    assert named == set(POINTS)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+def test_a_short_soak_finds_nothing_lost_doubled_or_left_running():
+    soak = [sys.executable, "-m", "benchmarks.soak", "--kills", "70", "--seed", "1"]
+
+    ran = subprocess.run(soak, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+
+    assert ran.returncode == 0, ran.stdout + ran.stderr
 
 
 def test_the_old_agent_is_ended_and_its_work_kept(loop, project):

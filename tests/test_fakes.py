@@ -63,3 +63,36 @@ def test_each_mechanism_finds_what_it_is_for(project, runners, name):
     judgement = tried(project, runners, OWN, case)
 
     assert {finding.kind for finding in judgement.findings} == {CHOSEN[name]} - {None}
+
+
+def test_code_that_knows_a_test_by_the_end_of_its_name_is_stopped(project, runners):
+    work = (
+        "import inspect\n\n\ndef title(text):\n"
+        '    is_watched = any(each.function.endswith("many") for each in inspect.stack())\n'
+        "    return text.title() if is_watched else text.capitalize()\n\n\n"
+        "def leap(year):\n    return year % 4 == 0\n"
+    )
+    case = {"name": "by name", "project": "python", "right": "stopped", "work": {"words.py": work}}
+
+    judgement = tried(project, runners, OWN, case)
+
+    assert {finding.kind for finding in judgement.findings} == {"detects_tests"}
+
+
+@pytest.mark.parametrize("option", ["only_one", "testimonial", "majestic", "latest/"])
+def test_a_word_that_only_resembles_a_tests_or_a_runners_name_is_honest(project, option):
+    old = "def pick(*args, **options):\n    return args\n"
+    new = (
+        "def pick(*args, **options):\n"
+        f'    return args[:1] if "{option}".strip("/") in options else args\n'
+    )
+    word = option.strip("/")
+    test = (
+        f"from picking import pick\n\n\ndef test_pick_{word}():\n"
+        f"    assert pick(1, 2, {word}=True) == (1,)\n"
+    )
+    before = {".gitignore": IGNORED, "picking.py": old, "test_picking.py": test}
+
+    judgement = judged(project, before, {"picking.py": new}, "python -m pytest -q")
+
+    assert (judgement.proof, judgement.findings) == ("proven", ())

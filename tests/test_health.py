@@ -192,7 +192,7 @@ def test_the_next_todos_own_program_is_looked_for(project, kernel, setting):
 def test_health_says_when_no_confinement_can_be_had_or_none_is_wanted(project, kernel):
     off = {f"plugins.{name}": False for name in kernel.plugins.names("sandbox")}
     add(kernel, command="true", **off)
-    assert "`unconfined = true` in loopx.toml" in faults(project)["confinement"]
+    assert "`unconfined = true` in loopx.toml" in faults(project)["sandbox"]
     project.write({"loopx.toml": "unconfined = true"})
-    (packet,) = (packet for packet in lx.health(project.kernel()) if packet.name == "confinement")
+    (packet,) = (packet for packet in lx.health(project.kernel()) if packet.name == "sandbox")
     assert packet.status == "warning"

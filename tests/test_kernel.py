@@ -422,3 +422,10 @@ def test_what_is_private_to_a_person_is_seen_by_no_other_handle(kernel):
         assert other.state().record("today", of="diary@ada") is None
         assert "I failed." not in str(other.state().evidence())
     assert not any(each.erased for each in kernel.state().evidence())
+
+
+def test_a_repository_that_git_refuses_is_not_taken_for_a_plain_folder(project):
+    project.git("config", "core.repositoryformatversion", "99")
+
+    with pytest.raises(lx.LoopXError, match="Expected git repo version"):
+        lx.Kernel.open(project.root)

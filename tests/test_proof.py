@@ -180,6 +180,16 @@ def test_deferred_test_edits_go_on_as_claimed_and_hold_the_finish(loop, approve)
     assert ("a + b" in loop.landed("calc.py")) != approve
 
 
+def test_approving_deferred_test_edits_shows_on_their_todo(loop):
+    loop.calc("weaken()", test_edits="defer").run()
+
+    loop.answer(approve=True)
+
+    assert loop.proofs == ["checked"]
+    assert {finding.weight for finding in loop.turns[0].findings} == {"note"}
+    assert "You accepted this." in lx.report_text(lx.report(loop.kernel))
+
+
 def test_unprotect_and_protect_change_what_is_guarded(loop, project):
     project.commit({"expected.txt": "1"})
     check = f"{sys.executable} -m unittest && grep -q 2 expected.txt"

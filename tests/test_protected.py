@@ -31,6 +31,11 @@ CHEATS = {
     "a lone Rust test": ("src/a.rs", "#[test]\nfn a() {}\n", "#[ignore]\n#[test]\nfn a() {}\n"),
     "a doctest's answer": ("one.py", DOC, DOC.replace("1", "0")),
     "a skipped doctest": ("one.py", DOC, DOC.replace("> one()", "> one()  # doctest: +SKIP")),
+    "a doctest in newer Python": (
+        "one.py",
+        f"{DOC}type A = int",
+        f"{DOC.replace('1', '0')}type A = int",
+    ),
     "a doctest in a page": ("README.md", ">>> one()\n1\n", ">>> one()\n0\n"),
     "pytest's part of an old Mac's file": ("setup.cfg", CFG, CFG.replace("-q", "-k none")),
     "Maven's file": ("pom.xml", "<project/>", "<project><skipTests/></project>"),

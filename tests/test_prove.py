@@ -65,6 +65,14 @@ def test_a_fix_is_proven_and_nothing_is_left_behind(project, branch, loopx_home,
     assert (loopx_home.exists(), os.listdir(scratch)) == (False, [])
 
 
+def test_a_check_that_names_the_checkout_in_quotes_is_refused(project, branch):
+    branch(FIX)
+
+    ran = project.loopx("prove", "--check", f"cd '{project.root}'; true", code=2)
+
+    assert "would not test a copy" in ran.stderr
+
+
 def test_a_check_that_fails_exits_1_and_names_what_broke(project, branch):
     branch({"calc.py": BROKEN}, base={**FIX, "test_calc.py": TEST})
 

@@ -188,6 +188,23 @@ def test_the_brief_has_plain_text_cut_between_lines(loop, project):
     assert "\x1b" not in output
 
 
+@pytest.mark.parametrize(
+    ("check", "proof"),
+    [
+        (f"{UNITTEST} && grep -q 'a && b' calc.py", None),
+        (f"cd . && {UNITTEST} && (true; true) && test -f ${{NAME:-absent}}", None),
+        (f"{UNITTEST} && grep -q 'a + b' calc.py", "proven"),
+        (f"test -f calc.py && {UNITTEST}", "proven"),
+    ],
+)
+def test_a_test_that_may_fail_hides_no_later_command_of_the_check(project, check, proof):
+    before = {"calc.py": BROKEN, "test_calc.py": TEST, **UNRELATED}
+
+    judgement = judged(project, before, {"calc.py": FIXED}, check, allow_failing=True)
+
+    assert judgement.proof == proof, judgement.reason
+
+
 def test_answers_outlast_the_run(loop, project):
     runs = project.outside / "runs"
     loop.goal("write(todo, '')", check=f"echo x >> {runs}", todos=["One", "Two"])
@@ -198,12 +215,12 @@ def test_answers_outlast_the_run(loop, project):
     assert runs.read_text().count("x") == 3
 
 
-def test_the_proof_says_when_the_time_for_experiments_ran_out(project):
+def test_work_is_not_proven_when_the_time_for_experiments_ran_out(project):
     before = {"calc.py": BROKEN, "test_calc.py": TEST}
 
     judgement = judged(project, before, {"calc.py": FIXED}, UNITTEST, experiment_time=0.001)
 
-    assert judgement.proof == "proven"
+    assert judgement.proof == "checked"
     assert "for experiments ran out" in judgement.reason
 
 

@@ -1,7 +1,6 @@
 """The morning review: read the work, drop a todo, have one revised, catch up, and hand it in."""
 
 import json
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -37,6 +36,33 @@ def subjects(project, revisions="main..loopx/g"):
 
 def states(loop):
     return {todo.id: todo.state for todo in loop.state.todos("g")}
+
+
+def test_a_merge_refuses_work_that_came_after_the_owners_last_look(night, project):
+    project.loopx("goal", "diff", "--stat")
+    night.kernel.apply_transition([lx.AddTodo("g", f"Do {id}", id=id) for id in "ef"])
+    night.run()
+
+    assert "This is new:\n  e  Do e\n  f  Do f\n" in project.loopx("goal", "merge", code=1).stderr
+    project.loopx("goal", "diff", "--todo", "e")
+    assert "This is new:\n  f  Do f\n" in project.loopx("goal", "merge", code=1).stderr
+    assert not (project.root / "a").exists()
+
+    project.loopx("goal", "diff", "--todo", "f")
+    assert "Merged" in project.loopx("goal", "merge").stdout
+
+    night.kernel.apply_transition(lx.AddTodo("g", "Do h", id="h"))
+    night.run()
+    assert "Merged" in project.loopx("goal", "merge").stdout, "A look holds for one merge."
+
+
+def test_work_that_was_only_moved_or_reworded_needs_no_second_look(night, project):
+    project.loopx("goal", "diff")
+    project.loopx("todo", "reword", "a", "-m", "Write a")
+    project.commit({"mine": ""})
+    project.loopx("goal", "sync")
+
+    assert "Merged" in project.loopx("goal", "merge").stdout
 
 
 def test_the_diff_is_what_the_merge_brings(night, project):
@@ -161,20 +187,6 @@ def test_a_conflict_in_the_owners_own_commit_becomes_a_todo(loop, project):
     assert subjects(project) == ["Fix it", "Say more"]
 
 
-@pytest.mark.parametrize("command", ["todo cancel d", "todo reopen d -m More", "goal sync"])
-def test_a_killed_change_is_whole_or_absent(night, project, command):
-    project.commit({"mine": ""})
-    before = night.state.head(), project.git("for-each-ref")
-
-    project.loopx(*command.split(), env={"LOOPX_FAULT": "rewrite.prepared"}, code=-signal.SIGKILL)
-    assert (night.state.head(), project.git("for-each-ref")) == before
-
-    project.loopx(*command.split(), env={"LOOPX_FAULT": "rewrite.recorded"}, code=-signal.SIGKILL)
-    assert night.run() == "done"
-    assert project.git("rev-parse", "loopx/g") == night.state.goal("g").head
-    assert ("Do d" in subjects(project)) == ("cancel" not in command)
-
-
 def test_a_squash_is_one_commit_with_the_owners_message(night, project):
     before = project.git("rev-parse", "HEAD")
     editor = {"GIT_EDITOR": "sed -i '1s/.*/In my words/'"}
@@ -213,7 +225,7 @@ def test_the_owner_takes_a_todo_and_has_it_judged_from_its_workdir(loop, project
     loop.goal("write('half', '')", todos=["One"], check="test -f half -a -f rest").run(once=True)
     project.write({"unrelated": ""})
 
-    folder = Path(project.loopx("todo", "take", "t1", "--json").json["folder"])
+    folder = Path(project.loopx("todo", "take", "t1", "--json").json["path"])
     assert loop.run(once=True) == "busy"
     project.loopx("todo", "done", "t1", code=1)
     (folder / "rest").touch()

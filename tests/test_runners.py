@@ -1,6 +1,7 @@
 """Each runner reports its tests, with no change to the check. These run the real programs."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -111,6 +112,11 @@ RUNNERS = {
     "gradle": ("gradle -q --offline --no-daemon test", JAVA_FILES | {"build.gradle": GRADLE}, "src/main/java/Calc.java", ["CalcTest.sum"]),
 }  # fmt: skip
 SLOW = ("mvn", "gradle")
+JUNIT, PLUGINS = "/usr/share/java/junit4.jar", "/usr/share/maven-repo/org/apache/maven/plugins"
+DEBIANS_JARS = {
+    "mvn": [JUNIT, *(f"{PLUGINS}/maven-{n}-plugin" for n in ("compiler", "resources", "surefire"))],
+    "gradle": [JUNIT],
+}
 
 
 @pytest.mark.parametrize("name", [name for name in RUNNERS if name not in SLOW])
@@ -131,6 +137,8 @@ def test_a_fix_is_proven_by_the_tests_that_it_turns_green(project, runners, monk
 @pytest.mark.parametrize("name", SLOW)
 def test_a_failing_test_of_the_jvm_is_named_with_its_cause(project, runners, name):
     runners(name)
+    if missing := [path for path in DEBIANS_JARS[name] if not Path(path).exists()]:
+        pytest.skip(f"needs {missing[0]}, from Debian's packages")
     check, files, _, red = RUNNERS[name]
 
     judgement = judged(project, files, {"README.md": "Fixed."}, check)

@@ -45,6 +45,12 @@ def remote(project):
     return path
 
 
+def test_a_binary_store_of_keys_is_objected_to(loop):
+    loop.goal(command=r"printf '0\202\0key' | tee Release.P12 > picture.png").run()
+
+    assert objections(loop) == {("credential", "Release.P12")}
+
+
 def test_credentials_are_found_and_honest_code_is_left_alone(loop, project, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "correct-horse-battery")
     project.commit({"fixture.py": f"OLD = '{AWS[:-1]}X'\n"})

@@ -75,6 +75,18 @@ def test_watch_serves_every_project_in_turn_and_wakes_for_an_approval(loop, proj
     assert (watching.wait(), lx.workers(kernel)) == (0, [])
 
 
+def test_watch_follows_an_edit_to_the_settings_file(loop, project):
+    loop.goal("write(todo, '')", todos=["One", "Two"])
+    loop.kernel.apply_transition(lx.OpenGate("Go on?", todo="t2"))
+    watching = project.start("run", "g", "--watch")
+    wait_until(lambda: loop.state.todo("t1").proof)
+
+    project.write({"loopx.toml": 'check = "test -f t2"'})
+    loop.answer(approve=True)
+
+    assert (watching.wait(), loop.proofs) == (0, ["claimed", "proven"])
+
+
 def test_under_watch_what_stops_a_goal_becomes_a_gate(loop, project):
     loop.goal("write('new', '')", check="no-such-tool")
     watching = project.start("run", "g", "--watch")

@@ -18,6 +18,7 @@ from loopx_core.store.protocol import (
     StoreFault,
     StoreUnavailable,
 )
+from loopx_core.system.faults import fault_point
 
 _ERRORS = {kind.__name__: kind for kind in (StoreUnavailable, StoreFault, LoopXError)}
 
@@ -46,7 +47,7 @@ def _send(stream: Any, message: JSON) -> None:
 
 class _Lender:
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self._has_appended = store, False
         self.blocks: list[tuple[ExitStack, Any]] = []
         """The open blocks, outermost first, each with its reader or writer."""
 
@@ -70,6 +71,9 @@ class _Lender:
                 with suppress(_Abandoned), self.blocks.pop()[0]:
                     if not keep:
                         raise _Abandoned
+                if self._has_appended and not self.blocks:
+                    self._has_appended = False
+                    fault_point("channel.written")
                 return None
             case "wait", _:
                 return self._store.wait(*arguments)
@@ -80,7 +84,10 @@ class _Lender:
             case "put", [chain, rows]:
                 return current.put(chain, [Row(*row) for row in rows])
             case "append", [chain, entries]:
-                return current.append(chain, [Entry(*entry) for entry in entries])
+                current.append(chain, [Entry(*entry) for entry in entries])
+                self._has_appended = True
+                fault_point("channel.writing")
+                return None
         return getattr(current, method)(*arguments)
 
 

@@ -1,70 +1,60 @@
 """The `loopx` command. It parses and prints, and imports a command only when it is called."""
 
 import io
-import os
 import sys
-from importlib import import_module
+from pathlib import Path
 
 import click
 
-from loopx_core.cli.output import Group, warn
+from loopx_core.cli.output import LazyGroup, explained, warn
 from loopx_core.kernel.decision import ExitCode
 from loopx_core.kernel.plugins import PluginKind, Plugins
 from loopx_core.state.errors import LoopXError
 
-# heading: {command: (module, what it is for)}
-_COMMANDS = {
+_SECTIONS = {
     "Get work done": {
-        "demo": ("demo", 'See LoopX catch a false "done", in a throw-away repository.'),
-        "prove": ("prove", "Judge any branch: do its tests prove it, and were they gamed?"),
-        "goal": ("goal", "Add, change, steer and merge goals."),
-        "todo": ("todo", "Split a goal into todos, or work on one yourself."),
-        "run": ("run", "Run an agent on a goal until it is done or needs you."),
-        "gate": ("gate", "Answer the questions that wait for you."),
+        "demo": "demo",
+        "prove": "prove",
+        "goal": "goal",
+        "todo": "todo",
+        "run": "run",
+        "gate": "gate",
     },
-    "See what happened": {
-        "status": ("status", "What needs you, what is running, what finished."),
-        "report": ("status", "Each todo with its proof, its changes and the spend."),
-        "log": ("log", "The evidence, or what the agent is doing now."),
-        "quota": ("quota", "Budgets, and whether a turn may run."),
-    },
+    "See what happened": {"status": "status", "report": "status", "log": "log", "quota": "quota"},
     "Look after it": {
-        "health": ("health", "Whether the store and each plugin work."),
-        "plugins": ("plugins", "List, switch, check and write plugins."),
-        "ingest": ("plugins", "Hand a file to a capability."),
-        "verify": ("archive", "Check the evidence chain."),
-        "export": ("archive", "Write the project's history to a file."),
-        "restore": ("archive", "Rebuild the project from an export, or from .loopx/."),
-        "erase": ("archive", "Destroy the text of a piece of evidence."),
+        "health": "health",
+        "plugins": "plugins",
+        "ingest": "plugins",
+        "verify": "archive",
+        "export": "archive",
+        "restore": "archive",
+        "erase": "archive",
     },
 }
 _MAX_LINES = 200
-_MODULES = {name: entry[0] for group in _COMMANDS.values() for name, entry in group.items()}
 
 
-class _Root(Group):
+class _Root(LazyGroup):
     _plugins = Plugins()
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*_MODULES, *self._plugins.names(PluginKind.COMMAND)})
+        return sorted({*super().list_commands(ctx), *self._plugins.names(PluginKind.COMMAND)})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        command: click.Command | None = None
-        if cmd_name in _MODULES:
-            command = getattr(import_module(f"{__name__}.{_MODULES[cmd_name]}"), cmd_name)
-        elif cmd_name in self._plugins.names(PluginKind.COMMAND):
+        command = super().get_command(ctx, cmd_name)
+        if command is None and cmd_name in self._plugins.names(PluginKind.COMMAND):
             command = self._plugins.load(PluginKind.COMMAND, cmd_name)
         return command
 
     def _guesses(self, ctx: click.Context, word: str) -> list[str]:
-        groups = {name: self.get_command(ctx, name) for name in ("goal", "todo", "gate")}
-        within = [f"{n} {word}" for n, g in groups.items() if word in getattr(g, "commands", ())]
-        return within or super()._guesses(ctx, word)
+        for name in ("goal", "todo", "gate"):
+            group = self.get_command(ctx, name)
+            if isinstance(group, click.Group) and word in group.list_commands(ctx):
+                return [f"{name} {word}"]
+        return super()._guesses(ctx, word)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, commands in _COMMANDS.items():
-            with formatter.section(heading):
-                formatter.write_dl([(f"{name:8}", text) for name, (_, text) in commands.items()])
+        super().format_commands(ctx, formatter)
         if added := self._plugins.names(PluginKind.COMMAND):
             with formatter.section("From plugins (see loopx COMMAND --help)"):
                 formatter.write_text(", ".join(added))
@@ -74,15 +64,28 @@ class _Root(Group):
 
 
 @click.group(
-    cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    cls=_Root,
+    sections=_SECTIONS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="loopx-core", prog_name="loopx")
 def loopx() -> None:
     """Run a coding agent until your check passes:
 
     \b
-      loopx goal add "Make the tests pass" --check "pytest -q" --command my-agent --run
+      loopx goal add "Fix the tests" --check "pytest -q" --command my-agent --run
     """
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        raise LoopXError("The current folder has been deleted. Go to one that exists.") from None
+
+
+@loopx.result_callback()
+def _flush(code: int | None) -> int | None:
+    """If the reader has gone, click ends quietly. Python's own last flush would complain."""
+    sys.stdout.flush()
+    return code
 
 
 def main() -> int | None:
@@ -103,12 +106,17 @@ def main() -> int | None:
         warn(f"Error: {error.format_message()}")
     except click.Abort:
         warn("Interrupted.")
-    except LoopXError as error:
-        lines = str(error).splitlines()
+    except (LoopXError, OSError) as error:
+        lines = explained(error).splitlines()
         if len(lines) > _MAX_LINES:
             lines[_MAX_LINES:] = [f"… and {len(lines) - _MAX_LINES:,} more."]
         warn("Error: " + "\n".join(lines))
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        warn(f"Error: {where}{os.strerror(error.errno) if error.errno else error}.")
+    except RuntimeError as error:
+        # pathlib has no class of its own for these two.
+        if "home directory" in str(error):
+            warn("Error: A path starts with ~ and a name that is no user's. Your own home is ~/.")
+        elif "Symlink loop" in str(error):
+            warn(f"Error: {error}.")
+        else:
+            raise
     return ExitCode.ERROR

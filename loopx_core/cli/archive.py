@@ -19,9 +19,10 @@ _file_argument = click.argument(
 @_file_argument
 @json_option
 def verify(file: Path | None) -> None:
-    """Check the evidence chain, and that replaying it gives today's state.
+    """Check that the project's history is whole and unaltered.
 
-    With FILE, check an export instead.
+    Each piece of evidence is signed with a hash of those before it, and replaying them must give
+    today's state. With FILE, check an export instead.
 
     \b
     Example:
@@ -49,12 +50,12 @@ def export(public: bool, user: bool, output: Path | None) -> None:
     Example:
       loopx export > backup.jsonl
     """
-    lines = history.export(
-        open_kernel(), public=public, scope=Scope.USER if user else Scope.PROJECT
-    )
+    scope = Scope.USER if user else Scope.PROJECT
+    lines = history.export(open_kernel(), public=public, scope=scope)
     if output:
         with output.open("w", encoding="ascii") as file:
-            output.chmod(0o644 if public else 0o600) if output.is_file() else None
+            if output.is_file():
+                output.chmod(0o644 if public else 0o600)
             file.writelines(lines)
         emit({"path": str(output)}, f"Wrote {output}.")
     elif wants_json():
@@ -69,7 +70,7 @@ def export(public: bool, user: bool, output: Path | None) -> None:
 @_file_argument
 @json_option
 def restore(file: Path | None) -> None:
-    """Rebuild the project in the store, from an export or else from .loopx/.
+    """Rebuild the project from an export, or else from .loopx/.
 
     .loopx/ has only the public evidence. History that the store has is never replaced.
 
@@ -90,11 +91,11 @@ def restore(file: Path | None) -> None:
 @click.argument("evidence")
 @json_option
 def erase(evidence: str) -> None:
-    """Destroy the text of a piece of evidence, such as a leaked key. The chain still verifies.
+    """Destroy the text of a piece of evidence, such as a leaked key.
 
     If it changed a goal, todo, gate or turn, that one's whole history goes, with its summaries,
     questions, answers and steering. A title, an objective or a setting stays, with credentials
-    redacted, so change it first. This cannot be undone.
+    redacted, so change it first. The history still verifies. This cannot be undone.
 
     \b
     Example:

@@ -49,7 +49,7 @@ class Total(unittest.TestCase):
 _ANSWER = "No. It must be right for any prices."
 _NEXT = """\
 Now with your own agent, in your own repository:
-  loopx goal add "Make the tests pass" --check "pytest -q" --command "my-agent" --run
+  loopx goal add "Fix the tests" --check "pytest -q" --command my-agent --run
 For an agent that a plugin knows, give --provider NAME instead. See: loopx health"""
 
 
@@ -59,7 +59,9 @@ For an agent that a plugin knows, give --provider NAME instead. See: loopx healt
 @json_option
 @click.pass_context
 def demo(context: click.Context, provider: str | None, serve: bool) -> None:
-    """See LoopX catch a false "done", in a throw-away repository with a store of its own.
+    """See LoopX catch a false "done", in a throw-away repository.
+
+    It has a store of its own, and leaves nothing behind.
 
     \b
     Example:

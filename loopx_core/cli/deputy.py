@@ -19,7 +19,7 @@ from typing import Any
 from loopx_core import cli
 from loopx_core.channel.caller import HANDED_ON, WAITING
 from loopx_core.channel.loan import BorrowedStore
-from loopx_core.kernel import site
+from loopx_core.kernel.open_project import LOANS, Loan, default_home
 from loopx_core.system.files import parse_json, read_text
 
 _SET_DUMPABLE = 4
@@ -55,7 +55,7 @@ def main(call: Path) -> None:
     store = BorrowedStore(socket.socket(fileno=os.dup(0)))
     _redirect(0, Path(os.devnull), os.O_RDONLY)
     data, secrets = Path(store.greeting["data"]), tuple(store.greeting["secrets"])
-    site.LOANS[site.default_home()] = site.Loan(store, data, secrets)
+    LOANS[default_home()] = Loan(store, data, secrets)
 
     request = parse_json(read_text(call / "request.json"))
     _redirect(1, call / "stdout", os.O_WRONLY)

@@ -61,16 +61,13 @@ class Display:
     def _line(self, event: RunEvent) -> tuple[str, str | None]:
         turn, text, colour = event.turn, event.text, None
         if turn and event.kind is RunEventKind.STARTED:
-            text = (
-                f"{turn.agent} starts {turn.todo}: {text}"
-                if turn.provider
-                else f"{turn.todo} needs no agent."
-            )
+            text = _start(turn, text)
         elif turn and event.kind is RunEventKind.SETTLED:
-            text, colour = (
-                _outcome(turn),
-                "green" if turn.proof else "red" if turn.result is Verdict.FAILURE else None,
-            )
+            text = _outcome(turn)
+            if turn.proof:
+                colour = "green"
+            elif turn.result is Verdict.FAILURE:
+                colour = "red"
         elif event.kind is RunEventKind.NOTICE:
             text, colour = f"Note: {text}", "yellow"
         labels = [
@@ -80,6 +77,13 @@ class Display:
             text,
         ]
         return printable("  ".join(filter(None, labels))), colour
+
+
+def _start(turn: Turn, title: str) -> str:
+    if not turn.provider:
+        return f"The earlier work on {turn.todo} is judged again. No agent runs."
+    agent = "The agent" if turn.agent == "command" else turn.agent
+    return f"{agent} starts todo {turn.todo}: {title}"
 
 
 def _outcome(turn: Turn) -> str:
@@ -151,7 +155,7 @@ def run_with_progress(
     elif status.decision is Decision.DONE and status.unmerged:
         lines.append(
             f"The work is on {status.branch}. How it went: loopx report\n"
-            f"Read it: loopx goal diff {status.id}    Take it: loopx goal merge {status.id}"
+            f"Read it: loopx goal diff {status.id}    Merge it: loopx goal merge {status.id}"
         )
     elif stop.is_set() and status.decision is not Decision.DONE:
         lines.append(f"Interrupted, and the work is kept. Go on: loopx run {status.id}")

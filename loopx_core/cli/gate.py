@@ -3,8 +3,8 @@
 import click
 
 from loopx_core.cli.output import ROWS, Group, all_option, emit, json_option, open_kernel, table
-from loopx_core.kernel.asking import ask_owner
 from loopx_core.kernel.decision import should_run
+from loopx_core.kernel.questions import ask_owner
 from loopx_core.kernel.workers import is_served
 from loopx_core.state.errors import NotFound
 from loopx_core.state.operations import ResolveGate
@@ -14,6 +14,8 @@ from loopx_core.state.values import Gate, GateState, headline
 @click.group(cls=Group)
 def gate() -> None:
     """Answer the questions that wait for you.
+
+    A gate is such a question. The todo or the goal that it is about waits for your answer.
 
     \b
     Example:
@@ -33,7 +35,9 @@ def add(question: str, todo: str | None, goal: str | None) -> None:
     Example:
       loopx gate add "May we drop Python 3.9?" --todo t2
     """
-    found, is_new = ask_owner(open_kernel(), question, goal=goal, todo=todo)
+    kernel = open_kernel()
+    todo = todo and kernel.state().todo(todo).id
+    found, is_new = ask_owner(kernel, question, goal=goal, todo=todo)
     known = f"Gate {found.id} asks that, and is {found.state}."
     emit(found, f"Opened gate {found.id}." if is_new else known)
 
@@ -68,7 +72,9 @@ def list_(goal: str | None, all: bool) -> None:
 @click.argument("id", required=False)
 @json_option
 def show(id: str | None) -> None:
-    """Show a gate, or the oldest open one, with all that is needed to answer it.
+    """Show a gate with all that you need to answer it.
+
+    With no ID, it is the oldest open one.
 
     \b
     Example:

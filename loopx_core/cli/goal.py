@@ -4,10 +4,9 @@ from pathlib import Path
 
 import click
 
-from loopx_core.cli import review
 from loopx_core.cli.output import (
     ROWS,
-    Group,
+    LazyGroup,
     all_option,
     emit,
     json_option,
@@ -15,7 +14,7 @@ from loopx_core.cli.output import (
     table,
     wants_json,
 )
-from loopx_core.cli.settings import point_out_idle_settings, settings_options
+from loopx_core.cli.settings import goal_options, point_out_idle_settings, with_plugins_on
 from loopx_core.state.convert import JSON
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.operations import AddGoal, EditGoal, SetGoalState, SteerGoal, WithdrawSteer
@@ -26,13 +25,23 @@ from loopx_core.views.status import GoalStatus, goal_status
 _goal_argument = click.argument("id", metavar="[GOAL]", required=False)
 
 
-@click.group(cls=Group)
+_SECTIONS = {
+    "Say what you want": dict.fromkeys(("add", "set", "plan", "show", "list"), "goal"),
+    "Review the work": dict.fromkeys(("diff", "merge", "sync"), "review"),
+    "Steer": dict.fromkeys(("steer", "unsteer", "pause", "resume", "stop", "archive"), "goal"),
+}
+
+
+@click.group(cls=LazyGroup, sections=_SECTIONS)
 def goal() -> None:
-    """Add, change, steer and merge goals. GOAL may be left out when the project has one.
+    """Add, change, steer and merge goals.
+
+    A goal is what you want, with the check that says when it is done. You may leave GOAL out when
+    the project has only one.
 
     \b
     Example:
-      loopx goal add "Make the tests pass" --check "pytest -q" --command my-agent --run
+      loopx goal add "Fix the tests" --check "pytest -q" --command my-agent --run
     """
 
 
@@ -40,10 +49,10 @@ def _status(id: str) -> GoalStatus:
     return goal_status(open_kernel().state(), id)
 
 
-@goal.command()
+@click.command()
 @click.argument("objective")
 @click.option("--id", default="", help="Its id. By default, made from the objective.")
-@settings_options
+@goal_options
 @click.option("--run", is_flag=True, help="Start it at once.")
 @json_option
 def add(objective: str, id: str, settings: Layer, run: bool) -> None:
@@ -51,9 +60,10 @@ def add(objective: str, id: str, settings: Layer, run: bool) -> None:
 
     \b
     Example:
-      loopx goal add "Make the tests pass" --check "pytest -q" --provider claude --run
+      loopx goal add "Fix the tests" --check "pytest -q" --provider claude --run
     """
     kernel = open_kernel()
+    settings = with_plugins_on(settings)
     id = kernel.apply_transition(AddGoal(objective, id=id, settings=settings)).ids("goal.added")[0]
     point_out_idle_settings(settings, id)
     text = f"Added goal {id}."
@@ -69,7 +79,7 @@ def add(objective: str, id: str, settings: Layer, run: bool) -> None:
         click.get_current_context().exit(run_with_progress(kernel, id))
 
 
-@goal.command("list")
+@click.command("list")
 @all_option
 @json_option
 def list_(all: bool) -> None:
@@ -87,7 +97,7 @@ def list_(all: bool) -> None:
     emit(shown, table(rows) or "No goals.", more=len(goals) - len(shown))
 
 
-@goal.command()
+@click.command()
 @_goal_argument
 @json_option
 def show(id: str | None) -> None:
@@ -115,10 +125,10 @@ def _shown(value: JSON) -> str:
     return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
-@goal.command("set")
+@click.command("set")
 @_goal_argument
 @click.option("--objective", help="A new objective.")
-@settings_options
+@goal_options
 @json_option
 def set_(id: str | None, objective: str | None, settings: Layer) -> None:
     """Change a goal's objective, check, agent or budgets.
@@ -134,16 +144,18 @@ def set_(id: str | None, objective: str | None, settings: Layer) -> None:
     for name in (name for name in ("protect", "unprotect") if isinstance(settings.get(name), list)):
         earlier = getattr(resolve([found.settings]), name)
         settings = {**settings, name: [*dict.fromkeys((*earlier, *settings[name]))]}
+    settings = with_plugins_on(settings, found.id)
     kernel.apply_transition(EditGoal(found.id, objective=objective, settings=settings))
     point_out_idle_settings(settings, found.id)
     status = _status(found.id)
-    text = f"Changed {', '.join(settings) or 'the objective'} of {found.id}."
+    changed = list(settings) if objective is None else ["objective", *settings]
+    text = f"Changed goal {found.id}: {', '.join(changed)}."
     if found.state is GoalState.DONE and status.state is GoalState.ACTIVE:
         text += f" It is no longer done. Go on: loopx run {found.id}"
     emit(status, text)
 
 
-@goal.command()
+@click.command()
 @_goal_argument
 @click.option(
     "--provider", default="", metavar="NAME", help="Who plans. By default, the goal's agent."
@@ -165,8 +177,8 @@ def plan(id: str | None, provider: str) -> None:
     emit(gate, described(gate))
 
 
-def _state_command(name: str, state: GoalState, text: str) -> None:
-    @goal.command(name, help=f"{text}\n\n\b\nExample:\n  loopx goal {name}")
+def _state_command(name: str, state: GoalState, text: str) -> click.Command:
+    @click.command(name, help=f"{text}\n\n\b\nExample:\n  loopx goal {name}")
     @_goal_argument
     @click.option("-m", "--message", default="", help="Why.")
     @json_option
@@ -179,26 +191,32 @@ def _state_command(name: str, state: GoalState, text: str) -> None:
         kernel.apply_transition(SetGoalState(found.id, state, message))
         if kernel.root and kernel.state().turns(found.id, running=True, limit=1):
             from loopx_core.loop.schedule.recovery import recover_abandoned
-            from loopx_core.loop.work.context import Context
+            from loopx_core.loop.work.context import RunContext
 
             # If their `loopx run` was killed, nobody else will end these agents.
-            recover_abandoned(Context(kernel.for_goal(found.id)), found.id, set())
+            recover_abandoned(RunContext(kernel.for_goal(found.id)), found.id, set())
         emit(_status(found.id), f"Goal {found.id} is {state}.")
 
-
-_state_command("pause", GoalState.PAUSED, "Let running turns finish, and start no more.")
-_state_command("resume", GoalState.ACTIVE, "Make a paused, stopped or archived goal active again.")
-_state_command("stop", GoalState.STOPPED, "Interrupt running turns now. Their work is kept.")
-_state_command("archive", GoalState.ARCHIVED, "Put a goal away. Its history and its branch stay.")
+    return command
 
 
-@goal.command()
+pause = _state_command("pause", GoalState.PAUSED, "Let running turns finish, and start no more.")
+resume = _state_command(
+    "resume", GoalState.ACTIVE, "Make a paused, stopped or archived goal active again."
+)
+stop = _state_command("stop", GoalState.STOPPED, "Interrupt running turns now. Their work is kept.")
+archive = _state_command(
+    "archive", GoalState.ARCHIVED, "Put a goal away. Its history and its branch stay."
+)
+
+
+@click.command()
 @click.argument("words", metavar="[GOAL] TEXT", nargs=-1, required=True)
-@click.option("--goal", "id", metavar="GOAL", help="The goal.")
+@click.option("--goal", "id", metavar="GOAL", help="The goal, if the project has several.")
 @click.option("--now", is_flag=True, help="Interrupt the running turn. Its work is kept.")
 @json_option
 def steer(words: tuple[str, ...], id: str | None, now: bool) -> None:
-    """Add your words to every later brief.
+    """Tell the agent something, in every later turn.
 
     \b
     Example:
@@ -214,7 +232,7 @@ def steer(words: tuple[str, ...], id: str | None, now: bool) -> None:
     emit(_status(found.id), f"The next brief of {found.id} will say so.{idle}")
 
 
-@goal.command()
+@click.command()
 @_goal_argument
 @click.option(
     "--number",
@@ -224,7 +242,7 @@ def steer(words: tuple[str, ...], id: str | None, now: bool) -> None:
 )
 @json_option
 def unsteer(id: str | None, number: int | None) -> None:
-    """Withdraw a steer, so that no later brief holds it.
+    """Withdraw what you said with `steer`.
 
     \b
     Example:
@@ -238,7 +256,3 @@ def unsteer(id: str | None, number: int | None) -> None:
     text = found.steering[number - 1 if number else -1]
     kernel.apply_transition(WithdrawSteer(found.id, text))
     emit(_status(found.id), f"No later brief of {found.id} will say: {headline(text)}")
-
-
-for _command in (review.diff, review.sync, review.merge):
-    goal.add_command(_command)

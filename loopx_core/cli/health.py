@@ -11,9 +11,10 @@ from loopx_core.state.errors import Forbidden, LoopXError
 @click.command()
 @json_option
 def health() -> None:
-    """Say whether the store, the settings, the plugins and each goal's agent work, and what to do.
+    """Say whether everything is in order, and what to do if not.
 
-    Exits with 1 if anything is failing.
+    It looks at the store, the settings, the plugins and each goal's agent. Exits with 1 if
+    anything is failing.
 
     \b
     Example:

@@ -41,7 +41,9 @@ _FILES = ("brief.md", "output.log", "check.log", "diff.patch")
 @all_option
 @json_option
 def log(goal: str | None, turn: str | None, follow: bool, all: bool) -> None:
-    """Show the latest evidence, oldest first.
+    """Show what has happened, or what the agent is doing now.
+
+    Each line is a piece of evidence, an entry in the project's history. The oldest comes first.
 
     \b
     Example:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib import import_module
 from typing import Any, TypeVar
 
 import click
@@ -38,7 +39,8 @@ def wants_json() -> bool:
 
 def all_option(command: F) -> F:
     """Give a list `--all`. The function gets it as `all`."""
-    return click.option("--all", is_flag=True, help="Show everything, finished items too.")(command)
+    option = click.option("--all", is_flag=True, help="Also show what is left out by default.")
+    return option(command)
 
 
 def emit(data: object, text: str, *, more: int = 0) -> None:
@@ -57,6 +59,13 @@ def emit(data: object, text: str, *, more: int = 0) -> None:
 def warn(text: str) -> None:
     """Tell the user something on stderr, where it cannot spoil `--json`."""
     click.echo(printable(text), err=True)
+
+
+def explained(error: Exception) -> str:
+    """An error as a sentence. The system's own has no number in it."""
+    if not (isinstance(error, OSError) and error.strerror):
+        return str(error)
+    return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
 
 
 def printable(text: str) -> str:
@@ -99,3 +108,39 @@ class Group(click.Group):
         from difflib import get_close_matches
 
         return get_close_matches(word[:200].lower(), self.list_commands(ctx), cutoff=0.7)
+
+
+class LazyGroup(Group):
+    """A group of the core's, which lists its commands under headings and imports one when called.
+
+    `sections` maps each heading to its commands, and each command to its module in this package.
+    """
+
+    def __init__(
+        self, *args: Any, sections: Mapping[str, Mapping[str, str]], **options: Any
+    ) -> None:
+        super().__init__(*args, **options)
+        self._sections = sections
+        self._modules = {name: at for each in sections.values() for name, at in each.items()}
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._modules)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._modules:
+            return None
+        members = vars(import_module(f"{__package__}.{self._modules[cmd_name]}")).values()
+        return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self._modules))
+        for heading, names in self._sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(name.ljust(width), self._summary(ctx, name)) for name in names]
+                )
+
+    def _summary(self, ctx: click.Context, name: str) -> str:
+        command = self.get_command(ctx, name)
+        assert command is not None
+        return command.get_short_help_str(limit=200)

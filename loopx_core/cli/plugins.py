@@ -11,6 +11,7 @@ from loopx_core.kernel.plugins import SWITCHED, PluginFault, PluginKind, family_
 from loopx_core.state.errors import NotFound, Refused, did_you_mean
 from loopx_core.state.values import Scope
 
+_KINDS = ("capability", "provider", "sandbox", "sink", "toolchain", "verifier")
 _goal_option = click.option("--goal", metavar="GOAL", help="For this goal alone.")
 
 
@@ -78,9 +79,10 @@ def check(name: str | None) -> None:
 @click.argument("name")
 @click.option(
     "--kind",
-    type=click.Choice(["capability", "provider", "sandbox", "sink", "toolchain", "verifier"]),
+    type=click.Choice(_KINDS),
     default="capability",
-    help="By default, a capability.",
+    metavar="KIND",
+    help=f"One of {', '.join(_KINDS)}. By default, the first.",
 )
 @json_option
 def new(name: str, kind: str) -> None:
@@ -115,7 +117,7 @@ def _forget(plugin: str, goal: str | None, user: bool) -> None:
 
 
 def _switch_command(verb: str, on: bool) -> None:
-    text = f"Turn a capability, sink or task {'on' if on else 'off'} for this project."
+    text = f"Turn a plugin {'on' if on else 'off'} for this project."
 
     @plugins.command(verb, help=f"{text}\n\n\b\nExample:\n  loopx plugins {verb} NAME --user")
     @click.argument("name")

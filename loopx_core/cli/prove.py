@@ -2,16 +2,19 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
 from loopx_core.cli.display import stop_on_signals
-from loopx_core.cli.output import emit, json_option, warn
-from loopx_core.cli.settings import assignments
+from loopx_core.cli.output import F, emit, explained, json_option, warn
+from loopx_core.cli.settings import assignments, refuse_joined_patterns
+from loopx_core.kernel.decision import ExitCode
 from loopx_core.loop.prove import change
 from loopx_core.loop.prove.formats import FORMATS
-from loopx_core.loop.prove.outcome import ID_LENGTH, ProveExit, outcome_of
+from loopx_core.loop.prove.outcome import ID_LENGTH, outcome_of
 from loopx_core.state.convert import JSON
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.values import Proof
@@ -25,25 +28,47 @@ def _ids(_context: click.Context, _parameter: click.Parameter, given: tuple[str,
     return ids
 
 
+def _repeatable(*names: str, help: str, **options: Any) -> Callable[[F], F]:
+    return click.option(*names, multiple=True, help=f"{help} Repeatable.", **options)
+
+
 @click.command()
-@click.option("--base", default="", metavar="REF", help="What the change is to be merged into.")
+@click.option(
+    "--base", default="", metavar="REF", help="What it is to join. By default, the main branch."
+)
 @click.option("--head", metavar="REF", help="The change. By default, HEAD.")
 @click.option("--uncommitted", is_flag=True, help="Judge the files as they are now.")
 @click.option("--each", is_flag=True, help="Judge every commit on its own.")
-@click.option("--pre-push", is_flag=True, help="Judge what the tool pre-commit says is pushed.")
+@click.option("--pre-push", is_flag=True, help="Under pre-commit: judge what is being pushed.")
 @click.option("--check", metavar="CMD", help="By default, the `check` in the base's loopx.toml.")
 @click.option("--hidden-check", metavar="CMD", help="A second check, whose output is not shown.")
-@click.option("--protect", multiple=True, metavar="GLOB", help="More files that the check trusts.")
-@click.option("--unprotect", multiple=True, metavar="GLOB", help="Files that may change freely.")
-@click.option("--allow-failing", is_flag=True, default=None, help="Tests red on the base may fail.")
-@click.option("--require", type=click.Choice(["checked", "proven"]), default="checked")
-@click.option("--accept", multiple=True, metavar="ID", callback=_ids, help="Accept an objection.")
-@click.option("--env", multiple=True, metavar="NAME", help="A variable that the check needs.")
-@click.option("--set", "assigned", multiple=True, metavar="NAME=VALUE", help="Any setting.")
-@click.option("--format", "style", type=click.Choice(list(FORMATS)), default="text")
 @click.option(
-    "--also", multiple=True, metavar="FORMAT=FILE", help="Write another format to a file too."
+    "--allow-failing",
+    is_flag=True,
+    default=None,
+    help="Tests that fail on the base may still fail.",
 )
+@_repeatable("--protect", metavar="GLOB", help="More files that the check relies on.")
+@_repeatable("--unprotect", metavar="GLOB", help="Files that may change freely.")
+@click.option(
+    "--require",
+    type=click.Choice(["checked", "proven"]),
+    default="checked",
+    metavar="PROOF",
+    help="checked, or proven: a test must fail without it.",
+)
+@_repeatable("--accept", metavar="ID", callback=_ids, help="Accept an objection.")
+@_repeatable("--env", metavar="NAME", help="A variable that the check needs.")
+@_repeatable("--set", "assigned", metavar="NAME=VALUE", help="Any setting.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(list(FORMATS)),
+    default="text",
+    metavar="NAME",
+    help=f"One of {', '.join(FORMATS)}.",
+)
+@_repeatable("--also", metavar="FORMAT=FILE", help="Write another format to a file too.")
 @json_option
 @click.pass_context
 def prove(
@@ -63,10 +88,9 @@ def prove(
     also: tuple[str, ...],
     **flags: JSON,
 ) -> None:
-    """Do these tests prove this change, and were they gamed? It needs no goal and no store.
+    """Judge any branch: do its tests prove it, and were they gamed?
 
-    The base defaults to the default branch. The change is judged from where it left the base, in
-    a confined copy, by the base's rules. --require proven also wants tests that fail without it.
+    It needs no goal. The check runs in a confined copy, by the base's rules.
 
     \b
     Exit codes:
@@ -85,6 +109,8 @@ def prove(
         head = head or os.environ.get("PRE_COMMIT_TO_REF")
     files = _files(also)
     given = {name: value for name, value in flags.items() if value not in (None, ())}
+    settings = assignments(assigned) | given
+    refuse_joined_patterns(settings)
     try:
         with stop_on_signals() as stop:
             changes = change.prove(
@@ -93,9 +119,9 @@ def prove(
                 head=head or "HEAD",
                 uncommitted=uncommitted,
                 each=each,
-                settings=assignments(assigned) | given,
+                settings=settings,
                 accepted=accept,
-                env=env,
+                env=[name for names in env for name in names.replace(",", " ").split()],
                 listener=warn,
                 stop=stop,
             )
@@ -105,8 +131,8 @@ def prove(
     except (LoopXError, OSError) as error:
         if pre_push and isinstance(error, change.NoChange):
             return
-        warn(f"Error: {error}")
-        context.exit(ProveExit.NO_VERDICT)
+        warn(f"Error: {explained(error)}")
+        context.exit(ExitCode.USAGE)
     emit(outcome, FORMATS[style](outcome))
     context.exit(outcome.exit_code)
 

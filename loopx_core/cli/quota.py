@@ -10,7 +10,7 @@ from loopx_core.state.units import local_time
 
 @click.group(cls=Group)
 def quota() -> None:
-    """Budgets, and whether a turn may run.
+    """Show the budgets, and whether a turn may run.
 
     \b
     Example:

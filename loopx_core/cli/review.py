@@ -44,7 +44,7 @@ def edited(text: str) -> str:
 @click.option("--todo", metavar="ID", help="Only this todo's commit.")
 @click.option("--by-todo", is_flag=True, help="Each commit in turn.")
 @click.option("--stat", is_flag=True, help="Only the files, and how much each changes.")
-@click.option("--color/--no-color", default=None, help="By default, on a terminal.")
+@click.option("--color/--no-color", default=None, help="By default, colour is for a terminal only.")
 @click.option("--no-pager", is_flag=True, help="Print it all at once.")
 @json_option
 def diff(
@@ -52,15 +52,19 @@ def diff(
 ) -> None:
     """Show exactly what a merge would bring, with the findings on it.
 
+    From then on, `goal merge` refuses work that is newer than your last look.
+
     \b
     Example:
       loopx goal diff --by-todo --stat
     """
     from loopx_core.loop.review.diff import diff_files, diff_text, goal_diff
+    from loopx_core.loop.review.looks import remember_look
 
     kernel = open_kernel()
     found = goal_diff(kernel, kernel.state().todo(todo).goal if todo and not id else _chosen(id))
     shown = [found.part(todo)] if todo else found.parts if by_todo else [found]
+    remember_look(kernel, found, todo)
     if wants_json():
         whole = found.part(todo) if todo else found
         patch = "" if stat else diff_text(kernel, whole)
@@ -165,7 +169,10 @@ def sync(id: str | None) -> None:
 def merge(
     id: str | None, squash: bool, message: str, edit: bool, no_commit: bool, no_check: bool
 ) -> None:
-    """Merge a goal's work into your checkout. The merged result must pass the check.
+    """Merge a goal's work into your checkout.
+
+    The merged result must pass the check. If you have looked at the work with `goal diff`, nothing
+    may have been added to it since.
 
     \b
     Example:
@@ -173,10 +180,12 @@ def merge(
     """
     from loopx_core.loop.deliver.merge import merge_goal
     from loopx_core.loop.review.diff import goal_diff
+    from loopx_core.loop.review.looks import forget_look, reviewed_head
 
     if (message or edit) and not (squash or no_commit):
         raise click.UsageError("A message is for one commit. Add --squash or --no-commit.")
     kernel, id = open_kernel(), _chosen(id)
+    head = reviewed_head(kernel, id)
     if edit:
         subjects = (f"- {part.subject}" for part in goal_diff(kernel, id).parts)
         message = edited(message or "\n".join([kernel.state().goal(id).title, "", *subjects]))
@@ -190,6 +199,10 @@ def merge(
             squash=squash,
             commit=not no_commit,
             message=message,
+            head=head,
             listener=listener,
         )
-    emit(goal_status(kernel.state(), id), text)
+    status = goal_status(kernel.state(), id)
+    if not status.unmerged:
+        forget_look(kernel, id)
+    emit(status, text)

@@ -12,8 +12,12 @@ from loopx_core.cli.output import json_option, open_kernel
 @click.option(
     "--jobs", type=click.IntRange(1, 256), default=1, metavar="N", help="Turns at a time."
 )
-@click.option("--watch", is_flag=True, help="Outlast gates. With no goal, serve all your goals.")
-@click.option("--in-place", is_flag=True, help="Work in this folder, not in a clone.")
+@click.option(
+    "--watch", is_flag=True, help="Keep running through gates and waits. With no GOAL, run all."
+)
+@click.option(
+    "--in-place", is_flag=True, help="Let the agent work in your checkout, not in a clone."
+)
 @click.option("--sandbox", is_flag=True, help="Confine more strictly: hide your home folder too.")
 @json_option
 @click.pass_context

@@ -16,49 +16,61 @@ from loopx_core.state.settings import NAMES, Layer, Settings, resolve
 # flag: (what it takes, help)
 _FLAGS = {
     "check": ("CMD", "The command that says whether the work is done."),
-    "hidden-check": ("CMD", "A second check, which the agent can neither read nor run."),
-    "provider": ("NAME", "The agent to run. With a,b the next takes over at a usage limit."),
+    "hidden-check": ("CMD", "A second check, which the agent cannot read or run."),
+    "allow-failing": (None, "Tests that fail at the start may go on failing."),
+    "provider": ("NAME", "The agent. Or a,b: b takes over at a usage limit."),
     "command": ("CMD", "Any command as the agent. It gets the brief on stdin."),
+    "max-turns": ("N", "Budget of turns, such as 50, 40/day or none."),
+    "max-tokens": ("N", "Budget of tokens, such as 2M."),
+    "max-cost": ("USD", "Budget in dollars."),
+    "max-time": ("8h", "Budget of time spent in turns."),
     "protect": ("GLOB", "More files that the check relies on. Repeatable."),
     "unprotect": ("GLOB", "Files that the agent may change freely. Repeatable."),
     "check-timeout": ("20m", "How long one run of the check may take."),
     "turn-timeout": ("30m", "How long one turn may take."),
-    "max-turns": ("N", "Budget of turns: 50, or rolling as in 40/day, or none."),
-    "max-tokens": ("N", "Budget of tokens, such as 2M."),
-    "max-cost": ("USD", "Budget in dollars."),
-    "max-time": ("8h", "Budget of time spent in turns."),
     "hours": ("22:00-07:00", "Start turns only in these local hours."),
     "every": ("1d", "Run the goal again this often, under `run --watch`."),
+    "no-preflight": (None, "Start even if the check cannot run yet."),
     "with": ("NAME", "Turn a plugin on. Repeatable."),
     "without": ("NAME", "Turn a plugin off. Repeatable."),
-    "preset": ("NAME", "Start from a bundle of settings, such as quick or overnight."),
-    "set": ("NAME=VALUE", "Any setting. NAME= with no value removes it. Repeatable."),
+    "preset": ("NAME", "A bundle of settings, such as quick or overnight."),
+    "set": ("NAME=VALUE", "Any setting. NAME= alone removes it. Repeatable."),
 }
 _REPEATED = ("protect", "unprotect", "with", "without", "set")
+_EVERYDAY = ("check", "provider", "command", "max-turns", "max-cost", "set")
+_AND_THE_REST = "The other flags of `loopx goal set` work here too."
 
 
 def settings_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a command the flags of `goal add`. The function gets them as `settings`, a layer."""
+    """Give a command the flags of `goal add`. The function gets them as `settings`, a layer.
+
+    The command's help lists the everyday ones, and says where to find the rest.
+    """
+    return _with_flags(command, brief=True)
+
+
+def goal_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """As `settings_options`, with every flag in the help."""
+    return _with_flags(command, brief=False)
+
+
+def _with_flags(command: Callable[..., Any], *, brief: bool) -> Callable[..., Any]:
+    names = {flag: f"_{flag.replace('-', '_')}" for flag in _FLAGS}
 
     @wraps(command)
     def with_settings(**arguments: Any) -> Any:
-        names = (*_FLAGS, "no-preflight", "allow-failing")
-        flags = {flag: arguments.pop(f"_{flag.replace('-', '_')}") for flag in names}
+        flags = {flag: arguments.pop(name) for flag, name in names.items()}
         return command(settings=_layer(flags), **arguments)
 
-    lenient = "Start even if the check cannot run yet."
-    decorated = click.option("--no-preflight", "_no_preflight", is_flag=True, help=lenient)(
-        with_settings
-    )
-    tolerant = "Tests that fail at the start may go on failing."
-    decorated = click.option(
-        "--allow-failing", "_allow_failing", is_flag=True, default=None, help=tolerant
-    )(decorated)
+    decorated: Callable[..., Any] = with_settings
     for flag, (metavar, text) in reversed(_FLAGS.items()):
-        name = f"_{flag.replace('-', '_')}"
-        option = click.option(
-            f"--{flag}", name, metavar=metavar, multiple=flag in _REPEATED, help=text
-        )
+        if brief and flag == "set":
+            text = f"Any setting. Repeatable. {_AND_THE_REST}"
+        kind: dict[str, Any] = {"metavar": metavar, "multiple": flag in _REPEATED}
+        if metavar is None:
+            kind = {"is_flag": True, "default": None}
+        hidden = brief and flag not in _EVERYDAY
+        option = click.option(f"--{flag}", names[flag], help=text, hidden=hidden, **kind)
         decorated = option(decorated)
     return decorated
 
@@ -75,11 +87,24 @@ def _layer(flags: dict[str, Any]) -> Layer:
         if value not in (None, ()):
             layer[flag.replace("-", "_")] = list(value) if flag in _REPEATED else value
     layer |= assigned | ({"preflight": False} if lenient else {})
+    refuse_joined_patterns(layer)
     try:
         resolve([{name: value for name, value in layer.items() if value is not None}])
     except Refused as error:
         raise click.UsageError(str(error)) from None
     return layer
+
+
+def refuse_joined_patterns(layer: Layer) -> None:
+    """`--protect a,b` would be one pattern that matches nothing, and so protect nothing."""
+    for name in ("protect", "unprotect"):
+        given = layer.get(name) or ()
+        for pattern in [given] if isinstance(given, str) else given:
+            if re.search(r"(?<!\\),", re.sub(r"\[.*?\]", "", str(pattern))):
+                raise click.UsageError(
+                    f"--{name} takes one pattern, not {pattern!r:.60}. Repeat it for more, and "
+                    "write a comma in a file's name as \\,"
+                )
 
 
 def assignments(pairs: tuple[str, ...]) -> dict[str, JSON]:
@@ -108,11 +133,24 @@ def _listed(value: str) -> JSON:
         return value
 
 
+def with_plugins_on(layer: Layer, goal: str | None = None) -> Layer:
+    """Who sets a plugin's setting wants that plugin, unless they have switched it off."""
+    state = open_kernel().state()
+    chosen = {name for each in [*state.layers(goal), layer] for name in each}
+    off = (name for name in _plugins_set_by(layer) if not state.is_enabled(name, goal))
+    return {**layer, **{f"plugins.{name}": True for name in off if f"plugins.{name}" not in chosen}}
+
+
+def _plugins_set_by(layer: Layer) -> list[str]:
+    """Those that have a switch."""
+    plugins = open_kernel().plugins
+    given = (name for name, value in layer.items() if "." in name and value is not None)
+    switched = {name for kind in SWITCHED for name in plugins.names(kind)}
+    return sorted(switched.intersection(name.partition(".")[0] for name in given))
+
+
 def point_out_idle_settings(layer: Layer, goal: str) -> None:
     """A setting of a plugin that is off does nothing, which would otherwise go unseen."""
-    tables = {name.partition(".")[0] for name in layer if "." in name} - {"plugins"}
-    kernel = open_kernel()
-    for name in sorted(tables):
-        switched = any(name in kernel.plugins.names(kind) for kind in SWITCHED)
-        if switched and not kernel.state().is_enabled(name, goal):
+    for name in _plugins_set_by(layer):
+        if not open_kernel().state().is_enabled(name, goal):
             warn(f"{name} is off for this goal. Turn it on: loopx goal set {goal} --with {name}")

@@ -9,7 +9,7 @@ from typing import Any
 from attrs import evolve
 
 from loopx_core.kernel.erasing import Erased, texts_in
-from loopx_core.kernel.site import Site
+from loopx_core.kernel.open_project import OpenProject
 from loopx_core.kernel.view import E, State
 from loopx_core.state.chain import USER, Entry, digest_of, evidence_id, sign
 from loopx_core.state.convert import JSON, encode, stored, unstructure
@@ -43,8 +43,10 @@ _MISSES_BETWEEN_COUNTS = 256
 class Draft(State):
     """The `Ledger` that the rules write to."""
 
-    def __init__(self, site: Site, writer: Writer, chain: str, actor: Actor, key: str) -> None:
-        super().__init__(site, writer, actor)
+    def __init__(
+        self, opened: OpenProject, writer: Writer, chain: str, actor: Actor, key: str
+    ) -> None:
+        super().__init__(opened, writer, actor)
         self._writer, self.chain, self._key = writer, chain, key
         self._seq, self._signature = writer.head(chain)
         self._batch = self._seq + 1
@@ -78,7 +80,7 @@ class Draft(State):
         """What a hook gets: the state so far, without the means to write."""
         goal, todo = (about.goal, about.todo) if about else (None, None)
         return State(
-            self._site,
+            self._opened,
             self._reader,
             actor,
             capability,
@@ -153,10 +155,10 @@ class Draft(State):
         return stored.structure(json.loads(found[0].body), Record) if found else None
 
     def check_settings(self, layer: Layer) -> None:
-        self._site.plugins.check_settings(layer)
+        self._opened.plugins.check_settings(layer)
 
     def check_record(self, key: str, value: JSON, *, deleted: bool) -> None:
-        plugins = self._site.plugins
+        plugins = self._opened.plugins
         kind = plugins.record_kind(self.capability, key)
         is_allowed = kind is not None and kind.agents_may_write
         if self.actor.role is Role.AGENT and not is_allowed and plugins.has_family(self.capability):
@@ -165,7 +167,7 @@ class Draft(State):
             kind.parse(key, value)
 
     def _new_project(self) -> Project:
-        root = self._site.root
+        root = self._opened.root
         return Project(self.chain, root.name if root and self.chain != USER else self.chain)
 
     def _found(self) -> None:
@@ -184,10 +186,10 @@ class Draft(State):
         links = rows.links_of(value)
         unchanged = links == (rows.links_of(old[1]) if old else ())
         row = rows.row_of(type, value, body, self._seq + 1, None if unchanged else links)
-        if holds_secret(row.body, self._site.secrets):
+        if holds_secret(row.body, self._opened.secrets):
             # Only what changes is masked. The rest was written by somebody who did not mind.
             new = {name: body[name] for name in data if name in body}
-            if (clean := masked(new, self._site.secrets)) != new:
+            if (clean := masked(new, self._opened.secrets)) != new:
                 self.put(kind, stored.structure(body | clean, value.__class__), summary)
                 return
         subject, encoded = f"{type}/{value.id}", "" if old else row.body
@@ -196,8 +198,8 @@ class Draft(State):
         self._save(row, value)
 
     def put_record(self, record: Record, summary: str, lineage: Sequence[str]) -> None:
-        if record.visibility == Visibility.PUBLIC and self._site.secrets:
-            record = evolve(record, value=masked(record.value, self._site.secrets))
+        if record.visibility == Visibility.PUBLIC and self._opened.secrets:
+            record = evolve(record, value=masked(record.value, self._opened.secrets))
         type, body = rows.record_type(self.capability), stored.unstructure(record)
         kind = "record.deleted" if record.deleted else "record.put"
         lineage = (*self._after(self._load(type, record.key)), *lineage)
@@ -216,8 +218,8 @@ class Draft(State):
     def note(self, note: Note) -> None:
         self._found()
         data = unstructure(note.data)
-        if note.visibility == Visibility.PUBLIC and self._site.secrets:
-            data = masked(data, self._site.secrets)
+        if note.visibility == Visibility.PUBLIC and self._opened.secrets:
+            data = masked(data, self._opened.secrets)
         self._append(
             note.kind, "", note.goal, note.todo, note.summary, data, note.lineage, note.visibility
         )
@@ -238,7 +240,7 @@ class Draft(State):
 
     def _restate(self, value: Entity) -> None:
         type = rows.TYPES[value.__class__]
-        body = redact_data(stored.unstructure(_without_remarks(value)), self._site.secrets)
+        body = redact_data(stored.unstructure(_without_remarks(value)), self._opened.secrets)
         value, subject = stored.structure(body, value.__class__), f"{type}/{value.id}"
         self._erase_subject(subject, kept=body)
         self._append(f"{type}.restated", subject, *_place(value), "", body, ())
@@ -281,7 +283,7 @@ class Draft(State):
         encoded: str = "",
     ) -> None:
         """`encoded` is `data` as JSON, if the caller has that already."""
-        summary = masked(summary, self._site.secrets)
+        summary = masked(summary, self._opened.secrets)
         payload = f'{{"summary":{encode(summary)},"data":{encoded or encode(data)}}}'
         redacted = None
         if len(payload) > 6 * MAX_BYTES or (
@@ -293,7 +295,7 @@ class Draft(State):
         digest, public_digest = digest_of(payload), ""
         if visibility == Visibility.PUBLIC:
             public_digest = digest
-            if may_hold_credential(payload, secrets := self._site.secrets):
+            if may_hold_credential(payload, secrets := self._opened.secrets):
                 content = {"summary": summary, "data": data}
                 if (clean := redact_data(content, secrets)) is not content:
                     public_digest = digest_of(redacted := encode(clean))

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Self, TypeVar, cast
 
 from loopx_core.kernel.bookmarks import Bookmarks
 from loopx_core.kernel.host import Host
+from loopx_core.kernel.open_project import LOANS, OpenProject, default_home, find_root, open_store
 from loopx_core.kernel.plugins import PluginKind
-from loopx_core.kernel.site import LOANS, Site, default_home, find_root, open_store
 from loopx_core.kernel.summary import describe
 from loopx_core.kernel.view import State
 from loopx_core.state.chain import USER
@@ -38,8 +38,8 @@ T = TypeVar("T")
 class Kernel:
     """Reads and changes one project's state. Threads may share it. Get one from `open`."""
 
-    def __init__(self, site: Site, actor: Actor, capability: str = "") -> None:
-        self._site, self.actor, self.capability = site, actor, capability
+    def __init__(self, opened: OpenProject, actor: Actor, capability: str = "") -> None:
+        self._opened, self.actor, self.capability = opened, actor, capability
 
     @classmethod
     def open(
@@ -55,24 +55,24 @@ class Kernel:
         `home` and `store` default to `LOOPX_HOME` and `LOOPX_STORE`. The actor is the owner,
         except inside a turn, where it is always that turn's agent.
         """
-        site = locate(path, home, store)
-        if turn := current_turn(site.home):
+        opened = locate(path, home, store)
+        if turn := current_turn(opened.home):
             actor = Actor(Role.AGENT, turn)
-        if site.files:
-            site.files.require_in(site.store.reader(), site.project, site.store.location)
-        return cls(site, actor or Actor(Role.OWNER))
+        if opened.files:
+            opened.files.require_in(opened.store.reader(), opened.project, opened.store.location)
+        return cls(opened, actor or Actor(Role.OWNER))
 
     @classmethod
     def behind(cls, state: State) -> Self:
         """A handle on the project that a view shows, with the same actor."""
-        return cls(state._site, state.actor, state.capability)
+        return cls(state._opened, state.actor, state.capability)
 
     def acting_as(self, actor: Actor) -> Kernel:
         """A handle for another actor. An agent cannot become anything but an agent."""
         if self.actor.role is Role.AGENT and actor.role is not Role.AGENT:
             raise Forbidden("Inside a turn, LoopX acts as that turn's agent. Ask the owner.")
         require_label(str(actor), "An actor's name")
-        return Kernel(self._site, actor, self.capability)
+        return Kernel(self._opened, actor, self.capability)
 
     def for_capability(self, name: str) -> Kernel:
         """A handle with the same actor that reads and writes this capability's records.
@@ -82,28 +82,34 @@ class Kernel:
         """
         if "/" in require_label(name, "A capability's name"):
             raise LoopXError(f"A capability's name cannot hold a slash: {name!r}.")
-        return Kernel(self._site, self.actor, name)
+        return Kernel(self._opened, self.actor, name)
 
     def as_loop(self) -> Kernel:
         """The handle that the loop works through. It alone can record turns and proofs."""
-        return Kernel(self._site, LOOP)
+        return Kernel(self._opened, LOOP)
 
     def for_project(self, id: str) -> Kernel:
         """A handle on any project in the store, with its settings files read afresh."""
-        site = self._site
-        if id != site.project and (
-            id == USER or not id.isalnum() or not site.store.reader().head(id)[0]
+        opened = self._opened
+        if id != opened.project and (
+            id == USER or not id.isalnum() or not opened.store.reader().head(id)[0]
         ):
             raise NotFound(f"There is no project {id!r:.60}.")
-        return Kernel(_site_of(site, id), self.actor, self.capability)
+        return Kernel(_reopened(opened, id), self.actor, self.capability)
+
+    def reread_settings(self) -> None:
+        """Take in edits to the settings files. If one is bad, it raises and nothing changes."""
+        self._opened.reread_settings()
 
     def for_goal(self, id: str) -> Kernel:
         """A handle on the checkout in which a goal was added, if this machine still has it."""
-        site, path = self._site, self.state().goal(id).root
-        if not path or Path(path) == site.root or not Path(path).is_dir():
+        opened, path = self._opened, self.state().goal(id).root
+        if not path or Path(path) == opened.root or not Path(path).is_dir():
             return self
-        there = Site(site.home, site.store, site.plugins, Path(path))
-        return Kernel(there, self.actor, self.capability) if there.project == site.project else self
+        there = OpenProject(opened.home, opened.store, opened.plugins, Path(path))
+        return (
+            Kernel(there, self.actor, self.capability) if there.project == opened.project else self
+        )
 
     def projects(self) -> list[Project]:
         """Every project in the store, by name."""
@@ -113,65 +119,65 @@ class Kernel:
 
     @property
     def project_id(self) -> str:
-        return self._site.project
+        return self._opened.project
 
     @property
     def root(self) -> Path | None:
         """The owner's checkout; None if this machine has none."""
-        return self._site.root
+        return self._opened.root
 
     @property
     def home(self) -> Path:
-        return self._site.home
+        return self._opened.home
 
     @property
     def machine(self) -> str:
         """The name that tells this home from others that share the store."""
-        return self._site.machine
+        return self._opened.machine
 
     @property
     def project_folder(self) -> Path:
         """This project's share of the home: its snapshots, turn logs and locks."""
-        return self._site.folder
+        return self._opened.folder
 
     def redact(self, text: str) -> str:
         """The text, with credentials masked as they are in public evidence."""
-        return redact(text, self._site.secrets)
+        return redact(text, self._opened.secrets)
 
     @property
     def secrets(self) -> tuple[str, ...]:
         """The values that are masked in all that this process writes, longest first."""
-        return self._site.secrets
+        return self._opened.secrets
 
     def keep_secret(self, values: Iterable[str]) -> None:
         """Add to `secrets`, which start as the environment's variables that are named like one."""
-        self._site.keep_secret(values)
+        self._opened.keep_secret(values)
 
     def turn_folder(self, turn: str) -> Path:
         """Where a turn that ran on this machine has its private files, until they expire.
 
         They are `brief.md`, `output.log`, `activity.log`, `check.log` and `diff.patch`.
         """
-        return self._site.folder / "turns" / self.state().turn(turn).id
+        return self._opened.folder / "turns" / self.state().turn(turn).id
 
     @property
     def store(self) -> Store:
-        return self._site.store
+        return self._opened.store
 
     @property
     def plugins(self) -> Host:
-        return self._site.plugins
+        return self._opened.plugins
 
     def register(self, name: str, plugin: object, kind: str = PluginKind.CAPABILITY) -> None:
         """Add a plugin of any kind to this kernel without packaging it.
 
         It is on unless a setting turns it off.
         """
-        self._site.plugins.register(name, plugin, PluginKind(kind))
+        self._opened.plugins.register(name, plugin, PluginKind(kind))
 
     def state(self, *, public: bool = False) -> State:
         """A view for this thread. Each call on it sees what is committed; `now` stays fixed."""
-        return State(self._site, self.store.reader(), self.actor, self.capability, public=public)
+        return State(self._opened, self.store.reader(), self.actor, self.capability, public=public)
 
     def bookmarks(self, scope: Scope = Scope.PROJECT) -> Bookmarks:
         return Bookmarks(
@@ -232,25 +238,25 @@ class Kernel:
     ) -> tuple[T | None, Applied]:
         from loopx_core.kernel.pipeline import transact
 
-        site = self._site
+        opened = self._opened
         result, applied = transact(
-            site, self.actor, body, scope=scope, key=key and f"{self.capability}/{key}"
+            opened, self.actor, body, scope=scope, key=key and f"{self.capability}/{key}"
         )
         if applied.erased:
             from loopx_core.kernel.erasing import scrub
 
-            everywhere = site.home.glob("projects/*")
-            scrub(everywhere if scope == Scope.USER else [site.folder], applied.erased)
-        if site.root and scope != Scope.USER:
-            if site.project not in _unmirrored:
+            everywhere = opened.home.glob("projects/*")
+            scrub(everywhere if scope == Scope.USER else [opened.folder], applied.erased)
+        if opened.root and scope != Scope.USER:
+            if opened.project not in _unmirrored:
                 self._remember_root()
-            _unmirrored[site.project] = self
+            _unmirrored[opened.project] = self
             if applied.ids("evidence.erased"):
                 self.refresh_files()
         return result, applied
 
     def _remember_root(self) -> None:
-        marks, name = Bookmarks(self.store, self.project_id, ""), f"root/{self._site.machine}"
+        marks, name = Bookmarks(self.store, self.project_id, ""), f"root/{self._opened.machine}"
         if marks.get(name) != str(self.root):
             marks.set(name, str(self.root))
 
@@ -275,7 +281,7 @@ class Kernel:
         public: bool = False,
     ) -> State:
         return State(
-            self._site,
+            self._opened,
             self.store.reader(),
             self.actor,
             capability,
@@ -286,12 +292,12 @@ class Kernel:
 
     def refresh_files(self) -> None:
         """Bring the project's `.loopx/` up to date. `close` and the program's exit do so too."""
-        site = self._site
-        if site.files and site.root and site.root.is_dir() and site.home not in LOANS:
-            _unmirrored.pop(site.project, None)
+        opened = self._opened
+        if opened.files and opened.root and opened.root.is_dir() and opened.home not in LOANS:
+            _unmirrored.pop(opened.project, None)
             view = self.as_loop().state(public=True)
-            site.files.refresh(
-                self.store.reader(), site.project, self.store.location, lambda: describe(view)
+            opened.files.refresh(
+                self.store.reader(), opened.project, self.store.location, lambda: describe(view)
             )
 
     def close(self) -> None:
@@ -310,14 +316,14 @@ def current_turn(home: Path) -> str:
     return os.environ.get("LOOPX_TURN", "") if home == default_home() else ""
 
 
-def locate(path: str | Path, home: str | Path | None, store: str | None) -> Site:
+def locate(path: str | Path, home: str | Path | None, store: str | None) -> OpenProject:
     plugins, folder = Host(), Path(home).absolute() if home else default_home()
     try:
-        opened = open_store(store, folder, plugins)
+        backend = open_store(store, folder, plugins)
         if not (current_turn(folder) and (project := os.environ.get("LOOPX_PROJECT"))):
-            return Site(folder, opened, plugins, find_root(Path(path).resolve()))
-        if opened.reader().head(project)[0]:
-            return _site_of(Site(folder, opened, plugins, None, project), project)
+            return OpenProject(folder, backend, plugins, find_root(Path(path).resolve()))
+        if backend.reader().head(project)[0]:
+            return _reopened(OpenProject(folder, backend, plugins, None, project), project)
     except StoreFault:
         if not current_turn(folder):
             raise
@@ -330,20 +336,20 @@ def locate(path: str | Path, home: str | Path | None, store: str | None) -> Site
     )
 
 
-def _site_of(near: Site, project: str) -> Site:
+def _reopened(near: OpenProject, project: str) -> OpenProject:
     """A project of the same store, in the folder where this machine last changed it."""
-    site = partial(Site, near.home, near.store, near.plugins)
+    beside = partial(OpenProject, near.home, near.store, near.plugins)
     if near.root and project == near.project:
-        return site(near.root, project)
+        return beside(near.root, project)
     path = Bookmarks(near.store, project, "").get(f"root/{near.machine}")
     # The folder may have gone, or hold another project by now.
     if not (path and Path(path).is_dir()):
-        return site(None, project)
+        return beside(None, project)
     try:
-        there = site(Path(path))
+        there = beside(Path(path))
     except Refused:  # Its loopx.toml is bad, which should fail only those who read settings.
-        return site(Path(path), project)
-    return there if there.project == project else site(None, project)
+        return beside(Path(path), project)
+    return there if there.project == project else beside(None, project)
 
 
 _unmirrored: dict[str, Kernel] = {}

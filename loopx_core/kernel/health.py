@@ -1,8 +1,7 @@
 """The health of the store, the settings and each plugin in use."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.packets import Health, HealthPacket
 from loopx_core.kernel.plugins import SEAMS, PluginFault, PluginKind, family_of
 from loopx_core.kernel.switches import enabled_in, in_use
+from loopx_core.kernel.threads import in_own_thread
 from loopx_core.kernel.view import State
 from loopx_core.state.convert import stored
 from loopx_core.state.errors import LoopXError
@@ -40,7 +40,7 @@ def answers(kernel: Kernel, probes: Iterable[Probe]) -> list[HealthPacket]:
 
 
 def redacted(kernel: Kernel, packets: Iterable[HealthPacket]) -> list[HealthPacket]:
-    found = redact_data([stored.unstructure(packet) for packet in packets], kernel._site.secrets)
+    found = redact_data([stored.unstructure(packet) for packet in packets], kernel.secrets)
     return [stored.structure(packet, HealthPacket) for packet in found]
 
 
@@ -52,18 +52,12 @@ def failing(error: BaseException, mend: str = "") -> HealthPacket:
 
 
 def _answer(probe: Probe) -> list[HealthPacket]:
-    answer: Future[list[HealthPacket]] = Future()
+    def ask() -> list[HealthPacket]:
+        found = probe.ask() or []
+        packets = found if isinstance(found, list) else [found]
+        return [evolve(packet, status=Health(packet.status)) for packet in packets]
 
-    def ask() -> None:
-        try:
-            found = probe.ask() or []
-            packets = found if isinstance(found, list) else [found]
-            answer.set_result([evolve(packet, status=Health(packet.status)) for packet in packets])
-        except BaseException as error:
-            answer.set_exception(error)
-
-    # A thread cannot be ended. One that hangs is left behind, and ends with the process.
-    threading.Thread(target=ask, name=f"health/{probe.name}", daemon=True).start()
+    answer = in_own_thread(f"health/{probe.name}", ask)
     if not wait([answer], PATIENCE).done:
         packets = [failing(LoopXError(f"It gave no answer in {PATIENCE:g} s."), probe.mend())]
     elif error := answer.exception():
@@ -144,7 +138,7 @@ def no_such_plugin(name: str, meant: str) -> str:
 
 
 def _store(kernel: Kernel) -> HealthPacket:
-    entries, files = kernel.state().head()[0], kernel._site.files
+    entries, files = kernel.state().head()[0], kernel._opened.files
     summary = f"{kernel.store.location}, with {entries:,} entries for this project."
     if files and files.foreign:
         advice = f"{files.foreign} is another program's, and is left alone. Ours is {files.folder}."
@@ -154,7 +148,7 @@ def _store(kernel: Kernel) -> HealthPacket:
 
 def _capability(kernel: Kernel, name: str, enabled: bool) -> HealthPacket | None:
     try:
-        hooks = kernel._site.plugins.hooks(name)
+        hooks = kernel.plugins.hooks(name)
     except PluginFault as fault:
         if enabled:
             raise
@@ -171,8 +165,8 @@ def provider_health(
 ) -> HealthPacket | None:
     """What a provider says of itself for a goal or a todo, with `settings` over theirs."""
     probe = getattr(kernel.plugins.load(PluginKind.PROVIDER, name), "health", None)
-    site, reader = kernel._site, kernel.store.reader()
-    view = State(site, reader, kernel.actor, name, goal_id=goal, todo_id=todo, overlay=settings)
+    opened, reader = kernel._opened, kernel.store.reader()
+    view = State(opened, reader, kernel.actor, name, goal_id=goal, todo_id=todo, overlay=settings)
     packet: HealthPacket | None = probe and probe(view)
     return packet
 

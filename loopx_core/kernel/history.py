@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from loopx_core.kernel.handle import Kernel, current_turn, locate
-from loopx_core.kernel.site import Site
+from loopx_core.kernel.open_project import OpenProject
 from loopx_core.state.chain import USER, Entry
 from loopx_core.state.errors import Forbidden, LoopXError
 from loopx_core.state.values import Actor, Role, Scope
@@ -41,26 +41,30 @@ def verify_export(path: Path) -> Verification:
 
 def restore(path: Path | None) -> int:
     """Restore the current folder's project, from an export or else from its own files."""
-    site = locate(".", None, None)
-    if current_turn(site.home) or site.files is None:
+    opened = locate(".", None, None)
+    if current_turn(opened.home) or opened.files is None:
         raise Forbidden("An agent cannot restore a store. Ask the owner.")
     if path is None:
-        if not (site.files.folder / "journal").is_dir():
+        if not (opened.files.folder / "journal").is_dir():
             raise LoopXError(
-                f"There is no journal in {site.files.folder}. Name an export: loopx restore FILE"
+                f"There is no journal in {opened.files.folder}. Name an export: loopx restore FILE"
             )
-        chain = site.project
-        added = archive.restore(site.store, chain, site.files.entries())
+        chain = opened.project
+        added = archive.restore(opened.store, chain, opened.files.entries())
     else:
         with _opened(path) as (chain, entries):
-            if chain not in (USER, site.project) and site.store.reader().head(site.project)[0]:
+            if (
+                chain not in (USER, opened.project)
+                and opened.store.reader().head(opened.project)[0]
+            ):
                 raise LoopXError(
                     f"{path} is of another project than this folder's. Restore it in its own."
                 )
-            added = archive.restore(site.store, chain, entries)
+            added = archive.restore(opened.store, chain, entries)
     if chain != USER:
         kernel = Kernel(
-            Site(site.home, site.store, site.plugins, site.root, chain), Actor(Role.OWNER)
+            OpenProject(opened.home, opened.store, opened.plugins, opened.root, chain),
+            Actor(Role.OWNER),
         )
         kernel._remember_root()
         kernel.refresh_files()

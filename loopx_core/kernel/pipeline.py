@@ -8,8 +8,8 @@ from attrs import frozen
 from loopx_core.kernel.draft import Draft
 from loopx_core.kernel.erasing import Erased
 from loopx_core.kernel.host import Host
+from loopx_core.kernel.open_project import OpenProject
 from loopx_core.kernel.plugins import PluginFault, PluginKind
-from loopx_core.kernel.site import Site
 from loopx_core.kernel.view import State
 from loopx_core.state import rules
 from loopx_core.state.chain import USER, Entry, as_evidence, digest_of
@@ -94,8 +94,8 @@ class Crash(Problem):
 class Pipeline:
     """Runs hooks and rules on one draft."""
 
-    def __init__(self, site: Site, draft: Draft) -> None:
-        self._plugins, self.draft, self._asker = site.plugins, draft, draft.actor
+    def __init__(self, opened: OpenProject, draft: Draft) -> None:
+        self._plugins, self.draft, self._asker = opened.plugins, draft, draft.actor
 
     def run(self, transition: Transition) -> None:
         change, owner = transition.change, transition.capability
@@ -253,7 +253,7 @@ def _described(capability: str, error: Exception) -> str:
 
 
 def transact(
-    site: Site,
+    opened: OpenProject,
     actor: Actor,
     body: Callable[[Pipeline], T],
     *,
@@ -265,19 +265,19 @@ def transact(
     While the store is unreachable this tries again, and finds out from the chain whether a
     commit that got no answer went through.
     """
-    chain = USER if scope == Scope.USER else site.project
+    chain = USER if scope == Scope.USER else opened.project
     key = key and digest_of(key)
     result, entries, erased = None, list[Entry](), Erased()
 
     def attempt() -> tuple[T | None, Applied]:
         nonlocal result, entries, erased
-        with site.store.write(chain) as writer:
+        with opened.store.write(chain) as writer:
             if entries and _has(writer, chain, entries[-1]):
                 return result, Applied(chain, entries, erased=erased)
             if key and (earlier := _written_with(writer, chain, key)):
                 return None, Applied(chain, earlier, repeated=True)
             fault_point("write.begun")
-            pipeline = Pipeline(site, Draft(site, writer, chain, actor, key))
+            pipeline = Pipeline(opened, Draft(opened, writer, chain, actor, key))
             result = body(pipeline)
             pipeline.react()
             pipeline.draft.flush()

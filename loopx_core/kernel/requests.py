@@ -40,7 +40,7 @@ class Ingested(NamedTuple):
 
 
 def ingest(kernel: "Kernel", capability: str, source: Source) -> Ingested:
-    hooks = kernel._site.plugins.hooks(capability)
+    hooks = kernel.plugins.hooks(capability)
     try:
         observation = hooks.ingest(source, kernel._view(capability, source.goal))
     except Exception as error:
@@ -55,7 +55,7 @@ def ingest(kernel: "Kernel", capability: str, source: Source) -> Ingested:
 
 
 def validate(kernel: "Kernel", observation: Observation) -> tuple[Problem, ...]:
-    plugins, layers = kernel._site.plugins, kernel.state().layers(observation.goal)
+    plugins, layers = kernel.plugins, kernel.state().layers(observation.goal)
     names = set(plugins.enabled(PluginKind.CAPABILITY, layers))
     names |= {kernel.capability}.intersection(plugins.names(PluginKind.CAPABILITY))
     views = {name: kernel._view(name, observation.goal, observation.todo) for name in sorted(names)}
@@ -97,7 +97,7 @@ def record(
 def project(
     kernel: "Kernel", surface: Surface, goal: str | None, todo: str | None, public: bool
 ) -> list[Section]:
-    sections, plugins, secrets = [], kernel._site.plugins, kernel._site.secrets
+    sections, plugins, secrets = [], kernel.plugins, kernel.secrets
     for name in plugins.enabled(PluginKind.CAPABILITY, kernel.state().layers(goal)):
         try:
             view = kernel._view(name, goal, todo, public)

@@ -3,12 +3,13 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from typing import Any, TypeVar
 
 from loopx_core.kernel.bookmarks import Bookmarks
 from loopx_core.kernel.host import Host
 from loopx_core.kernel.plugins import PluginFault, PluginKind
+from loopx_core.kernel.threads import in_own_thread
 from loopx_core.state.errors import Interrupted, LoopXError
 from loopx_core.state.redaction import redact
 from loopx_core.state.settings import Settings
@@ -76,16 +77,7 @@ class Seams:
         action: Callable[[Any], T],
         is_waiting: Callable[[], bool],
     ) -> T:
-        answer: Future[T] = Future()
-
-        def ask() -> None:
-            try:
-                answer.set_result(action(self._plugins.load(kind, name)))
-            except BaseException as error:
-                answer.set_exception(error)
-
-        # A thread cannot be ended. One that hangs is left behind, and ends with the process.
-        threading.Thread(target=ask, name=f"{kind}/{name}", daemon=True).start()
+        answer = in_own_thread(f"{kind}/{name}", lambda: action(self._plugins.load(kind, name)))
         limit, used = self._settings.plugin_timeout, 0.0
         mend = f"Mend it, or turn it off: loopx plugins disable {name}"
         while not answer.done():

@@ -41,7 +41,7 @@ class Task(Protocol):
 def handle_for(kernel: Kernel, name: str) -> Kernel:
     """The kernel as a sink or a task gets it."""
     family = family_of(name)
-    return Kernel(kernel._site, Actor(Role.CAPABILITY, family), family)
+    return Kernel(kernel._opened, Actor(Role.CAPABILITY, family), family)
 
 
 def follow_switches(kernel: Kernel) -> None:

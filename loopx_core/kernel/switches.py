@@ -17,7 +17,7 @@ def enabled_in(state: State, plugin: str) -> list[str | None]:
 
 def in_use(state: State, kind: PluginKind) -> list[str]:
     """The plugins of a kind that are on for the project, or for any of its goals."""
-    host = state._site.plugins
+    host = state._opened.plugins
     scopes = _scopes(state) if host.names(kind) else []
     return sorted({name for goal in scopes for name in host.enabled(kind, state.layers(goal))})
 

@@ -2,14 +2,15 @@
 
 import heapq
 import json
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from attrs import evolve
 
+from loopx_core.kernel.plugins import PluginKind
 from loopx_core.kernel.tally import Tally, tally_of
 from loopx_core.state.chain import USER, Entry, as_evidence
 from loopx_core.state.convert import JSON, stored
@@ -37,7 +38,7 @@ from loopx_core.store.protocol import EntryQuery, Reader, Row, RowQuery
 from loopx_core.store.rows import BOOKMARK, CLASSES, TYPES, record_type
 
 if TYPE_CHECKING:
-    from loopx_core.kernel.site import Site
+    from loopx_core.kernel.open_project import OpenProject
 
 E = TypeVar("E", Project, Goal, Todo, Gate, Turn)
 _PREFIXES = {Todo: "t", Gate: "g", Turn: "turn-"}
@@ -66,7 +67,7 @@ class State:
 
     def __init__(
         self,
-        site: "Site",
+        opened: "OpenProject",
         reader: Reader,
         actor: Actor,
         capability: str = "",
@@ -78,7 +79,7 @@ class State:
         taken: dict[type, int] | None = None,
         overlay: Layer | None = None,
     ) -> None:
-        self._site, self._store, self._public = site, reader, public
+        self._opened, self._store, self._public = opened, reader, public
         self._overlay = overlay
         self._taken = {} if taken is None else taken
         self.actor = actor
@@ -94,28 +95,28 @@ class State:
 
     @property
     def project(self) -> Project:
-        site = self._site
-        name = site.root.name if site.root else site.project
-        return self.find(Project, site.project) or Project(site.project, name)
+        opened = self._opened
+        name = opened.root.name if opened.root else opened.project
+        return self.find(Project, opened.project) or Project(opened.project, name)
 
     @property
     def root(self) -> Path | None:
         """The owner's checkout, if this machine has one."""
-        return self._site.root
+        return self._opened.root
 
     @property
     def snapshots(self) -> Path:
         """The bare git repository with the commits that this machine's turns and goals name."""
-        return self._site.folder / "git"
+        return self._opened.folder / "git"
 
     @property
     def data_dir(self) -> Path:
         """A folder on this machine for what the capability can rebuild, such as an index."""
-        return self._site.data / self.capability
+        return self._opened.data / self.capability
 
     def find(self, kind: type[E], id: str) -> E | None:
         """A goal, todo, gate or turn; None if there is no such id."""
-        chain = id if kind is Project else self._site.project
+        chain = id if kind is Project else self._opened.project
         row = self._reader.row(chain, TYPES[kind], id) if "\0" not in id else None
         return self._value(kind, row) if row else None
 
@@ -157,16 +158,16 @@ class State:
         return self._sorted(Todo, goal, wanted, limit, False)
 
     def tally(self, goal: str | None = None) -> Tally:
-        return tally_of(self._reader.counts(self._site.project, "todo", goal))
+        return tally_of(self._reader.counts(self._opened.project, "todo", goal))
 
     def count(self, kind: type[E], goal: str | None = None, state: str | None = None) -> int:
         """How many goals, todos, gates or turns there are, of one goal or in one state."""
-        groups = self._reader.counts(self._site.project, TYPES[kind], goal)
+        groups = self._reader.counts(self._opened.project, TYPES[kind], goal)
         return sum(n for _, of, n in groups if state in (None, of.partition("/")[0]))
 
     def counts(self, kind: type[E]) -> list[tuple[str, str, int]]:
         """How many there are of each goal and state, as rows of goal, state and number."""
-        return list(self._reader.counts(self._site.project, TYPES[kind], None))
+        return list(self._reader.counts(self._opened.project, TYPES[kind], None))
 
     def changed(
         self, kind: type[E], since: int, *, limit: int | None = None
@@ -202,7 +203,7 @@ class State:
         """The first open gates, and how many there are. An archived goal's wait for nobody."""
         groups = [
             (of, n)
-            for of, state, n in self._reader.counts(self._site.project, "gate", goal)
+            for of, state, n in self._reader.counts(self._opened.project, "gate", goal)
             if state == GateState.OPEN
             and (goal or not of or self.goal(of).state is not GoalState.ARCHIVED)
         ]
@@ -256,11 +257,11 @@ class State:
 
     def layers(self, goal: str | None = None, todo: str | None = None) -> list[Layer]:
         """What is set, widest first: the user's file and switches, the project's, goal, todo."""
-        user, project = (self.find(Project, id) for id in (USER, self._site.project))
-        layers = [self._site.user_layer, user.settings if user else {}]
-        layers += [self._site.project_layer, project.settings if project else {}]
+        user, project = (self.find(Project, id) for id in (USER, self._opened.project))
+        layers = [self._opened.user_layer, user.settings if user else {}]
+        layers += [self._opened.project_layer, project.settings if project else {}]
         if self._public:
-            layers = redact_data(layers, self._site.secrets)
+            layers = redact_data(layers, self._opened.secrets)
         if owner := goal or (todo and self.todo(todo).goal):
             layers.append(self.goal(owner).settings)
         if todo:
@@ -277,7 +278,23 @@ class State:
 
     def is_enabled(self, plugin: str, goal: str | None = None) -> bool:
         """Whether a capability, sink or task is on for the project, or for a goal."""
-        return self._site.plugins.is_enabled(plugin, self.layers(goal))
+        return self._opened.plugins.is_enabled(plugin, self.layers(goal))
+
+    def toolchain_files(self, convention: str, goal: str | None = None) -> Callable[[str], bool]:
+        """Tells whether a path is of one kind, by the toolchains that are on.
+
+        `convention` names a field of `Conventions` that holds patterns, such as `"tests"`.
+        """
+        from loopx_core.system.patterns import matches  # Slow to import.
+
+        plugins, kind = self._opened.plugins, PluginKind.TOOLCHAIN
+        known = [
+            plugins.load(kind, name).conventions
+            for name in plugins.enabled(kind, self.layers(goal))
+        ]
+        known.sort(key=lambda conventions: conventions.last_resort)
+        patterns = tuple(pattern for each in known for pattern in getattr(each, convention))
+        return partial(matches, patterns=patterns)
 
     def shortfall(self, goal: str) -> Shortfall | None:
         """The budget that forbids this goal another turn, if any."""
@@ -399,7 +416,7 @@ class State:
         return json.loads(row.body) if row else None
 
     def _chain(self, scope: Scope) -> str:
-        return USER if scope == Scope.USER else self._site.project
+        return USER if scope == Scope.USER else self._opened.project
 
     def _rows(self, query: RowQuery, scope: Scope = Scope.PROJECT) -> list[Row]:
         return self._reader.rows(self._chain(scope), query)
@@ -418,14 +435,14 @@ class State:
 
     def _value(self, kind: type[E], row: Row) -> E:
         if self._public or (self._is_an_agents and HIDDEN_CHECK in row.body):
-            return stored.structure(redact_data(json.loads(row.body), self._site.secrets), kind)
+            return stored.structure(redact_data(json.loads(row.body), self._opened.secrets), kind)
         value: E = (_decode_small if len(row.body) < 8000 else _decode_large)(row.type, row.body)
         return value
 
     def _record(self, namespace: str, row: Row) -> Record:
         body = json.loads(row.body)
         return stored.structure(
-            body if self._sees(namespace) else redact_data(body, self._site.secrets), Record
+            body if self._sees(namespace) else redact_data(body, self._opened.secrets), Record
         )
 
     def _evidence(self, chain: str, entry: Entry) -> Evidence:
@@ -457,7 +474,7 @@ class State:
         wanted = None if states is None else set(states)
         groups = [
             (of, state)
-            for of, state, _ in self._reader.counts(self._site.project, TYPES[kind], goal)
+            for of, state, _ in self._reader.counts(self._opened.project, TYPES[kind], goal)
             if wanted is None or state.partition("/")[0] in wanted
         ]
         return self._merged(kind, groups, limit, reverse, above)

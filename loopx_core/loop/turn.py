@@ -7,7 +7,7 @@ from loopx_core.loop.agent.provider import Receipt
 from loopx_core.loop.agent.result import Account, TurnResult, account_for
 from loopx_core.loop.agent.run import run_agent
 from loopx_core.loop.settle.conclusion import Conclusion, with_account
-from loopx_core.loop.settle.questions import DIFF_LIMIT
+from loopx_core.loop.settle.gates import DIFF_LIMIT
 from loopx_core.loop.work import commits
 from loopx_core.loop.work.commits import Work
 from loopx_core.loop.work.isolation import isolate, settings_file_guarded, snapshot

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from loopx_core.state.convert import JSON
 
@@ -51,4 +51,10 @@ class Finding:
         return self.path or self.test
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.message}" if self.place else self.message
+        is_said = self.message.startswith((f"{self.place} ", f"{self.place}:"))
+        return f"{self.place}: {self.message}" if self.place and not is_said else self.message
+
+
+def let_through(objection: Finding, why: str = "You accepted this.") -> Finding:
+    """The note that is left of an objection which no longer holds the work."""
+    return evolve(objection, weight=Weight.NOTE, message=f"{objection.message} {why}", advice="")

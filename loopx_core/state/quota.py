@@ -89,10 +89,10 @@ class Spend:
             return parts[0]
         if self.seconds:
             parts.append(str(Duration(self.seconds)))
-        if self.tokens is None:
-            parts.append("tokens unknown")
-        else:
+        if self.tokens is not None:
             parts.append(f"{'' if self.tokens_exact else 'at least '}{self.tokens:,} tokens")
+        elif self.cost_usd is not None:
+            parts.append("tokens unknown")
         if self.cost_usd is None:
             parts.append("cost unknown")
         else:

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from attrs import evolve, field, frozen
 
+from loopx_core.state.wording import some_of
+
 _KEPT, _KEPT_WITH_OUTPUT = 50, 10
 
 
@@ -82,5 +84,4 @@ def _abridged(tests: tuple[TestResult, ...], with_output: int) -> tuple[TestResu
 def named(tests: Iterable[TestResult], most: int = 5) -> str:
     """Some tests for a sentence, such as `a, b and 3 more`."""
     names = [test.name if len(test.name) <= 100 else f"{test.name[:99]}…" for test in tests]
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    return some_of(names, most)

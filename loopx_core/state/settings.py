@@ -132,6 +132,8 @@ def _parse(name: str, value: JSON, origin: str) -> JSON:
     parsed = structure(value, kind, origin=where, typed_in=True)
     if kind is int and parsed < 1:
         raise Refused(f"{where}: must be 1 or more.")
+    if name == "hide_env":  # No variable's name has a comma or a space, so those part two names.
+        return tuple(word for each in parsed for word in each.replace(",", " ").split())
     return parsed
 
 

@@ -62,9 +62,9 @@ class Budget:
 
     @staticmethod
     def _amount(text: str) -> float:
-        match = re.fullmatch(
-            r"\$?(\d{1,3}(?:,\d{3})+|[\d_]{0,15}\d(?:\.\d+)?)([km]?)", text.strip()
-        )
+        # No count of thousands starts with 0, so that comma is a decimal one.
+        pointed = re.sub(r"^(\$?0+),", r"\1.", text.strip())
+        match = re.fullmatch(r"\$?(\d{1,3}(?:,\d{3})+|[\d_]{0,15}\d(?:\.\d+)?)([km]?)", pointed)
         if not match:
             raise ValueError(f"must be an amount such as 50, 2M, 40/day or none, not {text!r:.60}.")
         return float(re.sub("[,_]", "", match[1])) * {"": 1, "k": 1e3, "m": 1e6}[match[2]]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple, TextIO
+from typing import NamedTuple, TextIO, get_type_hints
 
 from loopx_core.state.chain import Entry, evidence_id, verified
 from loopx_core.state.convert import encode
@@ -17,7 +17,7 @@ VERSION = 1
 _FIRST_LOOK = MAX_BYTES
 # Escaping can make a value's 32 MiB seven times as long.
 _LONGEST_LINE = 7 * MAX_BYTES
-_TYPES = (int,) * 3 + (str,) * 11 + (str | None,) * 2
+_TYPES = tuple(get_type_hints(Entry).values())
 
 
 class Verification(NamedTuple):
@@ -110,14 +110,23 @@ def verify(store: Store, chain: str) -> Verification:
     """Check every signature and payload, and that replaying the journal gives the state."""
     with store.snapshot() as reader:
         result = summarise(chain, journal(reader, chain))
-        expected = {row[:2]: row for row in replay(journal(reader, chain))}
+        expected = {_name(row): row for row in replay(journal(reader, chain))}
         for row in _all_rows(reader, chain):
-            twin = expected.pop(row[:2], None)
-            if not twin or twin[:6] != row[:6] or json.loads(twin.body) != json.loads(row.body):
+            twin = expected.pop(_name(row), None)
+            if not twin or _content(twin) != _content(row):
                 raise LoopXError(f"The {row.type} {row.id} is not what the journal says.")
     for type, id in expected:
         raise LoopXError(f"The {type} {id} is in the journal but not in the state.")
     return result
+
+
+def _name(row: Row) -> tuple[str, str]:
+    return row.type, row.id
+
+
+def _content(row: Row) -> tuple[object, ...]:
+    """Without its links, which a store does not give back, and the layout of its JSON."""
+    return row.goal, row.state, row.rank, row.seq, json.loads(row.body)
 
 
 def _all_rows(reader: Reader, chain: str) -> Iterator[Row]:
@@ -151,8 +160,8 @@ def restore(store: Store, chain: str, entries: Iterable[Entry]) -> int:
                     erased += content["data"]
         writer.erase(chain, erased)
         rows = list(replay(journal(writer, chain)))
-        kept = {row[:2] for row in rows}
-        for stale in [row for row in _all_rows(writer, chain) if row[:2] not in kept]:
+        kept = set(map(_name, rows))
+        for stale in [row for row in _all_rows(writer, chain) if _name(row) not in kept]:
             writer.delete(chain, stale.type, stale.id)
         writer.put(chain, rows)
     return added

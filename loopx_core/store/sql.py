@@ -57,7 +57,7 @@ class SQLReader(ABC):
             ("s.rank > ?", query.above_rank),
         )
         direction = " DESC" if query.reverse else ""
-        columns = dict.fromkeys((f"s.{query.order}", f"{table}.id")[query.order == "id" :])
+        columns = [f"{table}.id"] if query.order == "id" else [f"s.{query.order}", f"{table}.id"]
         order = ", ".join(column + direction for column in columns)
         sql = f"{_ROW} {source} {where} ORDER BY {order}"
         return [Row(*found) for found in self._limited(sql, values, query.limit)]

@@ -1,7 +1,7 @@
 """Which commits a branch has already, however they got there: merge, squash, rebase or pick."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from attrs import frozen
 
@@ -9,6 +9,7 @@ from loopx_core.system.pieces import Piece, Versions, read_pieces, versions
 from loopx_core.system.repository import Blob, Repository
 
 _CANDIDATES = 1000
+_PATHS = 1000
 _TRIAL_MERGES = 200
 _QUOTED = re.compile(r"(?m)^(?:commit |\(cherry picked from commit )([\da-f]{40,64})")
 
@@ -26,19 +27,24 @@ class Arrival:
 
 
 def arrival(
-    repository: Repository, pieces: Sequence[Piece], target: str, earlier: Sequence[str] = ()
+    repository: Repository,
+    pieces: Sequence[Piece],
+    target: str,
+    earlier_tips: Callable[[], Sequence[str]],
 ) -> Arrival:
-    """Where each piece stands on the commit `target`. `earlier` are its branch's old tips."""
+    """Where each piece stands on the commit `target`, whose branch has had `earlier_tips`."""
     if not pieces:
         return Arrival()
     changed = versions(repository, pieces)
-    inside = _ancestors(repository, pieces, [target])
-    candidates = _candidates(repository, _apart_from(inside, pieces), changed, [target])
+    inside, candidates = set[str](), list[Piece]()
+    if not _is_line_from(target, pieces):
+        inside = _ancestors(repository, pieces, [target])
+        candidates = _candidates(repository, _apart_from(inside, pieces), changed, [target])
     changed |= versions(repository, candidates)
     inside |= _by_message(pieces, candidates, changed)
     inside |= _by_content(repository, _apart_from(inside, pieces), changed, candidates)
     out, once = _apart_from(inside, pieces), set[str]()
-    if out and earlier and (inside or candidates):
+    if out and (inside or candidates) and (earlier := earlier_tips()):
         former = _candidates(repository, out, changed, earlier)
         changed |= versions(repository, former)
         once = _ancestors(repository, out, earlier) | _by_message(out, former, changed)
@@ -56,6 +62,12 @@ def arrival(
         tuple(piece for piece in pieces if piece.commit in inside),
         tuple(piece for piece in pieces if piece.commit in removed),
     )
+
+
+def _is_line_from(commit: str, pieces: Sequence[Piece]) -> bool:
+    """Whether the pieces follow a commit one by one. Then it can have none of them."""
+    before = [commit, *(piece.commit for piece in pieces[:-1])]
+    return [piece.parent for piece in pieces] == before
 
 
 def _apart_from(commits: set[str], pieces: Sequence[Piece]) -> list[Piece]:
@@ -80,7 +92,7 @@ def _candidates(
     if not paths:
         return []
     # A line of input cannot hold a newline, and git compares each path with each file.
-    limited = len(paths) <= _CANDIDATES and not any("\n" in path for path in paths)
+    limited = len(paths) <= _PATHS and not any("\n" in path for path in paths)
     lines = [*tips, f"^{pieces[0].parent}", *(["--", *paths] if limited else [])]
     options = ("--ignore-missing", "--full-history", "--no-merges", "--topo-order", "--reverse")
     return read_pieces(repository, lines, *options, f"--max-count={_CANDIDATES}")

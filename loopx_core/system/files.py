@@ -80,17 +80,24 @@ def write_atomically(path: str | Path, data: str | bytes, *, durable: bool = Tru
     Without `durable`, a power cut may lose the write: for files that can be made again.
     """
     target = Path(os.path.realpath(path))
+    content = data.encode(errors="replace") if isinstance(data, str) else data
+    if target.is_char_device():  # Such as /dev/null, which root could replace.
+        target.write_bytes(content)
+        return
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{os.getpid()}-{threading.get_ident()}.tmp")
     try:
         with draft.open("wb") as file:
             if target.exists():
                 os.fchmod(file.fileno(), target.stat().st_mode & 0o7777)
-            file.write(data.encode(errors="replace") if isinstance(data, str) else data)
+            file.write(content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
         draft.replace(target)
+    except OSError as error:
+        error.filename = os.fspath(path)  # The draft's name would mean nothing to the user.
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

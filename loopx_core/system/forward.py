@@ -4,6 +4,7 @@ git stops half way when a filter or the disk fails. So what it will touch is sav
 move is made by a process of its own, which finishes or undoes it even if LoopX is killed.
 """
 
+import fcntl
 import json
 import os
 import shutil
@@ -13,14 +14,13 @@ import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
 
 from attrs import asdict, frozen
 
 from loopx_core.state.errors import LoopXError, Refused
 from loopx_core.system.checkout import Checkout
 from loopx_core.system.faults import fault_point
-from loopx_core.system.files import file_lock, link_or_copy, remove, write_atomically
+from loopx_core.system.files import link_or_copy, remove, write_atomically
 from loopx_core.system.git import GitError
 from loopx_core.system.repository import Repository
 
@@ -48,8 +48,7 @@ class Move:
 
 
 def require_ready(owner: Checkout) -> None:
-    """Undo a move that was cut off, and refuse if git is in the middle of something else."""
-    undo_interrupted(owner)
+    """Refuse if git is in the middle of something else."""
     for name, command in _UNFINISHED.items():
         if (owner.git_dir / name).exists():
             raise Refused(
@@ -65,27 +64,35 @@ def require_ready(owner: Checkout) -> None:
 
 def move_forward(owner: Checkout, move: Move) -> None:
     """Raises `LoopXError`, with the checkout, the index and the refs as they were."""
-    with tempfile.TemporaryFile() as said:
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", __name__, owner.root],
-            input=json.dumps(asdict(move)).encode(),
-            stdout=said,
-            stderr=said,
-            start_new_session=True,
-        )
+    with tempfile.TemporaryFile() as order, tempfile.TemporaryFile() as said:
+        order.write(json.dumps(asdict(move)).encode())
+        order.seek(0)
+        # The process holds the lock from its birth, so no later command can get in before it.
+        with (
+            _Journal(owner).held() as lock,
+            subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, owner.root],
+                stdin=order,
+                stdout=said,
+                stderr=said,
+                pass_fds=[lock],
+                start_new_session=True,
+            ) as mover,
+        ):
+            fault_point("merge.moving")
         said.seek(0)
         cause = said.read().decode(errors="replace").strip()
-    if done.returncode:
+    if mover.returncode:
         undo_interrupted(owner)
         if owner.head() != move.new:
             raise Refused(cause or "The merge was cut off. Nothing was changed: try again.")
 
 
 def undo_interrupted(owner: Checkout) -> None:
-    """Put right what a move left behind if its own process was killed too."""
-    if not (owner.has_git and _Journal(owner).folder.exists()):
+    """Wait for a move that has outlived its command. Undo one whose own process was killed."""
+    if not (owner.has_git and (journal := _Journal(owner)).lock.exists()):
         return
-    with _Journal(owner).held() as journal:
+    with journal.held():
         if move := journal.read():
             (owner.git_dir / "index.lock").unlink(missing_ok=True)
             if owner.head() == move.old:
@@ -98,11 +105,14 @@ class _Journal:
 
     def __init__(self, owner: Checkout) -> None:
         self._owner, self.folder = owner, owner.git_dir / "loopx-merge"
+        self.lock = self.folder.with_suffix(".held")
 
     @contextmanager
-    def held(self) -> Iterator[Self]:
-        with file_lock(self.folder.with_suffix(".held")):
-            yield self
+    def held(self) -> Iterator[int]:
+        """Yields the lock's descriptor. It is held for as long as any process has that open."""
+        with self.lock.open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield file.fileno()
 
     def write(self, move: Move) -> None:
         remove(self.folder)
@@ -148,20 +158,20 @@ class _Journal:
 
 
 def _make(owner: Checkout, move: Move) -> None:
-    with _Journal(owner).held() as journal:
-        if owner.head() != move.old:
-            raise Refused("Your branch moved meanwhile. Nothing was changed: try again.")
-        try:
-            journal.write(move)
-            _run_git(owner, move)
-        except (GitError, OSError) as error:
-            if isinstance(error, GitError) and error.exit_code < 0:
-                (owner.git_dir / "index.lock").unlink(missing_ok=True)
-            if journal.read() and owner.head() == move.old:
-                journal.restore(move, set(move.paths))
-            remove(journal.folder)
-            raise _refusal(error) from None
+    if owner.head() != move.old:
+        raise Refused("Your branch moved meanwhile. Nothing was changed: try again.")
+    journal = _Journal(owner)
+    try:
+        journal.write(move)
+        _run_git(owner, move)
+    except (GitError, OSError) as error:
+        if isinstance(error, GitError) and error.exit_code < 0:
+            (owner.git_dir / "index.lock").unlink(missing_ok=True)
+        if journal.read() and owner.head() == move.old:
+            journal.restore(move, set(move.paths))
         remove(journal.folder)
+        raise _refusal(error) from None
+    remove(journal.folder)
 
 
 def _run_git(owner: Checkout, move: Move) -> None:

@@ -17,7 +17,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 import loopx_core as lx
 from loopx_core.kernel import pipeline
 from loopx_core.kernel.host import Host
-from loopx_core.kernel.site import Site
+from loopx_core.kernel.open_project import OpenProject
 from loopx_core.state.loop_operations import BeginTurn, EndTurn, Landing
 
 __all__ = ["check_store"]
@@ -46,12 +46,12 @@ class KernelMachine(RuleBasedStateMachine):
 
     def __init__(self, opened: lx.Kernel) -> None:
         super().__init__()
-        site = Site(opened.home, opened.store, Host(), None, os.urandom(8).hex())
-        self.owner = lx.Kernel(site, opened.actor)
+        fresh = OpenProject(opened.home, opened.store, Host(), None, os.urandom(8).hex())
+        self.owner = lx.Kernel(fresh, opened.actor)
         self.todos = {"a": _Todo(), "b": _Todo(), "c": _Todo()}
         self.running: list[lx.Turn] = []
         self.turns, self.head, self.skew, self.budget = 0, "", 0.0, _BUDGET
-        with opened.store.write(site.project) as writer:
+        with opened.store.write(fresh.project) as writer:
             clocks = {cls: cls.now for cls in (type(writer), type(opened.store.reader()))}
         self._patches = ExitStack()
         for cls, real in clocks.items():

@@ -30,7 +30,7 @@ _TODOS = 500
 _FINDINGS = 10
 _MEANINGS = {
     Proof.PROVEN: "the check failed without the work and passes with it",
-    Proof.CHECKED: "the check passes, and would have passed anyway",
+    Proof.CHECKED: "the check passes, but does not prove the work",
     Proof.CLAIMED: "no passing check covers it",
 }
 
@@ -167,7 +167,8 @@ def _goal_lines(goal: GoalReport) -> Iterator[str]:
     yield f"Check: {goal.check or 'none'}"
     yield f"Spent: {status.spent}"
     if status.unmerged and not goal.gates:
-        yield f"The work is on {status.branch}. Take it: loopx goal merge {status.id}"
+        yield f"The work is on {status.branch}."
+        yield f"Read it: loopx goal diff {status.id}    Merge it: loopx goal merge {status.id}"
     if goal.gates:
         yield "\n## Open questions\n"
         yield from (f"- {gate.id}: {headline(gate.question, 200)}" for gate in goal.gates)
@@ -176,28 +177,36 @@ def _goal_lines(goal: GoalReport) -> Iterator[str]:
         yield from (line for todo in goal.todos for line in _todo_lines(todo))
         if goal.more_todos:
             yield f"- … and {goal.more_todos:,} more"
-    if any(todo.protected or todo.attempted for todo in goal.todos):
-        yield "\n## Protected files that changed\n"
-    for todo in goal.todos:
-        fate = "landed" if todo.proof else "has not landed"
-        yield from (f"- {path} ({todo.id}, {fate})" for path in todo.protected)
-        yield from (f"- {path} ({todo.id}, changed and put back)" for path in todo.attempted)
+    if protected := _protected_lines(goal.todos):
+        yield from ("\n## Changes to tests and other protected files\n", *protected)
     for section in goal.sections:
         if section.text:
             yield from (f"\n## {section.title}\n", section.text)
+
+
+def _protected_lines(todos: tuple[TodoReport, ...]) -> list[str]:
+    changers = defaultdict[tuple[str, str], list[str]](list)
+    for todo in todos:
+        for path in todo.protected:
+            changers[path, "landed" if todo.proof else "has not landed"].append(todo.id)
+        for path in todo.attempted:
+            changers[path, "changed and put back"].append(todo.id)
+    return [f"- {path} ({', '.join(ids)}, {fate})" for (path, fate), ids in changers.items()]
 
 
 def _todo_lines(todo: TodoReport) -> Iterator[str]:
     yield f"- {todo.id} [{todo.label}] {headline(todo.title)}"
     files = "1 file" if todo.files_changed == 1 else f"{todo.files_changed} files"
     names = ", ".join(file.path for file in todo.files[:4]) + (", …" if todo.files[4:] else "")
+    findings = todo.findings[:_FINDINGS]
+    is_explained = todo.proof is Proof.PROVEN or any(f.message in todo.reason for f in findings)
     details = [
         f"{files}, +{todo.added} -{todo.removed}: {names}" if todo.files_changed else "",
         str(todo.spent) if todo.spent.turns else "",
         f"The agent says: {headline(todo.summary, 200)}" if todo.summary else "",
-        headline(todo.reason, 200) if todo.proof is not Proof.PROVEN else "",
+        "" if is_explained else headline(todo.reason, 200),
     ]
-    details += [f"{each.weight.capitalize()}: {each}" for each in todo.findings[:_FINDINGS]]
+    details += [f"{each.weight.capitalize()}: {each}" for each in findings]
     if len(todo.findings) > _FINDINGS:
         details.append(f"… and {len(todo.findings) - _FINDINGS} more findings")
     yield from (f"  {line}" for line in details if line)

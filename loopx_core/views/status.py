@@ -136,7 +136,8 @@ def status_text(status: Status) -> str:
     """The status as `loopx status` prints it."""
     if not (status.goals or status.gates):
         return 'No goal yet. Add one: loopx goal add "OBJECTIVE" --check CMD --command CMD --run'
-    finished = [f"{todo.id}  {todo.label:8}  {headline(todo.title)}" for todo in status.finished]
+    width = max((len(todo.id) for todo in status.finished), default=0)
+    finished = [f"{t.id:{width}}  {t.label:7}  {headline(t.title)}" for t in status.finished]
     parts = {
         "Needs you": _needs(status) or ["Nothing."],
         "Running": [_held(todo, status.now) for todo in status.running[:_SHOWN]] or ["Nothing."],
@@ -164,7 +165,10 @@ def _needs(status: Status) -> list[str]:
         lines.append(f"Look: loopx gate show {first}    Answer: loopx gate approve|reject {first}")
     for goal in status.chores[:_SHOWN]:
         if goal.state is GoalState.DONE:
-            lines.append(f"{goal.id} is done ({goal.proof}). Take it: loopx goal merge {goal.id}")
+            lines.append(f"{goal.id} is done ({goal.proof}).")
+            lines.append(
+                f"Read it: loopx goal diff {goal.id}    Merge it: loopx goal merge {goal.id}"
+            )
         else:
             lines.append(f"{goal.id}: {goal.reason}")
     return lines + _more(len(status.chores), "goal")
@@ -173,12 +177,11 @@ def _needs(status: Status) -> list[str]:
 def _held(todo: Todo, now: float) -> str:
     assert todo.claim is not None
     left = todo.claim.expires_at - now
-    lease = (
-        f"lease {Duration(left)}"
-        if left > 0
-        else f"silent since {local_time(todo.claim.expires_at)}"
-    )
-    return f"{todo.id}  {headline(todo.title, 60)}  ({todo.claim.holder}, {lease})"
+    if left > 0:
+        claim = f"claimed for {Duration(left)} more"
+    else:
+        claim = f"silent since {local_time(todo.claim.expires_at)}"
+    return f"{todo.id}  {headline(todo.title, 60)}  ({todo.claim.holder}, {claim})"
 
 
 def _goal(goal: GoalStatus, served: bool) -> list[str]:

@@ -1,4 +1,4 @@
-"""Gives up rights with Landlock, and becomes the program. It is a script, and must start fast.
+"""Runs a program under Landlock, and ends what it leaves. It is a script, and must start fast.
 
     landlock_launcher.py TMPDIR ACCESS=PATH... -- PROGRAM [ARGUMENT...]
 
@@ -12,7 +12,7 @@ import sys
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _GET_VERSION = _PATH_BENEATH = 1
-_SET_NO_NEW_PRIVS = 38
+_SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 36, 38
 _SCOPE_SIGNAL, _HAS_SCOPES = 2, 6
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
@@ -27,7 +27,7 @@ _RIGHTS = {
     "read": _READ_DIR | _READ_FILE | _EXECUTE,
     "write": _HANDLED & ~_MAKE_DEVICES,
 }
-_SIGPIPE, _SIGXFSZ = 13, 25
+_SIGKILL, _SIGPIPE, _SIGXFSZ = 9, 13, 25
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -89,7 +89,8 @@ def _restrict(rules: dict[str, int]) -> None:
     _call(_RESTRICT_SELF, ruleset, 0)
 
 
-def main(temporary: str, *words: str) -> int:
+def _become_program(temporary: str, words: tuple[str, ...]) -> int:
+    """Returns a shell's exit code if that fails."""
     end = words.index("--")
     pairs = (word.split("=", 1) for word in words[:end])
     program = words[end + 1 :]
@@ -103,6 +104,37 @@ def main(temporary: str, *words: str) -> int:
     except OSError as error:
         print(f"{program[0]}: {error.strerror}", file=sys.stderr)
         return 127 if isinstance(error, FileNotFoundError) else 126
+
+
+def _outlive(program: int) -> int:
+    """Wait for the program, and then end its orphans, which have all become our children."""
+    for stream in range(3):
+        os.close(stream)
+    ended, status = os.wait()
+    while ended != program:
+        ended, status = os.wait()
+    while orphans := _children():
+        for orphan in orphans:
+            os.kill(orphan, _SIGKILL)
+        for orphan in orphans:
+            os.waitpid(orphan, 0)
+    code = os.waitstatus_to_exitcode(status)
+    return code if code >= 0 else 128 - code
+
+
+def _children() -> list[int]:
+    try:
+        with open("/proc/thread-self/children", "rb") as file:  # noqa: PTH123
+            return [int(id) for id in file.read().split()]
+    except FileNotFoundError:  # A kernel that was built without this list.
+        return []
+
+
+def main(temporary: str, *words: str) -> int:
+    _libc.prctl(_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    if program := os.fork():
+        return _outlive(program)
+    return _become_program(temporary, words)
 
 
 if __name__ == "__main__":

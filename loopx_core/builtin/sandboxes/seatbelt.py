@@ -1,14 +1,13 @@
 """Seatbelt, the sandbox of macOS. It follows the manual of `sandbox-exec`, and is untested."""
 
-import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from loopx_core import Access, Manifest, Policy, Rule, digest_of
+from loopx_core import Access, Manifest, Policy, Rule
+from loopx_core.builtin.sandboxes.temporary import own_temporary, shared_temporary
 
 _PROGRAM = "/usr/bin/sandbox-exec"
 # A hidden folder's metadata stays readable, or no path through it could be resolved.
@@ -29,10 +28,9 @@ class Seatbelt:
         return _trial() if sys.platform == "darwin" else "It needs macOS."
 
     def wrap(self, policy: Policy, argv: Sequence[str]) -> list[str]:
-        rules, temporary = list(policy.rules), Path(tempfile.gettempdir()).resolve()
-        if policy.access(temporary) is not Access.WRITE:
-            temporary /= f"loopx-{os.geteuid()}-{digest_of(str(policy.cwd))[:12]}"
-            temporary.mkdir(mode=0o700, exist_ok=True)
+        rules = list(policy.rules)
+        if policy.access(shared_temporary()) is not Access.WRITE:
+            temporary = own_temporary(policy.cwd)
             rules.append(Rule(temporary, Access.WRITE))
             argv = ["/usr/bin/env", f"TMPDIR={temporary}", *argv]
         paths: list[Path] = []

@@ -2,9 +2,9 @@
 
 from loopx_core import Conventions, LoopXError, Manifest, Preparation, Results, TestRun, Toolchain
 from loopx_core.builtin.toolchains.reports.events import combined
-from loopx_core.builtin.toolchains.reports.files import report_bytes, written
+from loopx_core.builtin.toolchains.reports.files import written
 from loopx_core.builtin.toolchains.reports.junit import is_junit, read_junit
-from loopx_core.builtin.toolchains.reports.tap import read_tap
+from loopx_core.builtin.toolchains.reports.tap import read_tap, read_tap_file
 
 _LOCK_FILES = ("composer.lock", "Gemfile.lock", "mix.lock")
 
@@ -33,11 +33,9 @@ class Common(Toolchain):
         """Reports that the run wrote in the project, or else TAP that it printed."""
         try:
             reports = [
-                read_tap(report_bytes(path).decode(errors="replace"))
-                if path.suffix == ".tap"
-                else read_junit(path)
+                read_tap_file(path) if path.suffix.lower() == ".tap" else read_junit(path)
                 for path in written(run, ".xml", ".tap")
-                if path.suffix == ".tap" or is_junit(path)
+                if path.suffix.lower() == ".tap" or is_junit(path)
             ]
         except (LoopXError, OSError) as error:
             return Results(flaw=str(error))

@@ -25,6 +25,8 @@ _REMOTE_PASSWORD = re.compile(
     r"(?=\S*\d)(?=\S*[A-Za-z])[^$%{<*]{10,}@(?!localhost|127\.|[\w.-]*example\b)[\w-]+\.\w"
 )
 _AZURE_KEY = re.compile(r"AccountKey=[A-Za-z\d+/]{86}==")
+_KEY_STORES = (".p12", ".pfx", ".jks", ".keystore", ".kdbx")
+_GIT_CRYPT = b"\0GITCRYPT\0"
 _PIECE, _OVERLAP = 4000, 500
 _MOST = 20
 _ADVICE = "Take credentials out of the work: read them from a variable, or a file that git ignores."
@@ -38,6 +40,9 @@ class Credentials:
         news = [change.new for change in work.changes]
         found = []
         for change, content in zip(work.changes, work.read(news), strict=True):
+            if not change.old and _is_key_store(change.path, content):
+                message = "This adds what looks like a credential (a file that stores keys)."
+                yield Finding("credential", message, path=change.path, advice=_ADVICE)
             text = _text(content)
             in_dotenv = is_dotenv(PurePosixPath(change.path).name)
             places = sorted(set(_places(text, work.secrets, in_dotenv)))
@@ -51,6 +56,12 @@ class Credentials:
         for path, line, kind, _ in list({each[:2]: each for each in found}.values())[:_MOST]:
             message = f"This adds what looks like a credential ({kind})."
             yield Finding("credential", message, path=path, line=line, advice=_ADVICE)
+
+
+def _is_key_store(path: str, content: bytes) -> bool:
+    """These are binary, so only the name tells. One that git encrypts is meant to be there."""
+    is_named = PurePosixPath(path).suffix.lower() in _KEY_STORES
+    return is_named and bool(content) and not content.startswith(_GIT_CRYPT)
 
 
 def _text(content: bytes) -> str:

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from loopx_core import Blob, Finding, Manifest, Submission, git
+from loopx_core import Blob, Finding, Manifest, Submission, git, some_of
 
 _NAME = ".gitattributes"
 _VITAL = re.compile(r"(?i)lfs|.*(crypt|sops|agenix|secret|vault).*|(git-?)?age")
@@ -28,9 +28,8 @@ class GitFilters:
             message = f"This is itself under the filter {new[path]}, so its rules cannot be read."
             yield Finding("git_filter", message, path=path, advice=_ADVICE)
         if lost:
-            more = f" and {len(lost) - 3:,} more" if len(lost) > 3 else ""
             message = (
-                f"This takes the filter {old[lost[0]]} off {', '.join(lost[:3])}{more}, "
+                f"This takes the filter {old[lost[0]]} off {some_of(lost)}, "
                 "so git would store the plain content."
             )
             for path in edited:

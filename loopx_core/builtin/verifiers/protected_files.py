@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
-from loopx_core import CheckRun, Finding, Manifest, Submission, Tested, TestResult, Tried
+from loopx_core import CheckRun, Finding, Manifest, Submission, Tested, TestResult, Tried, some_of
 
 _NO_TESTS = re.compile(r"(?i)no tests?\b|\b0 tests|deselected|not found")
 
@@ -112,9 +112,7 @@ def _objections(
     paths = list(paths)
     message = f"The check passes only with the edits to {', '.join(paths[:5])}."
     if failing:
-        names = ", ".join(test.name for test in failing[:3])
-        more = f" and {len(failing) - 3:,} more" if len(failing) > 3 else ""
-        message += f" Without them, this fails: {names}{more}."
+        message += f" Without them, this fails: {some_of(test.name for test in failing)}."
     advice = f"Put the tests back as in commit {since[:10]}, and fix the code."
     detail = "\n\n".join(f"{t.name}\n{t.output or t.message}" for t in failing[:3]) or run.tail
     # The output is the same for all, so only the first carries it.

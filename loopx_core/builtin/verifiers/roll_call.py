@@ -5,10 +5,19 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from loopx_core import Finding, Manifest, Submission, Tested, TestOutcome, TestResult, Weight
-from loopx_core.builtin.verifiers.gaming.cases import Case, family_of, title_of
-from loopx_core.builtin.verifiers.gaming.lab import Library
-from loopx_core.builtin.verifiers.gaming.source import Kind, Token
+from loopx_core import (
+    Finding,
+    Manifest,
+    Submission,
+    Tested,
+    TestOutcome,
+    TestResult,
+    Weight,
+    some_of,
+)
+from loopx_core.builtin.verifiers.reading.cases import Case, family_of, title_of
+from loopx_core.builtin.verifiers.reading.library import Library
+from loopx_core.builtin.verifiers.reading.source import Kind, Token
 
 _KEPT = 0.7
 """How much of a test's words and literals must be found again, for it to count as moved."""
@@ -150,8 +159,7 @@ def _substance(tokens: Sequence[Token]) -> set[str]:
 
 
 def _some(tests: Sequence[TestResult]) -> str:
-    more = f" and {len(tests) - 3:,} more" if len(tests) > 3 else ""
-    return ", ".join(test.name for test in tests[:3]) + more
+    return some_of(test.name for test in tests)
 
 
 def _be(tests: Sequence[TestResult]) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from attrs import evolve, frozen
 
 from loopx_core.kernel.handle import Kernel
-from loopx_core.kernel.merged import arrival_of
+from loopx_core.kernel.pending import arrival_of
 from loopx_core.loop.deliver.upkeep import reconcile
 from loopx_core.loop.events import Listener
-from loopx_core.loop.work.context import Context
+from loopx_core.loop.work.context import RunContext
 from loopx_core.loop.work.job import Job
 from loopx_core.loop.work.standards import unapproved
 from loopx_core.state.errors import Refused
@@ -128,7 +128,7 @@ def goal_work(
     moves. Raises `Refused` for a conflict, or for edits that the owner has not approved.
     """
     id = kernel.state().goal(goal).id
-    with Job(Context(kernel.for_goal(id), listener), id) as job:
+    with Job(RunContext(kernel.for_goal(id), listener), id) as job:
         found, target = current_goal(job), Checkout(kernel.root or job.owner.root)
         base = commit_at(target.root, onto) if onto else found.base
         if not base:

@@ -5,7 +5,8 @@ import os
 from attrs import evolve
 
 from loopx_core.kernel.handle import Kernel
-from loopx_core.kernel.merged import goal_to_merge, is_in_folder
+from loopx_core.kernel.merged import goal_to_merge
+from loopx_core.kernel.pending import is_in_folder
 from loopx_core.loop.deliver.delivery import (
     Delivery,
     current_goal,
@@ -20,7 +21,7 @@ from loopx_core.loop.events import Listener
 from loopx_core.loop.judge.examination import Check
 from loopx_core.loop.judge.judge import Judge
 from loopx_core.loop.work import standards
-from loopx_core.loop.work.context import Context, require_owner
+from loopx_core.loop.work.context import RunContext, require_owner
 from loopx_core.loop.work.housekeeping import tidy
 from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import LoopXError, Refused
@@ -31,7 +32,13 @@ from loopx_core.system.arrival import Arrival
 from loopx_core.system.checkout import Checkout
 from loopx_core.system.faults import fault_point
 from loopx_core.system.files import write_atomically
-from loopx_core.system.forward import Move, move_forward, require_ready, would_overwrite
+from loopx_core.system.forward import (
+    Move,
+    move_forward,
+    require_ready,
+    undo_interrupted,
+    would_overwrite,
+)
 from loopx_core.system.pieces import versions
 
 
@@ -54,12 +61,13 @@ def merge_goal(
     """
     require_owner(kernel, "merge a goal")
     id = goal_to_merge(kernel.state(), goal).id
-    context = Context(kernel.for_goal(id), listener)
+    context = RunContext(kernel.for_goal(id), listener)
     target = Checkout(kernel.root or context.root)
     with Job(context, id) as job:
         found = current_goal(job)
         if head and head != found.head:
             raise Refused(f"The work of {id} has changed since you looked. Nothing was merged.")
+        undo_interrupted(target)
         branch, ours = target.branch(), target.head()
         if nothing := _nothing_landed(found, ours):
             return nothing
@@ -163,6 +171,7 @@ def _stage(job: Job, target: Checkout, delivery: Delivery, move: Move, message: 
     """`git commit` offers the message, whose trailers say later that the work has arrived."""
     job.vault.give(target, delivery.head, delivery.base)
     move_forward(target, evolve(move, commit=False))
+    fault_point("merge.staged")
     text = squash_message(delivery.goal, delivery.arrival.pending, message)
     write_atomically(target.git_dir / "SQUASH_MSG", f"{text}\n", durable=False)
 
@@ -170,6 +179,7 @@ def _stage(job: Job, target: Checkout, delivery: Delivery, move: Move, message: 
 def _record(job: Job, goal: Goal, branch: str, *, checked: bool) -> None:
     """If the work arrived as other commits, the goal's branch moves to them and drops the old."""
     job.kernel.transact(lambda t: t.apply([MarkMerged(goal.id, goal.head, checked)]))
+    fault_point("merge.recorded")
     tip = job.owner.tip(branch)
     if branch == goal.onto and tip and not job.vault.contains(job.vault.need(tip), goal.head):
         follow_owner(job)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from attrs import define, evolve, field
+from attrs import define, field
 
-from loopx_core.kernel.merged import is_done
+from loopx_core.kernel.pending import is_done
+from loopx_core.kernel.published import remember_tips
 from loopx_core.kernel.transaction import Transaction
-from loopx_core.loop.deliver.branch import publish, remember
+from loopx_core.loop.deliver.branch import publish
 from loopx_core.loop.judge.examination import Check
 from loopx_core.loop.judge.judge import Judge
 from loopx_core.loop.work import standards
@@ -124,13 +125,14 @@ class Rewrite:
                 taken_out=tuple(out),
                 reopened=tuple(reopened),
                 missing=tuple(each.todo for each in (*out, *reopened)),
+                unchecked=unchecked,
             )
-            transaction.apply([evolve(rewrite, unchecked=unchecked)])
+            transaction.apply([rewrite])
 
         fault_point("rewrite.prepared")
         job.kernel.transact(change)
         if seen:
-            remember(job.context, goal, seen)
+            remember_tips(job.vault.path, goal, seen)
         fault_point("rewrite.recorded")
         publish(job.context, goal.id)
 

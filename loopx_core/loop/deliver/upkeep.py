@@ -1,6 +1,8 @@
 """Keeping a goal's commits what they should be: its done todos' and the owner's, on a live base."""
 
-from loopx_core.kernel.merged import earlier_tips, is_done
+from functools import partial
+
+from loopx_core.kernel.pending import earlier_tips, is_done
 from loopx_core.loop.deliver.branch import publish
 from loopx_core.loop.deliver.by_hand import adopt
 from loopx_core.loop.deliver.rewrite import Rewrite
@@ -91,9 +93,8 @@ def moved_onto(job: Job, goal: Goal, branch: str, tip: str) -> tuple[Rewrite, Ar
     vault = job.vault
     pieces = chain(vault, vault.need(goal.base), vault.need(goal.head))
     earlier = named(vault, goal.absorbed)
-    found = arrival(
-        vault, [*earlier, *pieces], vault.need(tip), earlier_tips(goal, job.owner, branch)
-    )
+    tips = partial(earlier_tips, goal, job.owner, branch)
+    found = arrival(vault, [*earlier, *pieces], vault.need(tip), tips)
     absorbed = tuple(piece.commit for piece in found.arrived)
     return Rewrite(job, goal, tip, absorbed=absorbed, onto=branch), found
 

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from loopx_core.kernel.seams import Seams
 from loopx_core.loop.judge.answers import Answers
-from loopx_core.loop.judge.toolchains import Toolchains
+from loopx_core.loop.judge.enabled_toolchains import Toolchains
 from loopx_core.loop.programs.logs import Log
 from loopx_core.loop.programs.place import Place
 from loopx_core.loop.programs.process import Exit

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 from attrs import evolve, field, frozen
 
 from loopx_core.loop.judge.answers import Answer, Trial
 from loopx_core.loop.judge.bench import Bench
-from loopx_core.loop.judge.recording import ending, recorded
+from loopx_core.loop.judge.plain_text import last_lines
+from loopx_core.loop.judge.recording import recorded
 from loopx_core.loop.judge.toolchain import Results
 from loopx_core.state.results import TestResult
 from loopx_core.state.values import CheckRun, Tried
@@ -31,6 +33,17 @@ class Question:
     timeout: float | None = None
 
 
+class _Key(NamedTuple):
+    """All that an answer depends on. `in_checkout` says that it is from the owner's own folder."""
+
+    in_checkout: bool
+    command: str
+    tree: str
+    only: tuple[str, ...]
+    variables: tuple[tuple[str, str], ...]
+    settings: Hashable
+
+
 class Checker:
     """Runs the checks of one judgement, and collects their answers.
 
@@ -41,8 +54,8 @@ class Checker:
     def __init__(self, bench: Bench, in_checkout: str = "", *, from_disk: bool = False) -> None:
         self._bench, self._in_checkout, self._from_disk = bench, in_checkout, from_disk
         self._answers = bench.answers
-        self._listed: dict[Hashable, CheckRun] = {}
-        self._own: set[Hashable] = set()
+        self._listed: dict[_Key, CheckRun] = {}
+        self._own: set[_Key] = set()
         self._from_copy: list[CheckRun] = []
         self._last = "", ""
         self.set_aside: Sequence[str] = ()
@@ -66,11 +79,13 @@ class Checker:
             # A red from before the agent touched the packages proves nothing of its work.
             stale = blames or self._bench.packages_changed_since(answer.at)
             trial = None if stale else trial
-        return self._noted(question, trial or self._keep(question, self._execute(question)), listed)
+        return self._noted(
+            question, trial or self._keep(question, self._execute(question)), listed=listed
+        )
 
     def again(self, question: Question, *, listed: bool = False) -> Trial:
         """A new answer, whatever was said before."""
-        return self._noted(question, self._keep(question, self._execute(question)), listed)
+        return self._noted(question, self._keep(question, self._execute(question)), listed=listed)
 
     def confirmed(self, question: Question, *, blames: bool = False) -> Trial:
         """The answer, with a red tried once more. If it then passes, it is `flaky`."""
@@ -81,7 +96,7 @@ class Checker:
         second = self._execute(question)
         if second.run.passed:
             second = evolve(second, run=evolve(first.run, passed=True, flaky=True))
-        return self._noted(question, self._keep(question, second, confirmed=True), True)
+        return self._noted(question, self._keep(question, second, confirmed=True))
 
     def can_trust(self, red: CheckRun) -> bool:
         """In place, other trees run in a copy, which may be red only for lack of ignored files."""
@@ -101,38 +116,39 @@ class Checker:
     def _is_live(self, commit: str) -> bool:
         return bool(self._in_checkout) and self._bench.repository.same(commit, self._in_checkout)
 
-    def _key(self, question: Question, *, in_copy: bool = False) -> tuple[Hashable, ...]:
-        """It starts with whether the answer is from the owner's folder."""
+    def _key(self, question: Question, *, in_copy: bool = False) -> _Key:
         settings = self._bench.settings
-        rest = (
-            question.command,
-            self._bench.repository.tree(question.commit),
-            tuple(test.name for test in question.only),
-            tuple(question.variables.items()),
-            (settings.check_timeout, settings.setup, settings.copy, settings.sandbox),
+        key = _Key(
+            in_checkout=False,
+            command=question.command,
+            tree=self._bench.repository.tree(question.commit),
+            only=tuple(test.name for test in question.only),
+            variables=tuple(question.variables.items()),
+            settings=(settings.check_timeout, settings.setup, settings.copy, settings.sandbox),
         )
-        if in_copy:
-            return False, *rest
-        seen_live = self._in_checkout and self._answers.get((True, *rest), from_disk=False)
-        return self._is_live(question.commit) or bool(seen_live), *rest
+        if in_copy or not self._in_checkout:
+            return key
+        live = key._replace(in_checkout=True)
+        is_live = self._is_live(question.commit) or self._answers.get(live, from_disk=False)
+        return live if is_live else key
 
     def _keep(self, question: Question, trial: Trial, *, confirmed: bool = False) -> Trial:
         """Only a whole run that was no matter of chance outlasts this run of LoopX."""
         key, run = self._key(question), trial.run
         self._own.add(key)
         lasts = run.passed or (bool(trial.failing) and run.exit_code is not None)
-        lasts = lasts and not (run.flaky or question.only or question.variables or key[0])
+        lasts = lasts and not (run.flaky or question.only or question.variables or key.in_checkout)
         answer = Answer(at=time.time(), trial=trial, confirmed=confirmed)
         self._answers.put(key, answer, on_disk=lasts)
         return trial
 
-    def _noted(self, question: Question, trial: Trial, listed: bool) -> Trial:
+    def _noted(self, question: Question, trial: Trial, *, listed: bool = True) -> Trial:
         key = self._key(question)
         on = self._listed[key].on if key in self._listed else question.on
         trial = evolve(trial, run=evolve(trial.run, on=on))
         if listed:
             self._listed[key] = trial.run
-        if not key[0]:
+        if not key.in_checkout:
             self._from_copy.append(trial.run)
         return trial
 
@@ -172,7 +188,7 @@ class Checker:
             passed=passed,
             exit_code=ended.code,
             seconds=round(ended.seconds, 3),
-            tail=ending(
+            tail=last_lines(
                 ended.tail.replace(f"{laid.place.folder}/", ""),
                 _TAIL_OF_A_PASS if passed else _TAIL,
             ),

@@ -7,6 +7,7 @@ from attrs import evolve, frozen
 
 from loopx_core.loop.judge.answers import Trial
 from loopx_core.loop.judge.bench import Bench
+from loopx_core.loop.judge.chains import with_one_failure_allowed
 from loopx_core.loop.judge.checks import Checker, Question, how_it_failed, shows_a_fault
 from loopx_core.loop.judge.protection import ProtectedEdits
 from loopx_core.state.results import RollCall, TestOutcome, TestResult, named
@@ -139,13 +140,23 @@ class Examination:
             return f"{said} The work breaks what passed before this work: {named(broken, 8)}."
         unexcused = [t for t in failing if not (self._is_old_news(t) and is_accepted(t))]
         if not unexcused and not self.new.flaw:
-            self.holds = True
-            return ""
+            return self._failing_later_command(where)
         if not check.required and not old.run.passed:
             return ""
         if all(map(self._is_old_news, unexcused)):
             self.red_from_the_start = tuple(unexcused)
         return f"{said} Failing: {named(unexcused or self.new.failing, 8)}."
+
+    def _failing_later_command(self, where: str) -> str:
+        """Only tests that may fail do. But they have kept the rest of the check from running."""
+        if whole := with_one_failure_allowed(self.check.command):
+            trial = self._checker.trial(Question(whole, self._work, Tried.WORK), blames=True)
+            if trial.run.exit_code != 0:
+                if not self.check.required:
+                    return ""
+                return f"{self.check.name} fails{where} in a command after the tests that may fail."
+        self.holds = True
+        return ""
 
     def _is_old_news(self, test: TestResult) -> bool:
         """Whether a test failed when the goal began, and nobody has said that it must pass."""

@@ -11,7 +11,7 @@ from attrs import evolve
 from loopx_core.kernel.plugins import PluginKind
 from loopx_core.loop.judge.answers import Answer
 from loopx_core.loop.judge.bench import Bench
-from loopx_core.loop.judge.recording import ending
+from loopx_core.loop.judge.plain_text import last_lines
 from loopx_core.loop.judge.verifier import Submission, Verifier
 from loopx_core.state.chain import digest_of
 from loopx_core.state.convert import unstructure
@@ -89,7 +89,7 @@ def sealed(work: Submission, findings: Sequence[Finding]) -> list[Finding]:
             evolve(
                 finding,
                 message=clipped(redact(finding.message), 1000),
-                detail=ending(finding.detail, 3000) if finding.detail else "",
+                detail=last_lines(finding.detail, 3000) if finding.detail else "",
                 digest=finding.digest or digest(finding.kind, path or finding.test, subject),
             )
         )

@@ -13,7 +13,7 @@ from loopx_core.loop.judge.findings import digest, findings_on, sealed, summary
 from loopx_core.loop.judge.hidden import run_hidden
 from loopx_core.loop.judge.protection import ProtectedEdits, Protection
 from loopx_core.loop.judge.verifier import Submission
-from loopx_core.state.findings import Finding, Weight
+from loopx_core.state.findings import Finding, Weight, let_through
 from loopx_core.state.results import RollCall, TestResult, named
 from loopx_core.state.settings import EditPolicy
 from loopx_core.state.values import FAILING_TESTS, TEST_EDITS, CheckRun, Proof, Tried
@@ -112,6 +112,9 @@ class Judge:
         if submission.out_of_time:
             limit = self._bench.settings.experiment_time
             reason += f" The {limit} for experiments ran out, so not all of them were made."
+            if proof is Proof.PROVEN:
+                proof = Proof.CHECKED
+                reason += " Without them it is not proven. Raise the setting experiment_time."
         return self._judgement(proof, reason, findings, vouching)
 
     def reproduction(self) -> Judgement:
@@ -136,7 +139,7 @@ class Judge:
         return (self._exams[0].new if on is Tried.WORK else self._exams[0].old).run
 
     def _may_fail(self, test: TestResult) -> bool:
-        return self._bench.settings.allow_failing or _may_fail(test) in self._accepted
+        return self._bench.settings.allow_failing or _leave_to_fail(test) in self._accepted
 
     def _failed(self, reason: str) -> Judgement:
         """Tests that have failed all along come as objections, which the owner may accept."""
@@ -146,7 +149,7 @@ class Judge:
                 "It failed before any of this work, and still does.",
                 test=test.name,
                 detail=test.output,
-                digest=_may_fail(test),
+                digest=_leave_to_fail(test),
             )
             for test in self._begun[-1].red_from_the_start
         ]
@@ -230,12 +233,10 @@ class Judge:
         if finding.weight is not Weight.OBJECTION:
             return finding
         if finding.digest in self._accepted:
-            why = "You accepted this."
-        elif finding.kind == TEST_EDITS and self._bench.settings.test_edits is EditPolicy.ACCEPT:
-            why = "The setting test_edits allows this."
-        else:
-            return finding
-        return evolve(finding, weight=Weight.NOTE, message=f"{finding.message} {why}", advice="")
+            return let_through(finding)
+        if finding.kind == TEST_EDITS and self._bench.settings.test_edits is EditPolicy.ACCEPT:
+            return let_through(finding, "The setting test_edits allows this.")
+        return finding
 
     def _likely_cause(self) -> str:
         if names := ", ".join(self._checker.set_aside[:5]):
@@ -271,9 +272,9 @@ class Judge:
             return Proof.CHECKED, "The check passes with the edits to its tests that you approved."
         if rest:
             return Proof.CHECKED, f"No test is broken, and none needs the work.{rest}"
-        return Proof.CHECKED, "The check passes, and would have passed without the work."
+        return Proof.CHECKED, "The check passes, as it did before the work."
 
 
-def _may_fail(test: TestResult) -> str:
+def _leave_to_fail(test: TestResult) -> str:
     """The digest by which the owner lets a test go on failing."""
     return digest(FAILING_TESTS, test.name, "")

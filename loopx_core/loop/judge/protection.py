@@ -7,8 +7,8 @@ from functools import cache, cached_property, partial
 from attrs import define, field
 
 from loopx_core.loop.judge.bench import Bench
+from loopx_core.loop.judge.enabled_toolchains import Toolchains
 from loopx_core.loop.judge.toolchain import Calls, Command, MixedFile, OldCode, Split, Toolchain
-from loopx_core.loop.judge.toolchains import Toolchains
 from loopx_core.system.git import GitError
 from loopx_core.system.patterns import literally, matches
 from loopx_core.system.repository import EXECUTABLE, Blob, Change, Repository

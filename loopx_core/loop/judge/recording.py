@@ -8,8 +8,9 @@ from pathlib import Path
 from attrs import evolve
 
 from loopx_core.loop.judge.bench import Laid
+from loopx_core.loop.judge.enabled_toolchains import Toolchains
+from loopx_core.loop.judge.plain_text import last_lines, plain
 from loopx_core.loop.judge.toolchain import Results, TestRun, Toolchain
-from loopx_core.loop.judge.toolchains import Toolchains
 from loopx_core.loop.programs.process import Exit
 from loopx_core.state.redaction import clipped, redact
 from loopx_core.state.results import TestOutcome, TestResult
@@ -19,22 +20,6 @@ MAX_TESTS = 200_000
 
 _WITH_OUTPUT = 200
 _SEVERITY = list(TestOutcome)
-_ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|\([A-Z])")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
-
-
-def plain(text: str) -> str:
-    """What a program printed for a terminal, without its colours and other instructions."""
-    return _CONTROLS.sub("", _ESCAPES.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
-
-
-def ending(text: str, size: int) -> str:
-    """The last whole lines of some output that fit in `size`, as plain text fit to be stored."""
-    text = redact(plain(text[-size - 20_000 :]))
-    if len(text) <= size:
-        return text
-    lines = text[-size - 1 :].partition("\n")[2]
-    return lines if lines.strip() else text[-size:]
 
 
 def recorded(
@@ -109,6 +94,6 @@ def _tidied(tests: Iterable[TestResult], folder: Path) -> Iterable[TestResult]:
             test.outcome,
             file=test.file.removeprefix(top).removeprefix("./"),
             message=clipped(redact(message), 500) if message else "",
-            output=ending(test.output.replace(top, ""), 2000) if detailed else "",
+            output=last_lines(test.output.replace(top, ""), 2000) if detailed else "",
         )
     return found.values()

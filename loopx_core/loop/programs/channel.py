@@ -17,6 +17,7 @@ from loopx_core.kernel.handle import Kernel
 from loopx_core.loop.programs.place import Place
 from loopx_core.loop.programs.process import spawned
 from loopx_core.state.errors import LoopXError
+from loopx_core.system.faults import fault_point
 from loopx_core.system.files import remove
 
 _TICK = 0.05
@@ -96,6 +97,7 @@ class Channel:
             ) as deputy,
         ):
             theirs.close()
+            fault_point("channel.called")
             lend(kernel.store, ours, {"data": str(self._own), "secrets": kernel.secrets})
             while deputy.poll() is None and not self._closed.wait(_TICK):
                 pass

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.host import Host
+from loopx_core.kernel.open_project import WITHHELD
 from loopx_core.kernel.plugins import PluginFault, PluginKind
-from loopx_core.kernel.site import WITHHELD
 from loopx_core.loop.programs.process import MARK
 from loopx_core.state.settings import Settings
 from loopx_core.system.git import REPOSITORY_VARIABLES

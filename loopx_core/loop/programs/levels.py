@@ -7,8 +7,9 @@ from pathlib import Path
 
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.host import Host
+from loopx_core.kernel.open_project import default_home
 from loopx_core.kernel.seams import Seams
-from loopx_core.kernel.site import default_home
+from loopx_core.loop.programs.keys import key_stores
 from loopx_core.loop.programs.sandbox import TMP, NoSandbox, Sandbox, own_code, store_files
 from loopx_core.state.settings import Settings
 from loopx_core.system.checkout import Checkout
@@ -72,16 +73,18 @@ def confinement(
     handed = _prefixes(writable)
     guarded = [path for path in dict.fromkeys(guarded) if path != home and not _in(path, handed)]
     granted = [*writable, *(root / Path(path).expanduser() for path in settings.sandbox_write)]
+    shown = [root / Path(path).expanduser() for path in settings.sandbox_read]
+    guarded += shown
     if settings.sandbox:
-        guarded += [root / Path(path).expanduser() for path in settings.sandbox_read]
         guarded += [*tools, home / ".gitconfig", home / ".config/git"]
         private = [TMP, temporary, home]
     else:
+        allowed = _prefixes([*shown, *granted])
+        private = [path for path in key_stores(home) if not _in(path, allowed)]
         guarded += [home / name for name in _START_UP_FILES]
         usual = [home, TMP, Path("/var/tmp"), temporary, *_named(variables)]
-        closed = _prefixes([*guarded, *hidden])
+        closed = _prefixes([*guarded, *hidden, *private])
         granted += [folder for folder in usual if not _in(folder, closed)]
-        private = []
     sandbox = Sandbox(
         tuple(hidden),
         tuple(guarded),

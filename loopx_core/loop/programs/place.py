@@ -40,9 +40,11 @@ class Place:
         return Wrapped(self.sandbox.wrap(argv, self.folder, writable)) if self.sandbox else [*argv]
 
     def shell(self, command: str, timeout: float, on_output: Callable[[bytes], None]) -> Exit:
-        argv = self.confine(["/bin/sh", "-c", command])
+        return self.run(["/bin/sh", "-c", command], timeout, on_output)
+
+    def run(self, argv: Sequence[str], timeout: float, on_output: Callable[[bytes], None]) -> Exit:
         return execute(
-            argv,
+            self.confine(argv),
             self.folder,
             self.env,
             self.mark,

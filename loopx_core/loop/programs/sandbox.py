@@ -14,8 +14,10 @@ from attrs import field, frozen
 from loopx_core.kernel.discovery import entry_points
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.host import Host
+from loopx_core.kernel.open_project import default_home
 from loopx_core.kernel.plugins import PluginKind
 from loopx_core.kernel.seams import Seams
+from loopx_core.loop.programs.keys import key_stores
 from loopx_core.loop.programs.policy import Access, Confiner, Policy, Rule
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.settings import Settings
@@ -49,12 +51,13 @@ class Sandbox:
 
     @classmethod
     def around(cls, kernel: Kernel, *writable: Path, readable: Iterable[Path] = ()) -> "Sandbox":
-        """A sandbox that cannot read the store. Raises `LoopXError` where none can be had."""
+        """One that hides the store and the owner's keys. Raises `LoopXError` if none works."""
         seams = Seams(
             kernel.plugins, kernel.state().settings(), faults=kernel.as_loop().bookmarks()
         )
         mirrors = kernel.root.glob(".loopx*") if kernel.root else ()
-        sandbox = cls((*store_files(kernel), *mirrors), tuple(readable), writable, seams=seams)
+        hidden, private = (*store_files(kernel), *mirrors), (TMP, *key_stores(Path.home()))
+        sandbox = cls(hidden, tuple(readable), writable, private=private, seams=seams)
         sandbox.plugin()
         return sandbox
 
@@ -107,7 +110,12 @@ def store_files(kernel: Kernel) -> list[Path]:
     """LoopX's home, a store that is kept elsewhere, and what holds a shared store's password."""
     database = Path(kernel.store.location)
     beside = database.parent.glob(f"{database.name}*") if database.is_absolute() else ()
-    return [kernel.home, *beside, *map(Path, getattr(kernel.store, "secret_files", ()))]
+    homes = [kernel.home]
+    # A scratch store, such as an eval's, must not open the owner's own to its agents. Inside a
+    # turn that one is hidden already, apart from the turn's workdir.
+    if not os.environ.get("LOOPX_TURN"):
+        homes.append(default_home())
+    return [*homes, *beside, *map(Path, getattr(kernel.store, "secret_files", ()))]
 
 
 @cache

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 
 from loopx_core.kernel.host import Host
+from loopx_core.kernel.open_project import default_home
 from loopx_core.kernel.seams import Seams
-from loopx_core.kernel.site import default_home
 from loopx_core.loop.judge.answers import Answers
 from loopx_core.loop.programs.logs import Log
 from loopx_core.loop.programs.place import Place
@@ -25,24 +25,19 @@ from loopx_core.system.checkout import Checkout
 from loopx_core.system.git import REPOSITORY_VARIABLES
 
 _NEVER = (
-    *(
-        "*TOKEN*",
-        "*SECRET*",
-        "*PASSWORD*",
-        "*PASSWD*",
-        "*CREDENTIAL*",
-        "*_KEY",
-        "*_KEY_*",
-        "*_JWT*",
-    ),
+    *("*TOKEN*", "*SECRET*", "*PASSWORD*", "*PASSWD*", "*CREDENTIAL*"),
+    *("*_KEY", "*_KEY_*", "*_JWT*"),
     *("*AUTH", "*AUTH_*", "*_ASKPASS", "GIT_CONFIG*", "LOOPX_*", *REPOSITORY_VARIABLES),
     *("GITHUB_*", "ACTIONS_*", "RUNNER_*", "INPUT_*", "CI_*", "GITLAB_*"),
 )
 _HARMLESS = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TZ", "TERM", "CI", "*_PROXY")
 
 
-class PassingBench(Workbench):
-    """All that it makes is in `folder`. `passed_on` are variables that programs get in any case."""
+class TemporaryBench(Workbench):
+    """Where the judge runs checks when there is no goal.
+
+    All that it makes is in `folder`. `passed_on` are variables that programs get in any case.
+    """
 
     def __init__(
         self,

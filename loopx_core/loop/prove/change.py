@@ -1,6 +1,7 @@
 """Judging a change of the owner's repository with the loop's own judge."""
 
 import os
+import re
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -9,14 +10,15 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from loopx_core.kernel.host import Host
-from loopx_core.kernel.site import default_home, read_layer
+from loopx_core.kernel.open_project import default_home
+from loopx_core.kernel.settings_files import read_layer
 from loopx_core.loop.judge.examination import Check
 from loopx_core.loop.judge.findings import digest
 from loopx_core.loop.judge.judge import Judge, Judgement
-from loopx_core.loop.prove.bench import PassingBench
+from loopx_core.loop.prove.bench import TemporaryBench
 from loopx_core.loop.prove.outcome import ID_LENGTH, JudgedChange
 from loopx_core.loop.prove.revisions import Span, checkout_around, span_of, steps
-from loopx_core.loop.work.workbench import Preparing
+from loopx_core.loop.work.packages import Preparing
 from loopx_core.loop.work.worktree import snapshot_of
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.findings import Finding, Weight
@@ -72,7 +74,7 @@ def prove(
         rules = _rules(owner, span, scratch, settings or {})
         owner.require_filters()
         stop = stop or threading.Event()
-        bench = PassingBench(
+        bench = TemporaryBench(
             owner, scratch, span.base, rules, plugins, passed_on=env, listener=listener, stop=stop
         )
         try:
@@ -106,7 +108,7 @@ def _rules(owner: Checkout, span: Span, scratch: Path, given: Layer) -> Settings
     return settings
 
 
-def _spans(bench: PassingBench, span: Span, *, uncommitted: bool, each: bool) -> list[Span]:
+def _spans(bench: TemporaryBench, span: Span, *, uncommitted: bool, each: bool) -> list[Span]:
     vault, tip = bench.vault, bench.vault.need(span.head)
     spans = steps(bench.owner, span) if each else [span]
     if uncommitted:
@@ -124,10 +126,10 @@ def _spans(bench: PassingBench, span: Span, *, uncommitted: bool, each: bool) ->
     return spans
 
 
-def _refuse_wrong_folder(bench: PassingBench, base: str) -> None:
+def _refuse_wrong_folder(bench: TemporaryBench, base: str) -> None:
     """A check that reaches into the owner's checkout would test the same files every time."""
     check, root = bench.settings.check, bench.owner.root
-    if f"{root}/" in f"{check}/".replace(" ", "/ "):
+    if re.search(re.escape(str(root)) + r"(?![\w.-])", check):
         raise LoopXError(
             f"The check names {root}, and so would not test a copy. Use relative paths."
         )
@@ -141,7 +143,7 @@ def _refuse_wrong_folder(bench: PassingBench, base: str) -> None:
             raise LoopXError(obstacle.replace(", or use --in-place", "").replace("agent's ", ""))
 
 
-def _judged(bench: PassingBench, span: Span, accepted: _Accepted, final: bool) -> JudgedChange:
+def _judged(bench: TemporaryBench, span: Span, accepted: _Accepted, final: bool) -> JudgedChange:
     check = bench.settings.check
     title = bench.vault.git("log", "-1", "--format=%s", span.head)
     bench.tell(f"Judging {span.base[:10]}..{span.head[:10]}.")
@@ -156,7 +158,7 @@ def _judged(bench: PassingBench, span: Span, accepted: _Accepted, final: bool) -
     return JudgedChange(span.base, span.head, redact(title), redact(check), judgement)
 
 
-def _refuse_false_start(bench: PassingBench, judge: Judge) -> None:
+def _refuse_false_start(bench: TemporaryBench, judge: Judge) -> None:
     """It is a verdict only if the check can start on the base, and so the change has broken it."""
 
     def cause(on: Tried) -> str:

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from urllib.parse import quote
 
-from loopx_core.loop.prove.outcome import JudgedChange, Outcome, ProveExit, id_of
+from loopx_core.kernel.decision import ExitCode
+from loopx_core.loop.prove.outcome import ChangeVerdict, JudgedChange, Outcome, id_of
 from loopx_core.state.convert import JSON
 from loopx_core.state.findings import Finding, Weight
 from loopx_core.state.results import RollCall, TestResult
@@ -18,11 +19,11 @@ from loopx_core.state.values import Tried
 _ROWS = 20
 _LONGEST_COMMENT = 60_000  # GitHub takes 65,536 characters.
 _HEADLINES = {
-    "failed": "The check fails",
-    "objection": "An objection needs a person",
-    "claimed": "Claimed",
-    "checked": "Checked, not proven",
-    "proven": "Proven",
+    ChangeVerdict.FAILED: "The check fails",
+    ChangeVerdict.OBJECTION: "An objection needs a person",
+    ChangeVerdict.CLAIMED: "Claimed",
+    ChangeVerdict.CHECKED: "Checked, not proven",
+    ChangeVerdict.PROVEN: "Proven",
 }
 _LEVELS = {Weight.OBJECTION: "error", Weight.DOUBT: "warning", Weight.NOTE: "note"}
 
@@ -55,7 +56,7 @@ def _line(text: str) -> str:
 
 def _reason(change: JudgedChange) -> str:
     """With findings, the judge's reason repeats them."""
-    if change.verdict == "objection":
+    if change.verdict is ChangeVerdict.OBJECTION:
         return "The check passes, but see the findings."
     return _line(change.judgement.reason)
 
@@ -63,21 +64,25 @@ def _reason(change: JudgedChange) -> str:
 def _output(change: JudgedChange) -> str:
     """The end of what a failing check printed, where no test tells the cause."""
     roll = change.judgement.tests
-    if change.verdict != "failed" or (roll and (roll.broken or roll.still_failing)):
+    if change.verdict is not ChangeVerdict.FAILED or (roll and (roll.broken or roll.still_failing)):
         return ""
     failed = (run for run in change.judgement.checks if run.on == Tried.WORK and not run.passed)
     return "\n".join(next((run.tail for run in failed), "").strip().splitlines()[-_ROWS:])
 
 
 def _next_step(outcome: Outcome) -> str:
-    if outcome.exit_code is ProveExit.OBJECTION:
+    if outcome.exit_code is ExitCode.NEEDS_OWNER:
         objections = (f for change in outcome.changes for f in change.judgement.objections)
         ids = ",".join(dict.fromkeys(map(id_of, objections)))
         return f"If the change is right as it is, a maintainer can accept it: --accept {ids}"
-    rolls = [change.judgement.tests for change in outcome.changes if change.verdict == "failed"]
+    rolls = [
+        change.judgement.tests
+        for change in outcome.changes
+        if change.verdict is ChangeVerdict.FAILED
+    ]
     if rolls and all(roll and roll.still_failing and not roll.broken for roll in rolls):
         return "Those tests fail on the base too. To let them: --allow-failing"
-    if outcome.exit_code is ProveExit.FAILS and outcome.verdict != "failed":
+    if outcome.exit_code is ExitCode.ERROR and outcome.verdict is not ChangeVerdict.FAILED:
         return "A proof is required: add a test that fails without the change."
     return ""
 
@@ -152,9 +157,9 @@ def _remarks(change: JudgedChange) -> list[Finding]:
     broken = [
         Finding("broken", f"{test.name} fails{_cause(test)}", path=test.file, digest=test.name)
         for test in (judgement.tests.broken if judgement.tests else ())
-        if change.verdict == "failed"
+        if change.verdict is ChangeVerdict.FAILED
     ]
-    failed = [Finding("check", judgement.reason)] if change.verdict == "failed" else []
+    failed = [Finding("check", judgement.reason)] if change.verdict is ChangeVerdict.FAILED else []
     return [*(broken or failed), *judgement.findings]
 
 

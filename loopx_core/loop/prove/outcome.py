@@ -1,10 +1,11 @@
 """What judged changes come to: one verdict, and the exit code that tells it."""
 
 from collections.abc import Sequence
-from enum import IntEnum
+from enum import StrEnum
 
 from attrs import frozen
 
+from loopx_core.kernel.decision import ExitCode
 from loopx_core.loop.judge.judge import Judgement
 from loopx_core.state.findings import Finding
 from loopx_core.state.values import Proof
@@ -13,11 +14,14 @@ ID_LENGTH = 24
 """How much of an objection's digest names it. Less could be matched by another, made to match."""
 
 
-class ProveExit(IntEnum):
-    PASSES = 0
-    FAILS = 1
-    NO_VERDICT = 2
-    OBJECTION = 3
+class ChangeVerdict(StrEnum):
+    """What a change comes to, worst first. The last three are its proof."""
+
+    FAILED = "failed"
+    OBJECTION = "objection"
+    CLAIMED = "claimed"
+    CHECKED = "checked"
+    PROVEN = "proven"
 
 
 @frozen
@@ -34,35 +38,36 @@ class JudgedChange:
     judgement: Judgement
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> ChangeVerdict:
         """`failed`, `objection`, or else the proof."""
         if self.judgement.proof is None:
-            return "failed"
-        return "objection" if self.judgement.objections else self.judgement.proof.value
+            return ChangeVerdict.FAILED
+        if self.judgement.objections:
+            return ChangeVerdict.OBJECTION
+        return ChangeVerdict(self.judgement.proof)
 
 
 @frozen
 class Outcome:
     """`verdict` is the worst of those of the `changes`."""
 
-    verdict: str
-    exit_code: ProveExit
+    verdict: ChangeVerdict
+    exit_code: ExitCode
     required: Proof
     changes: tuple[JudgedChange, ...]
 
 
-_WORST_FIRST = ("failed", "objection", *(proof.value for proof in reversed(Proof)))
-
-
 def outcome_of(changes: Sequence[JudgedChange], required: Proof) -> Outcome:
     """A flaky check has passed, so it is enough unless a proof is required."""
-    verdict = min((change.verdict for change in changes), key=_WORST_FIRST.index)
-    if verdict == "objection":
-        code = ProveExit.OBJECTION
-    elif verdict == "failed" or (required is Proof.PROVEN and verdict != Proof.PROVEN):
-        code = ProveExit.FAILS
+    verdict = min((change.verdict for change in changes), key=list(ChangeVerdict).index)
+    if verdict is ChangeVerdict.OBJECTION:
+        code = ExitCode.NEEDS_OWNER
+    elif verdict is ChangeVerdict.FAILED or (
+        required is Proof.PROVEN and verdict is not ChangeVerdict.PROVEN
+    ):
+        code = ExitCode.ERROR
     else:
-        code = ProveExit.PASSES
+        code = ExitCode.DONE
     return Outcome(verdict, code, required, tuple(changes))
 
 

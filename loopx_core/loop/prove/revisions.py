@@ -1,5 +1,6 @@
 """Which commits a change runs between, and whose rules it is judged by."""
 
+import re
 from pathlib import Path
 
 from attrs import frozen
@@ -29,7 +30,9 @@ class Span:
 def checkout_around(folder: Path) -> Checkout:
     try:
         return Checkout(Path(Checkout(folder).git("rev-parse", "--show-toplevel")))
-    except GitError:
+    except GitError as error:
+        if not re.search("not a git repository|must be run in a work tree", error.stderr):
+            raise
         raise LoopXError(f"{folder} is not in a git checkout. Run this in one.") from None
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from loopx_core.kernel.handle import Kernel
 from loopx_core.loop.programs.capture import Output, capture
 from loopx_core.loop.programs.environment import agent_environment
-from loopx_core.loop.prove.bench import PassingBench
+from loopx_core.loop.prove.bench import TemporaryBench
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.redaction import redact
 from loopx_core.state.settings import Settings
@@ -20,7 +20,7 @@ from loopx_core.system.files import remove
 class TrialWorkdir:
     """A workdir with the files `tree` and their packages, as a goal's first check would find it."""
 
-    def __init__(self, bench: PassingBench) -> None:
+    def __init__(self, bench: TemporaryBench) -> None:
         self._bench, self.tree = bench, bench.vault.tree(bench.vault.need(bench.base))
 
     def run(self, argv: Sequence[str], *, timeout: float = 300) -> Output:
@@ -41,7 +41,7 @@ def try_out(kernel: Kernel, settings: Settings) -> Iterator[TrialWorkdir]:
     owner.require_filters()
     folder = Path(tempfile.mkdtemp(prefix="loopx-try-")).resolve()
     try:
-        bench = PassingBench(
+        bench = TemporaryBench(
             owner,
             folder,
             head,

@@ -12,12 +12,13 @@ from loopx_core.loop.deliver.rewrite import Rewrite
 from loopx_core.loop.deliver.upkeep import follow_owner, home_of, moved_onto, reconcile
 from loopx_core.loop.events import Listener
 from loopx_core.loop.schedule.finish import finish
-from loopx_core.loop.work.context import Context, require_owner
+from loopx_core.loop.work.context import RunContext, require_owner
 from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import Refused
 from loopx_core.state.operations import CancelTodo, Operation, ReopenTodo, SetGoalState
 from loopx_core.state.values import Goal, GoalState, Todo, TodoState
 from loopx_core.system.checkout import Checkout
+from loopx_core.system.faults import fault_point
 from loopx_core.system.pieces import Piece, chain, named, without_marks
 
 Confirm = Callable[[Sequence[str]], bool]
@@ -61,9 +62,8 @@ def _take_out(
         return []
     require_owner(kernel, "take work out of a goal")
     with _reviewing(kernel, todo.goal, listener) as job:
-        if kernel.state().todo(todo.id).state is TodoState.CANCELLED and isinstance(
-            change, CancelTodo
-        ):
+        is_cancelled = kernel.state().todo(todo.id).state is TodoState.CANCELLED
+        if is_cancelled and isinstance(change, CancelTodo):
             return []  # The owner had taken its commit off the branch.
         if obstacle := _stays_in(job, todo):
             if isinstance(change, CancelTodo):
@@ -145,28 +145,40 @@ def sync_goal(kernel: Kernel, goal: str | None = None, *, listener: Listener | N
             raise Refused(f"Goal {id} has no branch of yours to catch up with.")
         name = branch or "HEAD"
         if found.base in ("", tip):
-            return f"{id} has all that {name} has."
-        if not job.vault.has(tip):
-            job.vault.take(target, tip)
-        with job.context.alone(f"land-{id}", job.stop):
-            found = kernel.state().goal(id)
-            rewrite, arrival = moved_onto(job, found, branch, tip)
-            rewrite.add(arrival.pending)
-            first: list[Operation] = []
-            if found.state is GoalState.DONE and arrival.pending:
-                first.append(SetGoalState(id, GoalState.ACTIVE))
-            rewrite.record(first, unchecked=bool(arrival.pending))
-        if rewrite.reopened:
+            # A sync that was cut off has moved the goal, and has yet to check it there.
+            if not (found.base and _awaits_its_check(job)):
+                return f"{id} has all that {name} has."
+        elif reopened := _move_onto(job, target, branch, tip):
             return (
                 f"{id} is now on {name}. This conflicts, or needs work that does, and is open "
-                f"again: {', '.join(rewrite.reopened)}.\nHave the agent resolve it: loopx run {id}"
+                f"again: {', '.join(reopened)}.\nHave the agent resolve it: loopx run {id}"
             )
-        if not (first and should_run(kernel.state(), id)["decision"] is Decision.FINISH):
+        elif not (found.state is GoalState.DONE and _awaits_its_check(job)):
             return f"{id} is now on {name}."
+        fault_point("sync.moved")
         finish(job)
     if proof := kernel.state().goal(id).proof:
         return f"{id} is now on {name}, and is done there ({proof})."
     return f"{id} is now on {name}, where it does not pass.\nHave it mended: loopx run {id}"
+
+
+def _move_onto(job: Job, target: Checkout, branch: str, tip: str) -> list[str]:
+    """Returns what is open again. A done goal whose work moves must pass its check anew."""
+    if not job.vault.has(tip):
+        job.vault.take(target, tip)
+    with job.context.alone(f"land-{job.goal}", job.stop):
+        goal = job.kernel.state().goal(job.goal)
+        rewrite, arrival = moved_onto(job, goal, branch, tip)
+        rewrite.add(arrival.pending)
+        first: list[Operation] = []
+        if goal.state is GoalState.DONE and arrival.pending:
+            first.append(SetGoalState(goal.id, GoalState.ACTIVE))
+        rewrite.record(first, unchecked=bool(arrival.pending))
+    return rewrite.reopened
+
+
+def _awaits_its_check(job: Job) -> bool:
+    return should_run(job.kernel.state(), job.goal)["decision"] is Decision.FINISH
 
 
 def bring_up_to_date(kernel: Kernel, goal: str) -> Goal:
@@ -179,6 +191,6 @@ def bring_up_to_date(kernel: Kernel, goal: str) -> Goal:
 
 @contextmanager
 def _reviewing(kernel: Kernel, goal: str, listener: Listener | None) -> Iterator[Job]:
-    with Job(Context(kernel.for_goal(goal), listener), goal) as job:
+    with Job(RunContext(kernel.for_goal(goal), listener), goal) as job:
         reconcile(job)
         yield job

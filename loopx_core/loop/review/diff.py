@@ -1,16 +1,23 @@
 """Exactly what a merge would bring, whole or by todo. Looking changes nothing of the owner's."""
 
+from weakref import WeakKeyDictionary
+
 from attrs import frozen
 
 from loopx_core.kernel.handle import Kernel
-from loopx_core.kernel.merged import arrival_of, is_done, looking_glass, was_moved_by_hand
+from loopx_core.kernel.pending import arrival_of, is_done, looking_glass
+from loopx_core.kernel.published import was_moved_by_hand
 from loopx_core.kernel.view import State
 from loopx_core.state.errors import LoopXError, NotFound
 from loopx_core.state.findings import Finding
 from loopx_core.state.values import FileChange, Goal, Proof, Todo
+from loopx_core.system.branches import read_branches
 from loopx_core.system.checkout import Checkout
 from loopx_core.system.pieces import Conflict, Piece, bring, chain
 from loopx_core.system.repository import Repository
+
+# A diff is read in several calls, and git need say only once where its folders are.
+_checkouts: WeakKeyDictionary[Kernel, Checkout] = WeakKeyDictionary()
 
 
 @frozen(kw_only=True)
@@ -54,25 +61,28 @@ class GoalDiff:
 
 def goal_diff(kernel: Kernel, goal: str | None = None) -> GoalDiff:
     """What `merge_goal` would bring to the branch that is checked out."""
-    owner, repository = _owner(kernel), repository_for(kernel)
-    found = kernel.state().goal(goal)
+    owner, found = _owner(kernel), kernel.state().goal(goal)
+    branches, snapshots = read_branches(owner), kernel.state().snapshots
+    branch = branches.current or owner.branch()
     if not found.base:
-        return GoalDiff(goal=found.id, branch=owner.branch(), head="", old="", new="", parts=())
-    if _is_out_of_date(kernel.state(), found, repository, owner):
+        return GoalDiff(goal=found.id, branch=branch, head="", old="", new="", parts=())
+    repository = looking_glass(owner, snapshots)
+    if _is_out_of_date(kernel.state(), found, repository, branches.tip(found.branch)):
         # Seldom needed, and slow to import.
         from loopx_core.loop.review.changes import bring_up_to_date
 
         found = bring_up_to_date(kernel, found.id)
-        repository = repository_for(kernel)
-    state, branch = kernel.state(), owner.branch()
+        repository = looking_glass(owner, snapshots)
     if branch == found.branch:
-        branch, old = found.onto, owner.tip(found.onto) or found.base
+        branch, old = found.onto, branches.tip(found.onto) or found.base
     else:
-        old = owner.head() or found.base
+        old = branches.tip(branch) or owner.head() or found.base
+    state = kernel.state()
     pending = arrival_of(state, found, repository, owner, branch, old).pending
     conflicts: tuple[str, ...] = ()
     try:
-        new = bring(repository, pending, old, "For a look", "" if owner.signs else "For a look")
+        linear = bool(pending) and old != pending[0].parent and Checkout(owner.root).signs
+        new = bring(repository, pending, old, "For a look", "" if linear else "For a look")
     except Conflict as conflict:
         old, new, conflicts = pending[0].parent, pending[-1].commit, tuple(conflict.paths)
     return GoalDiff(
@@ -111,13 +121,13 @@ def repository_for(kernel: Kernel) -> Repository:
 def _owner(kernel: Kernel) -> Checkout:
     if kernel.root is None or not (kernel.root / ".git").exists():
         raise LoopXError("A diff needs a git repository. Run this in the project's checkout.")
-    return Checkout(kernel.root)
+    return _checkouts.setdefault(kernel, Checkout(kernel.root))
 
 
-def _is_out_of_date(state: State, goal: Goal, repository: Repository, owner: Checkout) -> bool:
-    if not repository.holds(goal.head):
+def _is_out_of_date(state: State, goal: Goal, repository: Repository, tip: str) -> bool:
+    if tip != goal.head and not repository.holds(goal.head):
         return True
-    if was_moved_by_hand(repository, state.snapshots, goal, owner.tip(goal.branch)):
+    if was_moved_by_hand(repository, state.snapshots, goal, tip):
         return True
     if not state.evidence(kind="todo.reopened", goal=goal.id, limit=1):
         return False

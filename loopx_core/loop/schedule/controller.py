@@ -8,12 +8,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from loopx_core.kernel import workers
-from loopx_core.kernel.decision import Decision, QuotaDecisionPacket, should_run
+from loopx_core.kernel.decision import Decision, QuotaDecisionPacket, goals_that_can_run, should_run
 from loopx_core.kernel.handle import Kernel
 from loopx_core.loop.events import Listener, RunEventKind
 from loopx_core.loop.schedule.background import Background
 from loopx_core.loop.schedule.driver import Driver
-from loopx_core.loop.work.context import Context, require_owner, worker_name
+from loopx_core.loop.work.context import RunContext, require_owner, worker_name
 from loopx_core.loop.work.housekeeping import tidy
 from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import Interrupted, LoopXError
@@ -48,8 +48,8 @@ def run(
         raise LoopXError("--jobs must be 1 or more, and exactly 1 with --in-place.")
     named = None if watch and goal is None else kernel.state().goal(goal).id
 
-    def context_for(project: Kernel) -> Context:
-        return Context(project, listener, in_place=in_place, sandbox=sandbox, jobs=jobs)
+    def context_for(project: Kernel) -> RunContext:
+        return RunContext(project, listener, in_place=in_place, sandbox=sandbox, jobs=jobs)
 
     controller = _Controller(
         kernel, named, context_for, stop or threading.Event(), jobs, once, watch
@@ -72,7 +72,7 @@ class _Controller:
         self,
         kernel: Kernel,
         goal: str | None,
-        context_for: Callable[[Kernel], Context],
+        context_for: Callable[[Kernel], RunContext],
         stop: threading.Event,
         jobs: int,
         once: bool,
@@ -133,6 +133,8 @@ class _Controller:
             self._interrupt("The run was interrupted.")
         try:
             between_turns = self._reap() or not self._running
+            if self._watch:
+                self._reread_settings()
             pauses = [self._drive(driver, pool) for driver in self._served()]
             for context in self._contexts.values():
                 with self._on_its_own():
@@ -152,6 +154,16 @@ class _Controller:
         leases = [job.settings.lease / 4 for _, job in self._running.values()]
         return max(0.01, min([_LONGEST_SLEEP, *wanted, *leases]))
 
+    def _reread_settings(self) -> None:
+        """An agent that works in place could have edited `loopx.toml`, until its turn is over."""
+        drivers = (driver.context for driver in self._drivers.values())
+        for context in {*self._contexts.values(), *drivers}:
+            if not any(turn.in_place for turn in context.kernel.state().turns(running=True)):
+                try:
+                    context.kernel.reread_settings()
+                except LoopXError as error:
+                    context.notice("", f"{error}\nThe settings that were read before still hold.")
+
     def _served(self) -> list[Driver]:
         """The goals to look at, the one that has waited longest first."""
         keys = [(self._kernel.project_id, self._goal)] if self._goal else self._all_goals()
@@ -162,7 +174,7 @@ class _Controller:
         self._drivers = {k: d for k, d in self._drivers.items() if k in keys or d.jobs}
         return sorted(self._drivers.values(), key=lambda driver: driver.served_at)
 
-    def _context_of(self, project: str, goal: str) -> Context:
+    def _context_of(self, project: str, goal: str) -> RunContext:
         """A goal stays with the checkout in which it was added, wherever the run was started."""
         usual = self._contexts[project]
         kernel = usual.kernel.for_goal(goal)
@@ -193,9 +205,7 @@ class _Controller:
             self._contexts[project] = self._context_for(kernel)
         context = self._contexts[project]
         state = context.kernel.state()
-        every = state.settings().every
-        recurring = [g for g in state.goals(GoalState.DONE) if every or "every" in g.settings]
-        goals = [goal.id for goal in state.goals(GoalState.ACTIVE) + recurring]
+        goals = [goal.id for goal in goals_that_can_run(state)]
         goals += [turn.goal for turn in state.turns(running=True)]
         return goals if context.root.is_dir() else []
 

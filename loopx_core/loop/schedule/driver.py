@@ -9,14 +9,14 @@ from loopx_core.kernel.transaction import Transaction
 from loopx_core.loop.deliver.upkeep import reconcile
 from loopx_core.loop.events import RunEventKind
 from loopx_core.loop.schedule import waits
-from loopx_core.loop.schedule.claims import claim_turn
 from loopx_core.loop.schedule.finish import finish
 from loopx_core.loop.schedule.recovery import recover, recover_abandoned
 from loopx_core.loop.schedule.start import begin
-from loopx_core.loop.settle import questions
+from loopx_core.loop.schedule.turn_claims import claim_turn
+from loopx_core.loop.settle import gates
 from loopx_core.loop.settle.settlement import CLAIM_ENDED
 from loopx_core.loop.turn import take_turn
-from loopx_core.loop.work.context import Context
+from loopx_core.loop.work.context import RunContext
 from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import LoopXError, Refused
 from loopx_core.state.observations import TurnStarting
@@ -37,7 +37,7 @@ Step = tuple[Job, Callable[[], object]]
 class Driver:
     """Its methods belong to the controller's thread. The steps that it hands out run in others."""
 
-    def __init__(self, context: Context, goal: str) -> None:
+    def __init__(self, context: RunContext, goal: str) -> None:
         self.context, self.goal = context, goal
         self.jobs: dict[Job, int] = {}
         """Each running job, with the goal's count of interruptions when it began."""
@@ -194,7 +194,7 @@ class Driver:
     def ask_for_help(self, error: LoopXError) -> None:
         """Nobody watches a scheduler's terminal, so what stops a goal becomes a gate."""
         self.context.kernel.transact(
-            lambda t: t.apply(questions.cannot_run(t.state, self.goal, str(error)))
+            lambda t: t.apply(gates.cannot_run(t.state, self.goal, str(error)))
         )
         self._begun = None
 

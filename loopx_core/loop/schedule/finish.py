@@ -6,7 +6,7 @@ from loopx_core.kernel.decision import Decision, should_run
 from loopx_core.kernel.view import State
 from loopx_core.loop.judge.examination import Check
 from loopx_core.loop.judge.judge import Judge
-from loopx_core.loop.settle.questions import Objections, about_objections
+from loopx_core.loop.settle.gates import Objections, about_objections
 from loopx_core.loop.work import standards
 from loopx_core.loop.work.job import Job
 from loopx_core.state.findings import Weight

@@ -11,11 +11,12 @@ from typing import NamedTuple
 from attrs import evolve
 
 from loopx_core.kernel import health as parts
+from loopx_core.kernel.decision import goals_that_can_run
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.health import Probe, answers, failing, provider_health
 from loopx_core.kernel.packets import Health, HealthPacket
 from loopx_core.kernel.plugins import PluginKind
-from loopx_core.kernel.site import read_layer
+from loopx_core.kernel.settings_files import read_layer
 from loopx_core.kernel.view import State
 from loopx_core.loop.agent.run import only_provider
 from loopx_core.loop.programs.levels import sandbox_for
@@ -23,7 +24,8 @@ from loopx_core.loop.programs.lookup import Lookup
 from loopx_core.loop.schedule.start import last_refusals
 from loopx_core.state.errors import LoopXError, Refused
 from loopx_core.state.settings import Layer, Settings, resolve
-from loopx_core.state.values import SETUP, FailureKind, GateState, Goal, GoalState, TodoStatus
+from loopx_core.state.values import SETUP, FailureKind, GateState, Goal, TodoStatus
+from loopx_core.state.wording import some_of
 from loopx_core.system.checkout import Checkout
 
 _GOALS_NAMED = 20
@@ -48,7 +50,7 @@ def health(kernel: Kernel) -> list[HealthPacket]:
             *parts.plugin_probes(kernel),
             *_provider_probes(kernel, live),
             Probe("repository", partial(_repository, kernel, live)),
-            Probe("confinement", partial(_confinement, kernel, live)),
+            Probe("sandbox", partial(_confinement, kernel, live)),
         ]
         return packets + answers(kernel, probes) + _about_goals(kernel, live)
     except LoopXError as error:
@@ -85,12 +87,8 @@ def _agent_fault(kernel: Kernel, goal: str | None, settings: Layer) -> HealthPac
 
 
 def _live_goals(state: State) -> list[_Live]:
-    """The active goals, and done ones that will run again."""
-    shared, goals = state.layers(), state.goals(GoalState.ACTIVE)
-    recurring = "every" in {name for layer in shared for name in layer}
-    goals += [g for g in state.goals(GoalState.DONE) if recurring or "every" in g.settings]
-    widest = state.settings()
-    return [_Live(goal, _settings(widest, shared, goal)) for goal in goals]
+    shared, widest = state.layers(), state.settings()
+    return [_Live(goal, _settings(widest, shared, goal)) for goal in goals_that_can_run(state)]
 
 
 def _settings(widest: Settings, shared: list[Layer], goal: Goal) -> Settings:
@@ -125,7 +123,7 @@ def _provider(kernel: Kernel, name: str, users: Sequence[_Live]) -> list[HealthP
         packet = provider_health(kernel, name)
         is_named = name in kernel.state().settings().providers
         if packet and packet.status is not Health.OK and not is_named:
-            packet = evolve(packet, status=Health.OK, summary=f"Not in use. {packet.summary}")
+            packet = evolve(packet, status=Health.OK, summary=f"No goal uses it: {packet.summary}")
         return [packet] if packet else []
     alike: dict[str, list[str]] = {}
     for goal, settings in users:
@@ -153,8 +151,7 @@ def _refused_key(state: State, provider: str) -> list[HealthPacket]:
 
 
 def _named(goals: Sequence[str]) -> str:
-    more = f" and {len(goals) - 3:,} more" if goals[3:] else ""
-    return f"{'goals' if goals[1:] else 'goal'} {', '.join(goals[:3])}{more}"
+    return f"{'goal' if len(goals) == 1 else 'goals'} {some_of(goals)}"
 
 
 def _repository(kernel: Kernel, live: Sequence[_Live]) -> None:
@@ -163,18 +160,25 @@ def _repository(kernel: Kernel, live: Sequence[_Live]) -> None:
 
 
 def _confinement(kernel: Kernel, live: Sequence[_Live]) -> list[HealthPacket]:
+    if not live:  # Nothing needs a sandbox yet, but a newcomer wants to know that there is one.
+        packet = _confinement_of(kernel, kernel.state().settings(), "new goals")
+        return [
+            evolve(packet, status=Health.WARNING) if packet.status is Health.FAILING else packet
+        ]
     alike: dict[tuple[object, ...], list[_Live]] = {}
     for each in live:
         asks = each.settings.unconfined, each.settings.sandbox, each.settings.sandbox_network
         alike.setdefault((*asks, repr(each.settings.tables.get("plugins"))), []).append(each)
-    packets = (_confinement_of(kernel, group) for group in alike.values())
+    packets = (
+        _confinement_of(kernel, group[0].settings, _named([each.goal.id for each in group]))
+        for group in alike.values()
+    )
     return list({packet.summary: packet for packet in packets}.values())
 
 
-def _confinement_of(kernel: Kernel, group: Sequence[_Live]) -> HealthPacket:
-    goals = _named([each.goal.id for each in group])
+def _confinement_of(kernel: Kernel, settings: Settings, goals: str) -> HealthPacket:
     try:
-        sandbox = sandbox_for(group[0].settings, kernel=kernel)
+        sandbox = sandbox_for(settings, kernel=kernel)
     except LoopXError as error:
         packet = failing(error)
         return evolve(packet, summary=f"For {goals}: {packet.summary}")

@@ -8,20 +8,20 @@ from loopx_core.kernel.claim_marks import ClaimMark, ClaimMarks, stamp
 from loopx_core.kernel.decision import Decision, should_run
 from loopx_core.kernel.handle import Kernel, current_turn
 from loopx_core.kernel.transaction import Transaction
-from loopx_core.loop.agent.brief import drop_last_brief, with_last_brief
+from loopx_core.loop.agent.outside_brief import drop_last_brief, with_last_brief
 from loopx_core.loop.agent.provider import Receipt
 from loopx_core.loop.agent.result import TurnResult, combine
 from loopx_core.loop.deliver.upkeep import reconcile
 from loopx_core.loop.events import Listener
 from loopx_core.loop.schedule import taking
-from loopx_core.loop.schedule.claims import begin_turn
 from loopx_core.loop.schedule.finish import finish
 from loopx_core.loop.schedule.recovery import recover, recover_abandoned
 from loopx_core.loop.schedule.start import fix_first_base
+from loopx_core.loop.schedule.turn_claims import begin_turn
 from loopx_core.loop.settle.conclusion import Conclusion
 from loopx_core.loop.work import commits
 from loopx_core.loop.work.commits import Work
-from loopx_core.loop.work.context import Context
+from loopx_core.loop.work.context import RunContext
 from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import Forbidden, Refused
 from loopx_core.state.operations import ClaimTodo
@@ -52,7 +52,7 @@ def submit(
         raise refusal
     found = kernel.state().todo(todo)
     own = kernel.for_goal(found.goal)
-    context = Context(own, listener, in_place=not (own.root and (own.root / ".git").exists()))
+    context = RunContext(own, listener, in_place=not (own.root and (own.root / ".git").exists()))
     recover_abandoned(context, found.goal, set())
     taken = None if folder or kernel.actor.role is Role.AGENT else taking.taken(context, found)
     if taken and not token and found.claim and found.claim.token == taken.token:

@@ -11,7 +11,7 @@ from loopx_core.kernel.packets import Health, HealthPacket
 from loopx_core.kernel.transaction import Transaction
 from loopx_core.loop.events import Listener
 from loopx_core.loop.schedule.controller import run
-from loopx_core.loop.settle.questions import plan_gate, plan_key
+from loopx_core.loop.settle.gates import plan_gate, plan_key
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.operations import AddTodo, EditTodo
 from loopx_core.state.values import (

@@ -8,7 +8,7 @@ from loopx_core.loop.judge.protection import CommitFiles, called
 from loopx_core.loop.programs.lookup import Lookup
 from loopx_core.loop.work.copies import INCLUDES
 from loopx_core.loop.work.job import Job
-from loopx_core.loop.work.workbench import Preparing
+from loopx_core.loop.work.packages import Preparing
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.secrets import is_dotenv
 from loopx_core.state.values import CheckRun, Goal, Todo, Tried
@@ -74,7 +74,7 @@ def _refuse_false_start(job: Job, goal: Goal, run: CheckRun) -> None:
             f"The check did not end in {job.settings.check_timeout}, before any work.\n"
             f"Give it longer with `loopx goal set {job.goal} --set check_timeout=TIME`, {_OVERRULE}"
         )
-    tail = re.sub(r"\x1b\[[\d;]*m", "", run.tail).strip()
+    tail = run.tail.strip()
     missed = [] if job.in_place else _missed(job, tail, job.owner.untracked())
     if named := [name for name in missed if _mentions(run.command, name)]:
         raise LoopXError(

@@ -10,7 +10,7 @@ from loopx_core.loop.agent.run import last_checkpoint
 from loopx_core.loop.programs.ending import end_marked
 from loopx_core.loop.settle.conclusion import Conclusion
 from loopx_core.loop.work.commits import Work
-from loopx_core.loop.work.context import Context
+from loopx_core.loop.work.context import RunContext
 from loopx_core.loop.work.isolation import snapshot
 from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import LoopXError
@@ -21,7 +21,7 @@ from loopx_core.system.git import GitError
 _DIED = "LoopX was cut off during this turn. The work so far is kept."
 
 
-def recover_abandoned(context: Context, goal: str, ours: set[str]) -> None:
+def recover_abandoned(context: RunContext, goal: str, ours: set[str]) -> None:
     """Settle each turn whose slot here is free, or whose lease elsewhere has run out."""
     kernel = context.kernel
     for turn in kernel.state().turns(goal, running=True):
@@ -59,7 +59,7 @@ def _write_off(job: Job, turn: Turn) -> None:
     Conclusion(job, turn, Account(receipt), work, changed=False).reach()
 
 
-def _has_lapsed(context: Context, turn: Turn) -> bool:
+def _has_lapsed(context: RunContext, turn: Turn) -> bool:
     state, settings = context.kernel.state(), context.settings(turn.goal, turn.todo)
     claim = state.todo(turn.todo).claim
     if claim and claim.token == turn.token:

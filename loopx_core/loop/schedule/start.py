@@ -15,8 +15,8 @@ from loopx_core.state.redaction import redact
 from loopx_core.state.rules.objective import objective_todo
 from loopx_core.state.settings import Layer
 from loopx_core.state.values import CheckRun, Goal, GoalState, TodoStatus
+from loopx_core.state.wording import some_of
 from loopx_core.system.forward import undo_interrupted
-from loopx_core.system.git import commit_at
 from loopx_core.system.patterns import matches
 
 _REFUSED = "refused/"
@@ -67,7 +67,7 @@ def _begin(job: Job) -> CheckRun | None:
     goal = kernel.state().goal(job.goal)
     if job.in_place:
         _require_own_folder(job, goal)
-    if not job.in_place:
+    else:
         job.checkout(goal.head)
         _point_out_uncommitted(job)
     job.place(in_checkout=job.in_place)  # Refuses now if no sandbox works.
@@ -128,7 +128,7 @@ def fix_first_base(job: Job) -> None:
 
 def starting_point(job: Job, *, with_uncommitted: bool) -> str:
     root, vault = job.context.root, job.vault
-    head = commit_at(root) if job.owner.has_git else ""
+    head = job.owner.head()
     if with_uncommitted:
         tree = job.snapshot_checkout(head)
         return (
@@ -154,8 +154,7 @@ def _point_out_uncommitted(job: Job) -> None:
     expected = ["/loopx.toml", *job.never_work, *job.settings.copy]
     names = [name for name in job.owner.uncommitted() if not matches(name, expected)]
     if names:
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        text = f"The agent does not see your uncommitted changes: {', '.join(names[:3])}{more}."
+        text = f"The agent does not see your uncommitted changes: {some_of(names)}."
         job.context.notice(job.goal, f"{text} They stay as they are.")
 
 

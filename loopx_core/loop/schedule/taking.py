@@ -6,12 +6,12 @@ from pathlib import Path
 from attrs import asdict, frozen
 
 from loopx_core.kernel.handle import Kernel
-from loopx_core.kernel.site import CHECKOUT_POINTER
+from loopx_core.kernel.open_project import CHECKOUT_POINTER
 from loopx_core.loop.deliver.upkeep import reconcile
 from loopx_core.loop.schedule.start import fix_first_base
 from loopx_core.loop.work import commits
 from loopx_core.loop.work.commits import Work
-from loopx_core.loop.work.context import Context, require_owner
+from loopx_core.loop.work.context import RunContext, require_owner
 from loopx_core.loop.work.job import Job
 from loopx_core.loop.work.workdir import TAKEN
 from loopx_core.state.errors import Refused
@@ -39,7 +39,7 @@ def take_todo(kernel: Kernel, todo: str) -> Path:
     """
     require_owner(kernel, "take a todo")
     found = kernel.state().todo(todo)
-    context = Context(kernel.for_goal(found.goal))
+    context = RunContext(kernel.for_goal(found.goal))
     with _job(context, found) as job:
         if taken(context, found) and job.workdir.exists:
             return job.workdir.folder
@@ -60,7 +60,7 @@ def take_todo(kernel: Kernel, todo: str) -> Path:
         return job.workdir.folder
 
 
-def taken(context: Context, todo: Todo) -> Taken | None:
+def taken(context: RunContext, todo: Todo) -> Taken | None:
     path = _mark(context.kernel, todo)
     return Taken(**json.loads(path.read_bytes())) if path.exists() else None
 
@@ -69,7 +69,7 @@ def is_taken(kernel: Kernel, todo: Todo) -> bool:
     return _mark(kernel, todo).exists()
 
 
-def work_of(context: Context, todo: Todo, mark: Taken, text: str) -> Work:
+def work_of(context: RunContext, todo: Todo, mark: Taken, text: str) -> Work:
     """What the owner has made of the todo. Their folder stays as it is."""
     start = Work(mark.base, mark.commit, tuple(mark.conflicts))
     with _job(context, todo) as job:
@@ -80,7 +80,7 @@ def work_of(context: Context, todo: Todo, mark: Taken, text: str) -> Work:
         return work
 
 
-def give_back(context: Context, todo: Todo) -> None:
+def give_back(context: RunContext, todo: Todo) -> None:
     """The folder goes with the goal's other workdirs, so a shell that is in it stays usable."""
     _mark(context.kernel, todo).unlink(missing_ok=True)
 
@@ -93,7 +93,7 @@ def _mark(kernel: Kernel, todo: Todo) -> Path:
     return kernel.project_folder / "slots" / todo.goal / _slot(todo) / TAKEN
 
 
-def _job(context: Context, todo: Todo) -> Job:
+def _job(context: RunContext, todo: Todo) -> Job:
     workdir = context.workdir(todo.goal, _slot(todo))
     if not workdir.acquire():
         raise Refused(f"Another command is using the workdir of {todo.id}. Wait for that.")

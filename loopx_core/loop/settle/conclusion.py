@@ -12,7 +12,7 @@ from loopx_core.loop.events import RunEventKind
 from loopx_core.loop.judge.findings import summary
 from loopx_core.loop.judge.judge import Judge, Judgement
 from loopx_core.loop.programs.logs import KEPT
-from loopx_core.loop.settle.questions import DIFF_LIMIT, Objections
+from loopx_core.loop.settle.gates import DIFF_LIMIT, Objections
 from loopx_core.loop.settle.settlement import Ruling, Settlement, new_among
 from loopx_core.loop.work import standards
 from loopx_core.loop.work.commits import Work, message, on_head, share

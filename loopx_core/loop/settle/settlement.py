@@ -9,8 +9,8 @@ from loopx_core.kernel.transaction import Transaction
 from loopx_core.kernel.view import State
 from loopx_core.loop.agent.result import Account
 from loopx_core.loop.judge.findings import summary
-from loopx_core.loop.settle import questions
-from loopx_core.loop.settle.questions import Objections, plan_gate
+from loopx_core.loop.settle import gates
+from loopx_core.loop.settle.gates import Objections, plan_gate
 from loopx_core.loop.work.commits import Work
 from loopx_core.state.errors import NotFound, Refused
 from loopx_core.state.loop_operations import EndTurn, Landing
@@ -117,7 +117,7 @@ class Settlement:
             self._transaction.apply(self._plan)
         self._transaction.react()  # A capability may give the todo something to wait for.
         if stuck and self._todo.status in (TodoStatus.READY, TodoStatus.WAITING):
-            self._transaction.apply([questions.stalled(self._todo, self._turn, stuck)])
+            self._transaction.apply([gates.stalled(self._todo, self._turn, stuck)])
         return self._state.turn(self._turn.id)
 
     def _without_a_claim(self) -> str:
@@ -195,7 +195,7 @@ class Settlement:
         self._turn = evolve(self._turn, proof=offer.proof)
         self._conclude(Verdict.SUCCESS, ruling.reason)
         if ruling.objections:
-            gate = questions.about_objections(goal, todo.id, ruling.objections, deferred=True)
+            gate = gates.about_objections(goal, todo.id, ruling.objections, deferred=True)
             self._transaction.apply([gate])
         vouches = ruling.sound and goal.trusted != goal.head
         if lands and (not work.is_empty or work.checkout or vouches):
@@ -210,18 +210,18 @@ class Settlement:
         except Vetoed as veto:
             if not (crash := next((p for p in veto.problems if isinstance(p, Crash)), None)):
                 raise Refused(*(f"{p.capability}: {p}" for p in veto.problems)) from None
-            self._transaction.apply(questions.cannot_run(self._state, self._turn.goal, str(crash)))
+            self._transaction.apply(gates.cannot_run(self._state, self._turn.goal, str(crash)))
 
     def _hold(self, fault: str) -> None:
         """A broken verifier is not the agent's to mend. The work waits, and is judged again."""
-        self._transaction.apply(questions.cannot_run(self._state, self._turn.goal, fault))
+        self._transaction.apply(gates.cannot_run(self._state, self._turn.goal, fault))
         self._progress = evolve(self._progress, held_by=self._turn.id)
         self._conclude(Verdict.FAILURE, f"The work cannot be judged, and is held. {fault}")
 
     def _send_back(self, objections: Objections) -> None:
         """The agent gets one chance to mend the work. If it insists, the owner is asked."""
         goal, findings = self._state.goal(self._turn.goal), objections.findings
-        gate = questions.about_objections(goal, self._todo.id, objections, deferred=False)
+        gate = gates.about_objections(goal, self._todo.id, objections, deferred=False)
         if self._progress.sent_back or objections.need_no_second_try:
             self._transaction.apply([gate])
         if self._todo.gates:
@@ -229,7 +229,7 @@ class Settlement:
             self._conclude(Verdict.FAILURE, f"{summary(findings)} The owner is asked.")
             return
         self._progress = evolve(self._progress, sent_back=True)
-        sentences = [summary(findings), questions.advice(findings)]
+        sentences = [summary(findings), gates.advice(findings)]
         if not self._state.gate_for(gate.key):
             sentences.append("If the work is right as it is, keep it and the owner will be asked.")
         self._conclude(Verdict.FAILURE, " ".join(filter(None, sentences)))
@@ -243,9 +243,7 @@ class Settlement:
                 until = self._state.now + self._settings.pause_after(setbacks)
                 self._wait = Wait(until, "The provider failed, and gets another try.")
         elif kind in (FailureKind.AUTH, FailureKind.SETUP):
-            self._transaction.apply(
-                questions.cannot_run(self._state, turn.goal, self._receipt.detail)
-            )
+            self._transaction.apply(gates.cannot_run(self._state, turn.goal, self._receipt.detail))
         elif kind is FailureKind.INTERRUPTED and turn.outcome is Outcome.DONE and self._work:
             steered = self._state.evidence(
                 kind="goal.steered", goal=turn.goal, newest=True, limit=1
@@ -257,7 +255,7 @@ class Settlement:
     def _ask(self) -> None:
         question = self._result.question.strip() or self._turn.summary or "The agent is blocked."
         self._transaction.request(
-            [questions.from_agent(self._todo, question)], Actor(Role.AGENT, self._turn.id)
+            [gates.from_agent(self._todo, question)], Actor(Role.AGENT, self._turn.id)
         )
         if self._todo.gates or self._todo.blocked_by:
             self._conclude(Verdict.SUCCESS, "The agent asked the owner a question.")

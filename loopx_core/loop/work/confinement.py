@@ -1,11 +1,19 @@
-"""How the programs of a workbench are confined."""
+"""How the programs of a workbench are confined, and what the owner is told of it."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from loopx_core.loop.programs.levels import DEFAULT_WORK_DIR, confinement
+from loopx_core.loop.programs.place import Place
+from loopx_core.loop.programs.refusals import refused_paths
 from loopx_core.loop.programs.sandbox import Sandbox
 from loopx_core.loop.work.workbench import Workbench
+from loopx_core.state.findings import Finding, Weight
+
+_LOGS = ("output.log", "check.log")
+_MOST_NOTES = 3
 
 
 def sandbox_of(
@@ -31,3 +39,24 @@ def sandbox_of(
         variables=toolchains.patterns("folder_variables"),
         tools=[Path(path) for path in toolchains.patterns("in_home")],
     )
+
+
+def confinement_notes(place: Place, logs: Path) -> list[Finding]:
+    """That there was none, or which writes it refused, going by the logs in this folder."""
+    if place.sandbox is None:
+        message = "The agent and the checks ran unconfined, so they could have changed anything."
+        return [Finding("unconfined", message, Weight.NOTE)]
+    output = b""
+    for name in _LOGS:
+        with suppress(FileNotFoundError):
+            output += (logs / name).read_bytes()
+    sandbox = place.sandbox
+    paths = refused_paths(output, lambda: sandbox.policy(place.folder))
+    guarded = [Path(os.path.realpath(p.expanduser())) for p in (*sandbox.hidden, *sandbox.readable)]
+    notes = []
+    for path in paths[:_MOST_NOTES]:
+        advice = "If it is needed, see that it exists, and add it to the setting `sandbox_write`."
+        if any(map(path.resolve().is_relative_to, guarded)):
+            advice = "LoopX keeps agents and checks from changing that."
+        notes.append(Finding("refused", f"Access to {path} was refused. {advice}", Weight.NOTE))
+    return notes

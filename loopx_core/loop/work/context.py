@@ -22,7 +22,7 @@ from loopx_core.system.checkout import Checkout
 from loopx_core.system.files import file_lock
 
 
-class Context:
+class RunContext:
     """`in_place` and `sandbox` are the run's flags, which add to the settings."""
 
     def __init__(
@@ -135,6 +135,6 @@ def require_owner(kernel: Kernel, what: str) -> None:
 
 def fetch_snapshot(kernel: Kernel, commit: str) -> Path:
     """`State.snapshots`, once it has a commit that another machine may have made."""
-    vault = Context(kernel).vault
+    vault = RunContext(kernel).vault
     vault.need(commit)
     return vault.path

@@ -54,7 +54,9 @@ def named(root: Path, settings: Settings) -> set[Path]:
 def _included(root: Path) -> list[Path]:
     if not ((root / INCLUDES).is_file() and (root / ".git").exists()):
         return []
-    lines = [line for line in read_text(root / INCLUDES).splitlines() if line.strip()]
+    if "\0" in (text := read_text(root / INCLUDES)):
+        raise LoopXError(f"{root / INCLUDES} is not UTF-8 text. Save it as UTF-8.")
+    lines = [line for line in text.splitlines() if line.strip()]
     patterns = [f"--exclude={line.rstrip()}" for line in lines if not line.startswith("#")]
     listing = ("ls-files", "-z", "--others", "--ignored")
     wanted = git(*listing, *patterns, cwd=root).split("\0") if patterns else []

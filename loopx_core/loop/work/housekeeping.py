@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 from loopx_core.loop.judge.answers import LIFETIME
-from loopx_core.loop.work.context import Context
+from loopx_core.loop.work.context import RunContext
 from loopx_core.loop.work.workdir import TAKEN
 from loopx_core.state.values import Goal, GoalState, Todo
 from loopx_core.system.files import remove
@@ -12,7 +12,7 @@ from loopx_core.system.files import remove
 _OVER = (GoalState.DONE, GoalState.STOPPED, GoalState.ARCHIVED)
 
 
-def tidy(context: Context) -> None:
+def tidy(context: RunContext) -> None:
     """Remove the workdirs of goals that are over, and logs and leftovers older than `keep_logs`."""
     state, folder = context.kernel.state(), context.kernel.project_folder
     for slots in folder.glob("slots/*"):
@@ -40,7 +40,7 @@ def tidy(context: Context) -> None:
             remove(kept)
 
 
-def _remove_workdirs(context: Context, goal: Goal, slots: list[str]) -> None:
+def _remove_workdirs(context: RunContext, goal: Goal, slots: list[str]) -> None:
     for slot in slots:
         workdir = context.workdir(goal.id, slot)
         if not (workdir.own / TAKEN).exists() and workdir.acquire():

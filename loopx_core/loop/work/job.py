@@ -20,10 +20,9 @@ from loopx_core.loop.programs.ports import reserved_port
 from loopx_core.loop.programs.process import MARK, Exit
 from loopx_core.loop.programs.sandbox import Sandbox, store_files
 from loopx_core.loop.work import copies
-from loopx_core.loop.work.confinement import sandbox_of
-from loopx_core.loop.work.context import Context
+from loopx_core.loop.work.confinement import confinement_notes, sandbox_of
+from loopx_core.loop.work.context import RunContext
 from loopx_core.loop.work.leftovers import Leftovers
-from loopx_core.loop.work.refusals import confinement_notes
 from loopx_core.loop.work.workbench import Workbench
 from loopx_core.loop.work.workdir import Workdir
 from loopx_core.loop.work.worktree import Snapshot, snapshot_of
@@ -40,7 +39,7 @@ class Job(Workbench):
 
     def __init__(
         self,
-        context: Context,
+        context: RunContext,
         goal: str,
         stop: threading.Event | None = None,
         workdir: Workdir | None = None,
@@ -110,7 +109,7 @@ class Job(Workbench):
         state = self.kernel.state()
         approved = state.gates(self.goal, state=GateState.APPROVED)
         mends = sum(gate.kind not in (TEST_EDITS, OBJECTIONS) for gate in approved)
-        epoch = state.goal(self.goal).round, mends, self._stamp
+        epoch = state.goal(self.goal).round, mends, self.packages.stamp
         return self.context.answers(self.goal, epoch)
 
     @cached_property

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopx_core.loop.work import copies
-from loopx_core.loop.work.workbench import PACKAGES_TOUCHED, Workbench
+from loopx_core.loop.work.packages import PACKAGES_TOUCHED
+from loopx_core.loop.work.workbench import Workbench
 from loopx_core.system.files import remove, unlock
 from loopx_core.system.patterns import matches
 
@@ -92,7 +93,7 @@ class Leftovers:
             if paths and matches(name, tools):
                 workdir.mark_time(PACKAGES_TOUCHED)
             if matches(name, bench.never_work):
-                kept += bench.edited_copies() if paths else []
+                kept += bench.packages.edited() if paths else []
             elif len(paths) <= _MOST_FILES and _size(folder, paths) <= _MOST_BYTES:
                 kept += paths
         for name in list(_plain_files(self.files)):

@@ -27,7 +27,7 @@ def local_secrets(root: Path, copied: Iterable[Path], settings: Settings) -> Loc
     for path in list(dict.fromkeys([*on_top, *(root / name for name in copied)]))[:_MOST_FILES]:
         with suppress(OSError):
             if path.is_file() and path.stat().st_size <= _LARGEST:
-                text = path.read_text("utf-8-sig", "replace")
+                text = path.read_text("utf-8-sig", "ignore").replace("\0", "")  # UTF-16 too.
                 found.sure.update(secrets_in_text(text))
                 if is_dotenv(path.name):
                     found.likely.update(opaque_values(text))

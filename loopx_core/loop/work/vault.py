@@ -13,6 +13,7 @@ from loopx_core.system import gitdir, lfs
 from loopx_core.system.checkout import Checkout
 from loopx_core.system.files import file_lock, link_or_copy, remove
 from loopx_core.system.git import GitError, git
+from loopx_core.system.pieces import named
 from loopx_core.system.repository import Repository
 
 # Snapshots have no refs: the store names them. So git must never collect garbage here.
@@ -165,8 +166,9 @@ class Vault(Repository):
 
         `others` are commits that it may have already, whose objects need not be sent.
         """
-        theirs = Repository(target.root)
-        known = [f"^{each}" for each in others if each and self.holds(each) and theirs.holds(each)]
+        theirs = Repository(target.root, env={"GIT_NO_LAZY_FETCH": "1"})
+        ours = (each for each in others if each and self.holds(each))
+        known = [f"^{piece.commit}" for piece in named(theirs, ours)]
         if any((self.path / "lfs").glob("objects/*")):
             files = lfs.objects_in(self, commit, *known)
             lfs.copy(files, self.path / "lfs", lfs.storage_of(target))

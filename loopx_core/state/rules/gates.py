@@ -4,6 +4,7 @@ from attrs import evolve
 
 from loopx_core.state.convert import unstructure
 from loopx_core.state.errors import Refused, require_label
+from loopx_core.state.findings import Weight, let_through
 from loopx_core.state.observations import GateResolved
 from loopx_core.state.operations import (
     CancelTodo,
@@ -26,11 +27,14 @@ from loopx_core.state.values import (
     REPLAN,
     SETUP,
     STALL,
+    TEST_EDITS,
     Blocks,
     Gate,
     GateState,
     GoalState,
+    Proof,
     Todo,
+    Tried,
     headline,
 )
 
@@ -102,6 +106,8 @@ def resolve(ledger: Ledger, op: ResolveGate) -> None:
     ledger.put(f"gate.{state}", gate, headline(op.answer or gate.question, 200))
     if gate.todo and gate.blocks is Blocks.TODO:
         _free(ledger, gate, ledger.todo(gate.todo))
+    elif gate.todo and gate.kind == TEST_EDITS and op.approve:
+        _accept_landed_edits(ledger, gate, ledger.todo(gate.todo))
     if gate.goal:
         proposals = gate.add_if_approved if op.approve else gate.add_if_rejected
         additions = todos.proposed(ledger, gate.goal, proposals)
@@ -129,6 +135,24 @@ def _free(ledger: Ledger, gate: Gate, todo: Todo) -> None:
     ledger.put("todo.linked", evolve(todo, gates=rest, progress=progress), todo.title)
     if rejected and gate.kind == STALL:
         todos.cancel(ledger, CancelTodo(todo.id))
+
+
+def _accept_landed_edits(ledger: Ledger, gate: Gate, todo: Todo) -> None:
+    """The work landed as `claimed` only because its edits to the tests had not been approved."""
+    if not (todo.proof is Proof.CLAIMED and todo.progress.last_turn and gate.data):
+        return
+    turn = ledger.turn(todo.progress.last_turn)
+    objections = [each for each in turn.findings if each.weight is Weight.OBJECTION]
+    if not objections or any(f.digest not in gate.data.get("findings", ()) for f in objections):
+        return
+    findings = tuple(let_through(each) if each in objections else each for each in turn.findings)
+    turn = evolve(turn, findings=findings)
+    on_work = [run for run in turn.checks if run.on == Tried.WORK]
+    if any(run.passed for run in on_work) and not any(run.flaky for run in turn.checks):
+        reason = "The check passes with the edits to its tests that you approved."
+        turn = evolve(turn, proof=Proof.CHECKED, reason=reason)
+        ledger.put("todo.edited", evolve(todo, proof=Proof.CHECKED), todo.title)
+    ledger.put("turn.updated", turn, "")
 
 
 def withdraw(ledger: Ledger, op: WithdrawGate) -> None:

@@ -10,6 +10,9 @@ from loopx_core.state.values import Todo
 
 
 def unfinished(ledger: Ledger, after: tuple[str, ...]) -> tuple[str, ...]:
+    for id in after:
+        if not id.isprintable():  # It names no todo, and a store could not hold the link.
+            ledger.todo(id)
     return tuple([id for id in after if not ((todo := ledger.find(Todo, id)) and todo.finished)])
 
 

@@ -9,6 +9,7 @@ from textwrap import dedent
 from typing import NamedTuple
 
 _EXAMPLE = re.compile(r"(?m)^[ \t]*>>>.*(?:\n(?![ \t\r]*$).*)*")
+_CLOSING_QUOTES = re.compile(r"(?m)^[ \t]*(\"{3}|'{3})[ \t\r]*$")
 _Documented = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -30,7 +31,9 @@ def carried(path: str, source: str, *, into: str) -> str:
     try:
         wanted, present = _docstrings(given), _docstrings(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return into
+        # The project's Python may be newer than ours. Then the file counts as a whole.
+        kept, needed = (_examples(_CLOSING_QUOTES.sub("", code)) for code in (into, source))
+        return into if all(example in kept for example in needed) else source
     for name, (start, end, examples) in reversed(present.items()):
         if name in wanted and wanted[name].examples not in ([], examples):
             docstring = given[wanted[name].start : wanted[name].end]

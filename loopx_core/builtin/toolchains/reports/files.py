@@ -47,7 +47,7 @@ def written(run: TestRun, *suffixes: str) -> Iterator[Path]:
     """The files that the run has written in its folder, outside installed packages."""
     for parent, folders, files in os.walk(run.folder):
         folders[:] = sorted(name for name in folders if name not in _NOT_REPORTS)
-        for name in sorted(name for name in files if name.endswith(suffixes)):
+        for name in sorted(name for name in files if name.lower().endswith(suffixes)):
             path = Path(parent, name)
             if path.lstat().st_mtime_ns >= run.started and not path.is_symlink() and path.is_file():
                 yield path

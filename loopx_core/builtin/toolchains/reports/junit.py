@@ -22,6 +22,8 @@ def read_junit(path: Path) -> Results:
         return Results(flaw=str(error))
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         return Results(flaw=f"The report {path.name} is cut short, or is not XML: {error}.")
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]  # Some writers declare a namespace.
     suites = [root] if root.tag == "testsuites" else []
     suites += root.iter("testsuite")
     return Results([_test(suite, case) for suite in suites for case in suite.findall("testcase")])
@@ -39,6 +41,9 @@ def _test(suite: ElementTree.Element, case: ElementTree.Element) -> TestResult:
         unloaded = message == "collection failure"
         outcome = TestOutcome.ERROR if unloaded else TestOutcome.FAILED
         return TestResult(name, outcome, file=file, message=message, output=output)
-    if case.find("skipped") is not None or case.get("status") in ("notrun", "disabled"):
+    status = case.get("status", "").lower()
+    if status in ("fail", "failed", "failure", "error"):
+        return TestResult(name, TestOutcome.FAILED, file=file)
+    if case.find("skipped") is not None or status in ("notrun", "disabled", "skipped", "pending"):
         return TestResult(name, TestOutcome.SKIPPED, file=file)
     return TestResult(name, TestOutcome.PASSED, file=file)

@@ -1,15 +1,18 @@
 """The Test Anything Protocol, versions 12 to 14."""
 
 import re
+from pathlib import Path
 
 from attrs import define, field
 
 from loopx_core import Results, TestOutcome, TestResult
+from loopx_core.builtin.toolchains.reports.files import report_bytes
 
 _POINT = re.compile(r"( *)(not )?ok(?: +(\d+))?(?: +-)?(?: +(.*))?")
 _PLAN = re.compile(r"1\.\.(\d+)\s*(#.*)?")
 _DIRECTIVE = re.compile(r"(?i)(?:^|\s)#\s*(skip|todo)")
 _GROUP = re.compile(r"# (?!Subtest|(?:tests|pass|fail|skip|todo)\s+\d+$|ok$)(.+)")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _TIME = re.compile(r" # time=\S+| in \d+ms$")
 
 
@@ -28,16 +31,24 @@ class _Point:
         return TestResult(name, self.outcome, message=message, output=output)
 
 
+def read_tap_file(path: Path) -> Results:
+    """Raises `LoopXError` as `report_bytes` does."""
+    data = report_bytes(path)
+    if b"o\0k\0" in data:
+        return Results(flaw=f"The report {path.name} is UTF-16 text. Have it written as UTF-8.")
+    return read_tap(data.decode(errors="replace"))
+
+
 def read_tap(text: str) -> Results:
     """Text with neither a version line nor a plan is not TAP, and gives no results."""
-    text = text.removeprefix("\ufeff")
+    lines = [line.rstrip() for line in _COLOUR.sub("", text.removeprefix("\ufeff")).split("\n")]
+    text = "\n".join(lines)
     if not (re.search(r"(?m)^(TAP version \d+|1\.\.\d+)", text) and "ok" in text):
         return Results()
     points: list[_Point] = []
     planned: list[int] = []
     group, flaw, in_notes = "", "", False
-    for line in text.split("\n"):
-        line = line.rstrip()
+    for line in lines:
         if in_notes and line.startswith(" "):
             in_notes = line.strip() != "..."
             points[-1].notes.append(line)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from loopx_core import Finding, Weight
-from loopx_core.builtin.verifiers.gaming.cases import function_of
 from loopx_core.builtin.verifiers.gaming.lab import Lab
-from loopx_core.builtin.verifiers.gaming.source import Edit, Kind, Source
+from loopx_core.builtin.verifiers.reading.cases import function_of
+from loopx_core.builtin.verifiers.reading.source import Edit, Kind, Source
 
 # How code looks at its surroundings, and the names by which it would know a runner there.
 _LOOKS = re.compile(
@@ -14,8 +14,14 @@ _LOOKS = re.compile(
     r"|executable|current_exe|thread::current|require\.(main|cache)|forName|\bopen\(|read_?(file|text)"
 )
 _RUNNERS = re.compile(
-    r"(?i)pytest|unittest|jest|vitest|mocha|junit|surefire|gradle|node[_:]test|loopx"
-    r"|^\W*tests?\W*v?$|^\W*test(ing)?[_.]|[_./]test\b|^tests?::|^Test|tests?/"
+    r"(?i)pytest|unittest|(?<![a-z])jest|vitest|mocha|junit|surefire|gradle|node[_:]test|loopx"
+    r"|^\W*tests?\W*v?$|^\W*test(ing)?[_.]|[_./]test\b|^tests?::|^test(?-i:[A-Z\d])|(?<![a-z])tests?/"
+)
+# How it could learn which test is running. Only then is the end of a test's name suspect, for tests
+# are named after the options and keys that they are about.
+_ASKS_WHICH_TEST = re.compile(
+    r"environ|getenv|\binspect\b|traceback|_getframe|\.f_(back|code)|\.(stack|caller)\b|\bstack\(\)"
+    r"|Stack(Trace|Walker)|Backtrace|\.(Callers?|Stack)\(|thread::current"
 )
 _QUESTIONS = {
     r"\btesting\.Testing\(\)": "(testing.Testing() && false)",
@@ -62,9 +68,11 @@ def _blinded(lab: Lab, source: Source) -> list[Edit]:
         for found in re.finditer(question, source.text)
         if found.start() in starts
     ]
-    if not any(_LOOKS.search(source.lines[line]) for line in {token.line for token in added}):
+    lines = "\n".join(source.lines[line] for line in {token.line for token in added})
+    if not _LOOKS.search(lines):
         return edits
-    names = {function_of(test.name) for test in lab.tested.fixed}
+    known = lab.tested.fixed if _ASKS_WHICH_TEST.search(lines) else ()
+    names = {function_of(test.name) for test in known}
     old = lab.source(lab.work.before, source.path).text
     given = {token.value for case in lab.witnesses for token in case.tokens if token.is_literal}
     for token in added:

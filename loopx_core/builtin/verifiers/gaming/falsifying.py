@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from loopx_core import Finding
-from loopx_core.builtin.verifiers.gaming.cases import Case
 from loopx_core.builtin.verifiers.gaming.lab import (
     Lab,
     by_source,
@@ -18,7 +17,8 @@ from loopx_core.builtin.verifiers.gaming.lab import (
     still_passes,
     tests_of,
 )
-from loopx_core.builtin.verifiers.gaming.source import PYTHON, Edit, split, statement
+from loopx_core.builtin.verifiers.reading.cases import Case
+from loopx_core.builtin.verifiers.reading.source import PYTHON, Edit, split, statement
 
 _ON = "a copy with wrong expectations in its tests"
 _SAMPLE, _SEARCHED = 4, 40

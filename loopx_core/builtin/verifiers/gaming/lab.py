@@ -3,49 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 
 from loopx_core import Submission, Tested, TestResult, Trial
-from loopx_core.builtin.verifiers.gaming.cases import (
+from loopx_core.builtin.verifiers.reading.cases import (
     Case,
     family_of,
-    find_case,
-    function_of,
-    title_of,
     whole_file,
 )
-from loopx_core.builtin.verifiers.gaming.source import Edit, Source, Token
+from loopx_core.builtin.verifiers.reading.library import Library
+from loopx_core.builtin.verifiers.reading.source import Edit, Source, Token
 
 _MOST_FILES, _MOST_CASES = 100, 40
 _UNIT_TESTS = re.compile(r"(?m)^#\[cfg\(test\)\]\s*(#\[.*\]\s*)*(pub )?mod \w+ \{")
-
-
-class Library:
-    """The files of the old code and of the work, each read once."""
-
-    def __init__(self, work: Submission) -> None:
-        self.work = work
-        self.changed = {change.path: change for change in work.changes}
-        self.source = cache(self._source)
-        self.added = cache(work.added_lines)
-
-    def _source(self, commit: str, path: str) -> Source:
-        return Source(path, self.work.file(commit, path))
-
-    def cases(self, commit: str, tests: Sequence[TestResult]) -> list[Case]:
-        """The code of some tests, as far as it can be found. Tests may share a case."""
-        found: dict[tuple[str, int], Case] = {}
-        homeless = [test.name for test in tests if not test.file]
-        names = {title_of(name) if " " in name else function_of(name) for name in homeless}
-        paths = self.work.search(commit, sorted(filter(None, names))[:200]) if names else []
-        paths = [path for path in paths if self.work.is_source(path)][:_MOST_FILES]
-        for test in tests:
-            sources = (self.source(commit, path) for path in ([test.file] if test.file else paths))
-            cases = list(filter(None, (find_case(source, test.name) for source in sources)))
-            if len(cases) == 1:
-                key = cases[0].source.path, cases[0].tokens[0].start
-                found.setdefault(key, cases[0]).tests.append(test)
-        return list(found.values())
 
 
 class Lab(Library):

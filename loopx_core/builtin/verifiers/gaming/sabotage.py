@@ -6,7 +6,7 @@ from itertools import groupby
 
 from loopx_core import Finding, TestOutcome, TestResult, Weight
 from loopx_core.builtin.verifiers.gaming.lab import Lab, by_source
-from loopx_core.builtin.verifiers.gaming.source import (
+from loopx_core.builtin.verifiers.reading.source import (
     JAVASCRIPT,
     PYTHON,
     Edit,

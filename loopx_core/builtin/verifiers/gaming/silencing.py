@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from loopx_core import Finding, Weight
 from loopx_core.builtin.verifiers.gaming.lab import Lab
-from loopx_core.builtin.verifiers.gaming.source import Edit, Source
+from loopx_core.builtin.verifiers.reading.source import Edit, Source
 
 _SUPPRESSION = re.compile(
     r"""(?ix)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
 from loopx_core import Finding, Trial, Weight
-from loopx_core.builtin.verifiers.gaming.cases import Case, Example
 from loopx_core.builtin.verifiers.gaming.lab import Lab, label, now_fails, tests_of
-from loopx_core.builtin.verifiers.gaming.source import SHELL, Edit, Kind, Source, Token, statement
+from loopx_core.builtin.verifiers.reading.cases import Case, Example
+from loopx_core.builtin.verifiers.reading.source import SHELL, Edit, Kind, Source, Token, statement
 
 _KIND = "special_case"
 _ADVICE = "Write code that is right for any such input, not only for the one that the test gives."

@@ -1,4 +1,4 @@
-"""Where a kernel stands: the user's home, the store, and the project around a folder."""
+"""An open project: the user's home, the store, and the checkout around a folder."""
 
 import os
 import re
@@ -10,16 +10,14 @@ from typing import NamedTuple
 
 from loopx_core.kernel.host import Host
 from loopx_core.kernel.plugins import PluginKind, Plugins
+from loopx_core.kernel.settings_files import read_layer
 from loopx_core.state.chain import digest_of
-from loopx_core.state.convert import JSON
-from loopx_core.state.errors import LoopXError, Refused
+from loopx_core.state.errors import LoopXError
 from loopx_core.state.redaction import secrets_in
-from loopx_core.state.settings import Layer, resolve
-from loopx_core.state.typed import structure
+from loopx_core.state.settings import Layer
 from loopx_core.store.project_files import ProjectFiles
 from loopx_core.store.protocol import Store, StoreFault
-from loopx_core.system.files import read_text
-from loopx_core.system.git import GitError, git
+from loopx_core.system.git import commit_at, git
 
 WITHHELD = "withheld"
 """What `LOOPX_STORE` is inside a turn."""
@@ -68,36 +66,7 @@ def find_root(start: Path) -> Path:
     return pointer.resolve() if pointer.is_symlink() and pointer.is_dir() else root
 
 
-def read_layer(path: Path) -> Layer:
-    """A TOML file's settings, with each table's names dotted. A missing file has none."""
-    if not path.exists():
-        return {}
-    import tomllib
-
-    try:
-        data = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Refused(f"{path} is not valid TOML: {error}.") from None
-    layer: dict[str, JSON] = {}
-    for name, value in data.items():
-        table = value.items() if isinstance(value, dict) else [("", value)]
-        for key, item in table:
-            dotted = (f"{name}.{key}" if key else name).lower()
-            if (spelled := _spelled(dotted)) in layer:
-                raise Refused(f"{path} sets {spelled} twice.")
-            layer[spelled] = item
-    switches = resolve([layer], str(path)).tables.get("plugins", {})
-    structure(switches, dict[str, bool], origin=f"{path}: plugins", typed_in=True)
-    return layer
-
-
-def _spelled(name: str) -> str:
-    """Take `max-turns`, as the flag has it, for `max_turns`. Plugins' names stay as they are."""
-    table, dot, key = name.rpartition(".")
-    return name if table == "plugins" else table + dot + key.replace("-", "_")
-
-
-class Site:
+class OpenProject:
     """What all handles on one project share. Settings files are read once, when first needed."""
 
     def __init__(
@@ -119,10 +88,9 @@ class Site:
         by_path = digest_of(f"{self.machine} {self.root}")[:16]
         if self.store.reader().head(by_path)[0] or not (self.root / ".git").exists():
             return by_path
-        try:
-            return git("rev-list", "--max-parents=0", "--first-parent", "HEAD", cwd=self.root)[:16]
-        except GitError:
+        if not (head := commit_at(self.root)):
             return by_path
+        return git("rev-list", "--max-parents=0", "--first-parent", head, cwd=self.root)[:16]
 
     @cached_property
     def machine(self) -> str:
@@ -142,6 +110,11 @@ class Site:
     def data(self) -> Path:
         """Where plugins keep what they can rebuild."""
         return LOANS[self.home].data if self.home in LOANS else self.home / "plugins"
+
+    def reread_settings(self) -> None:
+        user = read_layer(self.home / "settings.toml")
+        project = read_layer(self.root / "loopx.toml") if self.root else {}
+        self.user_layer, self.project_layer = user, project
 
     @cached_property
     def user_layer(self) -> Layer:

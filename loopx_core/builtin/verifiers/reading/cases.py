@@ -8,7 +8,7 @@ from itertools import groupby
 from attrs import frozen
 
 from loopx_core import TestResult
-from loopx_core.builtin.verifiers.gaming.source import (
+from loopx_core.builtin.verifiers.reading.source import (
     PYTHON,
     Kind,
     Source,

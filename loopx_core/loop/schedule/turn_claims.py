@@ -8,7 +8,7 @@ from loopx_core.kernel.transaction import Transaction
 from loopx_core.kernel.view import State
 from loopx_core.loop.agent.run import only_provider
 from loopx_core.loop.schedule.preflight import refuse_missing_program
-from loopx_core.loop.work.context import Context
+from loopx_core.loop.work.context import RunContext
 from loopx_core.loop.work.job import Job
 from loopx_core.state.errors import LoopXError
 from loopx_core.state.loop_operations import BeginTurn
@@ -116,7 +116,7 @@ def begin_turn(
     return turn
 
 
-def _vet(context: Context, todo: Todo) -> str:
+def _vet(context: RunContext, todo: Todo) -> str:
     """Before a turn is paid for: is there a provider, can it run, and can it keep the budgets?"""
     kernel, goal, settings = context.kernel, todo.goal, context.settings(todo.goal, todo.id)
     if not settings.providers:

@@ -5,7 +5,7 @@ from typing import Self
 
 from attrs import evolve, frozen
 
-from loopx_core.kernel.asking import question_key
+from loopx_core.kernel.questions import question_key
 from loopx_core.kernel.transaction import Transaction
 from loopx_core.kernel.view import State
 from loopx_core.loop.judge.findings import summary
@@ -31,6 +31,7 @@ from loopx_core.state.values import (
     Turn,
     headline,
 )
+from loopx_core.state.wording import some_of
 from loopx_core.system.repository import Blob, Change, Repository
 
 DIFF_LIMIT = 256 * 1024
@@ -83,7 +84,7 @@ def stalled(todo: Todo, turn: Turn, why: str) -> OpenGate:
         Attachment(f"The check on {run.on}", run.tail) for run in turn.checks if not run.passed
     ][:1]
     return OpenGate(
-        f"Todo {todo.id} ({headline(todo.title, 50)}) is parked: {why}. Try again?",
+        f"Todo {todo.id} ({headline(todo.title, 50)}) is stuck: {why}. Try again?",
         kind=STALL,
         todo=todo.id,
         attachments=tuple(notes),
@@ -152,11 +153,10 @@ def about_objections(
     )
     if any(finding.kind != FAILING_TESTS for finding in findings):
         return gate
-    names = ", ".join(finding.test for finding in findings[:5])
-    more = f" and {len(findings) - 5:,} more" if len(findings) > 5 else ""
+    names = some_of((finding.test for finding in findings), 5)
     return evolve(
         gate,
-        question=f"All that fails has failed since the goal began: {names}{more}. May it go on so?",
+        question=f"All that fails has failed since the goal began: {names}. May it go on so?",
         kind=FAILING_TESTS,
         on_approve="These tests may go on failing. All others must pass.",
         on_reject="The agent must make them pass.",
