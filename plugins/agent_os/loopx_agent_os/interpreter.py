@@ -161,9 +161,14 @@ class Interpreter:
         elif cell.interrupted:
             cause = "ignored the interrupt and was killed"
         else:
-            cell.status, code = CellStatus.DIED, self._process.returncode
-            cause = f"died ({signal.strsignal(-code) if code < 0 else f'exit code {code}'})"
+            cell.status, cause = CellStatus.DIED, f"died ({_why(self._process.returncode)})"
         cell.notes.append(f"[The kernel {cause}. {RESTARTED}]")
+
+
+def _why(code: int) -> str:
+    """A sandbox reports a signal as a shell does, as 128 plus its number."""
+    number = -code if code < 0 else code - 128
+    return (number in signal.valid_signals() and signal.strsignal(number)) or f"exit code {code}"
 
 
 _NO_INPUT = "[Nobody can answer input() here, so it raised EOFError.]"

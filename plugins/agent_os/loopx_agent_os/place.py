@@ -5,13 +5,12 @@ import subprocess
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
-from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import attrs
 
-from loopx_core import Kernel, Sandbox, TurnRequest, agent_environment, redact, spawn
+from loopx_core import Kernel, Sandbox, TurnRequest, agent_environment, redact, sandbox_for, spawn
 
 from .journal import person_of
 
@@ -48,9 +47,14 @@ class Place:
             # With LOOPX_TURN set, a `loopx` that a cell calls is an agent, not the owner.
             return {**_cleaned(visible, passed), "LOOPX_TURN": agent}
 
-        if sandbox:
-            sandbox = attrs.evolve(sandbox, writable=(*sandbox.writable, folder))
-        return cls(home, environment, partial(spawn, cwd=folder, sandbox=sandbox))
+        def start(argv: Sequence[str], **options: Any) -> _Started:
+            if sandbox:
+                around: Sandbox | None = attrs.evolve(sandbox, writable=(*sandbox.writable, folder))
+            else:
+                around = sandbox_for(kernel.state().settings(), folder, kernel=kernel)
+            return spawn(argv, cwd=folder, sandbox=around, **options)
+
+        return cls(home, environment, start)
 
     def spawn(self, argv: Sequence[str], env: Mapping[str, str], writable: Path) -> _Started:
         """Start a program, with both its outputs on one pipe. `env` adds variables."""

@@ -53,9 +53,9 @@ def has_goal(turn: TurnRequest) -> bool:
 class AgentSession:
     """One conversation of one agent, stored under `id`, and its IPython kernel while it is open.
 
-    Cells run in `workdir` (by default the Agent Home) and in `sandbox`, if given. With `turn`, the
-    folder, sandbox, goal and todo are that turn's. Raises `LoopXError` if no model is set, or an
-    action is not installed.
+    Cells run in `workdir`, by default the Agent Home. They run in `sandbox`, by default the one
+    that the project's settings give an agent. With `turn`, the folder, sandbox, goal and todo are
+    that turn's. Raises `LoopXError` if no model is set, or an action is not installed.
     """
 
     def __init__(

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Callable
+from collections import Counter
 
 from loopx_core import (
     FailureKind,
@@ -40,7 +40,6 @@ _UNFINISHED = {
     Ending.APPROVAL: "Waits for the owner at gate {gate}.",
     Ending.STOPPED: "Stopped.",
     Ending.OUT_OF_STEPS: "Used all of the turn's steps (agent-os.max_steps).",
-    Ending.OUT_OF_BUDGET: "Stopped at the goal's budget.",
 }
 
 
@@ -56,7 +55,6 @@ def take_turn(request: TurnRequest) -> Receipt:
                 listen=watcher.listen,
                 stop=lambda: request.over,
                 steer=watcher.steering,
-                affords=_budget(request),
             )
     except StoreFault:
         raise
@@ -80,14 +78,14 @@ class _Watcher:
 
     def __init__(self, request: TurnRequest) -> None:
         self._request = request
-        self._heard = len(request.goal.steering)
+        self._heard = request.goal.steering
         self.usage = Usage(0)
 
     def steering(self) -> tuple[str, ...]:
         goal = self._request.kernel.state().find(Goal, self._request.goal.id)
-        said = goal.steering if goal else ()
-        new, self._heard = said[self._heard :], len(said)
-        return new
+        heard, self._heard = self._heard, goal.steering if goal else ()
+        # Not by position: the owner may have withdrawn one and added another.
+        return tuple((Counter(self._heard) - Counter(heard)).elements())
 
     def listen(self, event: Event) -> None:
         request = self._request
@@ -110,20 +108,6 @@ class _Watcher:
     def _remark(self, text: str) -> None:
         self._request.activity(text)
         self._request.log(f"\n[{text}]\n".encode())
-
-
-def _budget(request: TurnRequest) -> Callable[[Usage], bool]:
-    """Whether the goal's token and cost budgets have room left, after a usage."""
-    state, settings = request.kernel.state(), request.settings
-    left = {}
-    for measure, budget in (("tokens", settings.max_tokens), ("cost_usd", settings.max_cost)):
-        if budget.amount is not None:
-            spends = [request.goal.round_spent]
-            if budget.window:
-                recent = state.turns(request.goal.id, since=state.now - budget.window)
-                spends = [turn.spend for turn in recent]
-            left[measure] = budget.amount - sum(getattr(each, measure) or 0 for each in spends)
-    return lambda usage: all((getattr(usage, name) or 0) < most for name, most in left.items())
 
 
 def _write_report(request: TurnRequest, result: Result) -> None:

@@ -10,6 +10,8 @@ import loopx_agent_os
 import psutil
 import pytest
 
+from loopx_core import Configure
+
 PACKAGE = Path(loopx_agent_os.__file__).parent
 LIBRARIES = {
     *("loopx_core", "loopx_evals", "attrs", "cattrs", "click", "httpx", "psutil"),
@@ -47,7 +49,7 @@ def test_the_plugin_imports_no_other_agent_and_has_one_launch():
     sources = {path.name: path.read_text() for path in PACKAGE.rglob("*.py")}
     assert [name for source in sources.values() for name in foreign_imports(source)] == []
     found = {name: calls for name, source in sources.items() if (calls := launches(source))}
-    assert found == {"interpreter.py": ["place.spawn"]}
+    assert found == {"interpreter.py": ["place.spawn"], "place.py": ["spawn"]}
 
 
 @pytest.mark.parametrize(
@@ -64,7 +66,10 @@ def test_those_rules_can_fail(source):
     assert foreign_imports(source) or launches(source)
 
 
-def test_the_model_gets_one_tool_and_the_only_process_is_its_kernel(open_session, run_cells, model):
+def test_the_model_gets_one_tool_and_the_only_process_is_its_kernel(
+    kernel, open_session, run_cells, model
+):
+    kernel.apply_transition(Configure({"unconfined": True}))  # A sandbox has processes of its own.
     before = set(psutil.Process().children(recursive=True))
     run_cells(open_session("todos.*", "evidence.*", "ask", "report"), "1")
     for request in model.requests:

@@ -2,8 +2,10 @@
 
 import os
 import signal
+import sys
 import threading
 import tracemalloc
+from contextlib import suppress
 
 import psutil
 from loopx_agent_os import CellStatus, Ending
@@ -11,6 +13,17 @@ from loopx_agent_os.testing import Say
 
 from loopx_core import Sandbox
 from loopx_core.testing import wait_until
+
+
+def started(program, last_argument):
+    """The ids of such processes that this test started. Inside a sandbox they have other ids."""
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            argv = process.cmdline()
+            if argv[:1] == [program] and argv[-1].endswith(last_argument):
+                found.append(process.pid)
+    return found
 
 
 def gone(pid):
@@ -87,18 +100,20 @@ def test_a_cell_that_loops_is_interrupted_and_loses_its_kernel_only_if_it_carrie
 
 def test_the_model_is_told_of_each_restart_and_its_home_lasts(open_session, run_cells, told):
     session = open_session()
-    _, died, pid = run_cells(
+    _, died, fresh = run_cells(
         session,
         "x = 1; (loop.home / 'note').write_text('kept')",
         "import os; os.kill(os.getpid(), 9)",
-        "import os; assert 'x' not in dir(); os.getpid()",
+        "assert 'x' not in dir()",
     )
     assert died.status is CellStatus.DIED
     assert "The kernel died (Killed" in died.output
     assert told().count("restarted") == 1
+    assert fresh.status is CellStatus.OK
 
-    os.kill(int(pid.output), signal.SIGKILL)
-    wait_until(lambda: gone(int(pid.output)))
+    for pid in started(sys.executable, "sdk.py"):
+        os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not session.has_kernel)
     run_cells(session)
     assert told().count("restarted") == 2
 
@@ -110,8 +125,8 @@ def test_the_model_is_told_of_each_restart_and_its_home_lasts(open_session, run_
 
 def test_stop_interrupts_a_cell_and_closing_ends_its_children(open_session, model, run_cells):
     session = open_session()
-    start = "import subprocess as s; s.Popen(['sleep', '600'], start_new_session=True).pid"
-    child = int(run_cells(session, start)[0].output)
+    run_cells(session, "import subprocess as s; s.Popen(['sleep', '600'], start_new_session=True)")
+    (child,) = started("sleep", "600")
     model.steps += [
         Say(code="import time; open('began', 'w'); time.sleep(600)", calls=(("ipython", "{}"),))
     ]
@@ -144,3 +159,13 @@ def test_a_sandboxed_kernel_plots_and_outlives_its_thread(
     assert note.status is CellStatus.OK
     assert (session.home / "mine").exists()
     assert [picture[:4] for picture in plot.plots] == [b"\x89PNG"]
+
+
+def test_a_session_outside_a_turn_is_confined_by_default(kernel, project, open_session, run_cells):
+    reading, writing = run_cells(
+        open_session(),
+        f"open({kernel.store.location!r}, 'rb')",
+        f"open({str(project.root / 'README.md')!r}, 'w')",
+    )
+
+    assert (reading.status, writing.status) == (CellStatus.ERROR, CellStatus.ERROR)

@@ -7,7 +7,17 @@ import psutil
 import pytest
 from loopx_agent_os.testing import Raw, Say
 
-from loopx_core import AddGoal, AddTodo, GateState, ResolveGate, SteerGoal, Usage, consult, run
+from loopx_core import (
+    AddGoal,
+    AddTodo,
+    GateState,
+    ResolveGate,
+    SteerGoal,
+    Usage,
+    WithdrawSteer,
+    consult,
+    run,
+)
 from loopx_core.testing import wait_until
 
 BROKEN = {
@@ -98,6 +108,20 @@ def test_a_killed_loopx_takes_its_kernel_along_and_the_next_goes_on(project, ker
     assert "was not run again" in told()
     goal = kernel.state().goal()
     assert (goal.proof, goal.spent.tokens, goal.spent.tokens_exact) == ("proven", 240, False)
+
+
+def test_a_steer_that_replaces_another_is_heard(kernel, model, told):
+    add_goal(kernel)
+    kernel.apply_transition(SteerGoal("g", "Use tabs"))
+
+    def replace(request):
+        kernel.apply_transition([WithdrawSteer("g", "Use tabs"), SteerGoal("g", "Use spaces")])
+        return Say(calls=NO_CELL)
+
+    model.steps += [replace, Say("Done.")]
+    run(kernel, once=True)
+
+    assert told().endswith("Use spaces")
 
 
 def test_an_assignee_has_its_own_home_hears_steering_and_is_stopped_in_its_cell(

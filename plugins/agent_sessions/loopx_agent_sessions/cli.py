@@ -96,7 +96,7 @@ def session() -> None:
     "--lease",
     type=Duration.parse,
     metavar="30m",
-    help="How long a new session may be silent (default: 30m).",
+    help="How long a new session may be silent. By default, 30m.",
 )
 @json_option
 def bind(
@@ -171,15 +171,13 @@ def list_sessions(goal: str | None, everything: bool) -> None:
 @click.argument("id", required=False)
 @click.option("-m", "--message", "summary", required=True, help="What is done so far.")
 @click.option("--next", "step", default="", help="The next step.")
-@click.option("--tried", multiple=True, help="Something that did not work. May be repeated.")
-@click.option(
-    "--decision", "decisions", multiple=True, help="A choice to keep to. May be repeated."
-)
+@click.option("--tried", multiple=True, help="Something that did not work. Repeatable.")
+@click.option("--decision", "decisions", multiple=True, help="A choice to keep to. Repeatable.")
 @json_option
 def handoff(
     id: str | None, summary: str, step: str, tried: tuple[str, ...], decisions: tuple[str, ...]
 ) -> None:
-    """Give a session's todo back, with its work so far and notes for whoever goes on.
+    """Give a session's todo back, with its work and notes.
 
     \b
     Example:

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from loopx_core import EditGoal
+from loopx_core import EditGoal, OpenGate
 from loopx_core.testing import wait_until
 
 STOP = {"say": "Done."}
@@ -116,3 +116,12 @@ def test_claude_no_longer_has_the_tools_or_the_hooks_once_uninstalled(
     converse(agent.path, "-p")
     (request,) = agent.model.requests
     assert "mcp__loopx" not in json.dumps(request)
+
+
+def test_claude_cannot_answer_a_gate_with_its_shell_unasked(project, kernel, claude):
+    kernel.apply_transition(OpenGate("May it?"))
+
+    claude({"shell": "touch ran"}, {"shell": "cd . && loopx gate approve g1"}, STOP)
+
+    assert (project.root / "ran").exists()
+    assert kernel.state().gate("g1").state == "open"

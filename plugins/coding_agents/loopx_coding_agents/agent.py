@@ -12,13 +12,12 @@ from typing import ClassVar, Generic, Self, TypeVar
 from attrs import frozen
 
 from loopx_coding_agents.account import Account, resumable
-from loopx_coding_agents.failures import cause
+from loopx_coding_agents.failures import CannotStart, cause
 from loopx_coding_agents.local_files import lent
 from loopx_core import (
     FailureKind,
     Health,
     HealthPacket,
-    LoopXError,
     Receipt,
     Settings,
     State,
@@ -93,7 +92,7 @@ class Agent(ABC, Generic[T]):
                 if session and _stillborn(account):
                     request.activity("The session cannot be resumed. Starting a new one.")
                     self.attempt(command, options, account := Account(request, None))
-        except (NotInstalled, OSError) as error:
+        except (CannotStart, OSError) as error:
             return Receipt(failure=FailureKind.SETUP, detail=" ".join(str(error).splitlines()))
         return account.receipt()
 
@@ -101,14 +100,14 @@ class Agent(ABC, Generic[T]):
         options = settings.table(self.name, self.options)
         try:
             return bool(options.command.words or self._command(options, None))
-        except NotInstalled:
+        except CannotStart:
             return False
 
     def health(self, state: State) -> HealthPacket:
         options = state.settings(state.goal_id, state.todo_id).table(self.name, self.options)
         try:
             command = self._command(options, state.root)
-        except NotInstalled as error:
+        except CannotStart as error:
             summary, _, advice = str(error).partition("\n")
             return HealthPacket(Health.FAILING, summary, advice)
         if options.command.words:
@@ -139,12 +138,8 @@ class Agent(ABC, Generic[T]):
         program, *rest = options.command.words or self.default_command()
         named = os.path.expanduser(program)  # noqa: PTH111
         if not (path := shutil.which(root / named if root and "/" in named else named)):
-            raise NotInstalled(f"`{program}` is not installed, or not on PATH.\n{self.install}")
+            raise CannotStart(f"`{program}` is not installed, or not on PATH.\n{self.install}")
         return [str(Path(path).absolute()), *rest]
-
-
-class NotInstalled(LoopXError):
-    """There is no one program to run."""
 
 
 def _stillborn(account: Account) -> bool:

@@ -6,7 +6,7 @@ Only a program's own error message comes here, never what a model or a tool wrot
 import re
 from typing import NamedTuple
 
-from loopx_core import FailureKind, headline
+from loopx_core import FailureKind, LoopXError, headline
 
 # The first match counts. An empty account is `auth`: like a bad key, it needs the owner.
 _SIGNS = {
@@ -21,6 +21,10 @@ _SIGNS = {
     r"\b(408|50[0234]|529)\b|high demand|capacity|overloaded|unavailable": FailureKind.TRANSIENT,
     r"server error|connect|timed out|network|try again later": FailureKind.TRANSIENT,
 }
+
+
+class CannotStart(LoopXError):
+    """The agent's program is missing, or cannot run as it should. The owner must mend that."""
 
 
 class Failure(NamedTuple):

@@ -96,4 +96,5 @@ class StandIn:
 
 @pytest.fixture
 def stand_in(tmp_path):
-    return StandIn(tmp_path)
+    (folder := tmp_path / "acp").mkdir()  # Under Landlock, the project's parent takes no new file.
+    return StandIn(folder)

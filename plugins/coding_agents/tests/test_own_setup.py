@@ -4,6 +4,7 @@ import json
 import socket
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -73,14 +74,34 @@ def test_codex_keeps_its_sandbox_and_the_projects_rules(real_agent, kernel, proj
     assert "Running" in project.git("show", "loopx/g:status")
 
 
-def test_where_codexs_sandbox_cannot_start_the_home_folder_is_read_only(
-    real_agent, kernel, project
+@pytest.mark.parametrize("network", [False, True])
+def test_under_landlock_codex_has_no_home_folder_and_only_the_network_that_it_is_given(
+    real_agent, kernel, project, network
 ):
-    kernel.apply_transition(Configure({"plugins.bubblewrap": False}))
+    args = ["-c", "sandbox_workspace_write.network_access=true"] if network else []
+    kernel.apply_transition(Configure({"plugins.bubblewrap": False, "codex.args": args}))
     (notes := Path.home() / "notes").write_text("The owner's")
-    real_agent("codex", [{"shell": f"echo changed > {notes}"}, WRITE, DONE])
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        source = f"import socket; socket.create_connection({server.getsockname()})"
+        reach = f'{sys.executable} -S -c "{source}" && echo > reached'
+        real_agent("codex", [{"shell": f"echo changed > {notes}; {reach}"}, WRITE, DONE])
+        config = Path.home() / ".codex/config.toml"
+        config.write_text(f'sandbox_mode = "workspace-write"\n{config.read_text()}')
 
-    assert (finish(kernel, project, "codex"), notes.read_text()) == (["a.txt"], "The owner's")
+        landed = finish(kernel, project, "codex")
+
+    assert landed == (["a.txt", "reached"] if network else ["a.txt"])
+    assert notes.read_text() == "The owner's"
+
+
+def test_codex_is_not_given_the_network_where_nothing_can_cut_it(kernel, printer, monkeypatch):
+    monkeypatch.setattr("loopx_coding_agents.codex.sandbox.sys", SimpleNamespace(platform="darwin"))
+    kernel.apply_transition(
+        AddGoal("Go", settings={"provider": "codex", "codex.command": printer("")})
+    )
+
+    assert run(kernel)["decision"] == "ask"
+    assert "network_access=true" in kernel.state().gates()[0].question
 
 
 def test_opencodes_ignored_rules_hold(real_agent, kernel, project):
@@ -107,3 +128,19 @@ def test_an_agent_that_would_go_on_is_stopped_near_the_cap(
     spent = kernel.state().goal("g").spent
     assert spent.turns == 1
     assert getattr(spent, measure) <= most
+
+
+@pytest.mark.parametrize(
+    ("settings", "shown"), [("{}", ""), ('{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}', "aws")]
+)
+def test_claude_gets_only_the_keys_of_the_cloud_that_serves_it(kernel, project, settings, shown):
+    files = {".claude/settings.json": settings, ".aws/key": "aws", ".azure/key": "azure"}
+    for name, text in files.items():
+        (Path.home() / name).parent.mkdir()
+        (Path.home() / name).write_text(text)
+    result = json.dumps({"type": "result", "subtype": "success"})
+    script = f"cat ~/.aws/key ~/.azure/key > a.txt; echo '{result}'"
+    kernel.apply_transition(Configure({"claude.command": ["sh", "-c", script]}))
+
+    assert finish(kernel, project, "claude") == ["a.txt"]
+    assert project.git("show", "loopx/g:a.txt") == shown

@@ -1,7 +1,5 @@
 """`loopx eval`."""
 
-from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 import attrs
@@ -15,7 +13,6 @@ from loopx_core import (
     Group,
     LoopXError,
     NotFound,
-    PluginKind,
     State,
     all_option,
     assignments,
@@ -28,11 +25,11 @@ from loopx_core import (
 
 from . import runs, text
 from .comparison import compare, require_same_suite
+from .inherited import with_inherited
 from .results import Results
 from .runner import run_suite
 from .suite import Suite
 
-_INHERITED = ("provider", "command", "hide_env", "sandbox", "sandbox_read", "sandbox_write")
 _tolerance_option = click.option(
     "--tolerance",
     type=click.FloatRange(0, 1, max_open=True),
@@ -56,11 +53,15 @@ def command() -> None:
 @click.argument("path", metavar="SUITE", type=click.Path(path_type=Path))
 @click.option("--baseline", metavar="FILE", help="Exit 1 on a fall below these scores, or a run's.")
 @click.option("--save", metavar="FILE", help="Write the scores as a baseline, unless they fell.")
-@click.option("--case", "only", metavar="ID", multiple=True, help="Run just this case.")
+@click.option("--case", "only", metavar="ID", multiple=True, help="Run just this case. Repeatable.")
 @_tolerance_option
-@click.option("--provider", metavar="NAME", help="The agent to score.  [default: the project's]")
+@click.option(
+    "--provider", metavar="NAME", help="The provider to score. By default, the project's."
+)
 @click.option("--command", metavar="CMD", help="Any command as the agent.")
-@click.option("--set", "pairs", metavar="NAME=VALUE", multiple=True, help="Any setting of a goal.")
+@click.option(
+    "--set", "pairs", metavar="NAME=VALUE", multiple=True, help="Any setting of a goal. Repeatable."
+)
 @json_option
 def run(
     path: Path,
@@ -90,7 +91,7 @@ def run(
     whole = Suite.load(path)
     suite = whole.only(only) if only else whole
     before = _baseline(baseline, suite.name, only) if baseline else None
-    settings = _agent({name: value for name, value in flags.items() if value is not None})
+    settings = with_inherited({name: value for name, value in flags.items() if value is not None})
     results = run_suite(suite, settings, on_case=lambda case: warn(text.progress(case)))
     results = attrs.evolve(results, partial=len(suite.cases) < len(whole.cases))
     compared = compare(before, results, tolerance) if before else None
@@ -122,21 +123,6 @@ def _require_replaceable(path: Path) -> None:
 
 def _data(run: runs.Run, results: Results) -> dict[str, JSON]:
     return {**unstructure(run), "cases": results.cases}
-
-
-def _agent(flags: Mapping[str, JSON]) -> dict[str, JSON]:
-    """The flags, over what the project's settings say about its agent."""
-    inherited: dict[str, JSON] = {}
-    layers: list[Mapping[str, JSON]] = []
-    with suppress(Forbidden):  # A check in the sandbox cannot reach the store.
-        layers = open_kernel().state().layers()
-        names = {*_INHERITED, *open_kernel().plugins.names(PluginKind.PROVIDER)}
-        layers = [{k: v for k, v in each.items() if k.split(".")[0] in names} for each in layers]
-    for layer in (*layers, flags):
-        if "command" in layer:
-            inherited.pop("provider", None)
-        inherited.update(layer)
-    return inherited
 
 
 def _store(results: Results, summary: runs.Run) -> runs.Run:
@@ -212,7 +198,7 @@ def list_command(all: bool) -> None:
 @click.argument("case", required=False)
 @json_option
 def show(id: str, case: str | None) -> None:
-    """Show a stored run, or the checks and trace of one of its cases.
+    """Show a stored run, or one case's checks and trace.
 
     \b
     Example:

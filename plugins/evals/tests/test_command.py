@@ -190,3 +190,22 @@ def test_a_run_of_some_cases_has_one_verdict_that_is_marked_partial(project):
     for text in (first, loopx_eval("compare", "r1", "r2")):
         assert "Partial: it covers 1 of the suite's cases, not all.\nNo fall below" in text
     assert "held, partial" in loopx_eval("list")
+
+
+def test_a_cases_agent_is_confined_as_the_projects_is(project, kernel, loopx_home, monkeypatch):
+    for name in ("OF_USER", "OF_PROJECT"):
+        monkeypatch.setenv(name, "seen")
+    (loopx_home / "settings.toml").write_text('hide_env = ["OF_USER"]')
+    project.commit({"loopx.toml": 'hide_env = ["OF_PROJECT"]'})
+    tries = [
+        "echo $OF_USER $OF_PROJECT",
+        f"grep -q . {loopx_home}/store.db && echo read",
+        f"echo > {project.root}/suite.toml && echo wrote",
+    ]
+    agent = f"({'; '.join(tries)}) 2>/dev/null | xargs echo 42"
+
+    run = project.loopx(
+        "eval", "run", "suite.toml", "--case", "multiplies", "--command", agent, "--json"
+    )
+
+    assert run.json["cases"][0]["trace"]["answer"] == "42"

@@ -21,6 +21,14 @@ _ENTRY: dict[str, object] = {
     "alwaysLoad": True,
 }
 _PERMISSION = f"mcp__{SERVER}"
+# The agent's shell runs as the owner, so Claude Code must ask the owner before these.
+_OWNERS_COMMANDS = [
+    f"Bash(*loopx {command}*)"
+    for command in (
+        *("gate approve", "gate reject", "goal set", "goal merge"),
+        *("todo set", "todo cancel", "plugins disable", "erase"),
+    )
+]
 # Once this plugin is removed, `loopx` exits with 2, which Claude Code would take for "go on".
 _HOOK_ARGUMENTS = " session hook || exit 1"
 _HOOK_ENDINGS = (f"/loopx{_HOOK_ARGUMENTS}", f"/loopx'{_HOOK_ARGUMENTS}")
@@ -49,6 +57,10 @@ def install(project: Path, program: Path) -> list[Change]:
     if _PERMISSION not in allowed:
         summary = f"+ permission to call the server's tools: {_PERMISSION}"
         settings.put(("permissions", "allow"), [*allowed, _PERMISSION], summary)
+    asked = settings.entries("permissions", "ask")
+    asked = [*asked, *(rule for rule in _OWNERS_COMMANDS if rule not in asked)]
+    summary = "+ rules to ask you before the agent answers a gate, or changes or merges a goal"
+    settings.put(("permissions", "ask"), asked, summary)
     return [*servers.changes(), *settings.changes(), *_exclusion(project, wanted=True)]
 
 
@@ -62,6 +74,9 @@ def uninstall(project: Path) -> list[Change]:
         servers.put(place, None, f"- MCP server for {project}")
         allowed = [rule for rule in settings.entries("permissions", "allow") if rule != _PERMISSION]
         settings.put(("permissions", "allow"), allowed, f"- permission {_PERMISSION}")
+    asked = settings.entries("permissions", "ask")
+    kept = [rule for rule in asked if rule not in _OWNERS_COMMANDS]
+    settings.put(("permissions", "ask"), kept, "- rules to ask you before `loopx` commands")
     return [*servers.changes(), *settings.changes(), *_exclusion(project, wanted=False)]
 
 

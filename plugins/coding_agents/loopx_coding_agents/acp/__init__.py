@@ -8,7 +8,8 @@ from pathlib import Path
 from attrs import frozen
 
 from loopx_coding_agents.account import Account
-from loopx_coding_agents.agent import Agent, NotInstalled, Options, own_folder
+from loopx_coding_agents.agent import Agent, Options, own_folder
+from loopx_coding_agents.failures import CannotStart
 from loopx_core import Duration, Manifest, Settings
 
 _KNOWN = {"opencode": "acp", "gemini": "--acp"}
@@ -54,10 +55,10 @@ class ACP(Agent[ACPOptions]):
             case [command]:
                 return command.split()
             case []:
-                raise NotInstalled(f"No known ACP agent is installed.\n{self.install}")
+                raise CannotStart(f"No known ACP agent is installed.\n{self.install}")
             case commands:
                 advice = f"Set acp.command to {' or '.join(map(repr, commands))}."
-                raise NotInstalled(f"Several ACP agents are installed.\n{advice}")
+                raise CannotStart(f"Several ACP agents are installed.\n{advice}")
 
     def detect(self, settings: Settings) -> bool:
         return bool(_installed()) or super().detect(settings)

@@ -1,29 +1,25 @@
 """Codex, through `codex exec --json`."""
 
-import glob
-import json
 import os
 import re
 import time
-import tomllib
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from loopx_coding_agents.account import Account
 from loopx_coding_agents.agent import Agent, Options, own_folder, probe
-from loopx_coding_agents.codex_sandbox import nesting
+from loopx_coding_agents.codex.config import CodexConfig
+from loopx_coding_agents.codex.rollout import TOKENS, Rollout
+from loopx_coding_agents.codex.sandbox import nesting
 from loopx_coding_agents.failures import classified, ended_early
 from loopx_coding_agents.fields import Fields
-from loopx_coding_agents.local_files import checkout_of
-from loopx_core import FailureKind, LoopXError, Manifest, TurnRequest, read_text
+from loopx_core import FailureKind, Manifest
 
 # What is given as `-c` yields to the owner's arguments, and a version that lacks it still starts.
 _FLAGS = (
     *("exec", "--json", "--skip-git-repo-check"),
     *("-c", "features.unbounded_connection_retries=false"),
 )
-_TOKENS = ("input_tokens", "output_tokens")  # Cached and reasoning tokens are parts of these.
 # A refused command makes no event, only this line on stderr.
 _REFUSAL = r"(?m)^\S+ ERROR codex_core::tools::router: [^`\n]*`(.*)` rejected: "
 _RESET = r"(?i)try again at (?:(\w{3} \d+)(?:st|nd|rd|th), (\d{4}) )?(\d+:\d\d [AP]M)"
@@ -38,10 +34,12 @@ class Codex(Agent[Options]):
 
     def attempt(self, command: Sequence[str], options: Options, account: Account) -> None:
         request, home = account.request, own_folder("CODEX_HOME", ".codex")
-        stream = _Stream(account, _Rollout(home))
+        stream = _Stream(account, Rollout(home))
         argv = [*command, *_FLAGS, "--add-dir", str(request.result_file.parent)]
-        mode, env, read_only = nesting(request, command[0])
-        for setting in (f"sandbox_mode={mode}", *_trust(request, home)):
+        config = CodexConfig.read(home)
+        network = config.allows_network(options.args.words)
+        settings, env, read_only = nesting(request, command[0], network=network)
+        for setting in (*settings, *config.trust(request)):
             argv += ["-c", setting]
         argv += [f"--model={options.model}"] if options.model else []
         argv += options.args.words
@@ -63,68 +61,19 @@ class Codex(Agent[Options]):
             account.refused = _unwrapped(refusal[1])
 
     def trouble(self, command: Sequence[str]) -> str:
-        path = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
-        try:
-            config = tomllib.loads(read_text(path)) if path.exists() else {}
-        except (LoopXError, tomllib.TOMLDecodeError) as error:
-            return f"Its settings cannot be read: {error}\nMend {path}."
+        config = CodexConfig.read(Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex"))
+        if config.fault:
+            return f"Its settings cannot be read: {config.fault}\nMend {config.path}."
         # `login status` knows nothing of a key in the environment, or of another model provider.
-        if config.get("model_provider", "openai") != "openai" or os.environ.get("CODEX_API_KEY"):
+        if config.model_provider != "openai" or os.environ.get("CODEX_API_KEY"):
             return ""
         if probe(*command, "login", "status").returncode:
             return "It is not signed in.\nRun `codex login`, or set CODEX_API_KEY."
         return ""
 
 
-def _trust(request: TurnRequest, home: Path) -> list[str]:
-    """Codex obeys a project's own settings and rules only in a folder that the owner trusts."""
-    if not (root := checkout_of(request)) or not (home / "config.toml").exists():
-        return []
-    with suppress(LoopXError, tomllib.TOMLDecodeError):  # Codex itself says what is wrong.
-        config = Fields(tomllib.loads(read_text(home / "config.toml")))
-        if level := config["projects"][str(root)]["trust_level"].text:
-            workdir = json.dumps(str(request.workdir), ensure_ascii=False)
-            return [f"projects={{{workdir}={{trust_level={json.dumps(level)}}}}}"]
-    return []
-
-
-class _Rollout:
-    """Codex's own record of a session, with the usage of each request.
-
-    Its stdout gives usage only when a turn ends well, as a total that leaves out the last
-    request of an interrupted turn.
-    """
-
-    _LINE_LIMIT = 1024 * 1024
-
-    def __init__(self, home: Path) -> None:
-        self._sessions = home / "sessions"
-        self._path: Path | None = None
-        self._offset = 0
-        self._total: float | None = None
-
-    def total(self, session: str) -> float | None:
-        """The session's tokens so far. Reads only what was added since the last call."""
-        if session and not self._path:
-            found = self._sessions.glob(f"*/*/*/rollout-*-{glob.escape(session)}.jsonl")
-            self._path = next(filter(Path.is_file, found), None)
-        if self._path:
-            with suppress(OSError), self._path.open("rb") as file:
-                file.seek(self._offset)
-                while line := file.readline(self._LINE_LIMIT):
-                    if line.endswith(b"\n"):  # Or else it is still being written, or is too long.
-                        self._offset = file.tell()
-                        self._read(line)
-        return self._total
-
-    def _read(self, line: bytes) -> None:
-        if b'"token_usage_record"' in line:
-            tokens = Fields.parse(line)["payload"]["usage"].total(*_TOKENS)
-            self._total = self._total if tokens is None else (self._total or 0) + tokens
-
-
 class _Stream:
-    def __init__(self, account: Account, rollout: _Rollout) -> None:
+    def __init__(self, account: Account, rollout: Rollout) -> None:
         self._account, self._rollout = account, rollout
         self.started = self.finished = self.used_tools = False
 
@@ -141,7 +90,7 @@ class _Stream:
                 account.request.activity(event["message"].text)
             case "turn.completed":
                 self.finished = True
-                account.tokens.reach(total := event["usage"].total(*_TOKENS))
+                account.tokens.reach(total := event["usage"].total(*TOKENS))
                 account.exact = total is not None
             case "turn.failed":
                 self._fail(event["error"]["message"].text or "Codex gave no reason.")

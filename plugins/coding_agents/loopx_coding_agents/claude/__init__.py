@@ -7,7 +7,8 @@ from pathlib import Path
 
 from loopx_coding_agents.account import Account
 from loopx_coding_agents.agent import Agent, Options, own_folder, probe
-from loopx_coding_agents.claude_project import project_flags
+from loopx_coding_agents.claude.cloud import cloud_keys
+from loopx_coding_agents.claude.project import project_flags
 from loopx_coding_agents.failures import Failure, ended_early
 from loopx_coding_agents.fields import Fields
 from loopx_core import FailureKind, Manifest, Outcome
@@ -48,6 +49,7 @@ class Claude(Agent[Options]):
 
     def attempt(self, command: Sequence[str], options: Options, account: Account) -> None:
         request, stream = account.request, _Stream(account)
+        own = own_folder("CLAUDE_CONFIG_DIR", ".claude")
         argv = [*command, *_FLAGS, "--add-dir", str(request.result_file.parent)]
         argv += [f"--model={options.model}"] if options.model else []
         argv += [f"--resume={account.session}"] if account.session else []
@@ -58,7 +60,7 @@ class Claude(Agent[Options]):
                 [*argv, *flags, *options.args.words],
                 stdin=request.brief,
                 on_line=stream.read,
-                writable=[own_folder("CLAUDE_CONFIG_DIR", ".claude"), Path("~/.claude.json")],
+                writable=[own, Path("~/.claude.json"), *cloud_keys(own)],
                 interrupt_with=signal.SIGINT,  # On any other signal it leaves its cost unsaid.
             )
             if ended.code is None:

@@ -23,10 +23,10 @@ def project_flags(request: TurnRequest) -> Iterator[list[str]]:
         return
     state = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
     try:
-        project = Fields(_object_in(state))["projects"][str(root)]
+        project = Fields(object_in(state))["projects"][str(root)]
     except LoopXError:  # Claude Code mends this file itself.
         project = Fields()
-    settings = _object_in(root / ".claude/settings.local.json")
+    settings = object_in(root / ".claude/settings.local.json")
     if declined := _texts(project["disabledMcpjsonServers"]):
         declined += _texts(Fields(settings)["disabledMcpjsonServers"])
         settings["disabledMcpjsonServers"] = declined
@@ -44,7 +44,7 @@ def project_flags(request: TurnRequest) -> Iterator[list[str]]:
         yield flags
 
 
-def _object_in(path: Path) -> dict[str, JSON]:
+def object_in(path: Path) -> dict[str, JSON]:
     """Rules that cannot be read are an error: the agent would run without them."""
     text = read_text(path) if path.exists() else ""
     found = parse_json(text, str(path)) if text.strip() else {}

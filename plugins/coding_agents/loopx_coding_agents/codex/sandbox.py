@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from loopx_coding_agents.failures import CannotStart
 from loopx_core import TurnRequest
 
 _NO_PROC = 3
@@ -21,18 +22,29 @@ if not os.fork():
 os._exit({_NO_PROC} if os.wait()[1] else 0)
 """
 _BUNDLED = ("codex-resources/bwrap", "node_modules/@openai/*/vendor/*/codex-resources/bwrap")
+# With every file writable, Codex needs no namespace. It cuts the network with seccomp alone.
+_NETWORK_ONLY = (
+    "default_permissions=loopx",
+    'permissions.loopx={filesystem={":root"="write"},network={enabled=false}}',
+)
+_NO_WAY = (
+    "Codex's own sandbox cannot start inside LoopX's here, so its commands would have the network. "
+    "To allow that, add `-c sandbox_workspace_write.network_access=true` to codex.args. "
+    "To use Codex's sandbox alone, set `unconfined = true`."
+)
 
 
 class Nesting(NamedTuple):
-    """How to start Codex: its `sandbox_mode`, its variables, and what LoopX must guard for it."""
+    """How to start Codex: its `-c` settings, its variables, and what LoopX must guard for it."""
 
-    mode: str
+    settings: tuple[str, ...]
     env: dict[str, str]
     read_only: tuple[Path, ...] = ()
 
 
-def nesting(request: TurnRequest, program: str) -> Nesting:
-    own = Nesting("workspace-write", dict(request.env))
+def nesting(request: TurnRequest, program: str, *, network: bool) -> Nesting:
+    """`network` says that the owner lets Codex's commands use it."""
+    own = Nesting(("sandbox_mode=workspace-write",), dict(request.env))
     if not request.sandboxed:
         return own
     code = _trial(request) if sys.platform == "linux" else 1  # Seatbelt does not nest.
@@ -45,8 +57,11 @@ def nesting(request: TurnRequest, program: str) -> Nesting:
     if code == _NO_PROC and bundled:
         path = os.pathsep.join([str(bundled[0]), *os.get_exec_path(own.env)])
         return own._replace(env=own.env | {"PATH": path})
-    request.activity("Codex's sandbox cannot start here, so LoopX's takes its place.")
-    return Nesting("danger-full-access", own.env, (Path.home(),))
+    if not network and sys.platform != "linux":
+        raise CannotStart(_NO_WAY)
+    request.activity("Codex's sandbox cannot guard files here, so LoopX's does.")
+    settings = ("sandbox_mode=danger-full-access",) if network else _NETWORK_ONLY
+    return Nesting(settings, own.env, (Path.home(),))
 
 
 def _trial(request: TurnRequest) -> int:
