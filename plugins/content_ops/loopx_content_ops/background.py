@@ -55,21 +55,22 @@ class DriftWatch:
             _verify(kernel, revisions.current(state), since=0)
             marks.set("verified", state.now)
         else:
-            unverified = revisions.current(
-                state, states=[ItemState.PUBLISHED, ItemState.UNPUBLISHED]
-            )
-            unverified = [
-                i
-                for i in unverified
-                if i.state is ItemState.PUBLISHED or (i.live and (i.live.pull or i.live.unserved))
-            ]
-            _verify(kernel, unverified, since=state.now - _SETTLES_IN)
+            sent = revisions.current(state, states=[ItemState.PUBLISHED, ItemState.UNPUBLISHED])
+            _verify(kernel, list(filter(_is_unverified, sent)), since=state.now - _SETTLES_IN)
+
+
+def _is_unverified(item: Revision) -> bool:
+    if item.state is ItemState.PUBLISHED:
+        return True
+    return bool(item.live and (item.live.pull or item.live.unserved))
 
 
 def _publish_due(kernel: Kernel) -> None:
     state = kernel.state()
     approved = revisions.current(state, states=[ItemState.APPROVED])
-    if due := [item for item in approved if _is_due(state, item)]:
+    due = [item for item in approved if _is_due(state, item)]
+    # One that failed goes along with any other, which may be the page that it links to.
+    if any(state.now >= item.delivery.failed_at + _RETRY_AFTER for item in due):
         courier = _courier(kernel)
         courier.prepare(due)
         _each(courier.publish, [item.id for item in due])
@@ -81,8 +82,6 @@ def _verify(kernel: Kernel, items: Sequence[Revision], since: float) -> None:
 
 
 def _is_due(state: State, item: Revision) -> bool:
-    if state.now < item.delivery.failed_at + _RETRY_AFTER:
-        return False
     if item.publish_at is None:
         return settings_for(state, item.goal).auto_publish
     return item.publish_at <= state.now

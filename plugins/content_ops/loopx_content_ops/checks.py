@@ -3,7 +3,7 @@
 import posixpath
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import attrs
 
@@ -11,9 +11,8 @@ from loopx_core import digest_of, find_credentials, redact
 
 from .front_matter import Format
 from .generators import Generator
-from .habits.api import stem_of
 from .links import LinkChecker
-from .outline import Prose
+from .outline import Link, Prose
 from .problems import PageProblem
 from .revisions import Revision
 from .schedule import moment
@@ -47,6 +46,11 @@ class Draft:
     tree: Tree | None = None
     known: Revision | None = None
 
+    @property
+    def folder(self) -> str:
+        """The content folder that it lies in, with its last slash."""
+        return self.id.removesuffix(self.path)
+
 
 def body_digest(item: ContentItem) -> str:
     """Equal for pages that differ only in front matter, spacing or letter case."""
@@ -72,7 +76,7 @@ class Checker:
             *_substance(draft),
             *self._front_matter(item),
             *_names(draft),
-            *self._broken_links(draft, links),
+            *self._broken_links(draft, follow=links),
             *self._format(draft),
             *self._credentials(item),
             *_schedule(item),
@@ -81,11 +85,11 @@ class Checker:
         }
         return [PageProblem(item.origin, *finding) for finding in sorted(found)]
 
-    def linked_drafts(self, draft: Draft, present: Container[str]) -> frozenset[str]:
-        """The names of the drafts that it links to, but not of those whose ids are `present`."""
-        paths = self._links.drafts_linked(draft.path, draft.item, draft.tree) if draft.tree else ()
-        folder = draft.id.removesuffix(draft.path)
-        return frozenset(stem_of(path) for path in paths if folder + path not in present)
+    def links_to_drafts(self, draft: Draft) -> Iterator[tuple[Link, str]]:
+        """Each link to another draft, with that draft's path."""
+        if draft.tree:
+            found = self._links.drafts_linked(draft.path, draft.item, draft.tree)
+            yield from ((link, path) for link, path in found if path != draft.path)
 
     def _format(self, draft: Draft) -> Iterator[_Finding]:
         if self._generator in _NO_MDX and draft.path.lower().endswith(".mdx"):
@@ -115,10 +119,10 @@ class Checker:
                 cause = f"`{name}: {str(value).lower()}` makes {generator} leave the page out"
                 cause += "; take it out, or have content_ops.front_matter set it"
                 yield front.line_of(flag), "front-matter", cause
-        if front.format is None and (line := _late_front_matter(item)):
+        if not front.fields and (line := _late_front_matter(item)):
             yield line, "front-matter", "this looks like front matter, which must come first"
 
-    def _broken_links(self, draft: Draft, follow: bool) -> Iterator[_Finding]:
+    def _broken_links(self, draft: Draft, *, follow: bool) -> Iterator[_Finding]:
         for link, fault in self._links.faults(draft.path, draft.item, draft.tree, built=not follow):
             kind = "image" if link.embedded else "link"
             yield link.line, kind, f"{kind} {fault}"

@@ -1,7 +1,8 @@
 """All that is checked of pages: their source, and the site as its generator builds it with them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,19 +12,19 @@ from loopx_core import Kernel, LoopXError, State, fetch_snapshot
 
 from . import overruling, revisions
 from .checks import Checker, Draft, is_unrendered
-from .generators import Generator
 from .habits import habits_of
+from .habits.api import stem_of
 from .intake import Intake
 from .parcels import Parcel, plan_for
 from .problems import PageProblem
-from .revisions import Action, Content, Revision, Served
-from .schemas import ContentItem
+from .revisions import Action, Content, ItemState, Revision, Served
+from .schemas import ContentItem, outline_of
 from .site import Site
 from .trees import Commit, Tree, text_of
 
 if TYPE_CHECKING:
+    from .building.candidates import Candidate
     from .building.trial import Trial
-    from .building.workshop import Workshop
 
 
 @attrs.frozen
@@ -95,12 +96,8 @@ class Examiner:
         tree: Tree = self._intake.folder(revision.folder)
         if (commit := revision.origin.commit) and self._kernel:
             tree = Commit(fetch_snapshot(self._kernel, commit), commit, revision.folder)
-        return Case(
-            revision.id,
-            content,
-            parcel,
-            Draft(revision.id, revision.path, item.with_files(files), tree),
-        )
+        draft = Draft(revision.id, revision.path, item.with_files(files), tree)
+        return Case(revision.id, content, parcel, draft)
 
     def examine(
         self, cases: Sequence[Case], *, source: bool = True, describe: bool = True
@@ -112,19 +109,23 @@ class Examiner:
         no_build = self.no_build
         found = {case.id: list(self._refusals(case)) for case in cases}
         buildable = [] if no_build else [case for case in cases if not found[case.id]]
-        results = self._built(buildable, describe=describe).results if buildable else {}
+        results = {}
+        if buildable:
+            with self.trial(buildable, describe=describe) as trial:
+                results = trial.results
         examinations = {}
         for case in cases:
             problems, result = found[case.id], results.get(case.id)
             if source and case.draft:
-                problems += self._in_source(case, case.draft, links=not (result and result.new))
+                is_built = bool(result and result.shows_text)
+                problems += self._in_source(case, case.draft, links=not is_built)
             if result:
                 meant = case.draft and is_unrendered(case.draft.item)
                 problems += (p for p in result.problems if not (meant and p.rule == "left-out"))
             how = f"The site was not built: {no_build}." if no_build else "The site builds with it."
             if result and result.served:
                 how += f" Its address is {result.served.address}"
-            kept, overruled = self._sifted(sorted(set(problems)), case.content.hash)
+            kept, overruled = self.sift(sorted(set(problems)), case)
             remarks = (how, *self.warnings(), *overruled)
             examinations[case.id] = Examination(
                 case.parcel, self.site, kept, remarks, result.served if result else None
@@ -132,100 +133,76 @@ class Examiner:
         return examinations
 
     def warnings(self) -> list[str]:
-        site, drafts = self.site, self._settings.drafts
-        if (
-            site is None
-            or site.generator is not Generator.JEKYLL
-            or site.tree.home != self._state.root
-        ):
-            return []
-        inside = site.root.parts == tuple(drafts.split("/"))[: len(site.root.parts)]
-        name = drafts.rpartition("/")[2]
-        if not inside or name.startswith("_") or name in habits_of(site).configuration:
-            return []
-        return [
-            f'Jekyll would serve what you commit in {drafts}/. Set content_ops.drafts = "_drafts".'
+        """What the owner should know about the site, whatever the page."""
+        return list(habits_of(self.site).warnings()) if self.site else []
+
+    def links_to_unpublished(self, case: Case) -> tuple[PageProblem, ...]:
+        """Its links to drafts that are neither on the site nor about to go out.
+
+        They pass a review, so that pages can be written together, and hold up publishing.
+        """
+        if (draft := case.draft) is None:
+            return ()
+        problems = [
+            PageProblem(
+                case.id, link.line, "link", f"link {link.url} leads to an unpublished draft"
+            )
+            for link, path in self._checker.links_to_drafts(draft)
+            if not self._will_be_there(path, revisions.find(self._state, draft.folder + path))
         ]
+        return self.sift(problems, case).kept
 
-    def preview(self, case: Case) -> str:
-        from .building import preview
-        from .building.workshop import workshop
+    def sift(self, problems: Sequence[PageProblem], case: Case) -> overruling.Sifted:
+        return overruling.sift(self._overrulings, problems, case.content.hash)
 
-        remarks = [f"Plain Markdown, without the site's theme: {self.no_build}."]
-        if self._kernel and self.site and not self.no_build:
-            with workshop(self._kernel, self.site, self._settings) as shop:
-                trial = self._trial(shop, [case])
-                result = trial.results[case.id]
-                remarks = [str(p) for p in self._sifted(result.problems, case.content.hash)[0]]
-                if trial.after and result.new:
-                    return preview.from_output(trial.after, result.new, trial.mark, remarks)
-            remarks.append("Plain Markdown, without the site's theme.")
-        item = ContentItem.from_markdown(case.parcel.text, origin=case.parcel.path)
-        return preview.from_source(
-            item, case.parcel.path, partial(self._file, case.parcel), remarks
-        )
-
-    def addresses(self, case: Case) -> tuple[str, str]:
-        """Where the page is served now, and where it would be. Empty if only a build could tell."""
-        from .building.output import address_of
-
-        assert self.site is not None
-        if not self.no_build:
-            result = self._built([case]).results[case.id]
-            if failures := [p for p in result.problems if p.rule == "build"]:
-                raise LoopXError(failures[0].message)
-            return (result.old and address_of(result.old), result.new and address_of(result.new))
-        habits, old = habits_of(self.site), case.parcel.plan.present
-        before, after = (
-            ContentItem.from_markdown(t) for t in (self.site.text(old), case.parcel.text)
-        )
-        return habits.address(old, before), habits.address(case.parcel.path, after)
-
-    def _file(self, parcel: Parcel, path: str) -> bytes | None:
-        site = self.site
-        key = site.key(path[1:]) if site and path.startswith("/") else path
-        if key in parcel.files:
-            return parcel.files[key]
-        found = site.find(path) if site else None
-        return site.tree.read(found) if site and found else None
-
-    def _configured(self, parcel: Parcel) -> Parcel:
-        return attrs.evolve(parcel, navigation=self._settings.navigation)
-
-    def _built(self, cases: Sequence[Case], *, describe: bool = False) -> "Trial":
+    @contextmanager
+    def trial(self, cases: Sequence[Case], *, describe: bool = False) -> Iterator["Trial"]:
+        """The site built without these pages and with them. Only if there is no `no_build`."""
+        from .building.trial import Trial
         from .building.workshop import workshop
 
         assert self._kernel is not None
         assert self.site is not None
-        with workshop(self._kernel, self.site, self._settings) as shop:
-            return self._trial(shop, cases, describe=describe)
-
-    def _trial(self, shop: "Workshop", cases: Sequence[Case], *, describe: bool = False) -> "Trial":
-        from .building.trial import Entrant, Trial
-
-        assert self.site is not None
         ids = {case.id for case in cases}
-        entrants = [
-            Entrant(
-                case.id,
-                case.parcel,
-                case.draft.item.to_markdown().replace("\r\n", "\n")
-                if case.draft
-                else case.parcel.text,
-                self._checker.linked_drafts(case.draft, ids) if case.draft else frozenset(),
-                scheduled=case.content.publish_at is not None,
-            )
-            for case in cases
-        ]
-        trial = Trial(shop, self.site, entrants)
-        trial.run(describe=describe)
-        return trial
+        with workshop(self._kernel, self.site, self._settings) as shop:
+            trial = Trial(shop, self.site, [self._candidate(case, ids) for case in cases])
+            trial.run(describe=describe)
+            yield trial
+
+    def _will_be_there(self, path: str, item: Revision | None) -> bool:
+        if self.site and habits_of(self.site).present(path):
+            return True
+        if item is None:
+            return self.site is None  # Of a target that cannot be seen, nothing is known.
+        if item.state is ItemState.APPROVED and (item.publish_at or 0) <= self._state.now:
+            return item.content.action is not Action.UNPUBLISH
+        return item.live is not None and item.live.content.action is not Action.UNPUBLISH
+
+    def _configured(self, parcel: Parcel) -> Parcel:
+        return attrs.evolve(parcel, navigation=self._settings.navigation)
+
+    def _candidate(self, case: Case, ids: Container[str]) -> "Candidate":
+        from .building.candidates import Candidate
+
+        draft, scheduled = case.draft, case.content.publish_at is not None
+        if draft is None:
+            return Candidate(case.id, case.parcel, case.parcel.text, scheduled=scheduled)
+        linked = (path for _, path in self._checker.links_to_drafts(draft))
+        return Candidate(
+            case.id,
+            case.parcel,
+            source=draft.item.to_markdown().replace("\r\n", "\n"),
+            links=outline_of(draft.item).links,
+            excused=frozenset(stem_of(path) for path in linked if draft.folder + path not in ids),
+            scheduled=scheduled,
+        )
 
     def _refusals(self, case: Case) -> Iterable[PageProblem]:
         parcel = case.parcel
         if self.site is None or parcel.gone:
             return []
-        causes = list(habits_of(self.site).refusals(parcel.path, parcel.files))
+        habits = habits_of(self.site)
+        causes = [*habits.refusals(parcel.path, parcel.files), *filter(None, [habits.unreadable])]
         for key in (parcel.path, *parcel.files):
             try:
                 self.site.path(key)
@@ -248,16 +225,3 @@ class Examiner:
         now = Counter(problem.message for problem in problems)
         always = ("credential", "slug")
         return [p for p in problems if p.rule in always or now[p.message] > known[p.message]]
-
-    def _sifted(
-        self, problems: Sequence[PageProblem], digest: str
-    ) -> tuple[tuple[PageProblem, ...], list[str]]:
-        kept, overruled = [], []
-        for problem in problems:
-            if by := next((o for o in self._overrulings if o.covers(problem, digest)), None):
-                overruled.append(
-                    f"Line {problem.line}, overruled: {attrs.evolve(by, message=problem.message)}"
-                )
-            else:
-                kept.append(problem)
-        return tuple(kept), overruled

@@ -69,10 +69,15 @@ def lay_out(
         if redirecting := habits.redirected(item, naming):
             item = redirecting
         else:
-            url = urlsplit(habits.base_url).path.rstrip("/") + naming.address
-            stub = _STUB.format(url=html.escape(quote(url))).encode()
+            stub = redirect_page(habits, naming.address)
             files |= dict.fromkeys(map(habits.stub, naming.former), stub)
     return LaidOut(target, item.with_files(files))
+
+
+def redirect_page(habits: Habits, address: str) -> bytes:
+    """A plain HTML file that sends the reader on to this address of the site."""
+    url = urlsplit(habits.base_url).path.rstrip("/") + address
+    return _STUB.format(url=html.escape(quote(url))).encode()
 
 
 def _served(path: str) -> str:

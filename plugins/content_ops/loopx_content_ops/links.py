@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from functools import cached_property
 from urllib.parse import unquote
 
 from loopx_core import LoopXError
@@ -17,6 +18,12 @@ from .trees import PAGE_SUFFIXES, Tree, is_inside, is_media, is_page, text_of
 
 MAX_ITEM_BYTES = 64 * 1024 * 1024
 
+_UNBUILT = (Generator.ASTRO, Generator.DOCUSAURUS)
+_ROUTING = (
+    *PAGE_SUFFIXES,
+    *(".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".astro"),
+    *(".json", ".toml", ".yml", ".yaml", "_redirects"),
+)
 _INDEXES = ("index.md", "index.mdx", "_index.md", "README.md")
 _LOCAL = re.compile(r"file:|[a-z]:[\\/]|~/|/(?:home|Users|root|tmp)/", re.IGNORECASE)
 _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//|.*\{|[@#]", re.IGNORECASE)
@@ -88,11 +95,13 @@ class LinkChecker:
             elif places := _places(path, link):
                 yield from ((link, fault) for fault in self._follow(link, places, item, drafts))
 
-    def drafts_linked(self, path: str, item: ContentItem, drafts: Tree) -> Iterator[str]:
+    def drafts_linked(
+        self, path: str, item: ContentItem, drafts: Tree
+    ) -> Iterator[tuple[Link, str]]:
         for link in outline_of(item).links:
             for place in () if link.embedded else _places(path, link):
                 files = (file for file in _sources(place) if is_page(file) and is_inside(file))
-                yield from filter(drafts.is_file, files)
+                yield from ((link, file) for file in files if drafts.is_file(file))
 
     def _lost_by_hugo(self, path: str, link: Link, item: ContentItem) -> bool:
         """Hugo serves `post.md` as `post/`, and LoopX makes bundles only in a site of files."""
@@ -109,6 +118,8 @@ class LinkChecker:
         from_top = places[0].startswith("/")
         # Addresses from the top are the generator's to make; only files can be looked up.
         if from_top and not (link.embedded and self._site):
+            if self._is_unheard_of(places[0].split("/")[1].lower(), drafts):
+                yield f"{unquote(link.url)} does not exist"
             return
         if found := next(self._targets(link, places, drafts), None):
             if "#" in link.url and is_page(found[1]) and (known := self._read(*found)) is not None:
@@ -117,6 +128,27 @@ class LinkChecker:
             yield f"{unquote(link.url)} does not exist"
         else:
             yield f"{unquote(link.url)} is hidden, or outside the folder that gets published"
+
+    def _is_unheard_of(self, name: str, drafts: Tree | None) -> bool:
+        """Whether nothing in the site could make an address that starts with this name.
+
+        It is asked only of the generators that LoopX has no command to build with.
+        """
+        if self._site is None or self._generator not in _UNBUILT or "." in name:
+            return False
+        paths = [*self._site.keys, *(drafts.files() if drafts else ())]
+        if any(name in path.lower() for path in paths) or name in self._site_text:
+            return False
+        slug = re.compile(rf"(?im)^slug:.*{re.escape(name)}")
+        pages = filter(is_page, drafts.files()) if drafts else ()
+        return not (drafts and any(slug.search(_text_or_nothing(drafts, page)) for page in pages))
+
+    @cached_property
+    def _site_text(self) -> str:
+        """A route may be named in a configuration, in code, in a slug, or in another's link."""
+        assert self._site is not None
+        keys = (key for key in self._site.keys if key.endswith(_ROUTING))
+        return "\n".join(_text_or_nothing(self._site, key) for key in keys).lower()
 
     def _targets(
         self, link: Link, places: list[str], drafts: Tree | None
@@ -138,6 +170,13 @@ class LinkChecker:
             except LoopXError:  # that page's fault, and reported when it is checked
                 self._anchors[tree, path] = None
         return self._anchors[tree, path]
+
+
+def _text_or_nothing(tree: Tree, path: str) -> str:
+    try:
+        return text_of(tree.read(path))
+    except LoopXError:
+        return ""
 
 
 def _places(page: str, link: Link) -> list[str]:

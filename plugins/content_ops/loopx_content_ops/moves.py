@@ -2,10 +2,11 @@
 
 import posixpath
 from collections.abc import Iterable, Mapping
+from urllib.parse import unquote
 
 import attrs
 
-from loopx_core import Kernel, LoopXError, NotFound
+from loopx_core import Kernel, LoopXError, NotFound, digest_of
 
 from . import drafting, revisions
 from .examining import Case, Examiner
@@ -13,15 +14,13 @@ from .generators import Generator
 from .habits import habits_of
 from .habits.api import is_index
 from .intake import Intake, Place, content_of, with_its_files
-from .layout import LaidOut, lay_out
+from .layout import LaidOut, lay_out, redirect_page
 from .observations import Drafted, Page
 from .parcels import Parcel, plan_for
 from .revisions import Action, Content, Naming, Origin, Revision
 from .schemas import ContentItem
 from .site import Site
 from .trees import is_inside, is_media, is_page, text_of
-
-_LARGEST_MENTIONER = 2**20
 
 
 class Mover:
@@ -102,7 +101,27 @@ class Mover:
                 if key not in content.files
             ]
             drops = _unused(site, self._live.content.target or self._path, [*added, *stubs])
-        return self._revision(content, {}, Action.ROLL_BACK, drops)
+        blobs: dict[str, str | bytes] = {}
+        if site and content.naming != self._live.content.naming:
+            content, blobs = self._with_redirect(site, attrs.evolve(content, drops=drops))
+        return self._revision(content, blobs, Action.ROLL_BACK, drops)
+
+    def _with_redirect(
+        self, site: Site, content: Content
+    ) -> tuple[Content, dict[str, str | bytes]]:
+        """Undoing a rename must not leave the newer address dead: others may link to it by now."""
+        kept = (content.page, *content.files.values())
+        newer, older = self._addresses(content, {d: revisions.blob(self._state, d) for d in kept})
+        naming = content.naming
+        if not (newer and older) or newer in (older, *naming.former):
+            return content, {}
+        habits = habits_of(site)
+        page = redirect_page(habits, older)
+        return attrs.evolve(
+            content,
+            files={**content.files, habits.stub(newer): digest_of(page)},
+            naming=Naming(naming.path, (*naming.former, newer), older),
+        ), {digest_of(page): page}
 
     def _before(self, last: Revision, out: Mapping[int, Content]) -> Content | None:
         earlier = out.get(max((number for number in out if number < last.number), default=0))
@@ -123,22 +142,31 @@ class Mover:
         if (site := self._intake.site) is None:
             raise LoopXError(f"a page can be {done} only in a folder, a branch or a pull request")
         out = (self._live.content.target or self._path) if self._live else ""
-        if not (
-            present := out if out and site.is_file(out) else habits_of(site).present(self._path)
-        ):
+        present = out if out and site.is_file(out) else habits_of(site).present(self._path)
+        if not present:
             raise LoopXError("the site does not have it")
         item = ContentItem.from_markdown(site.text(present), origin=present)
-        return (
-            site,
-            present,
-            with_its_files(item, Place(self._id, present, site, None), site.generator),
-        )
+        item = with_its_files(item, Place(self._id, present, site, None), site.generator)
+        return site, present, item
 
     def _addresses(self, content: Content, blobs: Mapping[str, str | bytes]) -> tuple[str, str]:
+        """Where the page is served now, and where it would be. Empty if only a build could tell."""
         page = Page(self._id, self._path, content, blobs)
         plan = plan_for(self._intake.site, self._path, content, self._live)
         case = Case(self._id, content, Parcel.of(self._path, content, plan, page.read), None)
-        return Examiner(self._state, self._intake, self._kernel).addresses(case)
+        examiner, site = Examiner(self._state, self._intake, self._kernel), self._intake.site
+        assert site is not None
+        if examiner.no_build:
+            habits, parcel = habits_of(site), case.parcel
+            before, after = map(ContentItem.from_markdown, (site.text(plan.present), parcel.text))
+            return habits.address(plan.present, before), habits.address(parcel.path, after)
+        from .building.output import address_of  # Slow to import.
+
+        with examiner.trial([case]) as trial:
+            result = trial.results[case.id]
+        if failures := [problem for problem in result.problems if problem.rule == "build"]:
+            raise LoopXError(failures[0].message)
+        return result.old and address_of(result.old), result.new and address_of(result.new)
 
     def _revision(
         self,
@@ -194,7 +222,7 @@ def _unused(site: Site, page: str, keys: Iterable[str]) -> tuple[str, ...]:
     for other in site.keys if shared else ():
         if other != page and other not in keys and not is_media(other) and site.is_file(other):
             try:
-                text = site.text(other)
+                text = unquote(site.text(other))
             except LoopXError:
                 continue
             used |= {key for key in shared if posixpath.basename(key) in text}

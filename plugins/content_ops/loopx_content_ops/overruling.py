@@ -1,6 +1,7 @@
 """Findings that the owner has set aside: for one text of one page, or as a rule."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import attrs
 
@@ -42,6 +43,25 @@ class Overruling:
 
 
 OVERRULINGS = RecordKind("overruled/", Overruling)
+
+
+class Sifted(NamedTuple):
+    """The problems that stand, and a line for the gate on each that was overruled."""
+
+    kept: tuple[PageProblem, ...]
+    overruled: list[str]
+
+
+def sift(overrulings: Sequence[Overruling], problems: Sequence[PageProblem], digest: str) -> Sifted:
+    """`digest` is the hash of the page that has the problems."""
+    kept, overruled = [], []
+    for problem in problems:
+        if by := next((each for each in overrulings if each.covers(problem, digest)), None):
+            shown = attrs.evolve(by, message=problem.message)
+            overruled.append(f"Line {problem.line}, overruled: {shown}")
+        else:
+            kept.append(problem)
+    return Sifted(tuple(kept), overruled)
 
 
 def refusal(overruling: Overruling) -> str:

@@ -8,7 +8,8 @@ from starlette.responses import HTMLResponse
 from loopx_core import NotFound
 
 from . import drafting, revisions
-from .building.preview import POLICY
+from .building.packing import POLICY
+from .previewing import preview_of
 from .settings import NAME
 
 pages = Pages("loopx_content_ops", capability=NAME)
@@ -32,7 +33,7 @@ def preview(visit: Visit) -> object:
     with _building:
         if key not in _previews:
             examiner = drafting.examiner(visit.kernel, revision.goal)
-            _previews[key] = examiner.preview(examiner.case_of(revision))
+            _previews[key] = preview_of(examiner, examiner.case_of(revision))
             for old in list(_previews)[:-_KEPT]:
                 del _previews[old]
         return HTMLResponse(_previews[key], headers=_HEADERS)

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Collection, Mapping
+from urllib.parse import unquote
 
 import attrs
 
@@ -82,7 +83,7 @@ class Parcel:
         edits = habits.listed(old, new, self.title) if self.navigation or old else {}
         if old and new and old != new:
             for page in site.pages():
-                if page in (old, new) or stem_of(old) not in (text := site.text(page)):
+                if page in (old, new) or stem_of(old) not in unquote(text := site.text(page)):
                     continue
                 if (edited := habits.following(text, page, old, new)) != text:
                     edits[page] = edited

@@ -66,8 +66,11 @@ class Courier:
 
     def _examine(self, items: list[Revision]) -> None:
         judge = examiner(self._kernel, items[0].goal, fetch=True)
-        found = judge.examine([judge.case_of(item) for item in items], source=False)
-        self._examined |= {(item.id, item.number): found[item.id] for item in items}
+        cases = [judge.case_of(item) for item in items]
+        found = judge.examine(cases, source=False)
+        for item, case in zip(items, cases, strict=True):
+            problems = found[item.id].problems + judge.links_to_unpublished(case)
+            self._examined[item.id, item.number] = attrs.evolve(found[item.id], problems=problems)
 
     def _built(self, revision: Revision) -> Served | None:
         """The site may have changed since the approval, so it is built with the page once more."""
@@ -88,11 +91,9 @@ class Courier:
                 raise
             except (LoopXError, OSError) as error:
                 raise self._failed(revision, error) from None
-            return (
-                self._verify(revision)
-                if revision.state in (ItemState.PUBLISHED, ItemState.UNPUBLISHED)
-                else revision
-            )
+            if revision.state in (ItemState.PUBLISHED, ItemState.UNPUBLISHED):
+                return self._verify(revision)
+            return revision
 
     def verify(self, id: str) -> Revision:
         with self._alone(id):
@@ -229,11 +230,9 @@ class Courier:
         if not settings.site_url:
             return ()
         if live.served is None:
-            return (
-                ()
-                if live.content.action is Action.UNPUBLISH
-                else ("its address is not known, since the site was not built with it",)
-            )
+            if live.content.action is Action.UNPUBLISH:
+                return ()
+            return ("its address is not known, since the site was not built with it",)
         from .building.serving import unserved
 
         return tuple(unserved(settings.site_url, live.served, settings.timeout))

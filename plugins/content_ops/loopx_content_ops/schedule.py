@@ -1,5 +1,6 @@
 """Times to publish at, as people type them."""
 
+import re
 import time
 from contextlib import suppress
 from datetime import date, datetime
@@ -10,8 +11,10 @@ from loopx_core import Duration
 def moment(value: object) -> float:
     """A date or a time, year first. With no zone it is this machine's; a date starts at 00:00."""
     if isinstance(value, str | date):
+        typed = str(value).strip().upper().replace("/", "-")
+        padded = re.sub(r"(?<=[-T ])\d(?=[-T :]|$)", r"0\g<0>", typed)  # As in 2027-3-1 9:00.
         with suppress(ValueError, OverflowError, OSError):
-            return datetime.fromisoformat(str(value).strip().upper().replace("/", "-")).timestamp()
+            return datetime.fromisoformat(padded).timestamp()
     raise ValueError(f"must be a time such as 2027-03-01 09:00, year first, not {value!r:.60}")
 
 

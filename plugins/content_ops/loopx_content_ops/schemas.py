@@ -1,6 +1,7 @@
 """A page as a value: its text, its front matter, and the files that go out with it."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
@@ -71,7 +72,8 @@ class ContentItem:
     def slug(self) -> str:
         """`slug` from the front matter, else one made from the title."""
         typed = _text_field(self._front_matter, "slug", self.origin)
-        return typed or "-".join(re.findall(r"[^\W_]+", self.title.lower()))[:60].rstrip("-")
+        title = unicodedata.normalize("NFC", self.title).lower()
+        return typed or "-".join(re.findall(r"[^\W_]+", title))[:60].rstrip("-")
 
     @property
     def content_hash(self) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import attrs
 
@@ -126,4 +126,13 @@ MANIFEST = Manifest(
 
 
 def settings_for(state: State, goal: str | None = None) -> ContentSettings:
-    return state.settings(goal).table(NAME, ContentSettings)
+    settings = state.settings(goal)
+    own = settings.table(NAME, ContentSettings)
+    if "drafts" in settings.tables.get(NAME, {}) or not (state.root and _is_jekyll(state.root)):
+        return own
+    # Jekyll serves every other folder of the project, and so would show unapproved pages.
+    return attrs.evolve(own, drafts="_drafts")
+
+
+def _is_jekyll(project: Path) -> bool:
+    return any((project / f"_config.{kind}").is_file() for kind in ("yml", "yaml", "toml"))

@@ -34,9 +34,8 @@ def against(offer: WorkOffered, state: State) -> Iterator[Problem]:
         if asked and asked.state is ItemState.DRAFT and asked.answer:
             yield Problem("the owner asked for changes, and it has none", id)
     if not ids and state.goal(turn.goal).settings.get(f"plugins.{NAME}"):
-        for id in sorted(
-            _others(state, turn.goal, offer.commit, _changed(state, offer.base, offer.commit))
-        ):
+        changed = _changed(state, offer.base, offer.commit)
+        for id in sorted(_others(state, turn.goal, offer.commit, changed)):
             if not is_media(id):
                 yield Problem("it is not read: write the page in Markdown or MDX", id)
     if ids:
@@ -66,7 +65,7 @@ def landed(turn: Turn, state: State) -> Iterator[Operation]:
         return showing(revision, found.parcel, found.site, read, (*found.remarks, *left_out))
 
     changed = _changed(state, turn.base, commit)
-    carried = {d.id.removesuffix(d.path) + path for d in drafts for path in d.item.files}
+    carried = {d.folder + path for d in drafts for path in d.item.files}
     left_out = [
         f"Not read, and not published: {id}"
         for id in sorted(_others(state, turn.goal, commit, changed) - carried)

@@ -117,3 +117,25 @@ def test_a_section_and_a_headless_bundle_need_no_text_and_no_page(owner, site):
     site("hugo")
     section, menu = "---\nweight: 1\n---\n", "---\nheadless: true\n---\n- [About](/about/)\n"
     assert owner.findings({"drafts/news/_index.md": section, "drafts/menu/index.md": menu}) == []
+
+
+def test_a_link_that_stops_the_build_is_found_on_its_line_and_holds_up_no_other_page(owner, site):
+    hook = '{{ if eq .Destination "/gone" }}{{ errorf "No page %q" .Destination }}{{ end }}'
+    site("hugo", **{"layouts/_default/_markup/render-link.html": hook})
+    drafts = {"drafts/bad.md": FRONT + "Text.\n\n[a](/gone)", "drafts/launch.md": FRONT + "Fine."}
+    assert owner.findings(drafts) == [("drafts/bad.md", 7, "build"), ("drafts/bad.md", 7, "link")]
+
+
+def test_a_hosts_redirect_excuses_a_link_and_its_rule_for_missing_pages_does_not(owner, site):
+    rules = "[[redirects]]\nfrom = '/old/*'\nto = '/about/'\n"
+    rules += "[[redirects]]\nfrom = '/de/*'\nto = '/de/404.html'\nstatus = 404\n"
+    site("hugo", **{"netlify.toml": rules})
+    page = FRONT + "[a](/old/one/)\n[b](/de/two/)"
+    assert owner.findings({"drafts/launch.md": page}) == [("drafts/launch.md", 6, "link")]
+
+
+def test_links_are_followed_in_the_source_if_the_layout_leaves_the_text_out(owner, site):
+    bare = "<title>{{ .Title }}</title>"
+    site("hugo", **{"layouts/_default/single.html": bare, "layouts/_default/list.html": bare})
+    page = FRONT + "[a](about.md)\n[b](gone.md)"
+    assert owner.findings({"drafts/launch.md": page}) == [("drafts/launch.md", 6, "link")]

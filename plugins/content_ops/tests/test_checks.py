@@ -3,6 +3,7 @@ from loopx_content_ops.checks import Checker, Draft, body_digest
 from loopx_content_ops.generators import Generator
 from loopx_content_ops.links import gather, wanted_files
 from loopx_content_ops.publishers.folder import FolderPublisher
+from loopx_content_ops.schedule import moment
 from loopx_content_ops.schemas import ContentItem
 from loopx_content_ops.settings import ContentSettings
 from loopx_content_ops.trees import Folder
@@ -153,6 +154,7 @@ def test_a_credential_in_a_linked_file_is_found(check, tmp_path):
         ("---\ntitle: Fix #42\n---\nText", (2, "front-matter")),
         ("# A\n\n---\nauthor: me\n---\n\nText", (3, "front-matter")),
         ("---\npublish_at: 01/02/2027\n---\n# A", (2, "front-matter")),
+        ("---\n---\nauthor: me\n---\n# A", (2, "front-matter")),
         ("Only text.", (1, "title")),
         ("---\ntitle: A\n---\n", (1, "empty")),
     ],
@@ -192,3 +194,17 @@ def test_the_owner_can_allow_an_example(check):
 def test_hugo_needs_a_page_bundle_where_loopx_cannot_make_one(check):
     [problem] = check("# Post\n\n![a](img/a%20b.png)", on_site=False, generator=Generator.HUGO)
     assert (problem.line, problem.message.endswith("post/index.md")) == (3, True)
+
+
+def test_a_no_break_space_after_a_key_is_named():
+    with pytest.raises(LoopXError, match=r"^a\.md:3: YAML front matter: a no-break space"):
+        ContentItem.from_markdown("---\nauthor: me\ntitle:\xa0A\ndraft: no\n---\n", origin="a.md")
+
+
+def test_a_slug_is_the_same_however_its_accents_were_stored():
+    assert ContentItem.from_markdown("# Cafe\u0301 launch").slug == "caf\xe9-launch"
+
+
+@pytest.mark.parametrize("typed", ["2027-3-1 9:00Z", "2027/03/01 10:00:00 +0100"])
+def test_a_time_is_read_as_people_type_it(typed):
+    assert moment(typed) == 1803891600

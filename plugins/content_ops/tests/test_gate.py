@@ -1,6 +1,7 @@
 from base64 import b64encode
 
 import pytest
+from loopx_content_ops.background import OnSchedule
 from loopx_content_ops.hidden import hidden_in
 
 from .pages import PAGE, PNG, TOKEN
@@ -102,3 +103,25 @@ def test_the_advice_on_a_gate_with_no_goal_works(owner):
     advice = owner.project.loopx("gate", "approve", "g1").stdout.split("`")[1]
     owner.project.loopx(*advice.split()[1:])
     assert owner.item("a")["state"] == "verified"
+
+
+def test_a_page_waits_for_the_draft_that_it_links_to(owner, site):
+    site("mkdocs", build=False)
+    owner.set(auto_publish=True)
+    owner.write({"drafts/a.md": "# A\n\n[B](b.md)", "drafts/b.md": "# B\n\n[A](a.md)"})
+    owner("submit", "drafts")
+    owner.answer("a")
+    assert "link b.md leads to an unpublished draft" in owner("publish", code=1).stderr
+    assert owner.changed() == []
+    owner.answer("b")
+    OnSchedule().run(owner.kernel.for_capability("content_ops"))
+    assert owner.changed() == ["?? docs/a.md", "?? docs/b.md", "M mkdocs.yml"]
+
+
+def test_the_owner_can_send_a_page_ahead_of_the_draft_that_it_links_to(owner, site):
+    site("mkdocs", build=False)
+    owner.write({"drafts/b.md": "# B\n\nText"})
+    owner.approve("# A\n\n[B](b.md)", "a")
+    owner("publish", code=1)
+    owner("overrule", "a")
+    assert owner("publish", "--json").json[0]["state"] == "verified"

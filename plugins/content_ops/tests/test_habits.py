@@ -1,6 +1,11 @@
-import pytest
+import re
 
-from .pages import PNG
+import pytest
+from loopx_content_ops.habits import habits_of
+from loopx_content_ops.site import Site
+from loopx_content_ops.trees import Folder
+
+from .pages import PNG, write
 from .sites import ABOUT
 
 POST = (
@@ -139,3 +144,61 @@ def test_a_linked_file_does_not_replace_the_sites_own_script(owner, site):
     owner.approve("# Launch\n\n[Download](hooks.py)")
     assert "--overwrite" in owner("publish", code=1).stderr
     assert owner.changed() == []
+
+
+def test_drafts_are_kept_where_jekyll_does_not_serve_them(owner, site):
+    site("jekyll", build=False)
+    assert owner.findings({"_drafts/a.md": "# A\n\nTODO"}) == [("_drafts/a.md", 3, "placeholder")]
+    owner.set(drafts="drafts")
+    owner.write({"drafts/a.md": "# A\n\nText"})
+    assert "Jekyll would serve" in owner("check").stderr
+    owner.write({"_config.yml": "exclude: [drafts/]\n"})
+    assert owner("check").stderr == ""
+
+
+def test_a_link_from_the_top_is_followed_in_a_site_that_is_not_built(owner):
+    redirects = "redirects: { '/old': '/guides/a' }"
+    owner.project.commit({"astro.config.mjs": redirects, "src/content/docs/guides/a.md": "# A"})
+    owner.set(folder="src/content/docs")
+    page = "# B\n\n[a](/guides/a/) [a](/old/) [home](/) [c](/chosen/)\n[a](/gone/a/)"
+    drafts = {"drafts/b.md": page, "drafts/c.md": "---\nslug: chosen\n---\n# C"}
+    assert owner.findings(drafts) == [("drafts/b.md", 4, "link")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("hugo.json", '\ufeff{"title": "A", "baseURL": "/a b/"}', "/a b/"),
+        ("hugo.toml", "[languages.fr]\nbaseURL = '/fr/'\n", ""),
+        ("hugo.yaml", "# baseURL: /no/\r\nbaseurl:\r\n  /a/ # ours\r\n", "/a/"),
+        ("mkdocs.yml", "a: !!python/name:os.sep\nsite_url: !ENV [URL, '/a/']\n", "/a/"),
+        ("_config.yml", "baseurl: null\n", "/"),
+        ("astro.config.mjs", "export default { site: 'https://a', base: '/b' }", "https://a/b"),
+    ],
+)
+def test_the_configuration_is_read_however_it_was_written(tmp_path, name, text, expected):
+    write(tmp_path, {name: text})
+    assert habits_of(Site.around(Folder(tmp_path), "content")).base_url == expected
+
+
+def test_a_configuration_that_cannot_be_read_is_named(owner, site):
+    site("mkdocs", build=False, **{"mkdocs.yml": "docs_dir: [pages\n"})
+    owner.write({"drafts/a.md": "# A\n\nText"})
+    assert re.search(r"mkdocs.yml cannot be read: .* line 2", owner("check", code=1).stdout)
+
+
+@pytest.mark.parametrize(
+    ("saved", "edited"),
+    [
+        ("\ufeffnav:\n- ./a.md\n", "\ufeffnav:\n- b.md\n"),
+        ('x: 1\r\n"nav" :\n- c.md\r\n- a.md\n', 'x: 1\r\n"nav" :\n- c.md\r\n- b.md\n'),
+        ("nav: [a.md]\n", None),
+    ],
+)
+def test_the_navigation_is_edited_however_it_was_saved_or_else_that_is_said(
+    tmp_path, saved, edited
+):
+    write(tmp_path, {"mkdocs.yml": saved.encode()})
+    habits = habits_of(Site.around(Folder(tmp_path), "docs"))
+    assert habits.listed("a.md", "b.md", "B").get("../mkdocs.yml") == edited
+    assert bool(list(habits.warnings())) is (edited is None)

@@ -154,3 +154,28 @@ def test_a_pull_request_is_opened_once_and_verified_when_merged(owner, site, mon
         owner.project.git("-C", str(github.folder()), "branch", "-f", "main", pull["head"])
         pull |= {"state": "closed", "merged": True}
         assert owner("verify", "--json").json[0]["state"] == "verified"
+
+
+@pytest.mark.parametrize(
+    ("generator", "page", "stub"),
+    [("hugo", "content/about.md", "static"), ("mkdocs", "docs/about.md", "docs")],
+)
+def test_undoing_a_rename_leaves_a_redirect_from_the_newer_address(
+    owner, site, generator, page, stub
+):
+    site(generator, build=generator == "hugo")
+    owner.put_out("rename", page, "us")
+    owner.put_out("rollback", "us")
+    assert owner.changed() == [f"?? {stub}/us/index.html"]
+    assert "url=/about/" in text(owner, f"{stub}/us/index.html")
+    owner.put_out("rename", "about", "us")
+    assert not (owner.root / stub / "us/index.html").exists()
+
+
+def test_names_with_spaces_are_found_in_other_pages_links(owner, site):
+    pages = {"docs/my page.md": "# Mine\n\n![a](a%20b.png)", "docs/a b.png": "image"}
+    site("mkdocs", build=False, **pages, **{"docs/more.md": "[p](my%20page.md) ![a](a%20b.png)"})
+    owner.put_out("rename", "docs/my page.md", "mine")
+    assert text(owner, "docs/more.md").startswith("[p](mine.md)")
+    owner.put_out("unpublish", "mine")
+    assert text(owner, "docs/a b.png") == "image"

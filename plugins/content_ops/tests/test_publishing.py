@@ -167,7 +167,8 @@ def test_with_no_way_to_look_only_the_owner_can_say_whether_it_went_out(owner, w
 
 def test_a_command_that_outlives_a_killed_loopx_is_not_run_beside(owner):
     wait = "touch began; for i in $(seq 1200); do test -e go && break; sleep 0.05; done"
-    owner.set(command=f"{wait}; {POST}", read_command=READ)
+    # When LoopX dies its commands are asked to end. One that declines has a few seconds more.
+    owner.set(command=f"trap '' TERM; {wait}; {POST}", read_command=READ)
     owner.approve()
     process = owner.project.start("content", "publish")
     wait_until((owner.root / "began").exists)

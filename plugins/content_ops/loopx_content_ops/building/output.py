@@ -15,6 +15,7 @@ import lxml.html  # type: ignore[import-untyped]
 
 from loopx_core import LoopXError
 
+from ..habits.configuration import settings_in
 from ..trees import Folder
 
 _EMBEDDED = (
@@ -52,10 +53,10 @@ class Destination:
 
 
 class Output:
-    """`redirects` is the text of a host's rules, such as `netlify.toml`."""
+    """`netlify` is the text of the site's `netlify.toml`, if it has one."""
 
-    def __init__(self, folder: Path, base_url: str, redirects: str = "") -> None:
-        self._folder, self._rules = Folder(folder), redirects
+    def __init__(self, folder: Path, base_url: str, netlify: str = "") -> None:
+        self._folder, self._netlify = Folder(folder), netlify
         self._host, self.base = urlsplit(base_url).netloc, urlsplit(base_url).path.rstrip("/")
         top = len(str(self._folder.root)) + 1
         self.files = {
@@ -148,13 +149,28 @@ class Output:
     @cached_property
     def _redirected(self) -> list[str]:
         """The addresses that the host answers for, by `_redirects` or `netlify.toml`."""
-        listed = (
-            self.read("_redirects").decode(errors="replace") if "_redirects" in self.files else ""
+        listed = self.read("_redirects") if "_redirects" in self.files else b""
+        rules = re.findall(
+            r"(?m)^[ \t]*(/\S*)(?!.*\b4(?:04|10)\b)", listed.decode(errors="replace")
         )
-        rules = re.findall(r"(?m)^[ \t]*(/\S*)(?!.*\b404\b)", listed)
-        rules += re.findall(r"""(?m)^\s*from\s*=\s*["'](/[^"']*)""", self._rules)
+        rules += _netlify_redirects(self._netlify)
         patterns = (re.sub(r":\w+", "*", rule).rstrip("/") for rule in rules)
         return [pattern for pattern in patterns if pattern != "/*"]
+
+
+def _netlify_redirects(text: str) -> list[str]:
+    """The addresses that lead somewhere. A rule may also say that nothing is there."""
+    try:
+        rules = settings_in("netlify.toml", text).get("redirects")
+    except LoopXError:  # Then the host follows none of them either.
+        return []
+    return [
+        str(rule["from"])
+        for rule in (rules if isinstance(rules, list) else ())
+        if isinstance(rule, dict)
+        and "from" in rule
+        and str(rule.get("status")) not in ("404", "410")
+    ]
 
 
 def paragraphs_of(document: Any) -> list[str]:

@@ -15,6 +15,7 @@ from loopx_core import (
     StoreFault,
     emit,
     json_option,
+    some_of,
     wants_json,
     warn,
 )
@@ -60,9 +61,8 @@ def _count(number: int, noun: str) -> str:
 
 def _unread(intake: Intake) -> str:
     ids = intake.unread
-    more = f" and {len(ids) - ROWS:,} more" if len(ids) > ROWS else ""
     cause = "Not read, since only Markdown and MDX are, and no page links to it"
-    return f"\n{cause}: {', '.join(ids[:ROWS])}{more}" if ids else ""
+    return f"\n{cause}: {some_of(ids, ROWS)}" if ids else ""
 
 
 @click.command()
@@ -70,7 +70,9 @@ def _unread(intake: Intake) -> str:
 @goal_option
 @json_option
 def check(paths: tuple[Path, ...], goal: str | None) -> None:
-    """Check files or folders; by default the drafts. Exits 1 on a problem, or with no page.
+    """Check pages, and print each finding with its line.
+
+    With no path, it checks the drafts. It exits with 1 on a finding, or if there is no page.
 
     \b
     Example:
@@ -212,7 +214,7 @@ def _to_submit(
 
 @click.command()
 @click.argument("names", nargs=-1, required=True, metavar="ITEM...")
-@click.option("-m", "--message", default="", help="Why.")
+@click.option("-m", "--message", default="", metavar="TEXT", help="Your reason.")
 @json_option
 def skip(names: tuple[str, ...], message: str) -> None:
     """Decide not to publish. An edit, or `submit`, brings the page back.

@@ -31,8 +31,9 @@ _UNFINISHED = (ItemState.DRAFT, ItemState.REVIEW_READY, ItemState.APPROVED, Item
 @click.option(
     "--state",
     "only",
+    metavar="STATE",
     type=click.Choice([*map(str, ItemState)], case_sensitive=False),
-    help="Only pages in this state.",
+    help=f"Only pages in this state: {', '.join(ItemState)}.",
 )
 @click.option("--goal", metavar="GOAL", help="Only this goal's pages.")
 @all_option
@@ -137,7 +138,11 @@ def _writer(revision: Revision) -> str:
 @click.command()
 @click.argument("name", metavar="ITEM[@N]")
 @click.option(
-    "--from", "since", type=int, metavar="N", help="Default: the revision before, or the live page."
+    "--from",
+    "since",
+    type=int,
+    metavar="N",
+    help="The revision to compare with. By default, the one before, or else the live page.",
 )
 @click.option("--live", is_flag=True, help="From the page that the site has now.")
 @json_option
@@ -187,22 +192,26 @@ def diff(name: str, since: int | None, live: bool) -> None:
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Default: a file in LoopX's home.",
+    help="The file to write. By default, one in LoopX's home.",
 )
 @json_option
 def preview(name: str, output: Path | None) -> None:
-    """Write a revision as readers will see it, to one HTML file that runs no script.
+    """Write a page as readers will see it, to one HTML file.
+
+    The file runs no script and loads nothing.
 
     \b
     Example:
       loopx content preview launch -o /tmp/launch.html
     """
+    from ..previewing import preview_of  # Slow to import.
+
     kernel = content_kernel()
     state = kernel.state()
     _, item = _revisions(state, name)
     examiner = drafting.examiner(kernel, item.goal)
     file = output or state.data_dir / state.project.id / "preview.html"
-    page = examiner.preview(examiner.case_of(item))
+    page = preview_of(examiner, examiner.case_of(item))
     try:
         write_atomically(file, page)
     except OSError as error:

@@ -19,7 +19,9 @@ from .selection import content_kernel, one, row, rows_text
 @click.argument("name", metavar="ITEM")
 @json_option
 def unpublish(name: str) -> None:
-    """Ask to take a page off the site, with the files that only it uses.
+    """Ask to take a page off the site.
+
+    The files that only it uses go with it.
 
     \b
     Example:
@@ -49,7 +51,9 @@ def rename(name: str, new_name: str) -> None:
 @click.option("--to", type=click.IntRange(1), metavar="N", help="A revision that was out.")
 @json_option
 def rollback(name: str, to: int | None) -> None:
-    """Ask to put back what the site had before this page last went out.
+    """Ask to put back what the site had before.
+
+    That is what it had before this page last went out, or else revision N.
 
     \b
     Example:

@@ -7,20 +7,26 @@ import click
 
 from loopx_core import Forbidden, Kernel, LoopXError, NotFound, Role, emit, json_option
 
-from .. import drafting, overruling
+from .. import drafting, overruling, revisions
 from ..examining import Examiner
 from ..intake import Intake
 from ..overruling import OVERRULINGS, Overruling
 from ..problems import PageProblem
+from ..revisions import ItemState
 from .selection import content_kernel, one
 
 
 @click.command()
 @click.argument("name", metavar="[ITEM]", required=False)
-@click.option("--rule", type=click.Choice(overruling.RULES), help="Only findings of this kind.")
-@click.option("--line", type=click.IntRange(1), help="Only findings on this line.")
+@click.option(
+    "--rule",
+    type=click.Choice(overruling.RULES),
+    metavar="RULE",
+    help=f"Only findings of this rule: {', '.join(overruling.RULES)}.",
+)
+@click.option("--line", type=click.IntRange(1), metavar="N", help="Only findings on this line.")
 @click.option("--always", is_flag=True, help="In every page. With no item, the whole --rule.")
-@click.option("-m", "--message", default="", help="Why.")
+@click.option("-m", "--message", default="", metavar="TEXT", help="Your reason.")
 @click.option("--withdraw", metavar="ID", help="Take an overruling back.")
 @json_option
 def overrule(
@@ -31,11 +37,13 @@ def overrule(
     message: str,
     withdraw: str | None,
 ) -> None:
-    """Set a page's findings aside, for this text of it or always. With nothing, list those.
+    """Set a page's findings aside.
+
+    That holds until the page is edited. With no arguments, it lists what is set aside.
 
     \b
     Example:
-      loopx content overrule drafts/launch.md --line 12 -m "TODO is the product's name."
+      loopx content overrule drafts/launch.md --line 12 -m "TODO is a name."
     """
     kernel = content_kernel()
     if not (name or rule or line or always or withdraw):
@@ -89,7 +97,12 @@ def _findings(kernel: Kernel, name: str) -> tuple[str, tuple[PageProblem, ...]]:
         item = drafting.refreshed(kernel, one(state, name).id)
         examiner = drafting.examiner(kernel, item.goal)
         cases = [examiner.case_of(item)]
-    return cases[0].content.hash, examiner.examine(cases)[cases[0].id].problems
+    case = cases[0]
+    problems = examiner.examine(cases)[case.id].problems
+    known = revisions.find(state, case.id)
+    if known and known.state is ItemState.APPROVED:
+        problems += examiner.links_to_unpublished(case)
+    return case.content.hash, problems
 
 
 def _row(each: Overruling) -> dict[str, str]:

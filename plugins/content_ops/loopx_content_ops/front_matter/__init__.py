@@ -29,6 +29,8 @@ _CLOSING = {
     Format.TOML: re.compile(r"^\+{3,}[ \t]*$\n?", re.MULTILINE),
     Format.JSON: re.compile(r"(?:(?<=\n\})|\A\{.*\})[ \t]*$\n?", re.MULTILINE),
 }
+# Text that is copied from a web page has these, and a parser's own error does not name them.
+_NO_BREAK_SPACE = re.compile(r"""(?m)^ *[\w"-]* ?(?:[:=] ?)?\xa0""")
 
 
 @attrs.frozen
@@ -91,8 +93,10 @@ def read(page: str, origin: str) -> FrontMatter:
     try:
         fields = _fields(format_, text)
     except FormatError as error:
-        cause = f"{format_.name} front matter: {error.cause}"
-        raise UnreadableError(origin, line + error.line, cause) from None
+        at, cause = error.line, error.cause
+        if pasted := _NO_BREAK_SPACE.search(text):
+            at, cause = text.count("\n", 0, pasted.start()), "a no-break space; type a plain one"
+        raise UnreadableError(origin, line + at, f"{format_.name} front matter: {cause}") from None
     return FrontMatter(format_, text, fields, line, start, end, start + closing.end())
 
 

@@ -1,16 +1,18 @@
 """The habits of a site with no known generator, which each generator's class refines."""
 
 import posixpath
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+
+from loopx_core import LoopXError
 
 from ..relinking import beside, between, is_relative, relinked
 from ..revisions import Naming
 from ..schemas import ContentItem
 from ..site import Site
 from ..trees import PAGE_SUFFIXES
+from .configuration import settings_in
 
 
 def stem_of(path: str) -> str:
@@ -74,6 +76,10 @@ class Habits:
         """Why the page or one of its files would become part of the site's machinery."""
         return iter(())
 
+    def warnings(self) -> Iterator[str]:
+        """What the owner should know about how the site is set up."""
+        return iter(())
+
     def address(self, target: str, item: ContentItem) -> str:
         """Where the page is served, as far as that can be told without a build. Else empty."""
         return ""
@@ -105,13 +111,28 @@ class Habits:
         name = self.site.configuration
         return self.site.text(self.site.key(name)) if name else ""
 
+    @property
+    def unreadable(self) -> str:
+        """Why the configuration cannot be read. Empty if it can."""
+        try:
+            settings_in(self.site.configuration, self.configuration)
+        except LoopXError as error:
+            return str(error)
+        return ""
+
+    @cached_property
+    def settings(self) -> Mapping[str, object]:
+        """The configuration's top level. While it is `unreadable`, no page passes the checks."""
+        return {} if self.unreadable else settings_in(self.site.configuration, self.configuration)
+
     def setting(self, name: str) -> str:
-        """A plain value from the configuration, which may be TOML, YAML, JSON or JavaScript."""
-        lines = re.findall(
-            rf"""(?mi)^([ \t]*)["']?{name}["']?[ \t]*[:=][ \t]*["']?([^\s"',#]*)""",
-            self.configuration.removeprefix("\ufeff"),
-        )
-        return str(min(lines, key=lambda line: len(line[0]))[1]) if lines else ""
+        """One of the `settings` as text. Empty if it is not set."""
+        value = self.settings.get(name.lower())
+        return "" if value is None else str(value).strip()
+
+    def flag(self, name: str, *, default: bool) -> bool:
+        said = self.setting(name).lower()
+        return said in ("true", "yes", "on") if said else default
 
 
 def merged(item: ContentItem, key: str, naming: Naming) -> ContentItem:

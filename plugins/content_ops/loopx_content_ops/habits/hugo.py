@@ -66,7 +66,7 @@ class Hugo(Habits):
         return address.lower().replace(" ", "-")
 
     def redirected(self, item: ContentItem, naming: Naming) -> ContentItem | None:
-        if self.setting("disableAliases").lower() == "true":
+        if self.flag("disableAliases", default=False):
             return None
         return merged(item, "aliases", naming)
 
@@ -100,5 +100,4 @@ def _is_bundle(path: str) -> bool:
 
 def _bundle(path: str) -> str:
     """A language stays with the file: `post.fr.md` becomes `post/index.fr.md`."""
-    name, ending = re.fullmatch(r"(.*?)((?:\.[a-z]{2}(?:-\w{2,4})?)?\.\w+)", path).groups()  # type: ignore[union-attr]
-    return f"{name}/index{ending}"
+    return re.sub(r"(?:\.[a-z]{2}(?:-\w{2,4})?)?\.\w+$", r"/index\g<0>", path)

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ..revisions import Naming
 from ..schemas import ContentItem, front_matter_of
@@ -80,6 +80,18 @@ class Jekyll(Habits):
         for key, data in files.items():
             if data.startswith(b"---"):
                 yield f"{key} starts as front matter does, so Jekyll would run it as a page"
+
+    def warnings(self) -> Iterator[str]:
+        site, excluded = self.site, self.settings.get("exclude")
+        drafts = PurePosixPath(site.drafts)
+        if not (site.drafts and drafts.is_relative_to(site.root)):
+            return
+        path = drafts.relative_to(site.root)
+        patterns = excluded if isinstance(excluded, list) else [excluded]
+        is_excluded = any(path.is_relative_to(str(each).strip("/*")) for each in patterns if each)
+        if not (is_excluded or any(part.startswith("_") for part in path.parts)):
+            advice = 'Set content_ops.drafts = "_drafts".'
+            yield f"Jekyll would serve what you commit in {drafts}/. {advice}"
 
     def address(self, target: str, item: ContentItem) -> str:
         permalink, path = str(item.metadata.get("permalink") or ""), self.site.from_root(target)

@@ -3,12 +3,16 @@
 import json
 import posixpath
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..schemas import ContentItem
 from .api import Habits, is_index, pretty
 
-_NAV = re.compile(r"(?m)^nav:[ \t]*(?:#.*)?\r?\n((?:(?:[ \t#-].*)?(?:\r?\n|\Z))*)")
+_NAV = re.compile(
+    r"""(?m)^\ufeff?["']?nav["']?[ \t]*:[ \t]*(?:#.*)?\r?\n"""
+    r"((?:(?:[ \t#].*|-(?!--).*)?(?:\r?\n|\Z))*)"
+)
 _ENTRY = re.compile(
     r"""([ ]*)- +(?:.*: +)?["']?(?P<path>[^"':#\r\n]*?[^"':#\s])["']?\s*(?:#.*)?$"""
 )
@@ -21,33 +25,32 @@ class MkDocs(Habits):
         return self.setting("docs_dir").strip("/") or "docs"
 
     def command(self, output: Path, *, future: bool) -> list[str]:
-        return [
-            "mkdocs",
-            "build",
-            "--config-file",
-            self.site.configuration or "mkdocs.yml",
-            "--site-dir",
-            str(output),
-        ]
+        configuration = self.site.configuration or "mkdocs.yml"
+        return ["mkdocs", "build", "--config-file", configuration, "--site-dir", str(output)]
 
     @property
     def base_url(self) -> str:
         return self.setting("site_url")
 
+    def warnings(self) -> Iterator[str]:
+        nav = _NAV.search(self.configuration)
+        if self.settings.get("nav") is not None and not (nav and re.search(r"(?m)^ *- ", nav[1])):
+            yield "LoopX cannot edit this `nav`. Write each entry on a line that starts with `- `."
+
     def address(self, target: str, item: ContentItem) -> str:
         path = self._in_docs(target)
-        if self.setting("use_directory_urls").lower() == "false" and not is_index(path):
+        if not self.flag("use_directory_urls", default=True) and not is_index(path):
             return f"/{posixpath.splitext(path)[0]}.html"
         return pretty(path)
 
     def listed(self, old: str, new: str, title: str) -> dict[str, str]:
         """Edits lines, since the file may hold tags that only MkDocs can load."""
         text = self.configuration
-        if old == new or not (nav := _NAV.search(text)):
+        is_outside = self._in_docs(new or old).startswith("../")
+        if old == new or is_outside or not (nav := _NAV.search(text)):
             return {}
-        end = "\r\n" if "\r\n" in text else "\n"
-        body = nav[1].rstrip("\r\n")
-        lines = body.split(end)
+        body = nav[1].removesuffix("\n")
+        lines = body.split("\n")  # Each keeps its carriage return, if it has one.
         before, after = (key and self._in_docs(key) for key in (old, new))
         if not old:
             _add(lines, after, title)
@@ -55,7 +58,7 @@ class MkDocs(Habits):
             lines = [_moved(line, before, after) for line in lines]
         else:
             _remove(lines, before)
-        edited = text[: nav.start(1)] + end.join(lines) + text[nav.start(1) + len(body) :]
+        edited = text[: nav.start(1)] + "\n".join(lines) + text[nav.start(1) + len(body) :]
         return {} if edited == text else {self.site.key(self.site.configuration): edited}
 
     def _in_docs(self, key: str) -> str:
@@ -64,7 +67,7 @@ class MkDocs(Habits):
 
 def _path(line: str) -> str:
     entry = _ENTRY.match(line)
-    return entry["path"] if entry else ""
+    return entry["path"].removeprefix("./") if entry else ""
 
 
 def _depth(line: str) -> int:
@@ -73,7 +76,7 @@ def _depth(line: str) -> int:
 
 def _moved(line: str, old: str, new: str) -> str:
     entry = _ENTRY.match(line)
-    if entry is None or entry["path"] != old:
+    if entry is None or _path(line) != old:
         return line
     return line[: entry.start("path")] + new + line[entry.end("path") :]
 
@@ -92,7 +95,8 @@ def _add(lines: list[str], path: str, title: str) -> None:
     beside = [at for at in items if folder and posixpath.dirname(paths[at]) == folder]
     after, like = (beside[-1], beside[-1]) if beside else (items[-1], items[0])
     name, file = (json.dumps(text, ensure_ascii=False) for text in (title, path))
-    lines.insert(after + 1, f"{' ' * _depth(lines[like])}- {name}: {file}")
+    end = "\r" if lines[after].endswith("\r") else ""
+    lines.insert(after + 1, f"{' ' * _depth(lines[like])}- {name}: {file}{end}")
 
 
 def _remove(lines: list[str], path: str) -> None:
