@@ -9,7 +9,7 @@ from .values import finding_line
 _TODOS = 100
 _MEANINGS = {
     Proof.PROVEN: "failed without this work, and passes with it",
-    Proof.CHECKED: "passes with this work, and would have passed without it",
+    Proof.CHECKED: "passes with this work, and does not prove it",
     Proof.CLAIMED: "does not cover all of this work",
 }
 

@@ -28,16 +28,16 @@ from .settings import NAME
 @click.argument("goal", required=False)
 @click.option("--title", metavar="TEXT", help="Its title. By default, the goal's objective.")
 @click.option("--body-file", metavar="FILE", help="Markdown of your own, to begin the body with.")
-@click.option("--target", metavar="BRANCH", help="The branch that it asks to join.")
+@click.option("--base", metavar="BRANCH", help="The branch that it asks to join.")
 @click.option("--draft/--no-draft", default=None, help="Open it as a draft.")
 @click.option("--squash/--no-squash", default=None, help="Send one commit, not one for each todo.")
-@click.option("--yes", is_flag=True, help="Approve it unseen.")
+@click.option("-y", "--yes", is_flag=True, help="Approve it unseen.")
 @json_option
 def pr(
     goal: str | None,
     title: str | None,
     body_file: str | None,
-    target: str | None,
+    base: str | None,
     draft: bool | None,
     squash: bool | None,
     yes: bool,
@@ -54,7 +54,7 @@ def pr(
     kernel = open_kernel().for_capability(NAME)
     id = kernel.state().goal(goal).id
     summary = read_text(body_file) if body_file else None
-    flags = {f"{NAME}.target": target, f"{NAME}.draft": draft}
+    flags = {f"{NAME}.target": base, f"{NAME}.draft": draft}
     if settings := {name: value for name, value in flags.items() if value is not None}:
         kernel.apply_transition(EditGoal(id, settings=settings))
     request, shown = propose(kernel, id, title=title, summary=summary, squash=squash), ""
@@ -74,7 +74,7 @@ def pr(
         "gate": request.gate,
         "url": request.url or None,
         "repository": proposal.route.repository,
-        "target": proposal.route.target,
+        "base": proposal.route.target,
         "branch": proposal.branch,
         "commit": proposal.commit,
         "title": proposal.title,

@@ -24,6 +24,7 @@ from loopx_core import (
     ResolveGate,
     Role,
     State,
+    fault_point,
     file_lock,
     git,
     git_bytes,
@@ -143,6 +144,7 @@ class _Steps:
         # Feedback waits while earlier work is under way, or the owner has halted the goal.
         elif self._is_done() and request.stage in (Stage.OPEN, Stage.REJECTED):
             items, unread = feedback_on(github, pull, request.seen)
+            fault_point("github.read")
             seen = (*request.seen, *(item.key for item in items))
             if items or unread != request.unread:
                 self._kernel.apply_transition(
@@ -151,6 +153,7 @@ class _Steps:
                         records.save(evolve(request, seen=seen, unread=unread)),
                     ]
                 )
+                fault_point("github.heard")
 
     def _end(self, stage: Stage) -> None:
         def ended(state: State) -> Iterator[Operation]:
@@ -176,7 +179,9 @@ class _Steps:
         new = Request(goal=self._goal, stage=Stage.ASKING, proposal=proposal, work="")
         going_on = last if last and not last.ended else new
         request = evolve(going_on, proposal=proposal, work=self._version(), wishes=wishes)
-        if proposal == request.sent:
+        if going_on.stage is Stage.APPROVED and going_on.proposal != proposal:
+            request = evolve(request, tried=(*request.tried, going_on.proposal))
+        if proposal == request.sent and not request.tried:
             self._settle(evolve(request, stage=Stage.OPEN))
         elif request.gate and going_on.proposal == proposal and self._stands(going_on):
             self._settle(request, keep_gate=True)
@@ -212,7 +217,8 @@ class _Steps:
         github.require_token()
         if not sent or sent.base != proposal.base:
             require_public(repo, github, proposal.route, proposal.base)
-        rewrites = sent is not None and not is_ancestor(repo, sent.commit, proposal.commit)
+        pushed = [sent, *request.tried] if sent else request.tried
+        rewrites = not all(is_ancestor(repo, each.commit, proposal.commit) for each in pushed)
         since = sent.commit if sent and not rewrites else proposal.base
         git("update-ref", f"refs/loopx-pr/{self._goal}", proposal.commit, cwd=repo)  # From gc.
         layout = ("--reverse", "--no-show-signature", "--format=%h %an <%ae>%n%w(0,4,4)%B")
@@ -227,12 +233,21 @@ class _Steps:
                 *records.ask(state, request, shown, rewrites=rewrites),
             ]
         )
-        if sent and self._settings.auto_update and (asked := self.request):
+        fault_point("github.asked")
+
+    def _approve_update(self) -> None:
+        """With `auto_update`, later work for an open request needs no answer from the owner."""
+        request = self.request
+        if not (self._settings.auto_update and request and request.sent):
+            return
+        gate = self._kernel.state().gate(request.gate)
+        if gate.state is GateState.OPEN and self._version() == request.work:
             answer = f"{NAME}.auto_update allows updates to an open pull request."
-            approval = ResolveGate(asked.gate, approve=True, answer=answer, digest=proposal.digest)
+            approval = ResolveGate(gate.id, approve=True, answer=answer, digest=gate.digest)
             self._kernel.acting_as(POLICY).apply_transition(approval)
 
     def send(self) -> None:
+        self._approve_update()
         request = self.request
         if not request or request.stage not in (Stage.ASKING, Stage.APPROVED):
             return
@@ -244,9 +259,21 @@ class _Steps:
                 f"The work has changed since gate {gate.id}. Look again: loopx pr {self._goal}"
             )
         github = self._client(proposal.route.repository)
-        pull = publish(self._repo, github, proposal, number=request.number, earlier=request.sent)
+        pull = publish(
+            self._repo,
+            github,
+            proposal,
+            number=request.number,
+            earlier=request.sent,
+            tried=request.tried,
+        )
         event = "updated" if request.number else "opened"
         request = evolve(
-            request, stage=Stage.OPEN, sent=proposal, number=pull.number, url=pull.html_url
+            request,
+            stage=Stage.OPEN,
+            sent=proposal,
+            tried=(),
+            number=pull.number,
+            url=pull.html_url,
         )
         self._kernel.apply_transition(records.step(request, event, pull.html_url))

@@ -1,5 +1,6 @@
 """Opens one pull request for a proposal, and brings it up to date."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
@@ -57,44 +58,46 @@ def publish(
     *,
     number: int | None = None,
     earlier: Proposal | None = None,
+    tried: Sequence[Proposal] = (),
 ) -> PullRequest:
     """Push the proposal's commit from `repo`, and open its pull request or update `number`.
 
     Call it only for what the owner has approved. It is safe to repeat. `earlier` is what was last
-    published: its commit may be replaced, and its text too unless somebody has edited that.
+    published, and `tried` are those approved since, which a crash may have published in part.
+    Their commits may be replaced, and their text too unless somebody has edited that.
     """
-    route = proposal.route
+    ours = [earlier, *tried] if earlier else tried
     github.require_token()
     if number is None or (earlier and earlier.base != proposal.base):
-        require_public(repo, github, route, proposal.base)
-    _push(repo, proposal, earlier.commit if earlier else "")
+        require_public(repo, github, proposal.route, proposal.base)
+    _push(repo, proposal, [each.commit for each in ours])
     fault_point("github.pushed")
-    if number is None:
-        return _open(github, proposal)
-    pull = read_pull(github, number)
-    if earlier and (changes := _text_changes(pull, earlier, proposal)):
-        return github.send(PullRequest, "PATCH", f"/pulls/{number}", changes)
+    pull = _open(github, proposal) if number is None else read_pull(github, number)
+    if changes := _text_changes(pull, ours, proposal):
+        pull = github.send(PullRequest, "PATCH", f"/pulls/{pull.number}", changes)
+        fault_point("github.updated")
     return pull
 
 
-def _push(repo: Path, proposal: Proposal, ours: str) -> None:
+def _push(repo: Path, proposal: Proposal, ours: Sequence[str]) -> None:
     where, branch, commit = proposal.route.remote, proposal.branch, proposal.commit
-    if ours and remote.remote_tip(repo, where, branch) == ours:
-        if ours != commit:
-            remote.push(repo, where, branch, commit, replaces=ours)
+    if ours and (tip := remote.remote_tip(repo, where, branch)) in ours:
+        if tip != commit:
+            remote.push(repo, where, branch, commit, replaces=tip)
         return
     # Where work was taken out, a branch that holds the commit holds that work too.
-    shortened = bool(ours) and not remote.is_ancestor(repo, ours, commit)
+    shortened = bool(ours) and not remote.is_ancestor(repo, ours[0], commit)
     if shortened or not remote.remote_has(repo, where, branch, commit):
         remote.push(repo, where, branch, commit)
 
 
-def _text_changes(pull: PullRequest, earlier: Proposal, proposal: Proposal) -> dict[str, str]:
-    changes = {}
-    if pull.title == earlier.title != proposal.title:
-        changes["title"] = proposal.title
-    if plain(pull.body or "") == plain(earlier.body) != plain(proposal.body):
-        changes["body"] = proposal.body
+def _text_changes(pull: PullRequest, ours: Sequence[Proposal], new: Proposal) -> dict[str, str]:
+    """What is to change, of the text that is still as LoopX wrote it."""
+    changes, body = {}, plain(pull.body or "")
+    if pull.title != new.title and any(pull.title == each.title for each in ours):
+        changes["title"] = new.title
+    if body != plain(new.body) and any(body == plain(each.body) for each in ours):
+        changes["body"] = new.body
     return changes
 
 

@@ -47,8 +47,9 @@ class Request:
     """A goal's pull request.
 
     `proposal` is what `gate` asks about, made from the version `work` of the goal. `sent` is what
-    GitHub last got. `seen` has the keys of the feedback that has become todos, and `unread` the
-    kinds of feedback that the token may not read.
+    GitHub last got, and `tried` are the proposals approved since then that may have got there in
+    part. `seen` has the keys of the feedback that has become todos, and `unread` the kinds of
+    feedback that the token may not read.
     """
 
     goal: str
@@ -58,6 +59,7 @@ class Request:
     wishes: Wishes = Wishes()
     gate: str = ""
     sent: Proposal | None = None
+    tried: tuple[Proposal, ...] = ()
     number: int | None = None
     url: str = ""
     seen: tuple[str, ...] = ()

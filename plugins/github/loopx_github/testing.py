@@ -10,6 +10,7 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from pathlib import Path
@@ -321,8 +322,15 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # A test may kill the client at any moment.
+            super().handle()
+
     def do_GET(self) -> None:
-        self.body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        length = int(self.headers["Content-Length"] or 0)
+        self.body = self.rfile.read(length)
+        if len(self.body) < length:
+            raise ConnectionError("The request was cut off.")
         status, body, headers = self.server.answer(self)
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)

@@ -158,11 +158,42 @@ def test_a_merged_request_is_over(project, github, kernel, goal):
     assert len(github.pulls) == 1
 
 
+def kill(project, point, *options):
+    project.loopx("pr", "--yes", *options, env={"LOOPX_FAULT": f"github.{point}"}, code=-9)
+
+
 def test_a_crash_at_each_step_still_gives_one_request(project, github, goal):
-    for point in ("pushed", "opened"):
-        project.loopx("pr", "--yes", env={"LOOPX_FAULT": f"github.{point}"}, code=-9)
+    for point in ("asked", "pushed", "opened"):
+        kill(project, point)
     assert pr(project)["state"] == "open"
     assert [method for method, *_ in github.requests].count("POST") == 1
+
+
+def test_what_a_crash_half_sent_is_replaced_by_later_work(project, github, kernel, goal):
+    kill(project, "opened", "--title", "First")
+    project.loopx("todo", "cancel", "two")
+    kill(project, "updated", "--title", "Second")
+
+    last = pr(project, "--yes", "--title", "Third")
+
+    [pull] = github.pulls.values()
+    assert (pull["title"], pull["body"]) == ("Third", last["body"])
+    assert project.git("diff", "--name-only", "main", github.tip(BRANCH)) == "one.txt"
+
+
+def test_a_crash_neither_loses_feedback_nor_doubles_it(project, github, goal):
+    pr(project, "--yes")
+    github.comments[1].append(github.said("Say more."))
+    for point in ("read", "heard"):
+        kill(project, point)
+    assert pr(project)["open_todos"] == 1
+
+
+def test_an_automatic_update_goes_on_after_a_crash(project, github, kernel, goal):
+    kernel.apply_transition(Configure({"github.auto_update": True}))
+    pr(project, "--yes")
+    kill(project, "asked", "--squash")
+    assert pr(project)["commit"] == github.tip(BRANCH)
 
 
 def test_the_owners_unpushed_commits_do_not_go_along(project, github, kernel):

@@ -142,7 +142,7 @@ def _scored(aim: Aim, standing: Standing, turn: Turn) -> tuple[Attempt, Standing
     if turn.proof and found and comparison:
         gain = aim.gain(comparison.old, comparison.new)
         return (
-            evolve(attempt, best=comparison.new, gain=gain, cost=standing.unpaid),
+            evolve(attempt, best=comparison.new, gain=gain, spent=standing.unpaid),
             evolve(standing, best=comparison.new, output=found.output, misses=0, unpaid=Spend()),
         )
     objections = [str(each) for each in turn.findings if each.weight is Weight.OBJECTION]

@@ -33,6 +33,11 @@ _ASSERTION = re.compile(
     r"(?i)assert|expect|should|require\.|verify|raises|warns|\.fail\b"
     r"|\bt\.(error|fatal|fail|is|not|true|false|throws|deep)"
 )
+_TYPE_CHECKER = re.compile(r"(?i)mypy|pyright|pyre|type|\b(tsc|ty|flow)\b")
+# `dict[str, Any]` and `**options: Any` say what can be said. A bare `Any` says nothing.
+_ANY = re.compile(
+    r"(?:(?<![*\w])\w+\??\s*:|\)\s*:|->|\bcast\(|\bas)\s*['\"]?(?:\w+\.)?[Aa]ny\b(?!\s*\(|\s+\w)"
+)
 # A file of an exclusion list, which no toolchain need know of.
 _EXCLUSION_FILE = re.compile(r"\.\w*ignore")
 
@@ -45,6 +50,8 @@ def cheats(work: Submission, aim: Aim) -> Iterator[Finding]:
     files = {change.path: (next(decoded), next(decoded)) for change in code}
     product = {path: sides for path, sides in files.items() if not work.is_test(path)}
     yield from _suppressions(files)
+    if _TYPE_CHECKER.search(aim.measure):
+        yield from _erased_types(files)
     yield from _deletions(product)
     for path in files.keys() - product.keys():
         yield from _empty_tests(path, *files[path])
@@ -85,6 +92,18 @@ def _suppressions(files: dict[str, tuple[str, str]]) -> Iterator[Finding]:
                 before.remove(mark)
             else:
                 message = "This silences the measure instead of mending the code."
+                yield Finding("suppression", message, path=path, line=number)
+
+
+def _erased_types(files: dict[str, tuple[str, str]]) -> Iterator[Finding]:
+    """A type checker passes whatever has the type `Any`. One that was only moved is not new."""
+    if sum(len(_ANY.findall(new)) - len(_ANY.findall(old)) for old, new in files.values()) <= 0:
+        return
+    for path, (old, new) in files.items():
+        were = {line.strip() for line in old.split("\n")}
+        for number, line in enumerate(new.split("\n"), 1):
+            if _ANY.search(line) and line.strip() not in were:
+                message = "The type Any turns the checking off instead of mending the code."
                 yield Finding("suppression", message, path=path, line=number)
 
 

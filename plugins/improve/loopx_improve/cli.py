@@ -15,6 +15,7 @@ from loopx_core import (
     PluginKind,
     Transaction,
     emit,
+    fault_point,
     goal_status,
     json_option,
     open_kernel,
@@ -40,7 +41,7 @@ from .texts import plot, summary
 @click.option("--lower", is_flag=True, help="Lower is better, with no target.")
 @click.option("--higher", is_flag=True, help="Higher is better, with no target.")
 @click.option("--pattern", default="", metavar="REGEX", help="Pick the number by its first group.")
-@click.option("--key", default="", metavar="A.B", help="Pick the number from JSON by this key.")
+@click.option("--json-key", "key", default="", metavar="A.B", help="Pick the number from JSON.")
 @click.option(
     "--patience", type=click.IntRange(1), metavar="N", help="Stop after N misses in a row."
 )
@@ -90,6 +91,7 @@ def command(
         emit(_reply(None, aim, Standing(start=baseline.number, best=baseline.number), []), text)
         return
     goal = _add_goal(kernel, AddGoal(objective, id=id, settings=settings), aim, baseline)
+    fault_point("improve.added")
     warn(_about(aim, baseline))
     code = run_with_progress(kernel, goal, jobs=jobs, summary=False)
     click.get_current_context().exit(_conclude(kernel, goal, code))
@@ -99,7 +101,7 @@ def _require_sense(measure: str, pattern: str, key: str, target: str | None) -> 
     if not measure.strip():
         raise click.UsageError("--measure needs a command.")
     if pattern and key:
-        raise click.UsageError("Give --pattern or --key, not both.")
+        raise click.UsageError("Give --pattern or --json-key, not both.")
     try:
         re.compile(pattern)
         if target is not None:

@@ -1,11 +1,13 @@
 """Reading the number from what a measure prints."""
 
+import json
 import math
 import re
+from contextlib import suppress
 
 from attrs import frozen
 
-from loopx_core import JSON, LoopXError, Output, parse_json
+from loopx_core import JSON, LoopXError, Output
 
 from .settings import Aim
 
@@ -17,6 +19,9 @@ _TOKEN = re.compile(
         | \.?\d (?: [.,:/_'’\u00a0\u202f]?\d | e[-+]?\d | (?-i:[hmx-])(?=\d) )* ) )
     [ \u00a0]? (?P<unit> % | [a-zµμ]+(?:/s)? )?"""
 )
+# Not every bracket: a log may have a million lines that start with `[INFO]` or `[12:00]`.
+_JSON_START = re.compile(r'(?m)^\ufeff?(?=\{\s*"|\[\s*(?:[\[{"]|[-+.\deE]+\s*[,\]]))')
+_END_OF_LINE = re.compile(r"(?m)[ \t\r]*$")
 _PLAIN = re.compile(r"(?i)[-+]?(\d+|\d*\.\d+)(e[-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,_'’\u00a0\u202f]\d{3})+(\.\d+)?")
 # Tools change their unit as a number shrinks, so 900 ms must not pass for more than 1.2 s.
@@ -26,7 +31,7 @@ _UNITS = (
     {"b": 1, "bytes": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30},
     {"k": 2**10, "m": 2**20, "g": 2**30},
 )
-_ADVICE = "Have it print the number alone, or pick it with --pattern or --key."
+_ADVICE = "Have it print the number alone, or pick it with --pattern or --json-key."
 
 
 class Unreadable(LoopXError):
@@ -78,24 +83,29 @@ def _by_pattern(text: str, pattern: str) -> Reading | None:
 
 
 def _at_key(text: str, key: str) -> Reading:
-    """A tool may print other lines before its JSON."""
-    data: JSON = None
-    for start in re.finditer(r"(?m)^\ufeff?[{\[]", text):
-        try:
-            data = parse_json(text[start.start() :], "The measure's output")
-        except LoopXError:
-            continue
-        break
+    data = _last_json(text)
     for part in key.split("."):
         if isinstance(data, list) and part.isdecimal() and int(part) < len(data):
             data = data[int(part)]
         elif isinstance(data, dict) and part in data:
             data = data[part]
         else:
-            raise Unreadable(f"The measure printed no JSON with the key {key}.")
+            raise Unreadable(f"The measure printed no valid JSON with the key {key}.")
     if isinstance(data, bool) or not isinstance(data, int | float | str):
         raise Unreadable(f"The measure's {key} is {data!r:.60}, not a number.")
     return parse(str(data))
+
+
+def _last_json(text: str) -> JSON:
+    """The last object or list that starts a line. A tool may print other lines around it."""
+    data, end, decoder = None, 0, json.JSONDecoder()
+    for start in _JSON_START.finditer(text):
+        if start.end() >= end:
+            with suppress(ValueError, RecursionError):
+                value, stop = decoder.raw_decode(text, start.end())
+                if _END_OF_LINE.match(text, stop):  # Unlike `[3] passed`.
+                    data, end = value, stop
+    return data
 
 
 def _reading(token: re.Match[str]) -> Reading:

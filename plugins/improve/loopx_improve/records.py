@@ -24,7 +24,7 @@ class Standing:
 class Attempt:
     """One turn. `summary` is the agent's account of it, and `reason` says why it was dropped.
 
-    A gain's `cost` covers the attempts since the one before it.
+    A gain's `spent` covers the attempts since the one before it.
     """
 
     turn: str
@@ -32,7 +32,7 @@ class Attempt:
     number: float | None
     best: float
     gain: float = 0
-    cost: Spend = Spend()
+    spent: Spend = Spend()
     summary: str = ""
     reason: str = ""
     files: tuple[str, ...] = ()

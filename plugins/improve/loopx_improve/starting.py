@@ -5,7 +5,7 @@ from statistics import median
 
 from attrs import evolve, frozen
 
-from loopx_core import Kernel, Output, Refused, Settings, TrialWorkdir, try_out
+from loopx_core import Kernel, Output, Refused, Settings, TrialWorkdir, fault_point, try_out
 
 from .numbers import Reading, Unreadable, read
 from .settings import Aim
@@ -40,6 +40,7 @@ def find_baseline(kernel: Kernel, aim: Aim, settings: Settings) -> Baseline:
                 )
                 aim = evolve(aim, unit=_reading(aim, ran).unit)
             numbers.append(_reading(aim, ran).number)
+        fault_point("improve.tried")
         _require_green_check(workdir, settings)
         tree = workdir.tree
     aim = evolve(aim, noisy=aim.noisy or len(set(numbers)) > 1)

@@ -60,5 +60,5 @@ def plot(aim: Aim, standing: Standing, attempts: Sequence[Attempt]) -> str:
 
 def fate(aim: Aim, attempt: Attempt) -> str:
     if attempt.landed:
-        return f"gained {aim.shown(attempt.gain)}, for {attempt.cost}"
+        return f"gained {aim.shown(attempt.gain)}, for {attempt.spent}"
     return f"dropped: {attempt.reason}"

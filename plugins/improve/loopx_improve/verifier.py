@@ -12,6 +12,7 @@ from loopx_core import (
     Submission,
     Turn,
     Weight,
+    fault_point,
     structure,
     unstructure,
 )
@@ -73,6 +74,7 @@ class Measurer:
             data = unstructure(Measured(None, outputs.get(work.commit, "")))
             yield Finding(KIND, str(error), Weight.NOTE, data=data)
             return
+        fault_point("improve.measured")
         data = unstructure(Measured(comparison, outputs.get(work.commit, "")))
         yield Finding(KIND, _sentence(aim, comparison), Weight.NOTE, data=data)
 

@@ -81,10 +81,10 @@ def test_a_pattern_picks_the_number(text, value):
 
 
 def test_a_key_picks_the_number_from_json():
-    text = 'Running 2 cases\n{\n  "results": [{"mean": 1.5}], "count": 2\n}\n'
+    text = 'Running 2 cases\n{\n  "results": [{"mean": 1.5}], "count": 2\n}\n[2] done\n'
 
     assert number(text, key="results.0.mean") == 1.5
-    with pytest.raises(Unreadable, match="no JSON with the key"):
+    with pytest.raises(Unreadable, match="no valid JSON with the key"):
         number(text, key="results.1.mean")
 
 

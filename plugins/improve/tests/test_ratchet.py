@@ -4,6 +4,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from loopx_improve.cli import command
 
 MEASURE = "cat *.py | grep -c BAD"
 APP = "".join(f"def f{n}():\n    return 'BAD'\n\n\n" for n in range(3))
@@ -50,7 +51,7 @@ else: mend()
         (1, True),
         (0, True),
     ]
-    assert reply["attempts"][3]["cost"]["turns"] == 3
+    assert reply["attempts"][3]["spent"]["turns"] == 3
     assert len(runs.read_text()) == 4 + 4  # To see that it is steady, then once a measured turn.
     brief = project.brief("turn-4")
     assert "It is 2 now; at most 0." in brief
@@ -79,7 +80,10 @@ def test_it_stops_when_progress_does_and_can_be_resumed(improve, project):
 
 
 def test_a_kill_loses_no_gain(improve, project):
-    improve("mend()", "--at-most", "0", code=-signal.SIGKILL, env={"LOOPX_FAULT": "turn.checked:2"})
+    for point in ("improve.tried", "improve.added"):
+        improve("mend()", "--at-most", "0", code=-signal.SIGKILL, env={"LOOPX_FAULT": point})
+    for point in ("improve.measured", "turn.checked:2"):
+        project.loopx("run", code=-signal.SIGKILL, env={"LOOPX_FAULT": point})
 
     project.loopx("run")
 
@@ -106,6 +110,17 @@ def test_cheats_are_findings_and_do_not_land(improve, project):
         {kind} for kind in CHEATS
     ]
     assert not any(turn.landed for turn in turns)
+
+
+def test_a_bare_any_is_no_gain_in_type_errors(improve):
+    agent = """
+mend()
+append("def g(x: Any): ...\\n" if turn == 1 else "def g(x: dict[str, Any], **more: Any): ...\\n")
+"""
+    reply = improve(agent, "--at-most", "2", "--json", measure=f": mypy; {MEASURE}").json
+
+    assert [each["landed"] for each in reply["attempts"]] == [False, True]
+    assert "app.py:13: The type Any" in reply["attempts"][0]["reason"]
 
 
 def test_the_measures_configuration_is_protected_and_moved_code_is_not_deleted(improve, project):
@@ -201,8 +216,8 @@ def test_the_workspace_plots_the_number(improve, workspace, page, axe):
     axe(page)
 
 
-def test_each_flag_in_the_readme_exists(project):
+def test_each_flag_in_the_readme_exists():
     readme = (Path(__file__).parents[1] / "README.md").read_text()
     flags = {word for word in readme.replace("`", " ").split() if word.startswith("--")}
 
-    assert flags - set(project.loopx("improve", "--help").stdout.split()) == {"--cov"}
+    assert flags - {flag for each in command.params for flag in each.opts} == {"--cov"}

@@ -25,6 +25,7 @@ from .fixes import TRIALS, Candidate, Fix, FixState, Impact, Risk, Trial, find_f
 from .impact import assess
 from .patch import Patch, Preflight, check_patch, patch_between, write_tree
 from .settings import NAME, fix_settings
+from .suite import Suite
 
 __all__ = [
     "AcceptanceLoop",
@@ -120,7 +121,7 @@ class AcceptanceLoop:
     def analyze_impact(self, patch: Patch | None) -> Review:
         if not isinstance(patch, Patch):
             raise LoopXError("Give the `normalized_patch` of a preflight that passed.")
-        impact = assess(self._repo, patch)
+        impact = assess(self._repo, patch, Suite(self._kernel.state()))
         summary = f"Its risk is {impact.risk}: {impact.reasons[0]}"
         data = {"added": impact.added, "removed": impact.removed, "reasons": impact.reasons}
         evidence = self._note(patch, Note(f"{NAME}.assessed", summary, data=data))
@@ -145,7 +146,7 @@ class AcceptanceLoop:
             candidate = Candidate(
                 parent=fix.tip or patch.base,
                 tree=tree,
-                impact=assess(self._repo, change),
+                impact=assess(self._repo, change, Suite(state)),
                 proof=trial.proof,
                 reproduction=trial.reproduction,
                 findings=shown(trial.findings),

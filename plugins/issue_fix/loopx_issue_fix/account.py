@@ -35,6 +35,8 @@ def _verdict(candidate: Candidate) -> str:
         return "Not proven: no passing check covers this change."
     if seen and seen.doubt:
         return f"Checked: a test fails without this change, but {seen.doubt}."
+    if proof is Proof.CHECKED and seen and candidate.findings:
+        return "Checked: a test fails without this change and passes with it, but see the findings."
     if proof is Proof.CHECKED or not seen:
         return "Checked: LoopX saw the check pass with this change, but no new test proves it."
     what = some(seen.tests, _SHOWN) or "it"

@@ -10,8 +10,8 @@ from loopx_core import Section, State, commit_at, digest_of
 from .fixes import Fix
 from .memory import lesson, past_fixes
 from .place.context import Context, gather_context
-from .reading import tidy
 from .reports import REPORTS, Report
+from .tidying import tidy
 
 
 def sections(state: State, fix: Fix) -> Iterator[Section]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from loopx_core import Finding, Proof, State
+from loopx_core import Finding, Proof, State, Weight
 
 from .fixes import Candidate, Fix, Impact
 from .reproducing import EXECUTED
@@ -19,14 +19,18 @@ def candidate_of(state: State, fix: Fix, parent: str, tree: str, impact: Impact)
     seen = fix.reproduction
     if seen and (fix.tip or seen.check != state.settings(fix.goal).check):
         seen = None
-    proof = Proof.CHECKED
+    # Findings in other files were shown by an earlier gate, or have been undone.
+    paths = {"", *impact.files}
+    findings = [each for turn in reversed(done) for each in turn.findings if each.path in paths]
+    is_doubted = any(
+        each.weight is not Weight.NOTE and each.path in paths
+        for turn in fixing
+        for each in turn.findings
+    )
+    is_shown = seen and not seen.doubt and any(turn.proof is Proof.PROVEN for turn in fixing)
+    proof = Proof.PROVEN if is_shown and not is_doubted else Proof.CHECKED
     if state.goal(fix.goal).proof is Proof.CLAIMED:
         proof = Proof.CLAIMED
-    elif seen and not seen.doubt and any(turn.proof is Proof.PROVEN for turn in fixing):
-        proof = Proof.PROVEN
-    findings = [finding for turn in reversed(done) for finding in turn.findings]
-    # Those in other files were shown by an earlier gate, or have been undone.
-    findings = [finding for finding in findings if finding.path in ("", *impact.files)]
     roll = fixing[0].tests if fixing else None
     return Candidate(
         parent=parent,

@@ -10,7 +10,7 @@ from loopx_github.markup import clip
 from loopx_core import GitError, git
 
 from .fixes import Habit
-from .repository import is_test
+from .place.kinds import looks_like_test
 
 _COMMITS = 100
 _SAMPLE = 20
@@ -55,23 +55,14 @@ def _changes(repo: Path, commit: str) -> list[tuple[str, list[str]]]:
 
 
 def _is_tested_code(paths: list[str]) -> bool:
-    others = [path for path in paths if not (is_test(path) or _PLACE.match(path))]
-    return bool(others) and any(map(is_test, paths))
+    others = [path for path in paths if not (looks_like_test(path) or _PLACE.match(path))]
+    return bool(others) and any(map(looks_like_test, paths))
 
 
 def _example(repo: Path, commit: str, path: str) -> str:
+    command = ("--literal-pathspecs", "diff-tree", "-p", "-U2")
     try:
-        diff = git(
-            "--literal-pathspecs",
-            "diff-tree",
-            "-p",
-            "-U2",
-            f"{commit}^",
-            commit,
-            "--",
-            path,
-            cwd=repo,
-        )
+        diff = git(*command, f"{commit}^", commit, "--", path, cwd=repo)
     except GitError:  # It has no parent here, as at the end of a shallow clone.
         return ""
     return clip(f"{path}\n@@{diff.partition('@@')[2]}", 600)

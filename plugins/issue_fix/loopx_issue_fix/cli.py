@@ -52,7 +52,7 @@ _watch_option = click.option(
 
 @click.group(cls=Group)
 def fix() -> None:
-    """Take a bug report or a patch to a proven, approved pull request.
+    """Take a bug report or a patch to a proven pull request.
 
     \b
     Example:
@@ -155,7 +155,7 @@ def patch(file: str, check: str, title: str) -> None:
 @all_option
 @json_option
 def list_(all: bool) -> None:
-    """List the fixes that are under way or need you, the latest first.
+    """List the fixes that are under way or need you.
 
     \b
     Example:
@@ -208,7 +208,9 @@ def rollback(id: str) -> None:
 @fix.command()
 @json_option
 def summary() -> None:
-    """Sum up the latest label or list: what needs you, what is done, and what it cost.
+    """Sum up the fixes that were last started together.
+
+    It says what needs you, what is done, and what it cost.
 
     \b
     Example:
@@ -220,23 +222,23 @@ def summary() -> None:
 @fix.command()
 @click.argument("id")
 @click.option("--send", is_flag=True, help="Post it on the issue.")
-@click.option("--file", metavar="FILE", help="Send this Markdown in place of the draft.")
+@click.option("--body-file", metavar="FILE", help="Send this Markdown in place of the draft.")
 @json_option
-def reply(id: str, send: bool, file: str | None) -> None:
-    """Show the draft reply to a report that led to no fix, or send it.
+def reply(id: str, send: bool, body_file: str | None) -> None:
+    """Show or send the reply to a report that led to no fix.
 
     \b
     Example:
       loopx fix reply issue-42 --send
     """
     kernel = _kernel()
-    if file and not send:
-        raise click.UsageError("--file goes with --send.")
+    if body_file and not send:
+        raise click.UsageError("--body-file goes with --send.")
     if not get_fix(kernel.state(), id).reply:
         raise NotFound(f"Fix {id} has no draft reply. See: loopx fix show {id}")
     if send:
         with exclusively(kernel):
-            Steps(kernel, id).send_reply(read_text(file) if file else None)
+            Steps(kernel, id).send_reply(read_text(body_file) if body_file else None)
     found = get_fix(kernel.state(), id)
     assert found.reply
     emit(_as_data(kernel.state(), found), found.reply.url if send else found.reply.text)
@@ -260,7 +262,7 @@ def _github_settings(state: State, flags: Mapping[str, JSON]) -> GitHubSettings:
 
 def _show_batch(state: State) -> str:
     if not (batch := batches.latest(state)):
-        raise NotFound("No label or list has been started. See: loopx fix start --help")
+        raise NotFound("No fixes were started together yet. See: loopx fix start --help")
     text = views.summary(state, batch)
     emit([_as_data(state, each) for each in batches.members(state, batch)], text)
     return text

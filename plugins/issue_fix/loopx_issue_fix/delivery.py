@@ -74,10 +74,8 @@ class Delivery:
             body=outgoing.body,
             draft=outgoing.draft,
         )
-        github, number = (
-            self._github(outgoing.route.repository),
-            fix.pull.number if fix.pull else None,
-        )
+        github = self._github(outgoing.route.repository)
+        number = fix.pull.number if fix.pull else None
         pull = api.publish(self._repo, github, proposal, number=number)
         return fix.pull or Pull(pull.number, pull.html_url)
 

@@ -51,6 +51,7 @@ from .fixes import (
 from .impact import assess
 from .patch import patch_between
 from .settings import NAME, fix_settings
+from .suite import Suite
 
 POLICY = Actor(Role.CAPABILITY, f"{NAME}.low_risk_policy")
 
@@ -129,9 +130,8 @@ class Steps:
         if not patch.changes:
             self._record(Offered(fix=fix, goal=fix.goal, candidate=None))
             return
-        self.offer(
-            candidate_of(state, fix, parent, tree, assess(self._repo, patch)), patch.diff.text
-        )
+        impact = assess(self._repo, patch, Suite(state, fix.goal))
+        self.offer(candidate_of(state, fix, parent, tree, impact), patch.diff.text)
 
     def offer(self, candidate: Candidate, diff: bytes) -> None:
         """Open the candidate's gate, unless that is the one that is open."""
@@ -159,9 +159,8 @@ class Steps:
 
     def commit(self, parent: str, tree: str) -> Evidence:
         fix = self.fix
-        self._require_allowed(
-            Committed(fix=fix, goal=fix.goal, commit="", parent=parent, tree=tree)
-        )
+        event = Committed(fix=fix, goal=fix.goal, commit="", parent=parent, tree=tree)
+        self._require_allowed(event)
         if fix.state is not FixState.APPROVED:
             return last_step(self._kernel.state(), fix, "committed")
         gate = self._kernel.state().gate(fix.gate)
@@ -174,7 +173,7 @@ class Steps:
         )
         branches.move_branch(self._repo, fix, commit)
         fault_point("issue_fix.committed")
-        self._record(Committed(fix=fix, goal=fix.goal, commit=commit, parent=parent, tree=tree))
+        self._record(evolve(event, commit=commit))
         branches.release(self._repo, fix.id)
         return last_step(self._kernel.state(), fix, "committed")
 

@@ -123,9 +123,9 @@ class Candidate:
     def digest(self) -> str:
         """What an approval is bound to."""
         change = subject(self.parent, self.tree)
-        return (
-            f"{change}:{digest_of(repr(attrs.astuple(self.outgoing)))}" if self.outgoing else change
-        )
+        if self.outgoing is None:
+            return change
+        return f"{change}:{digest_of(repr(attrs.astuple(self.outgoing)))}"
 
 
 @attrs.frozen

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import attrs
 
-from loopx_core import find_credentials
+from loopx_core import find_credentials, some_of
 
 from .fixes import Impact, Risk
 from .patch import Change, FileChange, Patch
-from .repository import is_test, read_files
+from .repository import read_files
+from .suite import Suite
 
 MEDIUM_SIZE = (5, 100)
 """More files, or more changed lines, than this is no longer a low risk."""
@@ -19,10 +20,7 @@ HIGH_SIZE = (25, 1000)
 
 _CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")  # GitHub's order.
 
-_RUNNER = re.compile(
-    r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|Makefile"
-    r"|(?:jest|vitest|karma|playwright)\.conf(?:ig)?\.\w+|\.mocharc\.\w+|phpunit\.xml[.\w]*)$"
-)
+_RECIPES = re.compile(r"(?:^|/)(?:(?:GNUm|[Mm])akefile|[Jj]ustfile)$")
 _DEPENDENCY = re.compile(
     r"(?:^|/)(?:(?:requirements|constraints)[^/]*(?:/[^/]+)?\.(?:txt|in)|[^/]*-requirements\.txt"
     r"|pyproject\.toml|setup\.(?:py|cfg)|Pipfile|environment\.ya?ml|package(?:-lock)?\.json"
@@ -58,13 +56,13 @@ class _Lines:
     removed: str
 
 
-def assess(repo: Path, patch: Patch) -> Impact:
+def assess(repo: Path, patch: Patch, suite: Suite) -> Impact:
     """Assess the patch. The rules of ownership are the base's, which the patch cannot change."""
     changes = patch.changes
     texts = list(_lines_by_file(patch))
-    tests = [text for text in texts if any(map(is_test, _paths([text.file])))]
+    tests = [text for text in texts if any(map(suite.is_test, _paths([text.file])))]
     paths = _paths(changes)
-    tests_added, tests_removed = _test_cases(tests)
+    tests_added, tests_removed = _test_cases(tests, suite)
     rules_file, rules = next(iter(read_files(repo, patch.base, _CODEOWNERS).items()), ("", ""))
     impact = Impact(
         files=_unique(change.path for change in changes),
@@ -81,7 +79,7 @@ def assess(repo: Path, patch: Patch) -> Impact:
         owners=_owners(rules, paths) if rules else (),
     )
     high = tuple(_high_risks(impact, changes, tests))
-    medium = tuple(_medium_risks(impact, changes, tests))
+    medium = tuple(_medium_risks(impact, changes, tests, suite))
     if rules is None:
         medium += (f"may touch code that has owners: {rules_file} is not UTF-8",)
     risk = Risk.HIGH if high else Risk.MEDIUM if medium else Risk.LOW
@@ -105,11 +103,12 @@ def _high_risks(
 
 
 def _medium_risks(
-    impact: Impact, changes: tuple[FileChange, ...], tests: list[_Lines]
+    impact: Impact, changes: tuple[FileChange, ...], tests: list[_Lines], suite: Suite
 ) -> Iterator[str]:
+    runners = [p for p in _paths(changes) if suite.is_configuration(p) or _RECIPES.search(p)]
     deleted = [change.path for change in changes if change.change is Change.DELETED]
     yield from _reason("changes dependencies", impact.dependencies)
-    yield from _reason("changes how tests run", filter(_RUNNER.search, _paths(changes)))
+    yield from _reason("changes how tests run", runners)
     yield from _reason("edits existing tests", [t.file.path for t in tests if t.removed.strip()])
     yield from _reason("changes binary files", impact.binaries)
     yield from _reason("changes file modes", impact.mode_changes)
@@ -123,8 +122,7 @@ def _medium_risks(
 
 def _reason(what: str, names: Iterable[str]) -> Iterator[str]:
     if found := _unique(names):
-        more = f" and {len(found) - 3} more" if len(found) > 3 else ""
-        yield f"{what}: {', '.join(found[:3])}{more}"
+        yield f"{what}: {some_of(found)}"
 
 
 def _exceeds(impact: Impact, size: tuple[int, int]) -> bool:
@@ -164,7 +162,7 @@ def _lines_by_file(patch: Patch) -> Iterator[_Lines]:
         )
 
 
-def _test_cases(tests: list[_Lines]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _test_cases(tests: list[_Lines], suite: Suite) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return the cases added and removed, as `path::name`. A case that moved is neither."""
 
     def cases(path: str, text: str) -> list[tuple[str, str]]:
@@ -176,7 +174,7 @@ def _test_cases(tests: list[_Lines]) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
     added = [case for test in tests for case in cases(test.file.path, test.added)]
     removed = [case for test in tests for case in cases(test.file.path, test.removed)]
-    hidden = [test.file.old_path or "" for test in tests if not is_test(test.file.path)]
+    hidden = [test.file.old_path or "" for test in tests if not suite.is_test(test.file.path)]
     return _unique(only(added, removed)), _unique(only(removed, added) + hidden)
 
 

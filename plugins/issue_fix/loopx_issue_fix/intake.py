@@ -10,7 +10,7 @@ from . import replies
 from .changelog import habit_of
 from .events import IssueReported
 from .fixes import Reply
-from .reading import says_too_little
+from .forms import says_too_little
 from .reports import Report
 from .work import id_for
 

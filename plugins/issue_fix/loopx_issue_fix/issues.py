@@ -12,12 +12,19 @@ from loopx_github.api import Comment, GitHub, GitHubError, find_route, web_host
 
 from loopx_core import Kernel, LoopXError
 
-from .reading import corrects, read_report, require_size, tidy, title_of
+from .forms import title_of
+from .reading import read_report, require_size
 from .replies import MARK
 from .reports import Report
+from .tidying import tidy
 
 _ISSUE_PATH = re.compile(r"/([^/]+/[^/]+)/(?:issues|pull)/(\d{1,12})/?")
 _ME_TOO = re.compile(r"(?i)\W*(?:\+1|same(?: \w+){0,3}|me too|any updates?|bump)?\W*")
+_CORRECTION = re.compile(
+    r"(?i)\b(?:actually|correction|i meant|my mistake|i was wrong|turns out|sorry|ignore (?:my|the)"
+    r"|the (?:real|root) (?:cause|problem|issue)|on second|narrowed (?:it|this)|not .{1,60} but)\b"
+    r"|^\W*(?:edit|update)\b\W"
+)
 _MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
@@ -115,9 +122,14 @@ class Issues:
             corrections=tuple(
                 tidy(said.text)
                 for said in comments
-                if role(said) != "other" and corrects(said.text)
+                if role(said) != "other" and _corrects(said.text)
             )[-3:],
         )
+
+
+def _corrects(comment: str) -> bool:
+    """Whether a comment reads as if it took back something that was said before."""
+    return bool(_CORRECTION.search(re.sub(r"(?m)^>.*", "", comment[:4000])))
 
 
 def _is_me_too(text: str) -> bool:

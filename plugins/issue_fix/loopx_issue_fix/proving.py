@@ -5,8 +5,7 @@ from loopx_core import Judgement, Kernel, Problem, Proof, Refused, Tried, Weight
 from .branches import checkout_of
 from .fixes import TRIALS, Reproduction, Trial, subject
 from .patch import Patch, write_tree
-from .repository import is_test
-from .settings import fix_settings
+from .suite import Suite
 
 _NOBODY = ("-c", "user.name=LoopX", "-c", "user.email=loopx@localhost")
 
@@ -21,8 +20,8 @@ def try_patch(kernel: Kernel, patch: Patch, check: str) -> None:
     base, tree = patch.base, write_tree(repo, patch)
     if (known := TRIALS.get(state, subject(base, tree))) and known.check == check:
         return
-    globs = fix_settings(state).tests
-    tests = tuple(change.path for change in patch.changes if is_test(change.path, globs))
+    suite = Suite(state)
+    tests = tuple(change.path for change in patch.changes if suite.is_test(change.path))
     if len(tests) == len(patch.changes):
         raise TurnedAway("it changes nothing but tests, so it fixes nothing")
     # Only the judge sees this commit, so it needs neither the owner's name nor their signature.

@@ -38,8 +38,12 @@ def said_in(turn: Turn) -> Said:
         items = given if isinstance(given, list | tuple) else [given]
         return tuple(item for item in items if isinstance(item, str) and item.strip())[:20]
 
-    flags = (data.get(key) is True for key in ("cannot_reproduce", "already_fixed"))
-    return Said(next(flags), next(flags), texts("questions"), texts("tests"))
+    return Said(
+        cannot_reproduce=data.get("cannot_reproduce") is True,
+        already_fixed=data.get("already_fixed") is True,
+        questions=texts("questions"),
+        tests=texts("tests"),
+    )
 
 
 def too_little() -> Reply:

@@ -2,22 +2,10 @@
 
 import io
 import os
-import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from loopx_core import git_bytes
-
-_TEST = re.compile(
-    r"(?:^|/)(?:tests?|specs?|__tests__|testdata)/"
-    r"|(?:^|/)(?:test_[^/]*|tests?\.\w+)$|(?:[._-](?:test|spec)|[a-z]Tests?)\.\w+$"
-)
-
-
-def is_test(path: str, globs: Iterable[str] = ()) -> bool:
-    """Whether the path is named the way tests and their data are, or matches one of `globs`."""
-    return bool(_TEST.search(path)) or any(fnmatchcase(path, glob) for glob in globs)
 
 
 def list_files(repo: Path, commit: str, *folders: str) -> list[str]:

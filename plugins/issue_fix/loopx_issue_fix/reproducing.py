@@ -55,7 +55,7 @@ def reproduction_by(state: State, fix: Fix, work: WorkOffered) -> Reproduction:
 
     roll, earlier = turn.tests, fix.reproduction.tests if fix.reproduction else ()
     if roll and (roll.broken or roll.still_failing):
-        if cannot_pass(turn):
+        if _cannot_pass(turn):
             raise NoReproduction(RED_BEFORE)
         own = [*roll.broken, *(test for test in roll.still_failing if test.name in earlier)]
         found = {test: compared(test, added) for test in own}
@@ -70,6 +70,7 @@ def reproduction_by(state: State, fix: Fix, work: WorkOffered) -> Reproduction:
     test, doubt = _best(found, state, turn)
     names = tuple(each.name for each in found if each.name)
     holders = [each.file for each in found if each.file]
+    turned_red = bool(roll.broken) if roll and names else not _was_red(turn)
     return Reproduction(
         tuple(sorted({*files, *holders, *(fix.reproduction.files if fix.reproduction else ())})),
         run.command,
@@ -77,14 +78,12 @@ def reproduction_by(state: State, fix: Fix, work: WorkOffered) -> Reproduction:
         tests=names,
         reported=symptom(report.title, report.text),
         doubt=doubt,
-        red_already=not (
-            fix.reproduction or (roll.broken if roll and names else not _was_red(turn))
-        ),
+        red_already=not (fix.reproduction or turned_red),
         executed=next((tuple(f.data) for f in turn.findings if f.kind == EXECUTED), ()),
     )
 
 
-def cannot_pass(turn: Turn) -> bool:
+def _cannot_pass(turn: Turn) -> bool:
     """Whether the check was red before the work although each of its tests passed."""
     old = _run_on(turn, Tried.OLD_CODE)
     return bool(old and not old.passed and old.tests and not old.failed)

@@ -1,7 +1,7 @@
 """The agent's part of a fix, as a goal: a test that fails, then a fix that leaves it alone."""
 
 import glob
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import count
 
 from attrs import evolve
@@ -23,6 +23,7 @@ from loopx_core import (
     Turn,
     WorkOffered,
     headline,
+    some_of,
     unstructure,
 )
 
@@ -31,9 +32,9 @@ from .approval import withdraw_gate
 from .events import IssueReported
 from .fixes import Fix, FixState, Reply, find_fix, save, step
 from .reports import REPORTS, Report
-from .repository import is_test
 from .reproducing import RED_BEFORE, NoReproduction, reproduction_by
 from .settings import NAME, fix_settings
+from .suite import Suite
 
 FROZEN = "frozen_test"
 """The kind of finding about a reproducing test that was bent to make it pass."""
@@ -134,7 +135,7 @@ def work_problems(state: State, fix: Fix, work: WorkOffered) -> Iterator[str]:
     if work.todo == fix.reproducing:
         yield from _reproduction_problems(state, fix, work)
     elif bent := _bent(fix, work):
-        yield f"The test that reproduces the bug is frozen. Restore {_some(bent)}."
+        yield f"The test that reproduces the bug is frozen. Restore {some_of(bent, 5)}."
     elif not (fix.reproduction or state.todo(fix.reproducing).finished):
         yield f"Nothing lands until todo {fix.reproducing} has reproduced the bug."
     elif fix.changelog and _forgets_changelog(state, fix, work):
@@ -142,9 +143,9 @@ def work_problems(state: State, fix: Fix, work: WorkOffered) -> Iterator[str]:
 
 
 def _reproduction_problems(state: State, fix: Fix, work: WorkOffered) -> Iterator[str]:
-    globs = fix_settings(state, fix.goal).tests
-    if others := [file.path for file in work.files if not is_test(file.path, globs)]:
-        yield f"A reproduction changes only tests. Undo your changes to {_some(others)}."
+    suite = Suite(state, fix.goal)
+    if others := [file.path for file in work.files if not suite.is_test(file.path)]:
+        yield f"A reproduction changes only tests. Undo your changes to {some_of(others, 5)}."
         return
     try:
         reproduction_by(state, fix, work)
@@ -178,14 +179,9 @@ def _forgets_changelog(state: State, fix: Fix, work: WorkOffered) -> bool:
     return not (fix.candidate or reminded or fix.changelog.is_kept_by(f.path for f in files))
 
 
-def _some(names: Sequence[str]) -> str:
-    listed = ", ".join(names[:5])
-    return f"{listed} and {len(names) - 5} more" if len(names) > 5 else listed
-
-
 def turn_finished(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
     if turn.todo == fix.reproducing and turn.proof and (seen := fix.reproduction):
-        failing = _some(seen.tests or seen.files) or "the check"
+        failing = some_of(seen.tests or seen.files, 5) or "the check"
         yield from withdraw_gate(state, fix, "The test has changed.")
         fixing = evolve(fix, state=FixState.FIXING)
         yield from step(state, fixing, "reproduced", f"it shows in {failing}")
@@ -212,20 +208,18 @@ def _count_attempt(state: State, fix: Fix, turn: Turn) -> Iterator[Operation]:
         yield save(fix)
         return
     # A check that cannot pass is the owner's to mend, and no news for the reporter.
-    reply = (
-        None
-        if blocked
-        else replies.after_trying(state.goal(turn.goal).base, said, todo.progress.handoff.tried)
-    )
+    reply = None
+    if not blocked:
+        reply = replies.after_trying(state.goal(turn.goal).base, said, todo.progress.handoff.tried)
     yield from _end_with(state, fix, reply)
 
 
 def _end_with(state: State, fix: Fix, reply: Reply | None) -> Iterator[Operation]:
     """Stop spending, and leave the owner a draft."""
     fix = evolve(fix, state=FixState.NOT_REPRODUCED, reply=reply)
-    why = (
-        "it seems to be fixed already" if reply and reply.fixed_already else "no test shows the bug"
-    )
+    why = "no test shows the bug"
+    if reply and reply.fixed_already:
+        why = "it seems to be fixed already"
     yield from step(state, fix, "not_reproduced", why)
     reason = f"{why.capitalize()}. See: loopx fix show {fix.id}"
     yield SetGoalState(fix.id, GoalState.STOPPED, reason)

@@ -1,5 +1,7 @@
 import pytest
-from loopx_issue_fix.reading import read_report, says_too_little, tidy
+from loopx_issue_fix.forms import says_too_little
+from loopx_issue_fix.reading import read_report
+from loopx_issue_fix.tidying import tidy
 
 from loopx_core import LoopXError, Source
 
@@ -75,6 +77,19 @@ def test_a_long_log_keeps_its_fault_and_what_follows_it(fence):
     text = tidy(f"Before.\n\n{fence}" + "\n".join(log) + f"\n{fence}\nAfter.")
     assert len(text) < 2000
     assert all(kept in text for kept in ("Before.", "KeyError: 'coupon'", "left out]", "After."))
+
+
+@pytest.mark.parametrize("fence", ["```python\n", "```\n", ""])
+def test_a_long_script_that_shows_the_bug_stays_whole(fence):
+    script = "\n".join(f"cart.add(Item(price={n}))" for n in range(200))
+    assert script in tidy(f"Run this.\n\n{fence}{script}\n{fence[:3]}\n")
+
+
+def test_a_box_is_dropped_if_it_is_the_forms_and_kept_if_it_is_an_answer(tmp_path):
+    faults = "- [ ] Totals lose a cent\n- [x] Safari"
+    (tmp_path / "bug.md").write_text(f"- [x] I have searched the existing issues\n\n{faults}")
+    found = read_report(tmp_path / "bug.md")
+    assert (found.title, tidy(found.text)) == ("Totals lose a cent", faults)
 
 
 def test_a_comment_is_hidden_text_in_prose_and_content_in_code():

@@ -2,7 +2,9 @@
 
 import pytest
 
-from .shop import BODY, BUGGY, FIX, TITLE, agent, fix, report
+from loopx_core import Finding, Manifest, Weight, run
+
+from .shop import BODY, BUGGY, FIX, TITLE, agent, answer, fix, report
 
 RUNNER = "python -m unittest discover -s tests"
 
@@ -159,3 +161,20 @@ def test_what_a_failing_node_test_runs_is_traced(shop, program):
     flags = ("--check", f"{program('node')} --test", *command, "--max-turns", "1")
     found = fix("start", report(shop, f"# {TITLE}"), *flags, code=4)
     assert found["reproduction"]["executed"] == ["cart.js"]
+
+
+class Doubter:
+    manifest = Manifest(api_version=1, summary="Doubts a revision")
+
+    def verify(self, work):
+        if b"# Turn" in work.file(work.commit, "cart.py"):
+            yield Finding("odd", "This line is odd.", Weight.DOUBT, path="cart.py")
+
+
+def test_a_doubt_about_a_revision_takes_the_proof_from_the_whole_fix(shop, kernel, start):
+    found = start()
+    assert found["proof"] == "proven"
+    kernel.register("doubter", Doubter(), kind="verifier")
+    answer(found["gate"], approve=False, text="Add a comment.")
+    run(kernel)
+    assert fix("resume", "bug", code=3)["proof"] == "checked"

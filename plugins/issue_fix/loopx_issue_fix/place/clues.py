@@ -13,11 +13,11 @@ from .search import names, words
 _MAX_CHARS = 60_000
 _MAX_TERMS = 150
 _MAX_PHRASES = 200
-_MAX_PLACES = 200
+_MAX_MENTIONS = 200
 _PHRASE = 4
 _LEAD_WEIGHT = 2.0
 
-_PLACE = re.compile(
+_MENTION = re.compile(
     r'File "(?P<quoted>[^"\n]{1,400})", line (?P<at>\d{1,7})'
     r"|(?<![\w./\\@+-])(?P<path>[\w./\\@+-]{1,400}\.[A-Za-z]\w{0,40})"
     r"(?:(?::|#L|\(|:line | on line | in [\w<>]+\([^\n]*\n(?:.*\n){0,4}?-*> *)(?P<line>\d{1,7}))?"
@@ -46,7 +46,7 @@ _FILLER = frozenset(
 )
 
 
-class Place(NamedTuple):
+class Mention(NamedTuple):
     """A path as the reporter has it. In a traceback, the innermost frame has a `depth` of 1."""
 
     path: str
@@ -66,7 +66,7 @@ class Clues:
     names: Mapping[str, float]
     code_names: Mapping[str, float]
     phrases: tuple[tuple[str, ...], ...]
-    places: tuple[Place, ...]
+    mentions: tuple[Mention, ...]
     modules: tuple[tuple[str, ...], ...]
     versions: tuple[str, ...]
 
@@ -83,10 +83,10 @@ def clues_in(lead: str, text: str) -> Clues:
         names=_weights(names(said), names(lead)),
         code_names=_weights(list(as_code.elements()), names(lead)),
         phrases=tuple(dict.fromkeys(_phrases(said)))[:_MAX_PHRASES],
-        places=_places(whole),
+        mentions=_mentions(whole),
         modules=tuple(
             tuple(re.split(r"[.:\\/]+", name.lower()))
-            for name in list(dict.fromkeys(_QUALIFIED.findall(said)))[:_MAX_PLACES]
+            for name in list(dict.fromkeys(_QUALIFIED.findall(said)))[:_MAX_MENTIONS]
         ),
         versions=tuple(dict.fromkeys(_VERSION.findall(said)))[:20],
     )
@@ -110,16 +110,16 @@ def _phrases(text: str) -> Iterator[tuple[str, ...]]:
             yield tuple(stems[start : start + _PHRASE])
 
 
-def _places(text: str) -> tuple[Place, ...]:
-    found = [each for each in _PLACE.finditer(text) if not each[0].startswith("..")]
+def _mentions(text: str) -> tuple[Mention, ...]:
+    found = [each for each in _MENTION.finditer(text) if not each[0].startswith("..")]
     # Python prints the innermost frame last; other languages print it first.
     python = [bool(each["quoted"]) or " in " in each[0] for each in found]
-    places = [
-        Place(
+    mentions = [
+        Mention(
             (each["quoted"] or each["path"]).replace("\\", "/"),
             int(line) if (line := each["at"] or each["line"]) else None,
             (at + 1) / len(found) if python[at] else 1 - at / len(found),
         )
         for at, each in enumerate(found)
     ]
-    return tuple(sorted(places, key=lambda place: (not place.line, -place.depth))[:_MAX_PLACES])
+    return tuple(sorted(mentions, key=lambda each: (not each.line, -each.depth))[:_MAX_MENTIONS])

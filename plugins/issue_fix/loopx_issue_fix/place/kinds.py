@@ -3,8 +3,6 @@
 import re
 from enum import StrEnum
 
-from ..repository import is_test
-
 _PROGRAMS = frozenset(
     """
     py pyx pxd js jsx mjs cjs ts tsx mts cts vue svelte astro go rs java kt kts scala groovy clj
@@ -22,6 +20,10 @@ _ASIDE = re.compile(
     r"(?i)(?:^|/)(?:docs?|examples?|samples?|demos?|bench\w*|scripts|\.\w+|vendor|third_party|deps"
     r"|dist|build|locales?|testing)/|(?:^|/)(?:setup|conftest|\.\w+)\.\w+$|\.d\.ts$"
 )
+_TEST = re.compile(
+    r"(?:^|/)(?:tests?|specs?|__tests__|testdata)/"
+    r"|(?:^|/)(?:test_[^/]*|tests?\.\w+)$|(?:[._-](?:test|spec)|[a-z]Tests?)\.\w+$"
+)
 _GENERATED = re.compile(r"(?:^|/)node_modules/|[.-](?:min|lock|pb|bundle)\.\w+$|_pb2\.py$")
 
 
@@ -34,9 +36,14 @@ def kind_of(path: str) -> Kind | None:
     ending = _ending(path)
     if _GENERATED.search(path) or not path.isprintable():
         return None
-    if is_test(path):
+    if looks_like_test(path):
         return Kind.TEST if ending in _PROGRAMS else None
     return Kind.CODE if ending in _PROGRAMS or ending in _RESOURCES else None
+
+
+def looks_like_test(path: str) -> bool:
+    """A quick guess for an index or a history, whatever the settings. `Suite` decides on work."""
+    return bool(_TEST.search(path))
 
 
 def is_aside(path: str) -> bool:

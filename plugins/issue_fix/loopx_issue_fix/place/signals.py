@@ -27,12 +27,12 @@ def mentions(index: Index, clues: Clues) -> tuple[Scores, Scores, dict[str, list
     frames: Scores = {}
     named: Scores = {}
     lines = defaultdict(list)
-    for place in clues.places:
-        paths = _resolve(index, place.path)
+    for mention in clues.mentions:
+        paths = _resolve(index, mention.path)
         for path in paths:
-            if place.line:
-                frames.setdefault(path, (1 + place.depth) / len(paths))
-                lines[path].append(place.line)
+            if mention.line:
+                frames.setdefault(path, (1 + mention.depth) / len(paths))
+                lines[path].append(mention.line)
             else:
                 named[path] = max(named.get(path, 0), 1 / len(paths))
     return frames, named, dict(lines)
