@@ -67,7 +67,7 @@ class Learning:
         if faults := [tutor.fault for tutor in roster(state.root).values() if tutor.fault]:
             return HealthPacket(Health.FAILING, faults[0], "Mend the file, or delete it.", figures)
         if waiting and (short := quota.short_of(state, settings_of(state))):
-            return HealthPacket(Health.WARNING, short.reason, "Raise it in loopx.toml.", figures)
+            return HealthPacket(Health.WARNING, short.reason, "Change loopx.toml.", figures)
         if waiting and not presence.any_worker(state):
             advice = presence.no_model() or "Start one: loopx learn"
             return HealthPacket(Health.WARNING, "Replies wait for a worker.", advice, figures)

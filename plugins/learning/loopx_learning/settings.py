@@ -7,6 +7,7 @@ from loopx_core import Budget, Duration, State
 
 NAME = "learning"
 PORT = 8643
+NO_PRICES = "A cost budget cannot hold until you set agent-os.input_price and output_price."
 
 
 @attrs.frozen(kw_only=True)
@@ -29,3 +30,10 @@ class LearningSettings:
 
 def settings_of(state: State) -> LearningSettings:
     return state.settings().table(NAME, LearningSettings)
+
+
+def has_prices(state: State) -> bool:
+    """Whether the cost of a reply can be known."""
+    from loopx_agent_os import AgentSettings
+
+    return state.settings().table("agent-os", AgentSettings).priced

@@ -208,7 +208,7 @@ def test_a_spent_budget_holds_up_nobody_else(project, model, class_worker, ada, 
     wait_until(lambda: len(room.messages) == 3)
     assert room.messages[-1].reply_to == 2
     here = f"/rooms/{room.place.id}"
-    assert ["budget is spent" in each.sees(here) for each in (ada, bo)] == [True, False]
+    assert ["budget has no room" in each.sees(here) for each in (ada, bo)] == [True, False]
     project.loopx("learn", "budget", "Ada", "--max-turns", "")
     assert room.settled()[-1].text == "For Ada."
 

@@ -1,11 +1,13 @@
 """The pages, over HTTP."""
 
 import re
+from pathlib import Path
 
 import pytest
 from loopx_agent_os.testing import Say
 from loopx_learning.pages.prose import code, prose
-from loopx_learning.rooms import messages
+from loopx_learning.people import learners
+from loopx_learning.rooms import claims, messages
 from loopx_learning.rooms.worker import Worker
 from loopx_learning.study import cards, exercises, notes, plans, sources
 from loopx_workspace import Access
@@ -22,24 +24,50 @@ def test_with_no_key_the_page_says_what_to_set(workspace, at):
     assert "Set DEEPSEEK_API_KEY" in workspace.client().get(at()).text
 
 
-def test_a_cost_budget_with_no_prices_is_pointed_out(workspace, at, kernel):
+def test_with_a_cost_budget_and_no_prices_a_reply_waits(workspace, at, kernel, room, model):
     kernel.apply_transition(Configure({"learning.max_cost": "2/day"}))
-    assert "max_cost cannot hold" in workspace.client().get(at()).text
+    room.post("Hello")
+    assert claims.next_reply(room.space, room.place.id) is None
+    assert "cost budget cannot hold" in workspace.client().get(at()).text
     kernel.apply_transition(Configure({"agent-os.output_price": 1}))
-    assert "max_cost cannot hold" not in workspace.client().get(at()).text
+    assert claims.next_reply(room.space, room.place.id)
 
 
-def test_the_page_says_when_there_is_no_worker_or_no_sandbox(
-    workspace, at, kernel, model, monkeypatch
+def test_a_learner_gets_no_cost_budget_that_could_not_hold(kernel):
+    with pytest.raises(LoopXError, match="input_price"):
+        learners.set_budgets(kernel, learners.add(kernel, "Ada"), {"max_cost": "5"})
+
+
+def test_with_no_sandbox_the_owners_agents_run_only_if_told_to(
+    workspace, at, kernel, room, model, monkeypatch
 ):
-    def unavailable(kernel):
+    def unavailable(sandbox):
         raise LoopXError("It needs bubblewrap.")
 
     client = workspace.client()
     assert "No worker is running" in client.get(at()).text
-    monkeypatch.setattr(Sandbox, "around", unavailable)
+    monkeypatch.setattr(Sandbox, "plugin", unavailable)
     with Worker(kernel):
-        assert re.search("no sandbox.*It needs bubblewrap", client.get(at()).text)
+        assert re.search("cannot reply.*It needs bubblewrap", client.get(at()).text)
+        assert "unconfined = true" in room.ask("Hello")[0].fault
+    assert model.requests == []
+
+    kernel.apply_transition(Configure({"unconfined": True}))
+    model.steps.append(Say("Hello."))
+    with Worker(kernel):
+        assert room.ask("Hello")[0].text == "Hello."
+
+
+def test_the_owners_cells_read_neither_their_home_nor_their_project(project, kernel, enter, model):
+    project.write({".env": "KEY=1", "data/heights.csv": "170"})
+    (Path.home() / "diary").write_text("Dear diary")
+    kernel.apply_transition(Configure({"sandbox_read": ["data"]}))
+    files = [Path.home() / "diary", project.root / ".env", project.root / "data/heights.csv"]
+    reads = f"[os.system('grep -qs . ' + f) == 0 for f in {list(map(str, files))}]"
+    look = f"import os; print({reads})"
+    model.steps += [Say(code=look), Say("Done.")]
+    with Worker(kernel):
+        assert enter("lab").ask("Look around.")[0].cells[0].output == "[False, False, True]"
 
 
 def test_what_anyone_wrote_stays_text_and_only_the_owner_sees_it(workspace, at, learning, room):
@@ -105,7 +133,7 @@ def test_a_bad_address_gets_a_plain_answer(workspace, at):
     assert {path: client.get(at(path)).status_code for path in expected} == expected
 
 
-def test_a_room_goes_on_after_the_owner_erases_from_it(
+def test_a_room_goes_on_and_its_agents_forget_what_the_owner_erases(
     workspace, at, learning, room, model, worker
 ):
     model.steps += [Say("Noted."), Say("Go on."), Say("Yes.")]
@@ -116,6 +144,7 @@ def test_a_room_goes_on_after_the_owner_erases_from_it(
         learning.apply_transition(Erase(learning.state().evidence(subject=subject)[0].id))
     assert room.post("Still there?", reply_to=2).number == 5
     assert room.settled()[-1].text == "Yes."
+    assert ["hunter2" in str(request) for request in model.requests] == [True, True, False]
     for path in ("/", "/rooms/study-room?thread=1"):
         shown = workspace.client().get(at(path)).text
         assert ("Noted." in shown, "(erased)" in shown, "hunter2" in shown) == (True, True, False)

@@ -32,11 +32,12 @@ from .common import caution, owners_kernel, switched_on
     "--port",
     type=click.IntRange(0, 65535),
     metavar="PORT",
-    help="0 is any free port.  [default: 8642, if it is free]",
+    help="0 is any free port. By default, 8642 if it is free.",
 )
+@click.option("--allow-host", multiple=True, metavar="NAME", help="As for `serve`. Repeatable.")
 @click.option("--open/--no-open", "open_browser", default=True, help="Open it in a browser.")
 @json_option
-def learn(port: int | None, open_browser: bool) -> None:
+def learn(port: int | None, allow_host: tuple[str, ...], open_browser: bool) -> None:
     """Study with six agents, in the browser or the terminal.
 
     With no command, it opens the rooms and runs the agents until Ctrl-C.
@@ -59,7 +60,9 @@ def learn(port: int | None, open_browser: bool) -> None:
             warn(f"The agents cannot reply. {error}")
         else:
             caution(worker)
-        serve(open_kernel(), plugin=NAME, port=port, open_browser=open_browser)
+        serve(
+            open_kernel(), plugin=NAME, port=port, allow_hosts=allow_host, open_browser=open_browser
+        )
 
 
 @learn.command()
@@ -67,9 +70,10 @@ def learn(port: int | None, open_browser: bool) -> None:
 @click.option("-m", "--message", help="Send this, print the replies, and end.")
 @json_option
 def chat(agent: str, message: str | None) -> None:
-    """Talk with an agent, or in a room such as `study-room` or `lab`.
+    """Talk with an agent, or in a room.
 
-    Ctrl-C stops a reply, and Ctrl-D leaves. For an exercise, type /answer TEXT, /hint or /solution.
+    AGENT may be a room, such as `study-room` or `lab`. Ctrl-C stops a reply, and Ctrl-D leaves.
+    For an exercise, type /answer TEXT, /hint or /solution.
 
     \b
     Example:

@@ -22,7 +22,7 @@ def show_class() -> None:
     rows = [
         (
             each.name,
-            each.standing,
+            each.state,
             f"{each.exercises_solved} of {each.exercises_tried}",
             str(each.cards_due),
             str(each.spent),
@@ -30,7 +30,7 @@ def show_class() -> None:
         )
         for each in found
     ]
-    emit(found, table([("NAME", "STANDING", "SOLVED", "DUE", "SPENT", "LATEST TOPICS"), *rows]))
+    emit(found, table([("NAME", "STATE", "SOLVED", "DUE", "SPENT", "LATEST TOPICS"), *rows]))
 
 
 @click.command()
@@ -38,7 +38,9 @@ def show_class() -> None:
 @click.option(
     "--again", is_flag=True, help="For somebody who lost their passphrase, or was removed."
 )
-@click.option("--expires", metavar="7d", default="7d", help="How long the link works.")
+@click.option(
+    "--expires", metavar="7d", default="7d", help="How long the link works. By default, 7d."
+)
 @json_option
 def invite(name: str, again: bool, expires: str) -> None:
     """Invite a learner, and print a link that works once.
@@ -83,8 +85,8 @@ def remove(name: str, erase: bool) -> None:
 @click.command()
 @click.argument("name")
 @click.option("--max-turns", metavar="50/day", help="Replies.")
-@click.option("--max-tokens", metavar="2M/week")
-@click.option("--max-cost", metavar="5/week", help="In US dollars.")
+@click.option("--max-tokens", metavar="2M/week", help="Tokens.")
+@click.option("--max-cost", metavar="5/week", help="US dollars.")
 @json_option
 def budget(name: str, **budgets: str | None) -> None:
     """Show or change one learner's budgets. An empty value goes back to the class's setting.

@@ -26,11 +26,8 @@ def switched_on() -> Kernel:
 
 def caution(worker: "Worker") -> None:
     from ..people import learners
-    from ..rooms import quota
 
-    if blind := quota.blind(owners_kernel().state()):
-        warn(blind)
-    if cause := worker.unconfined:
-        warn(f"Your agents' code runs with no sandbox, and can do whatever you can. {cause}")
-    if worker.unsealed and learners.everyone(owners_kernel())[1:]:
-        warn(f"Invited learners get no replies from this worker. {worker.unsealed}")
+    if cause := worker.obstacles.owner:
+        warn(f"Your agents cannot reply. {cause}")
+    if (cause := worker.obstacles.invited) and learners.everyone(owners_kernel())[1:]:
+        warn(f"Invited learners get no replies from this worker. {cause}")

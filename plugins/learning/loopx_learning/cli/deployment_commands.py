@@ -13,9 +13,15 @@ from .common import caution, owners_kernel, switched_on
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
-    "--port", type=click.IntRange(0, 65535), metavar="PORT", default=PORT, show_default=True
+    "--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen. By default, 127.0.0.1."
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    default=PORT,
+    help=f"0 is any free port. By default, {PORT}.",
 )
 @json_option
 def web(host: str, port: int) -> None:
@@ -44,7 +50,7 @@ def work() -> None:
 
     with Worker(switched_on()) as worker:
         caution(worker)
-        _until_told_to_end({"sandbox": not worker.unsealed}, "The agents are at work.")
+        _until_told_to_end({"sandbox": not worker.obstacles.invited}, "The agents are at work.")
 
 
 @click.command()
@@ -61,8 +67,8 @@ def alive() -> None:
     outlook = presence.outlook(owners_kernel(), here=True)
     if not outlook.worker:
         raise LoopXError("No worker is running on this machine. Start one: loopx learn work")
-    if outlook.unsealed:
-        raise LoopXError(f"The worker has no sandbox for a class. {outlook.unsealed}")
+    if outlook.obstacles.invited:
+        raise LoopXError(f"The worker has no sandbox for a class. {outlook.obstacles.invited}")
     emit({"alive": True}, "A worker is running.")
 
 

@@ -119,7 +119,7 @@ class Chat:
         kernel.apply_transition(lambda state: messages.mark_read(state, place.id, LEARNER, seen))
         self._emit(got, [number for message in got for number in message.exercises])
         if short:
-            warn(f"{short.reason} The reply stays queued. Raise it in loopx.toml, or wait.")
+            warn(f"{short.reason} The reply stays queued. Change loopx.toml, or wait.")
             return ExitCode.BUDGET_SPENT
         return ExitCode.ERROR if any(message.fault for message in got) else ExitCode.DONE
 

@@ -54,7 +54,6 @@ def show(seat: Seat) -> Response:
             if not before and thread in (0, message(reply.to).thread)
         ],
         outlook=presence.outlook(seat.kernel),
-        blind=quota.blind(state),
         short=quota.short(seat.kernel) if waiting else None,
         no_agent=_NO_AGENT,
     )

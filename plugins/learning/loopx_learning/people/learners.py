@@ -9,6 +9,7 @@ import attrs
 from loopx_core import Budget, Kernel, NotFound, Operation, Refused, State, did_you_mean, structure
 
 from ..roster import roster
+from ..settings import NO_PRICES, has_prices
 from ..shelf import Shelf, written_text
 from ..spaces import LEARNER, is_learner, register
 
@@ -26,7 +27,7 @@ class Learner:
     budgets: dict[str, str] = attrs.Factory(dict)
 
     @property
-    def standing(self) -> str:
+    def state(self) -> str:
         if self.removed:
             return "removed"
         return "joined" if self.joined_at or self.id == LEARNER else "invited"
@@ -92,10 +93,11 @@ def update(kernel: Kernel, id: str, **changes: object) -> Learner:
 
 def set_budgets(kernel: Kernel, learner: Learner, budgets: Mapping[str, str]) -> Learner:
     """An empty one goes back to the class's setting."""
-    own = {name: text.strip() for name, text in {**learner.budgets, **budgets}.items()}
-    return update(
-        kernel, learner.id, budgets={n: str(budget(n, text)) for n, text in own.items() if text}
-    )
+    typed = {name: text.strip() for name, text in {**learner.budgets, **budgets}.items()}
+    own = {name: budget(name, text) for name, text in typed.items() if text}
+    if own.get("max_cost", Budget()).amount is not None and not has_prices(kernel.state()):
+        raise Refused(NO_PRICES)
+    return update(kernel, learner.id, budgets={name: str(each) for name, each in own.items()})
 
 
 def budget(name: str, text: str) -> Budget:

@@ -16,7 +16,7 @@ from .learners import Learner
 class Progress:
     id: str
     name: str
-    standing: str
+    state: str
     mastery: dict[str, float]
     exercises_tried: int
     exercises_solved: int
@@ -35,7 +35,7 @@ def of(kernel: Kernel, learner: Learner) -> Progress:
     return Progress(
         id=learner.id,
         name=learner.name,
-        standing=learner.standing,
+        state=learner.state,
         mastery={topic.name: topic.mastery for topic in mastery.topics(state)},
         exercises_tried=sum(each.closed or bool(each.misses) for each in exercises),
         exercises_solved=sum(each.solved for each in exercises),

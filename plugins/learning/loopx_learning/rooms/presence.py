@@ -12,6 +12,7 @@ from loopx_core import JSON, Kernel, LoopXError, State, file_lock
 
 from ..settings import settings_of
 from ..spaces import LEARNER, space
+from .confinement import Obstacles
 
 _BEATS_PER_LIFE = 5
 _LEAST_LIFE = 2.0
@@ -19,12 +20,11 @@ _LATEST = "worker"
 
 
 class Outlook(NamedTuple):
-    """`no_model` says what to set. The last two are as in `Sessions`."""
+    """Whether a worker runs, and what it cannot do. `no_model` says what to set."""
 
     worker: bool
     no_model: str = ""
-    unconfined: str = ""
-    unsealed: str = ""
+    obstacles: Obstacles = Obstacles()
 
 
 class Heartbeat:
@@ -33,12 +33,11 @@ class Heartbeat:
     Other machines go by its time. This one also goes by a file lock, which a crash frees at once.
     """
 
-    def __init__(self, kernel: Kernel, unconfined: str, unsealed: str, *, serves_all: bool) -> None:
+    def __init__(self, kernel: Kernel, obstacles: Obstacles, *, serves_all: bool) -> None:
         self.id = secrets.token_hex(8)
         self._kernel, self._stack, self._due = space(kernel, LEARNER), ExitStack(), 0.0
         self._life = max(settings_of(kernel.state()).takeover, _LEAST_LIFE)
-        self._facts = {"machine": kernel.machine, "all": serves_all}
-        self._facts |= {"unconfined": unconfined, "unsealed": unsealed}
+        self._facts = {"machine": kernel.machine, "all": serves_all, "obstacles": [*obstacles]}
         self._names = [f"worker/{self.id}", _LATEST] if serves_all else [f"worker/{self.id}"]
 
     def __enter__(self) -> Self:
@@ -81,7 +80,7 @@ def outlook(kernel: Kernel, *, here: bool = False) -> Outlook:
     for name, beat in space(kernel, LEARNER).bookmarks().items("worker/").items():
         counts = beat["all"] and (beat["machine"] == kernel.machine or not here)
         if counts and _beats(state, kernel, name.removeprefix("worker/"), beat):
-            return Outlook(True, unconfined=beat["unconfined"], unsealed=beat["unsealed"])
+            return Outlook(True, obstacles=Obstacles(*beat["obstacles"]))
     return Outlook(False, no_model())
 
 

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import attrs
-from loopx_agent_os import AgentSettings
 
 from loopx_core import Budget, Kernel, Operation, Settings, Shortfall, Spend, State, shortfall
 
 from ..people import learners
-from ..settings import NAME, LearningSettings, settings_of
+from ..settings import NAME, NO_PRICES, LearningSettings, has_prices, settings_of
 from ..shelf import Shelf
 from ..spaces import holder
 from .queue import Reply
@@ -67,14 +66,6 @@ def settle(kernel: Kernel, reply: Reply, used: Spend) -> None:
     kernel.apply_transition(change, key=f"charge/{charge.id}")
 
 
-def blind(state: State) -> str:
-    """A warning, if there is a budget for cost and no way to know the cost."""
-    priced = state.settings().table("agent-os", AgentSettings).priced
-    if priced or settings_of(state).max_cost.amount is None:
-        return ""
-    return f"{NAME}.max_cost cannot hold until you set agent-os.input_price and output_price."
-
-
 def budgets(kernel: Kernel) -> LearningSettings:
     """The settings, with what the owner has set for this learner."""
     own = learners.get(kernel, holder(kernel)).budgets
@@ -88,6 +79,8 @@ def short(kernel: Kernel, running: Spend | None = None) -> Shortfall | None:
 
 
 def short_of(state: State, own: LearningSettings, running: Spend | None = None) -> Shortfall | None:
+    if own.max_cost.amount is not None and not has_prices(state):
+        return Shortfall("max_cost", NO_PRICES, None)
     used = running or Spend()
     turns = own.max_turns if running is None else Budget()
     limits = Settings(max_turns=turns, max_tokens=own.max_tokens, max_cost=own.max_cost)

@@ -16,6 +16,7 @@ from ..spaces import holder, space
 from ..study.sources import Citation
 from . import briefing, claims, places, quota
 from .drafts import Scribe
+from .forgetting import forget_erased
 from .messages import Handoff, Message
 from .queue import Reply
 from .sessions import IDLE_SECONDS, Sessions
@@ -85,6 +86,7 @@ class Replying:
     def _run(self) -> Result:
         kernel, reply, draft = self._kernel, self._reply, self._scribe.draft
         place, payer = places.find(kernel, self._place), space(kernel, reply.asker)
+        forget_erased(kernel, place.id)
         request, last = briefing.request(kernel, place, reply)
         may_hand_off = reply.handoffs < settings_of(kernel.state()).max_handoffs
         draft.read = draft.read or last  # A run that resumes keeps its first request.

@@ -2,13 +2,13 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from loopx_agent_os import Agent, AgentSession, AgentSettings, Conversations, Endpoint
 
-from loopx_core import Actor, Kernel, LoopXError, Role, Sandbox
+from loopx_core import Actor, Kernel, LoopXError, Role
 
 from ..roster import roster
 from ..spaces import LEARNER, holder
@@ -32,13 +32,6 @@ def agent_of(session: str) -> str:
     return session.removeprefix(_PREFIX)
 
 
-def _attempt(make: Callable[[Kernel], Sandbox], kernel: Kernel) -> tuple[Sandbox | None, str]:
-    try:
-        return make(kernel), ""
-    except LoopXError as error:
-        return None, " ".join(str(error).replace("Nothing was run without it.", "").split())
-
-
 class _Key(NamedTuple):
     space: str
     session: str
@@ -53,16 +46,13 @@ class _Idle(NamedTuple):
 
 
 class Sessions:
-    """Each agent has a conversation and a folder for each place, so nothing passes between places.
-
-    `unconfined` says why the owner's cells have no sandbox, and `unsealed` why a class's have none.
-    """
+    """Each agent has a conversation and a folder for each place, so nothing passes between them."""
 
     def __init__(self, kernel: Kernel, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._idle: dict[_Key, _Idle] = {}
-        self._sandbox, self.unconfined = _attempt(Sandbox.around, kernel)
-        self._sealed, self.unsealed = _attempt(confinement.sealed, kernel)
+        self._sandboxes = confinement.Sandboxes(kernel)
+        self.obstacles = self._sandboxes.obstacles
 
     @contextmanager
     def use(self, kernel: Kernel, place: Place, name: str) -> Iterator[AgentSession]:
@@ -91,14 +81,17 @@ class Sessions:
     def _open(
         self, kernel: Kernel, key: _Key, actions: tuple[str, ...], settings: AgentSettings
     ) -> AgentSession:
-        sandbox = self._sandbox
-        if key.space != LEARNER:
-            if self._sealed is None:
+        if key.space == LEARNER:
+            if self.obstacles.owner:
+                raise LoopXError(self.obstacles.owner)
+            sandbox = self._sandboxes.owner
+        else:
+            if self.obstacles.invited:
                 raise LoopXError(
                     "This worker has no sandbox, and a class's agents do not run without one. "
-                    f"Tell the class's owner. {self.unsealed}"
+                    f"Tell the class's owner. {self.obstacles.invited}"
                 )
-            sandbox, settings = self._sealed, confinement.limited(settings)
+            sandbox, settings = self._sandboxes.invited, confinement.limited(settings)
         agent = Agent(agent_of(key.session), actions=actions)
         return AgentSession(
             kernel, agent, key.session, sandbox=sandbox, settings=settings, endpoint=self._endpoint
@@ -119,15 +112,16 @@ class Sessions:
         kernels, without = Counter[str](), 0
         ranked = sorted(self._idle.copy().items(), key=lambda e: (not e[1].lab, -e[1].since))
         for key, idle in ranked:
-            if now > idle.since + IDLE_SECONDS:
-                room = False
-            elif idle.has_kernel:
-                room = kernels[key.space] < _KERNELS_PER_SPACE and kernels.total() < max_kernels
-                kernels[key.space] += room
+            if idle.has_kernel:
+                fits = kernels[key.space] < _KERNELS_PER_SPACE and kernels.total() < max_kernels
             else:
-                room = (without := without + 1) <= _MAX_WITHOUT_KERNEL
-            if not room:
+                fits = without < _MAX_WITHOUT_KERNEL
+            if not fits or now > idle.since + IDLE_SECONDS:
                 surplus.append(key)
+            elif idle.has_kernel:
+                kernels[key.space] += 1
+            else:
+                without += 1
         return self._take(surplus)
 
     def give_up(self, space: str, ids: Iterable[str]) -> list[AgentSession]:

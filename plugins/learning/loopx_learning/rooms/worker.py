@@ -46,8 +46,8 @@ class Worker:
     ) -> None:
         self._kernel, self._only, self._settings = kernel, only, settings_of(kernel.state())
         self._sessions = Sessions(kernel, endpoint or Endpoint.from_environment())
-        self.unconfined, self.unsealed = self._sessions.unconfined, self._sessions.unsealed
-        self._heartbeat = Heartbeat(kernel, self.unconfined, self.unsealed, serves_all=only is None)
+        self.obstacles = self._sessions.obstacles
+        self._heartbeat = Heartbeat(kernel, self.obstacles, serves_all=only is None)
         self._leaving, self._stack = threading.Event(), ExitStack()
         self._due: dict[Address, float] = {}
         self._serving: dict[Address, Future[bool]] = {}

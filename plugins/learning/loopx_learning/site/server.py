@@ -57,6 +57,8 @@ def _listening(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         cause = str(error.strerror).partition(" (while")[0]
-        raise LoopXError(f"{host}, port {port}, cannot be had: {cause}. Choose another.") from None
+        raise LoopXError(
+            f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port."
+        ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
     return listener
