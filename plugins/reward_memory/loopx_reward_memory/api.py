@@ -9,7 +9,7 @@ from loopx_core import JSON, Kernel, LoopXError, Scope, State, structure
 
 from . import cues
 from .capability import NAME
-from .changes import Judge, Remember, scope_of
+from .changes import Rate, Remember, scope_of
 from .forgetting import forget_memories, passages_of
 from .indexing import model_for, with_index
 from .memory import Basis, Kind as Kind, Memory, load, masked, named, not_found, places
@@ -116,7 +116,7 @@ def reward(
     """Credit a memory, or debit it. A second call with the same `key` does nothing."""
     own = kernel.for_capability(NAME)
     memory = one(own.state(), id, corpus_id)
-    own.apply_transition(Judge(key=memory.key, helped=helped), key=key)
+    own.apply_transition(Rate(key=memory.key, helped=helped), key=key)
 
 
 def forget(kernel: Kernel, id: str, *, corpus_id: str | None = None) -> int:

@@ -1,4 +1,4 @@
-"""Memory's part of a brief: the owner's rules, their related corrections, then a few hints."""
+"""Memory's part of a brief: the owner's policies, their related corrections, then a few hints."""
 
 import re
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ class Briefing:
         self._reads = AgentReads(state, task, self._settings.agent_reads)
         self.sections: list[Section] = []
         self.verdicts: list[Verdict] = []
-        self.rules_left_out = 0
+        self.policies_left_out = 0
         rules = self._add_rules()
         # A fault in the index must not cost the rules. `health` shows it.
         with suppress(LoopXError, OSError):
@@ -46,14 +46,14 @@ class Briefing:
                 self.verdicts.append(Verdict(rule, False, why))
             else:
                 rules.append(rule)
-        lines, room = dict[str, str](), self._settings.rule_bytes
+        lines, room = dict[str, str](), self._settings.policy_bytes
         for rule in self._by_urgency(rules):
             line = _line(rule, rule.text)
             if file := self._reads.holder_of(rule):
                 verdict = Verdict(rule, False, f"The agent reads it in {file}.")
             elif lines and len(line.encode()) >= room:
-                verdict = Verdict(rule, False, "The rules outgrew the setting rule_bytes.")
-                self.rules_left_out += 1
+                verdict = Verdict(rule, False, "The policies outgrew the setting policy_bytes.")
+                self.policies_left_out += 1
             else:
                 reach = "brief of work on its files" if rule.paths else "brief"
                 verdict = Verdict(rule, True, f"A policy is in every {reach}.")
@@ -64,10 +64,10 @@ class Briefing:
             text = [lines[key] for key in shown]
             if len(shown) > 1:
                 text.append(_LATER_HOLDS)
-            if self.rules_left_out:
+            if self.policies_left_out:
                 text.append(
-                    f"Rules left out for lack of room: {self.rules_left_out:,}. They hold too."
-                    " Read them first: loopx memory rules"
+                    f"Policies left out for lack of room: {self.policies_left_out:,}."
+                    " They hold too. Read them first: loopx memory policies"
                 )
             section = Section("The owner's policies", "\n".join(text), shown, from_owner=True)
             self.sections.append(section)
@@ -75,7 +75,7 @@ class Briefing:
 
     def _by_urgency(self, rules: list[Memory]) -> list[Memory]:
         """If not all fit: those about this work, then the most repeated, then the newest."""
-        if sum(len(_line(r, r.text).encode()) + 1 for r in rules) <= self._settings.rule_bytes:
+        if sum(len(_line(r, r.text).encode()) + 1 for r in rules) <= self._settings.policy_bytes:
             return rules
         words = telling_terms(self._task.text).keys()
 

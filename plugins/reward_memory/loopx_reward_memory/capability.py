@@ -47,7 +47,7 @@ class MemorySettings:
 
     brief_memories: int = attrs.field(default=5, validator=_not_negative)
     brief_bytes: int = attrs.field(default=1600, validator=_not_negative)
-    rule_bytes: int = attrs.field(default=3000, validator=_not_negative)
+    policy_bytes: int = attrs.field(default=3000, validator=_not_negative)
     agent_reads: tuple[str, ...] = ()
     model: str = ""
 

@@ -137,7 +137,7 @@ def _plain(text: str) -> str:
 
 
 @attrs.frozen(kw_only=True)
-class Judge(MemoryChange):
+class Rate(MemoryChange):
     key: str
     helped: bool
 

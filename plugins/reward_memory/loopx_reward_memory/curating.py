@@ -71,11 +71,7 @@ class Narrow(Revision):
             state.goal(self.to_goal)
         if self.related and memory.kind not in (Kind.POLICY, Kind.CORRECTION):
             yield f"Only a policy can be kept to related work, and this is a {memory.kind}."
-        if len(self.paths) > _MOST_PATTERNS:
-            yield f"Give at most {_MOST_PATTERNS} patterns."
-        for pattern in self.paths:
-            if not _is_pattern(pattern):
-                yield f"{pattern!r:.80} is not a pattern as in .gitignore, such as src/api/."
+        yield from pattern_problems(self.paths)
 
     def revised(self, memory: Memory) -> Memory:
         kind, scope = memory.kind, memory.scope
@@ -110,6 +106,14 @@ class Restore(Revision):
         yield from super().operations(state)
         if self.scope is not Scope.USER and reward_of(state, self.key).faded:
             yield store(self.key, Reward(), "restored by the owner")
+
+
+def pattern_problems(patterns: tuple[str, ...]) -> Iterator[str]:
+    if len(patterns) > _MOST_PATTERNS:
+        yield f"Give at most {_MOST_PATTERNS} patterns."
+    for pattern in patterns:
+        if not _is_pattern(pattern):
+            yield f"{pattern!r:.80} is not a pattern as in .gitignore, such as src/api/."
 
 
 def _is_pattern(pattern: str) -> bool:

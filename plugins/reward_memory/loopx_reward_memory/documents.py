@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -119,9 +120,7 @@ class Reading:
 
     def _lines(self, text: str, origin: str) -> None:
         # Not splitlines: JSON may hold U+2028 as it is.
-        for number, line in enumerate(
-            text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1
-        ):
+        for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
             if line.strip():
                 where = f"{origin}:{number}"
                 try:
@@ -214,7 +213,8 @@ class Reading:
 
 
 def _is_read(name: str) -> bool:
-    return not name.startswith(".") and name not in _SKIPPED_FOLDERS
+    """By custom, a file such as CLAUDE.local.md is private."""
+    return not (name.startswith(".") or ".local." in name or name in _SKIPPED_FOLDERS)
 
 
 def _a(value: object) -> str:

@@ -49,9 +49,9 @@ def examine(state: State) -> HealthPacket:
         return HealthPacket(Health.FAILING, str(error), advice)
     by_name = {kind.value: count for kind, count in figures.items()}
     data = by_name | {"pipeline": _pipeline(state, None)}
-    if left_out := Briefing(state, Task()).rules_left_out:
-        summary = f"Rules that may not fit in a brief: {left_out:,}."
-        advice = f"Narrow or retire some (loopx memory rules), or raise {NAME}.rule_bytes."
+    if left_out := Briefing(state, Task()).policies_left_out:
+        summary = f"Policies that may not fit in a brief: {left_out:,}."
+        advice = f"Narrow or retire some (loopx memory policies), or raise {NAME}.policy_bytes."
         return HealthPacket(Health.WARNING, summary, advice, data)
     return HealthPacket(Health.OK, f"{counted(figures)}.", figures=data)
 

@@ -133,7 +133,7 @@ def _groups(visit: Visit) -> list[Group]:
             groups.append(Group(title, summary, found, within.size - len(keys)))
         return groups
 
-    first = Group("Rules", "In every brief, unless they are narrowed.", in_force)
+    first = Group("Policies", "In every brief, unless they are narrowed.", in_force)
     return [first, *with_index(visit.kernel.state(), read)]
 
 

@@ -1,15 +1,15 @@
 """Cuts Markdown, MDX or reStructuredText into passages short enough to rank and to quote."""
 
-import json
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
-from contextlib import suppress
 
 import attrs
 from markdown_it import MarkdownIt
 
-from loopx_core import LoopXError, find_credentials, parse_json, redact
+from loopx_core import find_credentials, redact
+
+from .front_matter import split_front_matter
 
 PASSAGE_CHARACTERS = 2000
 #: Every passage carries the front matter, so any that is longer stays text.
@@ -17,10 +17,6 @@ _LONGEST_FRONT_MATTER = 4000
 #: Room before a credential for a label such as `Authorization: Bearer`.
 _LABEL = 40
 
-_FRONT_MATTER = re.compile(r"\s*^(---|\+\+\+)-*[ \t]*\n(.*?)^(?:\1-*|\.\.\.)[ \t]*$", re.S | re.M)
-_JSON_FRONT_MATTER = re.compile(r"\s*+\{[ \t]*\n.*?^\}[ \t]*$", re.S | re.M)
-_FIELD = re.compile(r"""["']?(\w[^:="']{0,99}?)["']? *(?::(?=\s|$)|=)(.*)""")
-_QUOTED = re.compile(r"""'[^'\\]*'|"[^"\\]*\"""")
 _RST_TITLE = re.compile(
     r"""(?mx) (?: \A | (?<=\A\n) | (?<=\n\n) )
     (?P<over> [!-/:-@\[-`{-~]{2,}+ [ \t]*\n [ ]* )?
@@ -41,7 +37,7 @@ class Passage:
 def passages(text: str, suffix: str = ".md") -> Iterator[Passage]:
     """One passage for each section, or several for a long one, with the file's front matter."""
     text = re.sub(r"\r\n?", "\n", text)
-    fields, body = _front_matter(text)
+    fields, body = split_front_matter(text)
     if len(text) - len(body) > _LONGEST_FRONT_MATTER:
         fields, body = {}, text
     seen: Counter[str] = Counter()
@@ -55,39 +51,6 @@ def passages(text: str, suffix: str = ".md") -> Iterator[Passage]:
             name = slug if seen else ""
             seen[name] += 1
             yield Passage(name if seen[name] == 1 else f"{name}~{seen[name]}", piece, metadata)
-
-
-def _front_matter(text: str) -> tuple[dict[str, str], str]:
-    """The top-level fields, as typed, and the rest of the text.
-
-    The values are only searched and shown. A YAML parser would refuse `title: Re: x`, and
-    would cut `title: Fix #12` short.
-    """
-    if (block := _JSON_FRONT_MATTER.match(text)) and text[block.end() :].strip():
-        with suppress(LoopXError):  # Otherwise it is text that happens to be in braces.
-            given = parse_json(block[0]).items()
-            typed = {
-                k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in given
-            }
-            return typed, text[block.end() :]
-    block = _FRONT_MATTER.match(text)
-    if block is None:
-        return {}, text
-    fields: dict[str, list[str]] = {}
-    lines = None
-    for line in block[2].split("\n"):
-        if field := _FIELD.match(line):
-            lines = fields.setdefault(field[1], [])
-            lines.append(field[2].strip())
-        elif lines is not None:
-            lines.append(line.rstrip())
-        elif line.strip() and not line.startswith("#"):
-            return {}, text  # Prose between two rules.
-    if not fields and block[2].strip():
-        return {}, text
-    values = {name: "\n".join(parts).strip() for name, parts in fields.items()}
-    unquoted = {name: v[1:-1] if _QUOTED.fullmatch(v) else v for name, v in values.items()}
-    return unquoted, text[block.end() :] if text[block.end() :].strip() else block[2]
 
 
 def _sections(body: str, suffix: str) -> Iterator[tuple[tuple[str, ...], str]]:

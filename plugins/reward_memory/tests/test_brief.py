@@ -42,8 +42,8 @@ def test_rules_past_their_room_are_left_out_whole_and_the_brief_says_so(project,
     assert len(text.encode()) < 3200
     assert "Invoices are in cents" in text
     assert shown == rules[-len(shown) :]
-    assert f"Rules left out for lack of room: {30 - len(shown)}." in text
-    assert all(rule in project.loopx("memory", "rules").stdout for rule in rules)
+    assert f"Policies left out for lack of room: {30 - len(shown)}." in text
+    assert all(rule in project.loopx("memory", "policies").stdout for rule in rules)
     assert [p.status for p in health(kernel) if p.name == "reward_memory"] == [Health.WARNING]
 
 

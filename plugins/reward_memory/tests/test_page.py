@@ -19,7 +19,7 @@ def test_the_owner_follows_a_rule_and_changes_it(project, kernel, workspace, pag
     run(kernel, "g")
     kernel.apply_transition(AddTodo("g", "Colour it"))
     page.goto(workspace.url("/", plugin="memory"))
-    expect(page.get_by_role("region", name="Rules")).to_contain_text("In 1 brief, 1 then done")
+    expect(page.get_by_role("region", name="Policies")).to_contain_text("In 1 brief, 1 then done")
     axe(page)
 
     page.get_by_role("link", name=MARKUP).click()

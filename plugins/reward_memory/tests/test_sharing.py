@@ -1,5 +1,7 @@
 import pytest
-from loopx_reward_memory import remember
+from loopx_reward_memory import recall, remember
+from loopx_reward_memory.rules.items import items_of
+from loopx_reward_memory.rules.sharing import import_rules
 
 from loopx_core import AddGoal, Manifest, Outcome, Receipt, run
 
@@ -32,7 +34,7 @@ RULES = ["Money is in cents, as integers.", "Never log tokens.", "Never: edit ge
 
 
 def rules(project):
-    return [row["text"] for row in project.loopx("memory", "rules", "--json").json]
+    return [row["text"] for row in project.loopx("memory", "policies", "--json").json]
 
 
 def text(project, name="AGENTS.md"):
@@ -45,6 +47,58 @@ def test_import_takes_the_rules_once(project, saved):
     first, second = (project.loopx("memory", "import", "--json").json for _ in range(2))
     assert (first["added"], first["others"], second["added"]) == (RULES, 2, [])
     assert rules(project) == RULES
+
+
+@pytest.mark.parametrize(
+    ("saved", "taken"),
+    [
+        ("## What NOT to do\n- Use `any`", ["Do not: Use `any`"]),
+        ("## Anti-patterns\n### Types\n- Use `any`", ["Do not: Use `any`"]),
+        ("## Don’t\n- Use a\n\n```\na\n```\n* Use b", ["Do not: Use a", "Do not: Use b"]),
+        ("**Don't**\n- Use a\n\n**Do**\n- Use b", ["Do not: Use a", "Use b"]),
+        ("## Things to avoid\n- Never log tokens", ["Never log tokens"]),
+        ("## Do's and don'ts\n- Use tabs", ["Use tabs"]),
+        ("## Avoid flaky tests\n- Use a fake clock", ["Use a fake clock"]),
+        ("## Code style\n### Python\n- Four spaces\n## Layout\n- `src/`", ["Four spaces"]),
+        ("# Repository Guidelines\n## Layout\n- `src/`", []),
+        ("##\xa0What to avoid\n-\xa0Use `any`", ["Do not: Use `any`"]),
+        ("<rules>\n- Never push\n</rules>", ["Never push"]),
+        ("## Rules\r• Small commits\r• Four spaces", ["Small commits", "Four spaces"]),
+    ],
+)
+def test_an_item_keeps_the_sense_that_its_headings_give_it(saved, taken):
+    assert [item.text for item in items_of(saved) if item.is_rule] == taken
+
+
+@pytest.mark.parametrize(
+    ("name", "top", "paths"),
+    [
+        ("web/AGENTS.md", "", ["web/"]),
+        (".claude/CLAUDE.md", "", []),
+        (".claude/rules/a.md", '---\npaths:\n  - "src/*.{c,h}"\n---\n', ["src/*.c", "src/*.h"]),
+        (".cursor/rules/a.mdc", "---\nglobs: *.py,docs/**\n---\n", ["*.py", "docs/**"]),
+        (".cursor/rules/a.mdc", "---\nglobs: *.py\nalwaysApply: true\n---\n", []),
+    ],
+)
+def test_rules_that_a_file_keeps_to_some_paths_stay_kept_to_them(project, kernel, name, top, paths):
+    project.write({name: f"{top}- Never push"})
+    own = kernel.for_capability("reward_memory")
+    first, second = (import_rules(own, project.root / name) for _ in range(2))
+    assert [(rule.text, list(rule.paths)) for rule in first.added] == [("Never push", paths)]
+    assert (second.added, second.retired) == ([], [])
+
+
+def test_a_folders_rule_does_not_swallow_the_same_rule_of_the_project(project, kernel):
+    project.write({"web/AGENTS.md": "Never push", "AGENTS.md": "Never push"})
+    own = kernel.for_capability("reward_memory")
+    import_rules(own, project.root / "web/AGENTS.md")
+    assert [rule.paths for rule in import_rules(own, project.root / "AGENTS.md").added] == [()]
+
+
+def test_ingesting_a_folder_leaves_out_private_notes(project, kernel, ingest):
+    project.write({"notes/a.md": "Shared plan", "notes/CLAUDE.local.md": "My own plan"})
+    ingest(project.root / "notes")
+    assert [hit.text for hit in recall(kernel, "plan")] == ["Shared plan"]
 
 
 def test_a_rule_goes_when_its_file_no_longer_says_it(project):

@@ -4,20 +4,21 @@ import click
 
 from loopx_core import Group
 
-from .curating import edit, export, import_, narrow, restore, retire, widen
-from .looking import list_, recall, rules, show, why
+from .curating import edit, narrow, restore, retire, widen
+from .looking import list_, policies, recall, show, why
+from .sharing import export, import_
 from .storing import add, forget, ingest, reward
 
 _COMMANDS = [
     *(add, ingest, import_, export),
-    *(list_, rules, recall, show, why),
+    *(list_, policies, recall, show, why),
     *(edit, narrow, widen, retire, restore, reward, forget),
 ]
 
 
 @click.group(cls=Group, commands=_COMMANDS)
 def memory() -> None:
-    """Rules, corrections, lessons and documents that reach later briefs.
+    """Put your corrections and past lessons in later briefs.
 
     \b
     Example:

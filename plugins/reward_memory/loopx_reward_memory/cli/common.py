@@ -35,7 +35,9 @@ def choice(values: Sequence[str]) -> click.Choice[str]:
 
 
 def scope_options(command: F) -> F:
-    scope = click.option("--scope", type=choice(list(Scope)), help="Default: project.")
+    scope = click.option(
+        "--scope", type=choice(list(Scope)), help="Whose it is. By default, the project's."
+    )
     return scope(
         click.option("--goal", metavar="GOAL", help="Keep it for this goal alone.")(command)
     )

@@ -1,20 +1,16 @@
-"""The commands that change a memory, and those that share rules with AGENTS.md."""
+"""The commands that change a memory."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-import attrs
 import click
 
-from loopx_core import Scope, emit, json_option
+from loopx_core import emit, json_option
 
 from .. import api
 from ..curating import Narrow, Restore, Retire, Revision, Reword
 from ..memory import Kind, Memory
-from .common import choice, glance, own_kernel, row_of
-
-_FILE = click.argument("file", type=click.Path(dir_okay=False, path_type=Path), default="AGENTS.md")
+from .common import own_kernel, row_of
 
 
 @click.command()
@@ -33,12 +29,16 @@ def edit(id: str, text: str) -> None:
 
 @click.command()
 @click.argument("id")
-@click.option("--path", "paths", multiple=True, metavar="PATTERN", help="Only work on these files.")
+@click.option(
+    "--path", "paths", multiple=True, metavar="GLOB", help="Only these files. Repeatable."
+)
 @click.option("--goal", metavar="GOAL", help="Only this goal.")
 @click.option("--related", is_flag=True, help="Only work that shares its files or words.")
 @json_option
 def narrow(id: str, paths: Sequence[str], goal: str | None, related: bool) -> None:
-    """Say where a memory applies, in place of what was said before. Patterns are as in .gitignore.
+    """Say where a memory applies.
+
+    This replaces what was said before. A GLOB matches as in .gitignore.
 
     \b
     Example:
@@ -79,68 +79,13 @@ def retire(id: str) -> None:
 @click.argument("id")
 @json_option
 def restore(id: str) -> None:
-    """Bring back a memory that was retired or replaced, or that has faded.
+    """Bring back a retired, replaced or faded memory.
 
     \b
     Example:
       loopx memory restore m1a2b3c4d5e
     """
     _revise(Restore, id, "Restored")
-
-
-@click.command("import")
-@_FILE
-@click.option("--scope", type=choice([Scope.PROJECT, Scope.USER]), help="Default: project.")
-@json_option
-def import_(file: Path, scope: str | None) -> None:
-    """Take the rules of AGENTS.md, or of a file like it, as policies.
-
-    Importing again adds what is new, and retires what the file no longer says.
-
-    \b
-    Example:
-      loopx memory import CLAUDE.md
-    """
-    from ..rules.sharing import import_rules
-
-    done = import_rules(own_kernel(), file, Scope(scope) if scope else None)
-    lines = [f"+ {rule.id}  {glance(rule.text)}" for rule in done.added]
-    lines += [f"- {rule.id}  {glance(rule.text)}" for rule in done.retired]
-    lines.append(f"Rules: {len(done.added)} new, {done.known} known, {len(done.retired)} retired.")
-    if done.others:
-        lines.append(
-            f"Passages that state no rule: {done.others}. To have them recalled when related:"
-            f" loopx memory ingest {file}"
-        )
-    data = {
-        "added": [rule.text for rule in done.added],
-        "retired": [rule.text for rule in done.retired],
-        "known": done.known,
-        "others": done.others,
-    }
-    emit(data, "\n".join(lines))
-
-
-@click.command()
-@_FILE
-@json_option
-def export(file: Path) -> None:
-    """Write the project's rules to a marked section of AGENTS.md, or of a file like it.
-
-    \b
-    Example:
-      loopx memory export CLAUDE.md
-    """
-    from ..rules.sharing import export_rules
-
-    done = export_rules(own_kernel(), file)
-    lines = [f"Rules in the marked section of {file}: {done.rules}."]
-    lines.append("Commit it, so that agents read it." if done.changed else "Nothing changed.")
-    if done.private:
-        lines.append(
-            f"Left out as yours, one goal's, passing or holding a credential: {done.private}."
-        )
-    emit(attrs.asdict(done), "\n".join(lines))
 
 
 def _revise(revision: type[Revision], id: str, done: str, **fields: Any) -> None:

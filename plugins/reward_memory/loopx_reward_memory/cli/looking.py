@@ -46,11 +46,17 @@ from .common import (
 @click.command()
 @click.argument("query", nargs=-1, required=True)
 @click.option("--corpus", help="Search this corpus alone.")
-@click.option("--kind", type=choice(list(Kind)))
+@click.option("--kind", type=choice(list(Kind)), help="Only this kind.")
 @click.option(
     "--goal", metavar="GOAL", envvar="LOOPX_GOAL", help="Also search this goal's own memories."
 )
-@click.option("--limit", type=click.IntRange(1, 10_000), default=10, show_default=True)
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 10_000),
+    default=10,
+    metavar="N",
+    help="How many. By default, 10.",
+)
 @json_option
 def recall(
     query: Sequence[str], corpus: str | None, kind: str | None, goal: str | None, limit: int
@@ -73,15 +79,17 @@ def recall(
 
 @click.command("list")
 @click.option("--corpus", help="List this corpus alone.")
-@click.option("--kind", type=choice(list(Kind)))
-@click.option("--scope", type=choice(list(Scope)))
+@click.option("--kind", type=choice(list(Kind)), help="Only this kind.")
+@click.option("--scope", type=choice(list(Scope)), help="Only this scope.")
 @click.option("--goal", metavar="GOAL", help="List what this goal sees.")
 @all_option
 @json_option
 def list_(
     corpus: str | None, kind: str | None, scope: str | None, goal: str | None, all: bool
 ) -> None:
-    """List memories: policies first and documents last. --all adds the expired and retired.
+    """List memories, policies first and documents last.
+
+    --all adds the expired and the retired.
 
     \b
     Example:
@@ -98,9 +106,8 @@ def list_(
     found.sort(key=lambda m: m.kind is not Kind.POLICY)
     found = [m for m in found if wanted(m) and (all or not (m.retired or m.expired(state.now)))]
     unread = 0
-    for each in filter(
-        wanted, corpora_named(state, corpus) if kind in (None, Kind.DOCUMENT) else ()
-    ):
+    corpora = corpora_named(state, corpus) if kind in (None, Kind.DOCUMENT) else []
+    for each in filter(wanted, corpora):
         first, rest = first_documents(state, each, sys.maxsize if all else ROWS)
         found += first
         unread += rest
@@ -117,7 +124,7 @@ def list_(
 
 @click.command()
 @click.argument("id")
-@click.option("--query", help="Explain its rank for these words. Default: its own text.")
+@click.option("--query", help="Explain its rank for these words. By default, its own text.")
 @corpus_option
 @json_option
 def show(id: str, query: str | None, corpus: str | None) -> None:
@@ -135,14 +142,14 @@ def show(id: str, query: str | None, corpus: str | None) -> None:
 
 
 @click.command()
-@click.option("--goal", metavar="GOAL", envvar="LOOPX_GOAL", help="Also this goal's own rules.")
+@click.option("--goal", metavar="GOAL", envvar="LOOPX_GOAL", help="Also this goal's own policies.")
 @json_option
-def rules(goal: str | None) -> None:
+def policies(goal: str | None) -> None:
     """Print every policy that is in force, whole and oldest first.
 
     \b
     Example:
-      loopx memory rules
+      loopx memory policies
     """
     state = own_kernel().state()
     visible = places(goal and state.goal(goal).id)
@@ -152,7 +159,7 @@ def rules(goal: str | None) -> None:
         if rule.place in visible and not (rule.retired or rule.expired(state.now))
     ]
     lines = [f"{rule.id}  {' '.join(rule.with_paths(rule.text).split())}" for rule in found]
-    empty = 'No rules. Add one: loopx memory add "TEXT" --kind policy'
+    empty = 'No policies. Add one: loopx memory add "TEXT" --kind policy'
     emit([row_of(state, rule) for rule in found], "\n".join(lines) or empty)
 
 
@@ -162,9 +169,10 @@ def rules(goal: str | None) -> None:
 @corpus_option
 @json_option
 def why(todo: str, id: str | None, corpus: str | None) -> None:
-    """Say why a memory is or is not in a todo's next brief, and which past briefs had it.
+    """Say why a memory is or is not in a todo's next brief.
 
-    With no ID, say it of every memory that comes close.
+    It also names the past briefs that had it. With no ID, it says this of every memory that
+    comes close.
 
     \b
     Example:

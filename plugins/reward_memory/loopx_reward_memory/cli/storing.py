@@ -44,9 +44,9 @@ from .common import (
 
 @click.command()
 @click.argument("text")
-@click.option("--kind", type=choice(NOTE_KINDS), default="lesson", show_default=True)
+@click.option("--kind", type=choice(NOTE_KINDS), default="lesson", help="By default, lesson.")
 @scope_options
-@click.option("--expires", metavar="8h", help="Default: a day for context, never for the others.")
+@click.option("--expires", metavar="8h", help="By default, a day for context, else never.")
 @json_option
 def add(text: str, kind: str, scope: str | None, goal: str | None, expires: str | None) -> None:
     """Remember something.
@@ -78,7 +78,7 @@ def add(text: str, kind: str, scope: str | None, goal: str | None, expires: str 
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True)
-@click.option("--corpus", help="Default: the one that the JSON names, or `default`.")
+@click.option("--corpus", help="By default, the one that the JSON names, or `default`.")
 @scope_options
 @json_option
 def ingest(sources: Sequence[str], corpus: str | None, scope: str | None, goal: str | None) -> None:
@@ -132,7 +132,7 @@ def ingest(sources: Sequence[str], corpus: str | None, scope: str | None, goal: 
 @corpus_option
 @json_option
 def reward(id: str, credit: bool, corpus: str | None) -> None:
-    """Credit or debit a memory, as a turn's checked outcome does.
+    """Credit or debit a memory, as a checked turn does.
 
     \b
     Example:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from loopx_core import Operation, Proof, State, Turn
+from loopx_core import Operation, Proof, State, Turn, some_of
 
 from .. import cues
 from ..capability import NAME
@@ -163,8 +163,7 @@ def _keep(state: State, lesson: Memory, turn: Turn) -> Iterator[Operation]:
 
 
 def _listed(paths: list[str]) -> str:
-    shown = ", ".join(one_line(path, 60) for path in paths[:2])
-    return f"{shown} and {len(paths) - 2} more" if len(paths) > 2 else shown
+    return some_of([one_line(path, 60) for path in paths], most=2)
 
 
 def _sentence(text: str) -> str:

@@ -25,15 +25,11 @@ class AgentReads:
 
     def holder_of(self, memory: Memory) -> str:
         """The file in which the agent reads this memory, if there is one."""
-        for file, text in self._files.items():
-            if memory.kind is Kind.DOCUMENT:
-                if memory.source == file and " ".join(memory.text.split()) in " ".join(
-                    text.split()
-                ):
-                    return file
-            elif " ".join(memory.with_paths(memory.text).split()) in _items(text):
-                return file
-        return ""
+        said = " ".join(memory.with_paths(memory.text).split())
+        if memory.kind is Kind.DOCUMENT:
+            source = " ".join(self._files.get(memory.source, "").split())
+            return memory.source if said in source else ""
+        return next((file for file, text in self._files.items() if said in _items(text)), "")
 
     @cached_property
     def _files(self) -> dict[str, str]:
@@ -77,6 +73,6 @@ def _at(repository: Path, commit: str, path: str) -> str:
 
 @lru_cache(maxsize=8)
 def _items(text: str) -> frozenset[str]:
-    from .agent_files import items_of
+    from .items import items_of
 
     return frozenset(item.text for item in items_of(text))

@@ -96,7 +96,7 @@ def _replaced_by(rule: Memory) -> str:
 def _is_twin(old: Memory, new: Memory) -> bool:
     if old.place != new.place or (new.expires_at and not old.expires_at):
         return False
-    if new.paths and new.paths != old.paths:
+    if new.paths != old.paths and (new.paths or _is_of_another_file(old, new)):
         return False
     text = new.text
     if (
@@ -110,6 +110,14 @@ def _is_twin(old: Memory, new: Memory) -> bool:
     if repeats(text, old.text):
         return not old.retired or repeats(old.text, text)
     return repeats(old.text, text) and (old.kind, old.paths) == (new.kind, new.paths)
+
+
+def _is_of_another_file(old: Memory, new: Memory) -> bool:
+    """What one folder's file says is no repeat of the same words, said of the whole project."""
+    labels = {origin.label for origin in new.origins}
+    return bool(old.origins) and all(
+        origin.subject.startswith("file/") and origin.label not in labels for origin in old.origins
+    )
 
 
 def _stands_alone(correction: Memory) -> bool:

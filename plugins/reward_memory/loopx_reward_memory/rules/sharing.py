@@ -1,7 +1,7 @@
 """Imports rules from a file such as AGENTS.md, and exports the project's rules to one."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import attrs
 
@@ -19,8 +19,10 @@ from loopx_core import (
 
 from ..capability import MemoryChange
 from ..changes import is_unicode
+from ..curating import pattern_problems
 from ..memory import LONGEST_NOTE, Basis, Kind, Memory, Origin, masked, note_id, notes
 from .agent_files import AgentFile
+from .items import paths_of
 from .rulebook import Rulebook
 
 _MOST_RULES = 500
@@ -40,7 +42,7 @@ class Imported:
 class Exported:
     """`private` counts the rules that were kept out."""
 
-    rules: int
+    policies: int
     private: int
     changed: bool
 
@@ -49,15 +51,18 @@ class Exported:
 class Import(MemoryChange):
     file: str
     texts: tuple[str, ...]
+    paths: tuple[str, ...]
+    """Patterns that all of the file's rules are kept to."""
 
     def problems(self, state: State) -> Iterator[str]:
         if state.actor.role is not Role.OWNER:
             yield "Only the owner can import rules."
+        yield from (f"{self.file}: {problem}" for problem in pattern_problems(self.paths))
 
     def operations(self, state: State) -> Iterator[Operation]:
         """A rule that only this file ever stated goes when the file no longer does."""
         book, origin = Rulebook(state, self.scope), Origin(self.file, f"file/{self.file}")
-        given = [_rule(text, origin, self.scope) for text in self.texts]
+        given = [_rule(text, origin, self.scope, self.paths) for text in self.texts]
         twins = [book.twin_of(rule) for rule in given]
         present = {twin.id for twin in twins if twin}
         gone = f"It is no longer in {self.file}."
@@ -92,7 +97,8 @@ def import_rules(kernel: Kernel, path: Path, scope: Scope | None = None) -> Impo
         raise LoopXError(f"{name}: {long[:40]!r}… is over {LONGEST_NOTE:,} characters. Split it.")
     scope = scope or Scope.PROJECT
     before = _in_force(kernel.state())
-    kernel.apply_transition(Import(file=name, texts=tuple(texts), scope=scope))
+    paths = paths_of(text) or _folder_of(name)
+    kernel.apply_transition(Import(file=name, texts=tuple(texts), paths=paths, scope=scope))
     after = _in_force(kernel.state())
     added = [rule for id, rule in after.items() if id not in before]
     retired = [rule for id, rule in before.items() if id not in after]
@@ -142,8 +148,16 @@ def _in_force(state: State) -> dict[str, Memory]:
     return {rule.id: rule for rule in rules if not (rule.retired or rule.expired(state.now))}
 
 
-def _rule(text: str, origin: Origin, scope: Scope) -> Memory:
-    text, paths = Memory.split_paths(text)
+def _folder_of(name: str) -> tuple[str, ...]:
+    """Agents apply an AGENTS.md or a CLAUDE.md in a folder to that folder alone."""
+    file = PurePosixPath(name)
+    is_nested = len(file.parts) > 1 and not name.startswith(("/", "."))
+    is_agents = file.name.partition(".")[0].upper() in ("AGENTS", "CLAUDE", "GEMINI")
+    return (f"{file.parent}/",) if is_nested and is_agents else ()
+
+
+def _rule(text: str, origin: Origin, scope: Scope, paths: tuple[str, ...] = ()) -> Memory:
+    text, own_paths = Memory.split_paths(text)
     return Memory(
         id=note_id("file", scope, text),
         kind=Kind.POLICY,
@@ -152,7 +166,7 @@ def _rule(text: str, origin: Origin, scope: Scope) -> Memory:
         scope=scope,
         basis=Basis.OWNER,
         origins=(origin,),
-        paths=paths,
+        paths=own_paths or paths,
     )
 
 

@@ -10,6 +10,11 @@ import attrs
 
 from ..search.terms import stem
 
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 _SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？；])|\n+")
 _INTERJECTION = re.compile(r"^(no|nope|yes|ok|okay|again|actually)\s*[,:.!–—-]+\s*", re.I)
 _CONTRAST = re.compile(r"\b(instead of|rather than)\b")
@@ -17,90 +22,17 @@ _CLAUSE_END = re.compile(
     r"(?:, |, and | and )(?=(?:not|never|no|don'?t|do not|use|always)\b)|,? but "
 )
 _WORD = re.compile(r"[\w*/<>=+#@$-]+(?:[.'][\w*/-]+)*")
-_NEGATIONS = frozenset(
-    [
-        "never",
-        "not",
-        "no",
-        "don't",
-        "dont",
-        "avoid",
-        "stop",
-        "forget",
-        "mustn't",
-        "shouldn't",
-        "can't",
-        "cannot",
-        "forbidden",
-    ]
-)
-_CIRCUMSTANCES = frozenset(
-    [
-        "for",
-        "in",
-        "when",
-        "on",
-        "to",
-        "under",
-        "unless",
-        "if",
-        "except",
-        "without",
-        "before",
-        "after",
-        "inside",
-        "outside",
-        "from",
-    ]
-)
-_FILLER = frozenset(
-    [
-        "a",
-        "actually",
-        "again",
-        "allowed",
-        "already",
-        "always",
-        "an",
-        "and",
-        "any",
-        "anymore",
-        "are",
-        "as",
-        "be",
-        "can",
-        "do",
-        "ever",
-        "fine",
-        "i",
-        "is",
-        "it",
-        "it's",
-        "its",
-        "longer",
-        "may",
-        "must",
-        "new",
-        "now",
-        "of",
-        "ok",
-        "okay",
-        "our",
-        "please",
-        "prefer",
-        "remember",
-        "said",
-        "should",
-        "the",
-        "told",
-        "use",
-        "using",
-        "we",
-        "with",
-        "you",
-        "your",
-    ]
-)
+_NEGATIONS = _words("""
+    never not no don't dont avoid stop forget mustn't shouldn't can't cannot forbidden
+""")
+_CIRCUMSTANCES = _words("""
+    for in when on to under unless if except without before after inside outside from
+""")
+_FILLER = _words("""
+    a actually again allowed already always an and any anymore are as be can do ever fine i is
+    it it's its longer may must new now of ok okay our please prefer remember said should the
+    told use using we with you your
+""")
 _PADDING = re.compile(r"\b(from now on|going forward|in (the )?future|make sure( to| that)?)\b")
 _BEFORE_A_VERB = re.compile(r"\b(fine|ok|okay|allowed|forget|remember|not|you|need|have) to\b")
 _SYNONYMS = {
@@ -160,18 +92,7 @@ class Claim:
 
 #: Two rules that differ in a number are rivals only if it is a limit, and not a name or version.
 _MEASURES = frozenset(
-    stem(word)
-    for word in [
-        "under",
-        "most",
-        "least",
-        "maximum",
-        "limit",
-        "characters",
-        "columns",
-        "spaces",
-        "length",
-    ]
+    map(stem, _words("under most least maximum limit characters columns spaces length"))
 )
 
 
