@@ -8,15 +8,20 @@ from loopx_workspace.tokens import Access, Token, Tokens
 
 @click.command()
 @click.option("--run", is_flag=True, help="Start `loopx run --watch` beside the server.")
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen. By default, 127.0.0.1."
+)
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
     metavar="PORT",
-    help="0 is any free port.  [default: 8642, if it is free]",
+    help="0 is any free port. By default, 8642 if it is free.",
 )
 @click.option(
-    "--allow-host", multiple=True, metavar="NAME", help="Another name that browsers reach it by."
+    "--allow-host",
+    multiple=True,
+    metavar="NAME",
+    help="Another name that browsers reach it by. Repeatable.",
 )
 @click.option("--open/--no-open", "open_browser", default=True, help="Open it in a browser.")
 @json_option
@@ -59,10 +64,12 @@ def token() -> None:
     "--role",
     type=click.Choice([role.value for role in Access], case_sensitive=False),
     default=Access.VIEWER.value,
-    show_default=True,
-    help="A viewer reads what is public. An agent also adds todos and asks. An owner does all.",
+    help="A viewer reads what is public, an agent also adds todos and gates, and an owner does "
+    "everything. By default, viewer.",
 )
-@click.option("--expires", metavar="30d", help="How long it lasts.  [default: never]")
+@click.option(
+    "--expires", metavar="30d", help="How long it lasts. By default, until it is revoked."
+)
 @json_option
 def add(name: str, role: str, expires: str | None) -> None:
     """Make a token, and print it. It cannot be shown again.
@@ -95,7 +102,9 @@ def list_tokens() -> None:
 @click.argument("which", metavar="ID_OR_NAME")
 @json_option
 def revoke(which: str) -> None:
-    """Revoke one token, or all that have a name. It holds at once, on every server.
+    """Revoke one token, or all that have a name.
+
+    It holds at once, on every server.
 
     \b
     Example:

@@ -70,10 +70,14 @@ class _Reader:
         kind = _KINDS[line[:1]]
         old, new = kind != "added", kind != "removed"
         file.lines.append(Line(kind, line, self._old if old else None, self._new if new else None))
-        self._old += old
-        self._new += new
-        file.added += not old
-        file.removed += not new
+        if old:
+            self._old += 1
+        if new:
+            self._new += 1
+        if kind == "added":
+            file.added += 1
+        elif kind == "removed":
+            file.removed += 1
 
     def _name(self, file: File, line: str) -> None:
         if line.startswith("-") and (file.added or file.removed or not file.name):

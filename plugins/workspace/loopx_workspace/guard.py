@@ -12,7 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from loopx_core import NotFound, StoreFault
 from loopx_workspace import paths
-from loopx_workspace.hosts import Hosts, cookie_name
+from loopx_workspace.cookies import cookie_name
+from loopx_workspace.hosts import Hosts, split_host
 from loopx_workspace.site import Site
 from loopx_workspace.tokens import BROWSER, BROWSER_SECONDS
 from loopx_workspace.visit import json_response, wants_json
@@ -37,7 +38,7 @@ class Guard:
     def __init__(self, app: ASGIApp, site: Site, hosts: Hosts) -> None:
         self._app, self._site, self._hosts = app, site, hosts
         # Unchecked, a burst of requests starts dozens of threads, each with a store connection.
-        self._turnstile = ThreadPoolExecutor(2, "turnstile")
+        self._admitting = ThreadPoolExecutor(2, "admitting")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
@@ -53,7 +54,7 @@ class Guard:
 
         try:
             if not (answer := self._screen(request)):
-                answer = await asyncio.wrap_future(self._turnstile.submit(self._admit, request))
+                answer = await asyncio.wrap_future(self._admitting.submit(self._admit, request))
         except StoreFault as fault:  # It says where the store is, and this may be a stranger.
             log.warning("A token cannot be checked: %s", fault)
             answer = _refusal(request, 503, "The store cannot be read. The server's log says why.")
@@ -80,13 +81,11 @@ class Guard:
             return self._log_in(request)
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
-            secret = request.cookies.get(cookie_name(request), "")
+            secret = self._site.cookies.secret_of(request)
         token = self._site.tokens.find(secret := secret.strip())
         if token is None or token.once:
-            path, query = (
-                quote(request.scope["path"]),
-                request.scope["query_string"].decode("latin-1"),
-            )
+            path = quote(request.scope["path"])
+            query = request.scope["query_string"].decode("latin-1")
             return self._ask_for_token(request, f"{path}?{query}" if query else path, failed=False)
         request.state.token, request.state.secret = token, secret
         return None
@@ -94,6 +93,8 @@ class Guard:
     def _log_in(self, request: Request) -> Response:
         tokens, query = self._site.tokens, request.query_params
         secret, page = query.get("token", "").strip(), query.get("next", "/")
+        if self._hosts.would_expose_cookie(request):
+            return self._ask_for_another_browser(request)
         token = tokens.find(secret)
         if token and (origin := self._hosts.sign_in_elsewhere(request, token.role)):
             return RedirectResponse(paths.login_link(origin, secret, page), 303)
@@ -108,13 +109,17 @@ class Guard:
         response = RedirectResponse(page if paths.is_local(page) else "/", 303)
         response.set_cookie(
             cookie_name(request),
-            secret,
+            self._site.cookies.issue(request, secret),
             max_age=BROWSER_SECONDS,
             httponly=True,
             samesite="lax",
             secure=request.scope["scheme"] == "https",
         )
         return response
+
+    def _ask_for_another_browser(self, request: Request) -> Response:
+        template = self._site.templates.get_template(f"{paths.OWN}/other_browser.html")
+        return HTMLResponse(template.render(name=split_host(request.headers["host"])[0]), 403)
 
     def _ask_for_token(self, request: Request, page: str, *, failed: bool) -> Response:
         if "text/html" in request.headers.get("accept", ""):

@@ -11,6 +11,7 @@ from collections.abc import Collection
 from starlette.requests import Request
 
 from loopx_core import Kernel, Scope
+from loopx_workspace.paths import OWN
 from loopx_workspace.tokens import Access
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -21,29 +22,40 @@ _KNOWS_LOCALHOST = re.compile(r"Chrome/|Firefox/")
 
 
 class Hosts:
-    """Without `secret_names`, a browser signs in under whatever name it came by."""
+    """The names of one server.
 
-    def __init__(self, kernel: Kernel, allowed: Collection[str], *, secret_names: bool) -> None:
-        self._allowed = {*LOOPBACK, *(_split(host.lower())[0] for host in allowed)}
-        self._marks = kernel.for_capability("workspace").bookmarks(Scope.USER)
+    A browser that cannot move to a secret name signs in on loopback only under a name that is
+    `allowed`. Without `secret_names`, any browser signs in under whatever name it came by.
+    """
+
+    def __init__(
+        self, kernel: Kernel, address: str, allowed: Collection[str], *, secret_names: bool
+    ) -> None:
+        self._own = {*LOOPBACK, split_host(address)[0]}
+        self._allowed = {split_host(host)[0] for host in allowed}
+        self._marks = kernel.for_capability(OWN).bookmarks(Scope.USER)
         self._secret_names = secret_names
 
     def allows(self, host: str) -> bool:
-        name = _split(host)[0]
-        return name in self._allowed or bool(_SECRET_NAME.fullmatch(name))
+        name = split_host(host)[0]
+        return name in self._own or name in self._allowed or bool(_SECRET_NAME.fullmatch(name))
 
     def sign_in_elsewhere(self, request: Request, role: Access) -> str | None:
         """The origin at which this browser should sign in, unless it is there already."""
-        name, port = _split(request.headers["host"].lower())
-        if not (
-            self._secret_names
-            and request.scope["scheme"] == "http"
-            and (name in LOOPBACK or _SECRET_NAME.fullmatch(name))
-            and _KNOWS_LOCALHOST.search(request.headers.get("user-agent", ""))
-        ):
+        if not (self._shares_cookies(request) and _KNOWS_LOCALHOST.search(_browser(request))):
             return None
+        name, port = split_host(request.headers["host"])
         secret = self._name_for(role)
         return None if name == secret else f"http://{secret}:{port or 80}"
+
+    def would_expose_cookie(self, request: Request) -> bool:
+        """Whether this browser would show its cookie to other servers, with no leave to do so."""
+        browser, name = _browser(request), split_host(request.headers["host"])[0]
+        cannot_move = browser.startswith("Mozilla/") and not _KNOWS_LOCALHOST.search(browser)
+        return self._shares_cookies(request) and cannot_move and name not in self._allowed
+
+    def _shares_cookies(self, request: Request) -> bool:
+        return self._secret_names and request.scope["scheme"] == "http" and is_loopback(request)
 
     def _name_for(self, role: Access) -> str:
         """It lasts, as an installed app needs. No role's token finds out another role's name."""
@@ -51,13 +63,19 @@ class Hosts:
         return str(self._marks.get(f"host/{role}"))
 
 
-def cookie_name(request: Request) -> str:
-    """Cookies know no ports, so without this two servers on one machine would share one."""
-    return f"loopx{_split(request.headers['host'])[1]}"
+def is_loopback(request: Request) -> bool:
+    """Whether the browser takes this server to be on its own machine."""
+    name = split_host(request.headers["host"])[0]
+    return name in LOOPBACK or bool(_SECRET_NAME.fullmatch(name))
 
 
-def _split(host: str) -> tuple[str, str]:
+def split_host(host: str) -> tuple[str, str]:
+    """The name, in lower case and without brackets, and the port."""
     name, _, port = host.rpartition(":")
     if not (name and port.isdecimal()):
         name, port = host, ""
-    return name.removeprefix("[").removesuffix("]"), port
+    return name.lower().removeprefix("[").removesuffix("]"), port
+
+
+def _browser(request: Request) -> str:
+    return request.headers.get("user-agent", "")

@@ -5,7 +5,7 @@ from functools import lru_cache
 from urllib.parse import quote, urlencode
 
 OWN = "workspace"
-"""The name under which the workspace's own templates and static files go."""
+"""The name under which the workspace's own templates, static files and bookmarks go."""
 
 
 @lru_cache(maxsize=4096)

@@ -34,10 +34,9 @@ class Server:
         self.site = Site(kernel, pages)
         name = _EVERYWHERE.get(host, host)
         address = f"[{name}]" if ":" in name else name
+        hosts = Hosts(kernel, address, allow_hosts, secret_names=secret_names)
         config = uvicorn.Config(
-            application(
-                self.site, Hosts(kernel, [address, *allow_hosts], secret_names=secret_names)
-            ),
+            application(self.site, hosts),
             access_log=False,  # A login link holds a token.
             log_config=None,
             lifespan="off",

@@ -10,6 +10,7 @@ from starlette.requests import Request
 
 from loopx_core import Health, HealthPacket, Kernel, Project
 from loopx_workspace import paths
+from loopx_workspace.cookies import Cookies
 from loopx_workspace.live import Changes
 from loopx_workspace.pages import Pages
 from loopx_workspace.templating import environment
@@ -29,7 +30,7 @@ class Site:
     """`pages` are served beside the installed ones. `faults` tells of those that did not load."""
 
     def __init__(self, kernel: Kernel, pages: Mapping[str, Pages]) -> None:
-        self.kernel, self.tokens = kernel, Tokens(kernel)
+        self.kernel, self.tokens, self.cookies = kernel, Tokens(kernel), Cookies()
         self.changes = Changes(kernel, self.tokens)
         self.health: dict[str, tuple[float, list[HealthPacket]]] = {}
         self.plugins: dict[str, Pages] = {}

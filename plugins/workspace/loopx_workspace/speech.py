@@ -26,7 +26,7 @@ _PAGES = (
     _Page(rf"goal resume {_ID}", "Resume, on the goal's page", ("goals", "{0}")),
     _Page(rf"goal merge {_ID}", "Merge, on the goal's page", ("goals", "{0}")),
     _Page(rf"goal diff {_ID}", "the review", ("goals", "{0}", "review")),
-    _Page(rf"goal sync {_ID}", "Catch up, in the review", ("goals", "{0}", "review")),
+    _Page(rf"goal sync {_ID}", "Sync, in the review", ("goals", "{0}", "review")),
     _Page(r"goal add", "a new goal", ("new",)),
     _Page(r"goal list|status", "the goals", ("goals",)),
     _Page(rf"gate (?:show|approve|reject) {_ID}", "gate {0}", ("gates", "{0}")),

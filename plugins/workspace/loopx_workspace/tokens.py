@@ -19,6 +19,7 @@ from loopx_core import (
     did_you_mean,
     structure,
 )
+from loopx_workspace.paths import OWN
 
 
 class Access(StrEnum):
@@ -62,7 +63,7 @@ class Tokens:
     def __init__(self, kernel: Kernel) -> None:
         if kernel.actor.role is Role.AGENT:
             raise Forbidden("An agent cannot serve the workspace or handle tokens. Ask the owner.")
-        self._kernel = kernel.for_capability("workspace")
+        self._kernel = kernel.for_capability(OWN)
         self._marks = self._kernel.bookmarks(Scope.USER)
 
     def issue(

@@ -87,7 +87,7 @@ def in_the_browser(project, github, story, kernel, page, look):
     page.get_by_role("link", name="Review it as it is now").click()
     expect(page.locator("#conflicts")).to_contain_text(next(iter(story.moved)))
     look("conflict")
-    press("Catch up with main")
+    press("Sync with main")
     expect(outside).to_contain_text("t7")
     run(kernel)
     expect(todos.get_by_role("link")).to_have_count(1 + 7)

@@ -105,8 +105,34 @@ def test_each_role_signs_in_under_a_lasting_name_of_its_own(kernel):
             assert sign_in(once) == sign_in(owner, Host=theirs) == (ours, False)
             assert sign_in(once, Host=ours) == ("", True)
             assert sign_in(once) == sign_in("loopx_wrong") == ("", False)
-            assert sign_in(owner, "Version/18.0 Safari/605.1.15") == ("", True)
             assert sign_in(owner, Host="box.example:8080") == ("", True)
+
+
+def test_safari_signs_in_on_loopback_only_under_a_name_that_the_owner_allowed(kernel):
+    safari = {"User-Agent": "Mozilla/5.0 (Macintosh) Version/18.0 Safari/605.1.15"}
+    query = {"token": Tokens(kernel).issue("a", Access.OWNER, once=True)[1]}
+    with httpx.Client(trust_env=False, timeout=60, headers=safari) as client:
+        with Server(kernel, "127.0.0.1", 0) as server:
+            refused = client.get(f"{server.url}/login", params=query)
+        assert (refused.status_code, dict(client.cookies)) == (403, {})
+        assert "--allow-host 127.0.0.1" in refused.text
+        with Server(kernel, "127.0.0.1", 0, ["127.0.0.1"]) as server:
+            client.get(f"{server.url}/login", params=query)
+            assert client.get(server.url).status_code == 200
+
+
+def test_a_cookie_on_loopback_opens_nothing_once_its_server_or_its_sign_in_has_ended(
+    kernel, workspace, stranger
+):
+    [(name, cookie)] = stranger.get(workspace.login_link()).cookies.items()
+    with Workspace(kernel) as later:
+        its_name = f"loopx{httpx.URL(later.url()).port}"
+        for header in ({"Cookie": f"{its_name}={cookie}"}, {"Authorization": f"Bearer {cookie}"}):
+            assert stranger.get(later.url(), headers=header).status_code == 401
+    kept = {"Cookie": f"{name}={cookie}"}
+    assert stranger.get("/", headers=kept).status_code == 200
+    stranger.post("/logout", headers={"Origin": workspace.url("")})
+    assert stranger.get("/", headers=kept).status_code == 401
 
 
 def test_a_port_is_taken_if_it_is_on_either_loopback_address(kernel):

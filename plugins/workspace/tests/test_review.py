@@ -5,6 +5,7 @@ import re
 
 import pytest
 from loopx_workspace import Access
+from loopx_workspace.review.comments import Comments
 from loopx_workspace.versions import version
 from playwright.sync_api import expect
 
@@ -95,11 +96,26 @@ def test_comments_go_to_the_todo_that_wrote_their_line_as_one_revision(kernel, w
     assert re.findall(r"\d+ comments? for t\d", words(client.get(review))) == ["1 comment for t2"]
 
 
-def test_a_dropped_todo_can_be_kept_after_all(kernel, workspace, review, at):
+def test_comments_are_sent_once_though_the_server_dies_before_it_clears_them(
+    kernel, workspace, review, monkeypatch
+):
+    client = workspace.client()
+    comment(client, review, "+2")
+    monkeypatch.setattr(Comments, "remove", lambda *_: None)
+    client.post(f"{review}/t2/revise")
+    assert len(kernel.state().todo("t2").comments) == 1
+    assert Comments(kernel, "work").all() == {}
+
+    run(kernel)
+    comment(client, review, "+2")  # The same words again are a new comment.
+    assert len(Comments(kernel, "work").all()) == 1
+
+
+def test_a_dropped_todo_can_be_reopened(kernel, workspace, review, at):
     client = workspace.client()
     client.post(f"{at}/todos/t2/cancel")
     assert len(sources(page := client.get(review))) == 1
-    assert "t2 Second Dropped Keep" in words(page)
+    assert "t2 Second Dropped Reopen" in words(page)
     client.post(f"{at}/todos/t2/reopen")
     run(kernel)
     assert (len(sources(client.get(review))), kernel.state().goal().spent.turns) == (2, 2)

@@ -278,7 +278,7 @@ def test_health_names_a_plugin_that_is_failing(kernel, client, at):
     kernel.register("hollow", object())
     health = words(client.get(f"{at}/health"))
     assert "attention hollow Failing The capability hollow cannot be loaded" in health
-    assert "No run is going" in health
+    assert "No worker is running" in health
 
 
 def test_an_open_health_page_does_not_probe_again_after_each_commit(kernel, client, at):

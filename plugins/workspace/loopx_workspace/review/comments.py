@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from attrs import frozen
 
-from loopx_core import DiffPart, Kernel, Refused, structure
+from loopx_core import DiffPart, Kernel, Refused, State, structure
 from loopx_workspace.paths import OWN
 from loopx_workspace.review.lines import FileDiff, Spot
 
@@ -14,7 +14,10 @@ _QUOTED_CHARS = 300
 
 @frozen(kw_only=True)
 class Comment:
-    """`line` is a line of `path` in `commit`, which the diff of `todo` shows as `quote`."""
+    """`line` is a line of `path` in `commit`, which the diff of `todo` shows as `quote`.
+
+    `revisions` counts those that the todo had been given when the comment was written.
+    """
 
     todo: str
     path: str
@@ -23,6 +26,7 @@ class Comment:
     removed: bool
     quote: str
     text: str
+    revisions: int
 
     @property
     def spot(self) -> Spot:
@@ -34,11 +38,21 @@ class Comment:
             return f"{self.path}, removed line {self.line}"
         return f"{self.path}:{self.line}"
 
+    @property
+    def for_agent(self) -> str:
+        return f"At {self.place}:\n> {self.quote}\n\n{self.text}"
+
+    def was_sent(self, state: State) -> bool:
+        """A server can die after it records a revision, and before it removes the comments."""
+        later = state.todo(self.todo).comments[self.revisions :]
+        return any(self.for_agent in revision for revision in later)
+
 
 class Comments:
     """A goal's unsent comments. They are in the store, so that another device has them too."""
 
     def __init__(self, kernel: Kernel, goal: str) -> None:
+        self._kernel = kernel
         self._marks, self._prefix = kernel.for_capability(OWN).bookmarks(), f"comment/{goal}/"
 
     def all(self) -> dict[str, Comment]:
@@ -47,7 +61,9 @@ class Comments:
             (key.removeprefix(self._prefix), structure(value, Comment))
             for key, value in self._marks.items(self._prefix).items()
         ]
-        return dict(sorted(found, key=lambda item: (item[1].path, item[1].line, item[0])))
+        state = self._kernel.state()
+        unsent = [(id, comment) for id, comment in found if not comment.was_sent(state)]
+        return dict(sorted(unsent, key=lambda item: (item[1].path, item[1].line, item[0])))
 
     def of(self, todo: str) -> dict[str, Comment]:
         return {id: comment for id, comment in self.all().items() if comment.todo == todo}
@@ -76,6 +92,7 @@ def comment_on(shown: FileDiff, spot: Spot, text: str, parts: Sequence[DiffPart]
                 removed=there.removed,
                 quote=line.text[:_QUOTED_CHARS],
                 text=text,
+                revisions=len(shown.kernel.state().todo(part.todo).comments),
             )
             if line.kind != "same":
                 return comment
@@ -87,5 +104,4 @@ def comment_on(shown: FileDiff, spot: Spot, text: str, parts: Sequence[DiffPart]
 
 def revision(text: str, comments: Iterable[Comment]) -> str:
     """What the agent is told: the owner's words on the whole, and then on each line."""
-    on_lines = (f"At {each.place}:\n> {each.quote}\n\n{each.text}" for each in comments)
-    return "\n\n".join(filter(None, [text, *on_lines]))
+    return "\n\n".join(filter(None, [text, *(each.for_agent for each in comments)]))

@@ -15,18 +15,17 @@ from loopx_workspace.views import (
     turns,
 )
 
-_MODULES = (
-    api,
-    evidence,
-    gates,
-    goals,
-    health,
-    home,
-    metrics,
-    review,
-    session,
-    settings,
-    todos,
-    turns,
-)
-ALL = [module.pages for module in _MODULES]
+ALL = [
+    api.pages,
+    evidence.pages,
+    gates.pages,
+    goals.pages,
+    health.pages,
+    home.pages,
+    metrics.pages,
+    review.pages,
+    session.pages,
+    settings.pages,
+    todos.pages,
+    turns.pages,
+]

@@ -63,7 +63,7 @@ def _utf8(text: str) -> str:
 @pages.get("/metrics", access=Access.VIEWER)
 def scrape(visit: Visit) -> Response:
     families = _Families()
-    families.add(Metric("workers", len(live_workers(visit.kernel)), "Runs that are alive."), {})
+    families.add(Metric("workers", len(live_workers(visit.kernel)), "Workers that are alive."), {})
     for project in visit.kernel.projects():
         where, readable = {"project": project.name, "project_id": project.id}, 1
         try:

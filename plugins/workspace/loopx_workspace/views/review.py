@@ -153,15 +153,12 @@ def show_file(visit: Visit) -> object:
 @pages.post(f"{_REVIEW}/comments")
 def add_comment(visit: Visit) -> object:
     form, goal = visit.form, visit.params["goal"]
-    text, line = (
-        form.get("text", "").strip(),
-        re.fullmatch(r"([+-])(\d{1,9})", form.get("line", "")),
-    )
+    text = form.get("text", "").strip()
+    line = re.fullmatch(r"([+-])(\d{1,9})", form.get("line", ""))
     if not (text and line):
         raise LoopXError("Choose a line, and say what should change there.")
-    parts = [
-        p for p in goal_diff(visit.kernel, goal).parts if form.get("todo") in (p.todo, "", None)
-    ]
+    todo = form.get("todo")
+    parts = [part for part in goal_diff(visit.kernel, goal).parts if not todo or part.todo == todo]
     comment = comment_on(_file(visit, form), Spot(int(line[2]), line[1] == "-"), text, parts)
     Comments(visit.kernel, goal).add(comment)
     return visit.back(f"The comment is for {comment.todo}. Send it once you have read all.")
@@ -187,10 +184,8 @@ def _changed(visit: Visit, notice: str) -> object:
 
 @pages.post(f"{_REVIEW}/{{todo}}/revise")
 def revise(visit: Visit) -> object:
-    todo, unsent = (
-        visit.state.todo(visit.params["todo"]),
-        Comments(visit.kernel, visit.params["goal"]),
-    )
+    todo = visit.state.todo(visit.params["todo"])
+    unsent = Comments(visit.kernel, visit.params["goal"])
     comments = unsent.of(todo.id)
     visit.require_seen([todo.progress.last_turn, list(comments)], f"The review of {todo.id}")
     if not (text := revision(visit.form.get("text", "").strip(), comments.values())):
@@ -205,7 +200,7 @@ def drop(visit: Visit) -> object:
     todo = visit.state.todo(visit.params["todo"])
     visit.require_seen(todo.progress.last_turn, f"The work of {todo.id}")
     drop_todo(visit.kernel, todo.id, confirm=asking_first(visit, todo.id))
-    return _changed(visit, f"Todo {todo.id} is dropped. “Keep” brings its work back.")
+    return _changed(visit, f"Todo {todo.id} is dropped. “Reopen” brings its work back.")
 
 
 @pages.post(f"{_REVIEW}/sync")

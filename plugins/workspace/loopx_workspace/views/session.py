@@ -4,7 +4,7 @@ from base64 import b64encode
 
 from starlette.responses import JSONResponse, Response
 
-from loopx_workspace.hosts import cookie_name
+from loopx_workspace.cookies import cookie_name
 from loopx_workspace.pages import Pages
 from loopx_workspace.templating import embed
 from loopx_workspace.tokens import Access
@@ -32,6 +32,7 @@ def manifest(visit: Visit) -> Response:
 
 @pages.post("/logout", access=Access.VIEWER)
 def log_out(visit: Visit) -> Response:
+    visit._site.cookies.forget(visit._request)
     response = visit.redirect("/login")
     response.delete_cookie(cookie_name(visit._request))
     return response
