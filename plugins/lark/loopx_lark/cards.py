@@ -34,12 +34,17 @@ def gate_card(project: Project, gate: Gate) -> JSON:
     attached = "\n\n".join(f"--- {a.name} ---\n{a.text.rstrip()}" for a in gate.attachments)
     question, shown = clip(gate.question, _QUESTION_SIZE), clip(attached, _ATTACHED_SIZE)
     texts = [question, shown]
-    if (question, shown) != (gate.question, attached):
-        texts.append(f"This card shows only the start. Read it all: loopx gate show {gate.id}")
+    whole = (question, shown) == (gate.question, attached)
+    if not whole:
+        texts.append(
+            "This card shows only the start, so you cannot approve it here. "
+            f"Read it all: loopx gate show {gate.id}"
+        )
     elements = [*map(_paragraph, filter(None, texts)), {"tag": "hr"}]
     if gate.state is GateState.OPEN:
         effects = (f"Approve: {gate.on_approve}", f"Reject: {gate.on_reject}")
-        elements += [*(_paragraph(clip(e, _LINE_SIZE)) for e in effects), _form(project, gate)]
+        elements += [_paragraph(clip(effect, _LINE_SIZE)) for effect in effects]
+        elements.append(_form(project, gate, may_approve=whole))
         verdict, colour = "needs you", "orange"
     else:
         elements.append(_paragraph(clip(f"{outcome(gate)} {gate.answer}".strip(), _LINE_SIZE)))
@@ -55,7 +60,7 @@ def outcome(gate: Gate) -> str:
     return f"{gate.state.capitalize()} by {gate.resolved_by}."
 
 
-def _form(project: Project, gate: Gate) -> JSON:
+def _form(project: Project, gate: Gate, *, may_approve: bool) -> JSON:
     def button(label: str, style: str, approve: bool) -> JSON:
         choice = Choice(project=project.id, gate=gate.id, digest=gate.digest, approve=approve)
         element = {
@@ -69,7 +74,9 @@ def _form(project: Project, gate: Gate) -> JSON:
         return {"tag": "column", "width": "auto", "elements": [element]}
 
     hint = _plain("Your answer, if any. It reaches the next brief.")
-    buttons = [button("Approve", "primary", True), button("Reject", "danger", False)]
+    buttons = [button("Reject", "danger", False)]
+    if may_approve:
+        buttons.insert(0, button("Approve", "primary", True))
     elements = [
         {"tag": "input", "name": ANSWER_FIELD, "width": "fill", "placeholder": hint},
         {"tag": "column_set", "columns": buttons},

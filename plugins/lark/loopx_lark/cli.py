@@ -51,7 +51,7 @@ def _kernel() -> Kernel:
 @lark.command()
 @json_option
 def test() -> None:
-    """Try the set-up, by sending one message.
+    """Send a test message, to try the set-up.
 
     \b
     Example:
@@ -78,7 +78,9 @@ def test() -> None:
 @lark.command()
 @json_option
 def sync() -> None:
-    """Compare the board with the todos, and mend it. `loopx run` keeps it up to date.
+    """Compare the board with the todos, and correct it.
+
+    `loopx run` keeps it up to date, but does not undo edits made on the board.
 
     \b
     Example:

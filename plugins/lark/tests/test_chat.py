@@ -108,6 +108,12 @@ def test_a_huge_gate_fits_its_card_and_says_that_it_was_cut(kernel, lark):
     assert "Read it all: loopx gate show g1" in lark.messages[0].text
 
 
+def test_a_card_that_hides_the_end_of_a_diff_cannot_approve_it(kernel, lark):
+    diff = "+# harmless\n" * 2000 + "-    assert total == 42\n"
+    ask(kernel, "May this land?", attachments=(Attachment("diff", diff),))
+    assert list(lark.messages[0].buttons) == ["Reject"]
+
+
 def test_a_burst_keeps_within_the_chats_rate(kernel, lark):
     ask(kernel, *(f"Question {n}?" for n in range(7)))
     assert (len(lark.messages), lark.refused) == (7, [])

@@ -38,7 +38,7 @@ def notify() -> None:
 @notify.command()
 @json_option
 def test() -> None:
-    """Try the set-up, by sending a message to each URL in LOOPX_NOTIFY_URLS.
+    """Send a test message to each URL in LOOPX_NOTIFY_URLS.
 
     \b
     Example:

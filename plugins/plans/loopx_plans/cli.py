@@ -16,11 +16,13 @@ from loopx_core import (
     State,
     emit,
     headline,
+    is_unmerged,
     json_option,
     open_kernel,
     read_bytes,
     read_text,
     settings_options,
+    some_of,
     table,
 )
 
@@ -35,26 +37,27 @@ _TICKABLE = (Format.CHECKLIST, Format.SECTIONS, Format.KIRO, Format.SPEC_KIT, Fo
 
 @click.command("import")
 @click.argument("file", type=click.Path(allow_dash=True, path_type=Path))
+@click.option("--goal", metavar="GOAL", help="Import into this goal. By default, a new one.")
 @click.option(
-    "--goal", metavar="GOAL", help="Import into this goal. By default the plan gets one of its own."
+    "--tag", metavar="TAG", help="Which of a Task Master file's plans. By default, master."
 )
-@click.option("--tag", help="Which of a Task Master file's plans to read (default: master).")
 @click.option(
-    "--as",
-    "read_as",
+    "--format",
+    "format_name",
+    metavar="NAME",
     type=click.Choice([format.value for format in MARKDOWN], case_sensitive=False),
-    help="How to read a Markdown file that could be read in two ways.",
+    help=f"How to read Markdown that could be read in two ways: {', '.join(MARKDOWN)}.",
 )
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
 @click.option("--skip-invalid", is_flag=True, help="Import what is sound, and list the rest.")
-@click.option("--write-back", "tick", is_flag=True, help="Also tick finished items in FILE.")
+@click.option("--write-back", "tick", is_flag=True, help="Also tick merged items in FILE.")
 @settings_options
 @json_option
 def import_plan(
     file: Path,
     goal: str | None,
     tag: str | None,
-    read_as: str | None,
+    format_name: str | None,
     dry_run: bool,
     skip_invalid: bool,
     tick: bool,
@@ -76,7 +79,7 @@ def import_plan(
     click.get_current_context().find_root().call_on_close(gc.enable)
     path = None if str(file) == "-" else file
     original = read_bytes(path) if tick and path and path.is_file() else None
-    format = Format(read_as) if read_as else None
+    format = Format(format_name) if format_name else None
     if path:
         plan = read_plan(path, tag, format)
     else:
@@ -93,8 +96,9 @@ def import_plan(
     if original is not None:
         from .write_back import write_back
 
-        ticked = write_back(file, original, plan.format, prepared.finished, dry_run=dry_run)
-        account = attrs.evolve(account, ticked=tuple(ticked))
+        finished, notes = _merged(kernel.state(), account.goal, prepared.finished)
+        ticked = write_back(file, original, plan.format, finished, dry_run=dry_run)
+        account = attrs.evolve(account, ticked=tuple(ticked), notes=(*notes, *account.notes))
     lines = [*_preview(prepared)] if dry_run else []
     lines += _describe(account, source, tick)
     emit(account, "\n".join(lines if dry_run else [*lines, *_next_steps(kernel.state(), account)]))
@@ -109,6 +113,13 @@ def _apply(kernel: Kernel, request: Request) -> Prepared:
 
     kernel.apply_transition(operations)
     return attempts[-1]
+
+
+def _merged(state: State, goal: str, finished: set[str]) -> tuple[set[str], list[str]]:
+    """The items to tick, or why none is. A plan must not call work done that its branch lacks."""
+    if finished and is_unmerged(state, state.goal(goal)):
+        return set(), [f"The work is not in your branch yet. First: loopx goal merge {goal}"]
+    return finished, []
 
 
 def _preview(prepared: Prepared) -> Iterator[str]:
@@ -131,7 +142,8 @@ def _describe(account: Account, source: str, tick: bool) -> Iterator[str]:
     would = "would be " if account.dry_run else ""
     yield f"{goal}: {_todos(account.added)} {would}added, {account.updated:,} updated."
     if tick:
-        yield f"{'Would tick' if would else 'Ticked'}: {_abridged(account.ticked) or 'nothing'}."
+        ticked = some_of(account.ticked, ROWS) or "nothing"
+        yield f"{'Would tick' if would else 'Ticked'}: {ticked}."
     remarks = [
         f"Skipped ({fault.kind.label}): {fault.message}. Left out: {fault.left_out}."
         for fault in account.skipped
@@ -153,7 +165,3 @@ def _next_steps(state: State, account: Account) -> Iterator[str]:
 
 def _todos(count: int) -> str:
     return f"{count:,} todo{'' if count == 1 else 's'}"
-
-
-def _abridged(ids: tuple[str, ...]) -> str:
-    return ", ".join(ids[:ROWS]) + (f" and {len(ids) - ROWS:,} more" if ids[ROWS:] else "")

@@ -64,7 +64,7 @@ def _recognise(found: Outline) -> Format:
 
 def _require_no(doubt: str, *formats: Format) -> None:
     if doubt:
-        flags = " or ".join(f"--as {format}" for format in formats)
+        flags = " or ".join(f"--format {format}" for format in formats)
         advice = f"Say which, with {flags}."
         if len(formats) == 1:
             advice = f"Give the work checkboxes, or import every list with {flags}."

@@ -5,7 +5,7 @@ than the whole import may. The tests compare this scanner with one.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from textwrap import dedent
 
 import attrs
@@ -102,6 +102,13 @@ class Box:
     def standing(self) -> tuple[Standing, str]:
         mark = self.mark.strip()[:1]
         return _MARKS.get(mark) or (Standing.HELD, f"has the unknown mark [{mark}]")
+
+    def nearest_of(self, boxes: Container["Box"]) -> "Box | None":
+        """The innermost of `boxes` that this one is nested in."""
+        above = self.parent
+        while above is not None and above not in boxes:
+            above = above.parent
+        return above
 
     def sentence(self) -> str:
         return " ".join([self.text, *map(str.strip, self.body[: self.wrapped])]).strip()

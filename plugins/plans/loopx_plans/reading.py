@@ -85,7 +85,7 @@ def _is_backlog_task(text: str) -> bool:
 
 def _whole(plan: Plan, tag: str | None, format: Format | None) -> Plan:
     if format not in (None, plan.format):
-        raise LoopXError(f"--as is for Markdown, and this was read as {plan.format.label}.")
+        raise LoopXError(f"--format is for Markdown, and this was read as {plan.format.label}.")
     if tag is not None and plan.format is not Format.TASK_MASTER:
         raise LoopXError(f"--tag is for Task Master, and this was read as {plan.format.label}.")
     if len(plan.items) > MAX_ITEMS:

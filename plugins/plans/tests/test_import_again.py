@@ -19,6 +19,8 @@ from loopx_core import (
     LoopXError,
     ReleaseTodo,
     SetGoalState,
+    merge_goal,
+    run,
     submit,
 )
 
@@ -142,6 +144,16 @@ def test_write_back_changes_one_byte_for_each_finished_item(load, printed, proje
     assert (project.root / "plan.md").read_bytes() == template.format(" ").encode()
     assert "Ticked: cafe." in printed("plan.md", "--write-back")
     assert (project.root / "plan.md").read_bytes() == template.format("x").encode()
+
+
+def test_write_back_ticks_nothing_until_the_work_is_merged(load, project, kernel):
+    goal = load("- [ ] a\n", "--command", "echo A > a.txt")["goal"]
+    run(kernel)
+    early = load(None, "--write-back")
+    assert early["ticked"] == []
+    assert early["notes"][0].endswith(f"loopx goal merge {goal}")
+    merge_goal(kernel, goal)
+    assert load(None, "--write-back")["ticked"] == ["a"]
 
 
 def test_write_back_does_not_tick_what_the_owner_has_just_unticked(load, todos):

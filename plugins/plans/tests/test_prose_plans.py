@@ -183,7 +183,7 @@ def test_a_heading_that_only_mentions_scope_is_work():
     ],
 )
 def test_a_plan_that_can_be_read_in_two_ways_is_refused_until_the_owner_says(text, format, count):
-    with pytest.raises(LoopXError, match=f"(?s)two ways.*--as {format}"):
+    with pytest.raises(LoopXError, match=f"(?s)two ways.*--format {format}"):
         read(text)
     assert len(read(text, format).items) == count
 

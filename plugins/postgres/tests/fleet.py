@@ -54,7 +54,8 @@ class Fleet:
         self.kernel.apply_transition([AddGoal("Parts", id="g", settings=settings), *additions])
 
     def machine(self):
-        made = Machine(self.project.outside / f"machine{len(self.machines)}", self.remote)
+        # Not in `outside`, where agents write. Under Landlock, a clone's parents take no new file.
+        made = Machine(self.project.root.with_name(f"machine{len(self.machines)}"), self.remote)
         self.machines.append(made)
         return made
 

@@ -72,7 +72,7 @@ def _data(member: Member) -> JSON:
 
 @click.group(cls=Group)
 def team() -> None:
-    """Named agents that share the work, ask each other for help, and review it.
+    """Have named agents share the work and review it.
 
     \b
     Example:
@@ -135,7 +135,7 @@ def remove(name: str) -> None:
 @team.command("list")
 @json_option
 def list_() -> None:
-    """The members, with their budgets and what they have spent.
+    """List the members, with their budgets and spend.
 
     \b
     Example:
@@ -200,7 +200,9 @@ def request(brief: str, who: str, goal: str | None, check: str) -> None:
 @click.option("--all", "everything", is_flag=True, help="Show every todo.")
 @json_option
 def results_(goal: str | None, everything: bool) -> None:
-    """Who did what, with its proof and spend, and what is outstanding.
+    """Show who did what, and what is outstanding.
+
+    Each finished todo has its proof, and each member its spend.
 
     \b
     Example:

@@ -1,6 +1,7 @@
 """What waits for the owner, in every project. It reads present state, never history."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from attrs import frozen
 
@@ -15,7 +16,15 @@ from loopx_core import (
     totals,
 )
 
-_Waiting = tuple[str, str, str | None, str, str]
+
+class _Waiting(NamedTuple):
+    """An item, without its project."""
+
+    kind: str
+    id: str
+    goal: str | None
+    text: str
+    command: str
 
 
 @frozen
@@ -56,7 +65,8 @@ def inbox(kernel: Kernel, *, limit: int | None = ROWS) -> Inbox:
 
 
 def _gate(gate: Gate) -> _Waiting:
-    return "gate", gate.id, gate.goal, headline(gate.question, 200), f"loopx gate show {gate.id}"
+    question = headline(gate.question, 200)
+    return _Waiting("gate", gate.id, gate.goal, question, f"loopx gate show {gate.id}")
 
 
 def _chores(state: State) -> Iterator[_Waiting]:
@@ -65,15 +75,15 @@ def _chores(state: State) -> Iterator[_Waiting]:
     except StoreFault:
         raise
     except LoopXError as error:  # One project's broken settings must hide nothing else.
-        yield "fault", state.project.id, None, headline(str(error), 300), "loopx health"
+        yield _Waiting("fault", state.project.id, None, headline(str(error), 300), "loopx health")
         return
     for goal in whole.to_merge:
         text = f"{goal.title} is done ({goal.proof}), and not merged."
-        yield "merge", goal.id, goal.id, text, f"loopx goal merge {goal.id}"
+        yield _Waiting("merge", goal.id, goal.id, text, f"loopx goal merge {goal.id}")
     for goal in whole.out_of_budget:
         if short := state.shortfall(goal.id):
             command = f"loopx goal set {goal.id} --{short.setting.replace('_', '-')} AMOUNT"
-            yield "budget", goal.id, goal.id, short.reason, command
+            yield _Waiting("budget", goal.id, goal.id, short.reason, command)
     for goal in whole.stuck:
         text = f"The open todos of {goal.id} wait for deferred ones."
-        yield "stuck", goal.id, goal.id, text, f"loopx todo list --goal {goal.id}"
+        yield _Waiting("stuck", goal.id, goal.id, text, f"loopx todo list --goal {goal.id}")

@@ -15,7 +15,9 @@ from loopx_team.settings import EVIDENCE
 @click.option("--all", "everything", is_flag=True, help="Show every item.")
 @json_option
 def inbox_(everything: bool) -> None:
-    """What waits for you in all your projects: gates, spent budgets, and work to merge.
+    """List what waits for you in all your projects.
+
+    That is gates, spent budgets, stuck goals and work to merge.
 
     \b
     Example:

@@ -289,3 +289,10 @@ def test_health_names_a_member_who_cannot_start_and_a_name_that_nobody_has(crew)
     crew.text("set", "bob", "--provider", "command", "--command", "true")
     crew.kernel.apply_transition(EditGoal("g", settings={"team.review": "bob"}))
     assert team_health().status == "ok"
+
+
+@pytest.mark.parametrize(("flags", "is_on"), [((), True), (("--without", "team"), False)])
+def test_asking_for_a_review_turns_the_team_on_for_the_goal(project, kernel, flags, is_on):
+    project.loopx("goal", "add", "Go", "--id", "g", "--set", "team.review=any", *flags)
+
+    assert kernel.state().is_enabled("team", "g") == is_on

@@ -53,11 +53,11 @@ def located(outline: Outline) -> list[tuple[Item, Box]]:
     criteria, known = defaultdict(list), set(ids.values())
     for box in boxes:
         if box not in ids:
-            criteria[_task_above(box, ids)].append(box.sentence())
+            criteria[box.nearest_of(ids)].append(box.sentence())
     groups = {section: group_of(section) for section in outline.sections}
     pairs = []
     for box in (box for box in boxes if box in ids):
-        by_number, above = ids[box].rpartition(".")[0], _task_above(box, ids)
+        by_number, above = ids[box].rpartition(".")[0], box.nearest_of(ids)
         item = Item(
             ids[box],
             box.sentence()[_head(box).end() :] or ids[box],
@@ -79,10 +79,3 @@ def _standing(box: Box) -> tuple[Standing, str]:
     if _head(box)["star"] and standing is not Standing.DONE:
         return Standing.DEFERRED, "is marked optional"
     return standing, reason
-
-
-def _task_above(box: Box, tasks: dict[Box, str]) -> Box | None:
-    above = box.parent
-    while above is not None and above not in tasks:
-        above = above.parent
-    return above

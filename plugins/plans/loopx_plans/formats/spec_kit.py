@@ -54,7 +54,7 @@ def recognises(outline: Outline) -> bool:
 def read(outline: Outline) -> Plan:
     pairs = located(outline)
     tasks = {box for _, box in pairs}
-    loose = [box for box in outline.boxes if box not in tasks and _task_above(box, tasks) is None]
+    loose = [box for box in outline.boxes if box not in tasks and box.nearest_of(tasks) is None]
     notes = []
     if loose:
         lines = ", ".join(str(box.line) for box in loose[:10]) + (", …" if loose[10:] else "")
@@ -71,11 +71,11 @@ def located(outline: Outline) -> list[tuple[Item, Box]]:
     tasks, index, phases = set(ids), _Index(list(ids.values())), _phases(outline)
     criteria = defaultdict(list)
     for box in outline.boxes:
-        if box not in tasks and (task := _task_above(box, tasks)):
+        if box not in tasks and (task := box.nearest_of(tasks)):
             criteria[task].append(box.sentence())
     pairs = []
     for (box, head), stage in zip(heads.items(), _stages(heads), strict=True):
-        phase, above = phases[box.section], _task_above(box, tasks)
+        phase, above = phases[box.section], box.nearest_of(tasks)
         title, detail = head.string[head.end() :], box.detail(skip=box.wrapped)
         stories = ", ".join(_STORY.findall(head[2]))
         item = Item(
@@ -103,13 +103,6 @@ def _stages(heads: dict[Box, re.Match[str]]) -> Iterator[int]:
                 stage += 1
             together = box.section if parallel else None
         yield stage
-
-
-def _task_above(box: Box, tasks: set[Box]) -> Box | None:
-    above = box.parent
-    while above is not None and above not in tasks:
-        above = above.parent
-    return above
 
 
 def _phase_of(section: Section) -> Section | None:
