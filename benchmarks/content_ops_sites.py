@@ -31,8 +31,9 @@ SITES = {
     "website": ("content", ".", "hugo -d"),  # letsencrypt/website, as of March 2023
     # alex-shpak/hugo-book at v9, without mermaid.md and katex.md, which Hugo 0.111 cannot render
     "hugo-book": ("exampleSite/content", "exampleSite", "hugo --themesDir ../.. -d"),
-    "jekyll": ("docs", "docs", "jekyll build -d"),  # jekyll/jekyll, without the plugin jemoji
-    "mkdocs": ("docs", ".", "mkdocs build -d"),  # mkdocs/mkdocs, at 1.1.2
+    # jekyll/jekyll, without the plugin jemoji. Debian has its other plugins, as ruby-jekyll-*.
+    "jekyll": ("docs", "docs", "jekyll build -d"),
+    "mkdocs": ("docs", ".", "mkdocs build -d"),  # mkdocs/mkdocs at 1.1.2, without mdx_gh_links
     "starlight": ("docs/src/content/docs", "docs", ""),  # withastro/starlight
 }
 FAULTS = [
@@ -62,7 +63,7 @@ def measure(clone: Path, scratch: Path, totals: Counter[str]) -> None:
     build = "none" if not command else ""
     if "--themesDir" in command:
         build = f"{command} $LOOPX_CONTENT_OUTPUT"
-    settings = f'[content_ops]\nfolder = "{folder}"\nbuild = "{build}"\n'
+    settings = f'[content_ops]\ndrafts = "drafts"\nfolder = "{folder}"\nbuild = "{build}"\n'
     # The system does not count the CPU time of what runs in a sandbox.
     (root / "loopx.toml").write_text(f'project_id = "{clone.name}"\nunconfined = true\n{settings}')
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

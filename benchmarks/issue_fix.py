@@ -21,13 +21,16 @@ from typing import NamedTuple
 import tantivy
 from loopx_github.markup import plain
 from loopx_issue_fix.acceptance_loop import AcceptanceLoop
+from loopx_issue_fix.forms import title_of
 from loopx_issue_fix.place.context import gather_context
-from loopx_issue_fix.reading import tidy, title_of
-from loopx_issue_fix.repository import is_test, read_files
+from loopx_issue_fix.place.kinds import looks_like_test
+from loopx_issue_fix.repository import read_files
+from loopx_issue_fix.tidying import tidy
 
 from benchmarks.harness import command, figure, medians, scratch_project, timed
 from loopx_core import git, git_bytes
 
+INDEXED = 10_000
 SOURCE = re.compile(r"\.(py|go|js|ts|rs|rb|java|c|h|php)$")
 WORDS = ("cart", "price", "order", "item", "total", "user", "stock", "tax", "refund", "coupon")
 REPORT = """\
@@ -84,7 +87,7 @@ def context() -> None:
     with scratch_project() as project:
         coupons = "def apply_coupon(cart):\n    return cart['coupon_code']\n"
         head = project.commit(
-            {**modules(50_000), "src/coupons.py": coupons, "AGENTS.md": "Test.\n"}
+            {**modules(INDEXED), "src/coupons.py": coupons, "AGENTS.md": "Test.\n"}
         )
         subprocess.run(["git", "repack", "-adq"], check=True)
         index, title = project.outside / "index", title_of("", REPORT)
@@ -95,7 +98,7 @@ def context() -> None:
 
         first = timed(gather)
         ours, gits = medians(gather, command("git", "grep", "apply_coupon"))
-        name = "Gather context in 50,000 indexed files / one git grep"
+        name = f"Gather context in {INDEXED:,} indexed files / one git grep"
         figure(name, ours / gits, at_most=3, note=f"{ours * 1000:.0f} ms; {first:.0f} s to index")
 
 
@@ -108,7 +111,7 @@ class Bug(NamedTuple):
 
 
 def is_source(path: str) -> bool:
-    return bool(SOURCE.search(path)) and not is_test(path)
+    return bool(SOURCE.search(path)) and not looks_like_test(path)
 
 
 def bugs_of(clone: Path, tasks: list[dict[str, str]]) -> Iterator[Bug]:

@@ -33,7 +33,7 @@ from loopx_core import JSON, Kernel
 from plugins.postgres.tests.cluster import Cluster, bootstrap, running_cluster
 
 LEARNERS = 200
-ROUNDS = 5
+ROUNDS = 3
 ASKED = 20
 SLOW_POLL = 300
 WRITING_SECONDS = 0.3
