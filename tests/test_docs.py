@@ -3,6 +3,7 @@
 import ast
 import configparser
 import inspect
+import json
 import os
 import plistlib
 import re
@@ -14,19 +15,25 @@ import venv
 from pathlib import Path
 
 import attrs
+import click
 import pytest
 
 import loopx_core as lx
 from loopx_core import hookspecs
+from tests import surface
 from tests.conftest import BROKEN, TEST
 
 ROOT = Path(__file__).parents[1]
 DOCS = sorted(ROOT.glob("docs/*.md"))
 PARSERS = {
+    "json": json.loads,
     "toml": tomllib.loads,
     "ini": configparser.RawConfigParser().read_string,
     "xml": lambda text: plistlib.loads(text.encode()),
 }
+
+# test_installs.py and test_tutorial.py try the ways to install.
+_INSTALLS = re.compile(r"(?m)^(make|pipx) ")
 
 # The README's reader has a branch to judge.
 _PROVE = 'loopx prove --base main --check "pytest -q"\n'
@@ -72,7 +79,7 @@ def reader(project, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in [ROOT / "README.md", *DOCS] if examples(page)],
+    [page for page in [ROOT / "README.md", *DOCS] if examples(page) and page.stem != "tutorial"],
     ids=lambda page: page.name,
 )
 def test_the_examples_run(reader, page):
@@ -81,7 +88,7 @@ def test_the_examples_run(reader, page):
             reader.write({title: text})
         elif language == "python":
             subprocess.run([sys.executable, "-c", text], check=True)
-        elif language == "sh" and not text.startswith(("make", "pipx")):  # test_installs has those.
+        elif language == "sh" and not _INSTALLS.search(text):
             subprocess.run(["sh", "-e", "-c", _ON_A_BRANCH.get(text, text)], check=True)
         elif language in PARSERS:
             PARSERS[language](text)
@@ -139,13 +146,49 @@ def test_every_guarantee_names_tests_that_exist():
     )
 
 
-def test_every_link_leads_somewhere():
-    pages = [*DOCS, *ROOT.glob("*.md"), *ROOT.glob("plugins/*/*.md")]
-    prose = {page: re.sub(r"(?ms)^```.*?^```$|`[^`\n]*`", "", page.read_text()) for page in pages}
-    links = [
-        (page, link)
-        for page, text in prose.items()
-        for link in re.findall(r"\]\((?!http|#)([^)#]+)", text)
+def test_every_command_of_the_core_is_listed():
+    text = (ROOT / "docs/commands.md").read_text()
+    listed = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`(.+?)`", text))))
+    ours = [
+        path
+        for path, command in surface.commands()
+        if not (command.hidden or isinstance(command, click.Group))
+        and inspect.unwrap(command.callback).__module__.startswith("loopx_core.")
     ]
 
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+    assert ours
+    assert [path for path in ours if not listed.issuperset(path.split())] == []
+
+
+def test_every_exit_code_is_described():
+    rows = re.findall(r"(?m)^\| (\d+) \|", (ROOT / "docs/commands.md").read_text())
+
+    assert list(map(int, rows)) == sorted(lx.ExitCode)
+
+
+def outside_code_blocks(page):
+    return re.sub(r"(?ms)^```.*?^```$", "", page.read_text())
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"(?m)^#+ (.+)", re.sub(r"\]\(.*?\)", "", outside_code_blocks(page)))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    return anchor in anchors(target / "README.md" if target.is_dir() else target)
+
+
+def test_every_link_leads_somewhere():
+    pages = [*DOCS, *ROOT.glob("*.md"), *ROOT.glob("plugins/*/*.md")]
+    prose = {page: re.sub(r"`[^`\n]*`", "", outside_code_blocks(page)) for page in pages}
+    links = [
+        (page, link) for page in pages for link in re.findall(r"\]\((?!http)(.+?)\)", prose[page])
+    ]
+
+    assert [(str(page), link) for page, link in links if not leads_somewhere(page, link)] == []
