@@ -1,6 +1,7 @@
 """Each runner reports its tests, with no change to the check. These run the real programs."""
 
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -134,11 +135,28 @@ def test_a_fix_is_proven_by_the_tests_that_it_turns_green(project, runners, monk
     assert any("-1" in test.message + test.output for test in judgement.tests.fixed)
 
 
+@pytest.mark.parametrize("name", [name for name in RUNNERS if name not in ("tape", "gradle")])
+def test_a_test_that_may_fail_hides_no_later_line_of_a_script(project, runners, name):
+    runners(name)
+    need_jars(name)
+    command, files, _, red = RUNNERS[name]
+    before = files | {"check.sh": f"set -e\n{command}\ntest ! -f litter\n"}
+
+    judgement = judged(project, before, {"litter": ""}, "sh check.sh", allow_failing=True)
+
+    assert judgement.reason == "The check fails in a command after the tests that may fail."
+    assert names(judgement.tests.still_failing) == red
+
+
+def need_jars(name):
+    if missing := [path for path in DEBIANS_JARS.get(name, ()) if not Path(path).exists()]:
+        pytest.skip(f"needs {missing[0]}, from Debian's packages")
+
+
 @pytest.mark.parametrize("name", SLOW)
 def test_a_failing_test_of_the_jvm_is_named_with_its_cause(project, runners, name):
     runners(name)
-    if missing := [path for path in DEBIANS_JARS[name] if not Path(path).exists()]:
-        pytest.skip(f"needs {missing[0]}, from Debian's packages")
+    need_jars(name)
     check, files, _, red = RUNNERS[name]
 
     judgement = judged(project, files, {"README.md": "Fixed."}, check)
@@ -168,6 +186,16 @@ def test_the_projects_own_sitecustomize_still_runs(project):
     check = "PYTHONPATH=lib python -c pass | grep 'its own'"
 
     assert judged(project, own, {"new": ""}, check).proof == "checked"
+
+
+@pytest.mark.parametrize("python", ["PYTHONPATH=. .venv/bin/python", ".venv/bin/python -E"])
+def test_the_projects_environment_reports_whatever_its_path_is(project, python):
+    venv.create(project.root / ".venv", symlinks=True)
+    before = PYTHON_FILES | {".gitignore": ".venv\n"}
+
+    judgement = judged(project, before, {"calc.py": fixed(BROKEN)}, f"{python} -m unittest")
+
+    assert names(judgement.tests.fixed) == ["test_calc.Add.test_add"]
 
 
 def junit(*cases):

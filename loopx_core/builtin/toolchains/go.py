@@ -7,12 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopx_core import Conventions, Manifest, Results, TestOutcome, TestResult, TestRun, Toolchain
+from loopx_core.builtin.toolchains.reports.files import ending, wrap
 
 _OUTCOMES = {"PASS": TestOutcome.PASSED, "FAIL": TestOutcome.FAILED, "SKIP": TestOutcome.SKIPPED}
 _BEGINS = re.compile(r"=== (?:RUN|CONT|NAME) +(\S+)$")
 _ENDS = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 _PACKAGE = re.compile(r"(ok  |FAIL)\t(\S+)(?:\t| \[(build|setup) failed\]|$)")
 _LONGEST_FILTER = 20_000
+_GO = """\
+[ "$1" = test ] && [ "$LOOPX_IN_GO" != "$0" ] || exec "$real" "$@"
+export LOOPX_IN_GO="$0"
+"""
 
 
 class Go(Toolchain):
@@ -38,7 +43,8 @@ class Go(Toolchain):
         pattern = "|".join(top for top in tops if top.isidentifier())
         if 0 < len(pattern) < _LONGEST_FILTER:
             flags.append(f"-test.run=^({pattern})$")
-        return {"GOFLAGS": " ".join(filter(None, flags))}
+        path = wrap(run, {"go": _GO + ending(run, '"$real" "$@"', 1)}) if run.goes_on else {}
+        return {"GOFLAGS": " ".join(filter(None, flags)), **path}
 
     def results(self, run: TestRun, output: str) -> Results:
         """A package's tests come first, and then the line that names it."""

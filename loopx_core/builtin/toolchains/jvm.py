@@ -31,12 +31,13 @@ class JVM(Toolchain):
 
     def record(self, run: TestRun) -> Mapping[str, str]:
         """Maven can be told which classes to run. Gradle runs them all."""
+        options = ["-Dmaven.test.failure.ignore=true"] if run.goes_on else []
         classes = sorted({_class_of(test) for test in run.only})
-        if not (classes and all(classes) and len(classes) < 200 and _is_ours(run)):
-            return {}
-        lenient = "-DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
-        names = ",".join(name.rpartition(".")[2] for name in classes)
-        return joined(run, "MAVEN_OPTS", f"-Dtest={names} {lenient}")
+        if classes and all(classes) and len(classes) < 200:
+            names = ",".join(name.rpartition(".")[2] for name in classes)
+            options.append(f"-Dtest={names}")
+            options.append("-DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false")
+        return joined(run, "MAVEN_OPTS", " ".join(options)) if options and _is_ours(run) else {}
 
     def results(self, run: TestRun, output: str) -> Results:
         if not _is_ours(run):

@@ -63,6 +63,8 @@ class Answers:
         self._recent: dict[Hashable, Answer] = {}
         self.flaky: set[str] = set()
         """The tests that have both passed and failed on one tree. They prove nothing."""
+        self.going_on: set[str] = set()
+        """The checks in which a failing test was found to keep the rest from running."""
 
     def get(self, question: Hashable, *, from_disk: bool) -> Answer | None:
         if question in self._recent or not (from_disk and self._folder):

@@ -11,7 +11,7 @@ from loopx_core.loop.judge.bench import Bench
 from loopx_core.loop.judge.plain_text import last_lines
 from loopx_core.loop.judge.recording import recorded
 from loopx_core.loop.judge.toolchain import Results
-from loopx_core.state.results import TestResult
+from loopx_core.state.results import TestOutcome, TestResult
 from loopx_core.state.values import CheckRun, Tried
 from loopx_core.system.faults import fault_point
 
@@ -22,7 +22,8 @@ _TAIL, _TAIL_OF_A_PASS = 3000, 300
 class Question:
     """A check, and the commit to run it on, which `on` names for people.
 
-    With `only`, those tests are enough. `timeout` is a limit below the `check_timeout`.
+    With `only`, those tests are enough. `timeout` is a limit below the `check_timeout`. With
+    `goes_on`, a failing test should not keep the later commands of the check from running.
     """
 
     command: str
@@ -31,6 +32,7 @@ class Question:
     only: Sequence[TestResult] = ()
     variables: Mapping[str, str] = field(factory=dict)
     timeout: float | None = None
+    goes_on: bool = False
 
 
 class _Key(NamedTuple):
@@ -41,6 +43,7 @@ class _Key(NamedTuple):
     tree: str
     only: tuple[str, ...]
     variables: tuple[tuple[str, str], ...]
+    goes_on: bool
     settings: Hashable
 
 
@@ -80,12 +83,12 @@ class Checker:
             stale = blames or self._bench.packages_changed_since(answer.at)
             trial = None if stale else trial
         return self._noted(
-            question, trial or self._keep(question, self._execute(question)), listed=listed
+            question, trial or self._keep(question, self._answer(question)), listed=listed
         )
 
     def again(self, question: Question, *, listed: bool = False) -> Trial:
         """A new answer, whatever was said before."""
-        return self._noted(question, self._keep(question, self._execute(question)), listed=listed)
+        return self._noted(question, self._keep(question, self._answer(question)), listed=listed)
 
     def confirmed(self, question: Question, *, blames: bool = False) -> Trial:
         """The answer, with a red tried once more. If it then passes, it is `flaky`."""
@@ -93,7 +96,7 @@ class Checker:
         answer = self._answers.get(self._key(question), from_disk=False)
         if first.run.passed or first.run.exit_code is None or (answer and answer.confirmed):
             return first
-        second = self._execute(question)
+        second = self._answer(question)
         if second.run.passed:
             second = evolve(second, run=evolve(first.run, passed=True, flaky=True))
         return self._noted(question, self._keep(question, second, confirmed=True))
@@ -124,6 +127,7 @@ class Checker:
             tree=self._bench.repository.tree(question.commit),
             only=tuple(test.name for test in question.only),
             variables=tuple(question.variables.items()),
+            goes_on=question.goes_on,
             settings=(settings.check_timeout, settings.setup, settings.copy, settings.sandbox),
         )
         if in_copy or not self._in_checkout:
@@ -152,6 +156,26 @@ class Checker:
             self._from_copy.append(trial.run)
         return trial
 
+    def _answer(self, question: Question) -> Trial:
+        """Run the check, and once more if it stopped before the tests that the question is about.
+
+        A check may run several suites. One that is left with no test, or with too little coverage,
+        fails although none of its tests does. That ends the check, and says nothing of the code.
+        """
+        if question.only:
+            trial = self._execute(evolve(question, goes_on=False))
+            if not stopped_before(trial, question.only):
+                return trial
+            question = (
+                evolve(question, goes_on=True) if trial.failing else evolve(question, only=())
+            )
+        trial = self._execute(question)
+        if question.goes_on and trial.run.passed:
+            # A runner may have been forgiven something other than a failing test.
+            plain = evolve(question, goes_on=False)
+            return self._keep(plain, self._execute(plain))
+        return trial
+
     def _execute(self, question: Question, *, in_copy: bool = False) -> Trial:
         bench, command, on = self._bench, question.command, question.on
         again = " once more" if self._last == (command, question.commit) else ""
@@ -177,6 +201,7 @@ class Checker:
                     variables=question.variables,
                     timeout=min(question.timeout or limit, limit),
                     on_output=log.write,
+                    goes_on=question.goes_on,
                 )
         failed = sum(test.failed for test in results.tests)
         passed = ended.code == 0 and not failed
@@ -196,6 +221,16 @@ class Checker:
             failed=failed,
         )
         return Trial(run, {test.name: test for test in believed}, results.flaw)
+
+
+def stopped_before(trial: Trial, tests: Sequence[TestResult]) -> bool:
+    """Whether a run ended without coming to some of these tests, or to the files that hold them."""
+    if trial.run.exit_code is None or (trial.run.passed and trial.tests):
+        return False
+    if any(test.outcome is TestOutcome.ERROR and not test.file for test in trial.tests.values()):
+        return False  # What could not be compiled may be those very tests.
+    files = {test.file for test in trial.tests.values() if test.file}
+    return any(test.name not in trial.tests and test.file not in files for test in tests)
 
 
 def shows_a_fault(run: CheckRun) -> bool:

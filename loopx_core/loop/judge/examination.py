@@ -8,7 +8,13 @@ from attrs import evolve, frozen
 from loopx_core.loop.judge.answers import Trial
 from loopx_core.loop.judge.bench import Bench
 from loopx_core.loop.judge.chains import with_one_failure_allowed
-from loopx_core.loop.judge.checks import Checker, Question, how_it_failed, shows_a_fault
+from loopx_core.loop.judge.checks import (
+    Checker,
+    Question,
+    how_it_failed,
+    shows_a_fault,
+    stopped_before,
+)
 from loopx_core.loop.judge.protection import ProtectedEdits
 from loopx_core.state.results import RollCall, TestOutcome, TestResult, named
 from loopx_core.state.values import Tried
@@ -50,6 +56,9 @@ class Examination:
         """Whether the check passes, but for tests that are flaky or are allowed to fail."""
         self.needs_the_work = False
         """Whether something fails without the work: the `fixed` tests, or else the command."""
+        allowed = bench.settings.allow_failing and bool(check.start)
+        self.goes_on = allowed or check.command in bench.answers.going_on
+        """Whether its runners are told to go on to the check's later commands if tests fail."""
 
     @cached_property
     def new(self) -> Trial:
@@ -99,6 +108,8 @@ class Examination:
         """Why the work does not pass this check. Empty if it does, or need not."""
         question = self._ask(self._work, on)
         self.new = self._checker.trial(question, blames=True)
+        if self.goes_on and not self.new.failing:
+            self._set_going_on(goes_on=False)
         guarded = self.check.required or self._bench.settings.guard
         if guarded and self.new.failing and self.new.run.exit_code is not None:
             doubted = [test for test in self.new.failing if not self.old.fails(test.name)]
@@ -108,8 +119,37 @@ class Examination:
             return ""
         where = "" if on == Tried.WORK else f" on {on}"
         if self.new.failing and self.new.run.exit_code is not None:
-            return self._failing_tests(where, is_accepted)
+            failure = self._failing_tests(where, is_accepted)
+            if failure or not self._may_hide_the_rest():
+                return failure
+            self._set_going_on(goes_on=True)
+            return self.failure(on, is_accepted)
         return self._failing_command(question, where)
+
+    def _may_hide_the_rest(self) -> bool:
+        """Whether the work would land with some of the check not run, because of failing tests.
+
+        A check that need not pass yet will be run whole later, so only its later tests matter.
+        """
+        if self.goes_on or self.new.run.exit_code == 0:
+            return False
+        if self.holds:
+            return True
+        question = Question(self.check.command, self.check.start or self._before, Tried.START)
+        plain = self._checker.trial(question, listed=False)
+        if not plain.failing:
+            return False
+        going_on = self._checker.trial(evolve(question, goes_on=True), listed=False)
+        return len(going_on.tests) > len(plain.tests)
+
+    def _set_going_on(self, *, goes_on: bool) -> None:
+        self.goes_on = goes_on
+        if goes_on:
+            self._bench.answers.going_on.add(self.check.command)
+        else:
+            self._bench.answers.going_on.discard(self.check.command)
+        for answered in ("old", "_at_the_start"):
+            vars(self).pop(answered, None)
 
     def _failing_command(self, question: Question, where: str) -> str:
         """The check is red, and no test says why."""
@@ -135,7 +175,7 @@ class Examination:
             broken = broken or [
                 t for t in self.vanished if t.passed and t.name not in self.new.tests
             ]
-        said = f"{check.name} {how_it_failed(self.new.run)}{where}."
+        said = f"{check.name} {'fails' if self.goes_on else how_it_failed(self.new.run)}{where}."
         if broken:
             return f"{said} The work breaks what passed before this work: {named(broken, 8)}."
         unexcused = [t for t in failing if not (self._is_old_news(t) and is_accepted(t))]
@@ -148,13 +188,15 @@ class Examination:
         return f"{said} Failing: {named(unexcused or self.new.failing, 8)}."
 
     def _failing_later_command(self, where: str) -> str:
-        """Only tests that may fail do. But they have kept the rest of the check from running."""
-        if whole := with_one_failure_allowed(self.check.command):
-            trial = self._checker.trial(Question(whole, self._work, Tried.WORK), blames=True)
-            if trial.run.exit_code != 0:
-                if not self.check.required:
-                    return ""
-                return f"{self.check.name} fails{where} in a command after the tests that may fail."
+        """Only tests that may fail do. A bad exit code is their runner's, or a later command's."""
+        said = f"{self.check.name} fails{where} in a command after the tests that may fail."
+        if self.goes_on and self.new.run.exit_code != 0:
+            if self.old.run.exit_code == 0:
+                return said
+            if whole := with_one_failure_allowed(self.check.command):
+                trial = self._checker.trial(Question(whole, self._work, Tried.WORK), blames=True)
+                if trial.run.exit_code != 0:
+                    return said if self.check.required else ""
         self.holds = True
         return ""
 
@@ -214,11 +256,12 @@ class Examination:
 
     def _red_before(self, tests: list[TestResult], edits: ProtectedEdits) -> list[TestResult]:
         """Of tests that the work left alone, those that failed, or could not be loaded."""
-        old = self.old
+        old, question = self.old, self._ask(self._before, Tried.OLD_CODE)
         if not (tests and old.failing and self._checker.can_trust(old.run)) or edits.new_script:
             return []
+        question, old = self._going_on_to(tests, question, old)
         red = [old.tests[test.name] for test in tests if old.fails(test.name)]
-        self.old = old = self._without_chance(self._ask(self._before, Tried.OLD_CODE), old, red, 1)
+        self.old = old = self._without_chance(question, old, red, 1)
         unloaded = (_not_loaded(test, old) for test in tests if test.name not in old.tests)
         return [test for test in red if old.fails(test.name)] + list(filter(None, unloaded))
 
@@ -230,6 +273,8 @@ class Examination:
             return []
         question = evolve(self._with_new_tests(edits), only=() if whole else tests)
         trial = self._checker.trial(question)
+        if whole:
+            question, trial = self._going_on_to(tests, question, trial)
         if not (shows_a_fault(trial.run) and self._checker.can_trust(trial.run)):
             return []
         if trial.run.exit_code is not None:
@@ -245,6 +290,15 @@ class Examination:
             late = f"It did not end in {trial.run.seconds:.0f} s on the old code."
             return red or [evolve(t, outcome=TestOutcome.FAILED, message=late) for t in fresh]
         return red + list(filter(None, (_not_loaded(test, trial) for test in fresh)))
+
+    def _going_on_to(
+        self, tests: Sequence[TestResult], question: Question, trial: Trial
+    ) -> tuple[Question, Trial]:
+        """Ask again if the failures of one suite kept a whole run from coming to these tests."""
+        if not (trial.failing and stopped_before(trial, tests)):
+            return question, trial
+        question = evolve(question, goes_on=True)
+        return question, self._checker.trial(question, listed=False)
 
     def _stay_green(self, tests: Sequence[TestResult]) -> None:
         """A test that was red before the work may have passed by chance."""
@@ -278,7 +332,7 @@ class Examination:
         return evolve(self._ask(commit, Tried.NEW_TESTS), timeout=self.patience)
 
     def _ask(self, commit: str, on: str) -> Question:
-        return Question(self.check.command, commit, on)
+        return Question(self.check.command, commit, on, goes_on=self.goes_on)
 
 
 def _not_loaded(test: TestResult, trial: Trial) -> TestResult | None:

@@ -31,6 +31,7 @@ def recorded(
     variables: Mapping[str, str],
     timeout: float,
     on_output: Callable[[bytes], None],
+    goes_on: bool = False,
 ) -> tuple[Exit, Results]:
     """How the command ended, and its tests."""
     place, output = laid.place, bytearray()
@@ -44,7 +45,8 @@ def recorded(
     scratch = Path(tempfile.mkdtemp(prefix="run-", dir=laid.scratch))
     try:
         env = {**place.env, **variables}
-        run = TestRun(command, place.folder, scratch, env, scratch.stat().st_mtime_ns, tuple(only))
+        started = scratch.stat().st_mtime_ns
+        run = TestRun(command, place.folder, scratch, env, started, tuple(only), goes_on)
         for added in toolchains.ask("record", lambda toolchain: dict(toolchain.record(run))):
             env.update(added)
         ended = evolve(place, env=env).shell(command, timeout, keep)

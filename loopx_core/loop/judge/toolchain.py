@@ -146,7 +146,8 @@ class TestRun:
 
     `scratch` is a folder for this run alone, which it may write to. `started` is the time by the
     file system's clock, in nanoseconds. If `only` names tests, no others are needed; to run more
-    is never wrong, only slower.
+    is never wrong, only slower. With `goes_on`, a runner should exit with 0 although tests fail,
+    so that the later commands of the check run too.
     """
 
     __test__ = False
@@ -157,6 +158,7 @@ class TestRun:
     env: Mapping[str, str]
     started: int
     only: tuple[TestResult, ...] = ()
+    goes_on: bool = False
 
 
 @frozen
@@ -187,7 +189,8 @@ class Toolchain(Protocol):
     def record(self, run: TestRun) -> Mapping[str, str]:
         """Variables that make its runners report each test, and run just `run.only`.
 
-        They must not change whether any command passes. Add to the values in `run.env`.
+        They must not change whether any command passes, except as `run.goes_on` asks. Add to the
+        values in `run.env`.
         """
         return {}
 

@@ -225,7 +225,8 @@ class Submission:
         With `only`, other tests may be left out, and the exit code then means little. With
         `again` it is run even if the answer is known.
         """
-        question = Question(command, commit, on, only, env or {})
+        goes_on = any(exam.goes_on for exam in self._exams if exam.check.command == command)
+        question = Question(command, commit, on, only, env or {}, goes_on=goes_on)
         with self._waiting():
             if again:
                 return self._checker.again(question, listed=not env)
@@ -244,7 +245,8 @@ class Submission:
             if left <= (0 if only else exam.new.run.seconds):
                 self.out_of_time = True
                 return None
-            question = Question(command, commit, on, only, timeout=min(left, patience))
+            timeout = min(left, patience)
+            question = Question(command, commit, on, only, timeout=timeout, goes_on=exam.goes_on)
             started = time.monotonic()
             trial = self._checker.trial(question, listed=False)
             self._time_left -= time.monotonic() - started

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from loopx_core import JSON, LoopXError, Results, TestOutcome, TestResult, TestRun, parse_json
 from loopx_core.builtin.toolchains.reports.events import ask_for, combined, read_events
-from loopx_core.builtin.toolchains.reports.files import joined, report_bytes, wrap
+from loopx_core.builtin.toolchains.reports.files import ending, joined, report_bytes, wrap
 
 _OUTCOMES = {"passed": TestOutcome.PASSED, "failed": TestOutcome.FAILED}
 # Reporters can only be named as Node starts. Each needs a destination once there are two, and the
@@ -27,7 +27,7 @@ case " $* $NODE_OPTIONS" in
   *) set -- "--test-reporter=$usual" --test-reporter-destination=stdout "$@" ;;
 esac
 export LOOPX_IN_NODE_TESTS="$probe/parent"
-exec "$real" "--test-reporter=$probe/reporter.cjs" \\
+set -- "--test-reporter=$probe/reporter.cjs" \\
   "--test-reporter-destination=$(mktemp "$probe/XXXXXXXX").events" "$@"
 """
 
@@ -41,7 +41,7 @@ def record(run: TestRun) -> dict[str, str]:
         shutil.copyfile(Path(__file__).with_name(name), folder / name)
     ask_for(run, folder)
     preload = f"--require {json.dumps(str(folder / 'probe.cjs'), ensure_ascii=False)}"
-    script = f"probe={shlex.quote(str(folder))}\n{_NODE}"
+    script = f"probe={shlex.quote(str(folder))}\n{_NODE}" + ending(run, '"$real" "$@"', 1)
     return joined(run, "NODE_OPTIONS", preload) | wrap(run, {"node": script})
 
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _HERE = Path(__file__).parent
 _INSIDE = "LOOPX_IN_TESTS"
+_GOES_ON = (_HERE / "goes-on").exists()
+_TESTS_FAILED, _NO_TESTS = 1, 5  # pytest's exit codes
 _SEVERITY = ("passed", "skipped", "expected_failure", "failed")
 
 
@@ -30,6 +32,10 @@ class Wanted:
         self._top = asked.get("top", "")
         self._names = {name.partition("[")[0] for name in asked.get("names", ())}
         self._files = set(asked.get("files", ()))
+
+    @property
+    def are_all(self) -> bool:
+        return not self._names
 
     def test(self, name: str) -> bool:
         return not self._names or name.replace(self._top, "").partition("[")[0] in self._names
@@ -84,6 +90,11 @@ def pytest_configure(config: Any) -> None:
         def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
             is_unwanted = collection_path.is_file() and not wanted.file(collection_path)
             return True if is_unwanted else None
+
+        def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+            are_elsewhere = exitstatus == _NO_TESTS and not wanted.are_all
+            if not is_worker and (are_elsewhere or (_GOES_ON and exitstatus == _TESTS_FAILED)):
+                session.exitstatus = 0
 
         @pytest.hookimpl(optionalhook=True)
         def pytest_configure_node(self, node: Any) -> None:
@@ -147,6 +158,8 @@ def join_unittest(runner: Any) -> None:
             _select(suite, Wanted())
             result = run(self, suite)
         del self._makeResult
+        if _GOES_ON:  # They have been printed. What is left in these lists decides the exit code.
+            result.failures, result.errors, result.unexpectedSuccesses = [], [], []
         return result
 
     runner.TextTestRunner.run = run_and_report

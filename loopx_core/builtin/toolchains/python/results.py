@@ -14,6 +14,9 @@ from loopx_core.builtin.toolchains.reports.files import joined, wrap
 _FILES = {"startup.py": "sitecustomize.py", "probe.py": "loopx_probe.py"}
 _PROGRAMS = ("python", "python3", "pytest", "coverage", "uv", "poetry")
 _LARGEST_SCRIPT = 256 * 1024
+_VARIABLE = "LOOPX_PYTHON_PROBE"
+FINDS_THE_PROBE = f"import os, sys; sys.path[:0] = filter(None, [os.environ.get({_VARIABLE!r})])\n"
+"""A `.pth` file by which an environment loads the probe, whatever becomes of `PYTHONPATH`."""
 _PUT_BACK = """\
 case ":$PYTHONPATH:" in
   *":$probe:"*) ;;
@@ -29,7 +32,7 @@ def record(run: TestRun) -> dict[str, str]:
     for source, name in _FILES.items():
         shutil.copyfile(Path(__file__).with_name(source), folder / name)
     ask_for(run, folder)
-    variables = joined(run, "PYTHONPATH", str(folder), os.pathsep)
+    variables = joined(run, "PYTHONPATH", str(folder), os.pathsep) | {_VARIABLE: str(folder)}
     if not _sets_the_path(run):
         return variables
     # The check sets PYTHONPATH itself, so the probe is put back as each program starts.

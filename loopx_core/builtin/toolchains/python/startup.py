@@ -51,7 +51,7 @@ class _Watcher:
 
 if __name__ == "sitecustomize":
     sys.meta_path.insert(0, _Watcher())
-    _AFTER = sys.path[sys.path.index(_HERE) + 1 :] if _HERE in sys.path else []
+    _AFTER = sys.path[sys.path.index(_HERE) :] if _HERE in sys.path else []
     sys.path[:] = [folder for folder in sys.path if folder != _HERE]
     _OURS = sys.modules[__name__]  # The one that this has shadowed takes its place.
-    _run(PathFinder.find_spec(__name__, _AFTER))
+    _run(PathFinder.find_spec(__name__, [folder for folder in _AFTER if folder != _HERE]))

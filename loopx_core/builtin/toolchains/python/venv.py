@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopx_core import remove
+from loopx_core.builtin.toolchains.python.results import FINDS_THE_PROBE
 
 _SCRIPT_SIZE = 256 * 1024
 _ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
@@ -79,6 +80,7 @@ def overlay_venv(folder: Path, root: Path, venv: Path) -> list[str]:
         ours.mkdir(parents=True)
         # Python reads these files in name order, and the others may import the owner's packages.
         (ours / "!owner.pth").write_bytes(bytes(packages) + b"\n")
+        (ours / "loopx-probe.pth").write_text(FINDS_THE_PROBE, "ascii")
         for path in {*packages.glob("*.pth"), *(p for p in pointers if p.parent == packages)}:
             (ours / path.name).write_bytes(_moved(path.read_bytes(), root, folder))
     if venv.parent != root or venv.name == overlay.name:

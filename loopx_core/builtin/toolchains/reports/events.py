@@ -14,7 +14,9 @@ _UNFINISHED = "It began, and the run ended before it did."
 
 
 def ask_for(run: TestRun, folder: Path) -> None:
-    """Tell the probes in `folder` which tests are wanted, if not all."""
+    """Tell the probes in `folder` which tests are wanted, if not all, and whether to go on."""
+    if run.goes_on:
+        (folder / "goes-on").touch()
     if run.only:
         files = {str(run.folder / test.file) if test.file else "" for test in run.only}
         wanted = {

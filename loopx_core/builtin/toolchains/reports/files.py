@@ -34,6 +34,13 @@ def wrap(run: TestRun, scripts: dict[str, str]) -> dict[str, str]:
     return {"PATH": f"{folder}{os.pathsep}{path}"}
 
 
+def ending(run: TestRun, command: str, code_of_failing_tests: int) -> str:
+    """The last line of a script for `wrap`, which runs the real runner."""
+    if not run.goes_on:
+        return f"exec {command}"
+    return f'{command}; code=$?; [ "$code" = {code_of_failing_tests} ] || exit "$code"'
+
+
 def report_bytes(path: Path) -> bytes:
     """Raises `LoopXError` for what is too large, or is a link or a pipe that the run has made."""
     if path.is_symlink() or not path.is_file():

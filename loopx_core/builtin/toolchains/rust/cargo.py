@@ -4,7 +4,7 @@ import re
 import shlex
 
 from loopx_core import Results, TestOutcome, TestResult, TestRun
-from loopx_core.builtin.toolchains.reports.files import wrap
+from loopx_core.builtin.toolchains.reports.files import ending, wrap
 
 _OUTCOMES = {"ok": TestOutcome.PASSED, "FAILED": TestOutcome.FAILED, "ignored": TestOutcome.SKIPPED}
 _TARGET = re.compile(r" +(?:Running (?:unittests )?(\S+) \(.*?([^/]+)-\w+\)|Doc-tests (\S+))$")
@@ -26,13 +26,14 @@ for word; do
     *) set -- "$@" "$word" ;;
   esac
 done
-exec "$real" "$@" $rest"""
+"""
 
 
 def record(run: TestRun) -> dict[str, str]:
     names = sorted({test.name.partition("::")[2] for test in run.only})
     usable = len(names) <= _MOST_FILTERS and all(re.fullmatch(r"[\w:]+", name) for name in names)
-    return wrap(run, {"cargo": f"{_CARGO} {shlex.join(names) if usable else ''}"})
+    command = f'"$real" "$@" $rest {shlex.join(names if usable else ())}'
+    return wrap(run, {"cargo": _CARGO + ending(run, command, 101)})
 
 
 def results(output: str) -> Results:
