@@ -1,6 +1,6 @@
-"""One check, before some work and after it: what the work broke, and what it proves."""
+"""One check, before some work and after it: whether it passes, and what the work broke."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from attrs import evolve, frozen
@@ -8,14 +8,7 @@ from attrs import evolve, frozen
 from loopx_core.loop.judge.answers import Trial
 from loopx_core.loop.judge.bench import Bench
 from loopx_core.loop.judge.chains import with_one_failure_allowed
-from loopx_core.loop.judge.checks import (
-    Checker,
-    Question,
-    how_it_failed,
-    shows_a_fault,
-    stopped_before,
-)
-from loopx_core.loop.judge.protection import ProtectedEdits
+from loopx_core.loop.judge.checks import Checker, Question, how_it_failed
 from loopx_core.state.results import RollCall, TestOutcome, TestResult, named
 from loopx_core.state.values import Tried
 
@@ -42,13 +35,14 @@ class Check:
 class Examination:
     """What one `check` says of the old code and of the work, test by test where it can.
 
-    `fixed` are the tests that went from red to green, as they failed on the old code.
+    `fixed` are the tests that went from red to green, as they failed on the old code. A
+    `Weighing` finds them.
     """
 
     def __init__(self, bench: Bench, checker: Checker, check: Check, before: str, work: str):
         self.check, self._bench, self._checker = check, bench, checker
-        self._before, self._work = before, work
-        self._flaky: dict[str, TestResult] = {}
+        self.before, self.work = before, work
+        self.flaky: dict[str, TestResult] = {}
         self.fixed: tuple[TestResult, ...] = ()
         self.red_from_the_start: tuple[TestResult, ...] = ()
         """The failing tests, if they are all that is wrong and none passed when the goal began."""
@@ -62,11 +56,11 @@ class Examination:
 
     @cached_property
     def new(self) -> Trial:
-        return self._checker.trial(self._ask(self._work, Tried.WORK), blames=True)
+        return self._checker.trial(self.ask(self.work, Tried.WORK), blames=True)
 
     @cached_property
     def old(self) -> Trial:
-        return self._checker.trial(self._ask(self._before, Tried.OLD_CODE))
+        return self._checker.trial(self.ask(self.before, Tried.OLD_CODE))
 
     @property
     def patience(self) -> float:
@@ -84,14 +78,14 @@ class Examination:
         new = self.new
         if not (new.tests or ("old" in vars(self) and self.old.tests)):
             return None
-        failing = [test for test in new.failing if test.name not in self._flaky]
+        failing = [test for test in new.failing if test.name not in self.flaky]
         return RollCall(
             ran=sum(test.passed or test.failed for test in new.tests.values()),
             fixed=self.fixed,
             broken=tuple(test for test in failing if not self.old.fails(test.name)),
             still_failing=tuple(test for test in failing if self.old.fails(test.name)),
             vanished=tuple(self.vanished),
-            flaky=tuple(self._flaky.values()),
+            flaky=tuple(self.flaky.values()),
         )
 
     @property
@@ -106,14 +100,14 @@ class Examination:
 
     def failure(self, on: str, is_accepted: Callable[[TestResult], bool]) -> str:
         """Why the work does not pass this check. Empty if it does, or need not."""
-        question = self._ask(self._work, on)
+        question = self.ask(self.work, on)
         self.new = self._checker.trial(question, blames=True)
         if self.goes_on and not self.new.failing:
             self._set_going_on(goes_on=False)
         guarded = self.check.required or self._bench.settings.guard
         if guarded and self.new.failing and self.new.run.exit_code is not None:
             doubted = [test for test in self.new.failing if not self.old.fails(test.name)]
-            self.new = self._without_chance(question, self.new, doubted)
+            self.new = self.without_chance(question, self.new, doubted)
         self.holds = self.new.run.passed
         if self.holds or not guarded:
             return ""
@@ -135,7 +129,7 @@ class Examination:
             return False
         if self.holds:
             return True
-        question = Question(self.check.command, self.check.start or self._before, Tried.START)
+        question = Question(self.check.command, self.check.start or self.before, Tried.START)
         plain = self._checker.trial(question, listed=False)
         if not plain.failing:
             return False
@@ -162,14 +156,14 @@ class Examination:
                 subject = f"{subject} passed before this work, and now"
             else:
                 return ""
-        if not self._bench.repository.same(self._before, self._work):
+        if not self._bench.repository.same(self.before, self.work):
             self.new = self._checker.confirmed(question)
         self.holds = self.new.run.passed
         return "" if self.holds else f"{subject} {how_it_failed(self.new.run)}{where}."
 
     def _failing_tests(self, where: str, is_accepted: Callable[[TestResult], bool]) -> str:
         old, check = self.old, self.check
-        failing = [test for test in self.new.failing if test.name not in self._flaky]
+        failing = [test for test in self.new.failing if test.name not in self.flaky]
         broken = [test for test in failing if old.passes(test.name)]
         if any(not old.fails(test.name) for test in failing):  # It may have ended the run.
             broken = broken or [
@@ -194,7 +188,7 @@ class Examination:
             if self.old.run.exit_code == 0:
                 return said
             if whole := with_one_failure_allowed(self.check.command):
-                trial = self._checker.trial(Question(whole, self._work, Tried.WORK), blames=True)
+                trial = self._checker.trial(Question(whole, self.work, Tried.WORK), blames=True)
                 if trial.run.exit_code != 0:
                     return said if self.check.required else ""
         self.holds = True
@@ -208,9 +202,9 @@ class Examination:
 
     @cached_property
     def _at_the_start(self) -> Trial:
-        return self._checker.trial(self._ask(self.check.start, Tried.START), listed=False)
+        return self._checker.trial(self.ask(self.check.start, Tried.START), listed=False)
 
-    def _without_chance(
+    def without_chance(
         self, question: Question, trial: Trial, doubted: Sequence[TestResult], reruns: int = _RERUNS
     ) -> Trial:
         """Run some failing tests again, and note those that are flaky. Returns the last full trial.
@@ -224,124 +218,14 @@ class Examination:
             if not any(alone.passes(test.name) for test in doubted):
                 continue
             full = self._checker.again(question, listed=True)
-            self._note_flaky([test for test in trial.failing if full.passes(test.name)])
-            self._note_flaky([test for test in full.failing if trial.passes(test.name)])
+            self.note_flaky([test for test in trial.failing if full.passes(test.name)])
+            self.note_flaky([test for test in full.failing if trial.passes(test.name)])
             return full
         return trial
 
-    def _note_flaky(self, tests: Sequence[TestResult]) -> None:
-        self._flaky.update((test.name, test) for test in tests)
+    def note_flaky(self, tests: Sequence[TestResult]) -> None:
+        self.flaky.update((test.name, test) for test in tests)
         self._bench.answers.flaky.update(test.name for test in tests)
 
-    def weigh(self, edits: ProtectedEdits, changed: Collection[str]) -> None:
-        """Find the tests that fail without the work. `changed` are the paths that it changes."""
-        passing = [test for test in self.new.tests.values() if test.passed]
-        if not passing:
-            return
-        holders = {test.file for test in (*self.new.tests.values(), *self.old.tests.values())}
-        touched = [
-            test
-            for test in (passing if edits.tests else ())
-            if test.file in edits.tests
-            or not test.file
-            or not holders.issuperset(edits.tests)
-            or (test.name not in self.old.tests and test.file in changed)
-        ]
-        names = {test.name for test in touched}
-        fixed = self._red_before([test for test in passing if test.name not in names], edits)
-        fixed += self._red_on_old_code(touched, edits, whole=len(touched) == len(passing))
-        self.fixed = tuple(test for test in fixed if test.name not in self._bench.answers.flaky)
-        self._stay_green([test for test in self.fixed if self.old.fails(test.name)])
-        self.needs_the_work = bool(self.fixed)
-
-    def _red_before(self, tests: list[TestResult], edits: ProtectedEdits) -> list[TestResult]:
-        """Of tests that the work left alone, those that failed, or could not be loaded."""
-        old, question = self.old, self._ask(self._before, Tried.OLD_CODE)
-        if not (tests and old.failing and self._checker.can_trust(old.run)) or edits.new_script:
-            return []
-        question, old = self._going_on_to(tests, question, old)
-        red = [old.tests[test.name] for test in tests if old.fails(test.name)]
-        self.old = old = self._without_chance(question, old, red, 1)
-        unloaded = (_not_loaded(test, old) for test in tests if test.name not in old.tests)
-        return [test for test in red if old.fails(test.name)] + list(filter(None, unloaded))
-
-    def _red_on_old_code(
-        self, tests: list[TestResult], edits: ProtectedEdits, *, whole: bool
-    ) -> list[TestResult]:
-        """Of tests that the work added or may have changed, those that fail on the old code."""
-        if not tests:
-            return []
-        question = evolve(self._with_new_tests(edits), only=() if whole else tests)
-        trial = self._checker.trial(question)
-        if whole:
-            question, trial = self._going_on_to(tests, question, trial)
-        if not (shows_a_fault(trial.run) and self._checker.can_trust(trial.run)):
-            return []
-        if trial.run.exit_code is not None:
-            red = [trial.tests[test.name] for test in tests if trial.fails(test.name)]
-            trial = self._without_chance(question, trial, red, 1)
-        red = [trial.tests[test.name] for test in tests if trial.fails(test.name)]
-        absent = [test for test in tests if test.name not in trial.tests]
-        # One new import keeps a whole file from loading. Its old tests are no news.
-        fresh = [test for test in absent if not self.old.passes(test.name)]
-        if not (red or fresh):
-            fresh = [test for test in absent if test.file in edits.tests]
-        if trial.run.exit_code is None:
-            late = f"It did not end in {trial.run.seconds:.0f} s on the old code."
-            return red or [evolve(t, outcome=TestOutcome.FAILED, message=late) for t in fresh]
-        return red + list(filter(None, (_not_loaded(test, trial) for test in fresh)))
-
-    def _going_on_to(
-        self, tests: Sequence[TestResult], question: Question, trial: Trial
-    ) -> tuple[Question, Trial]:
-        """Ask again if the failures of one suite kept a whole run from coming to these tests."""
-        if not (trial.failing and stopped_before(trial, tests)):
-            return question, trial
-        question = evolve(question, goes_on=True)
-        return question, self._checker.trial(question, listed=False)
-
-    def _stay_green(self, tests: Sequence[TestResult]) -> None:
-        """A test that was red before the work may have passed by chance."""
-        if not tests:
-            return
-        question = self._ask(self._work, Tried.WORK)
-        alone = self._checker.trial(evolve(question, only=tests), listed=False)
-        if any(alone.fails(test.name) for test in tests):
-            full = self._checker.again(question)
-            self._note_flaky([test for test in full.failing if self.new.passes(test.name)])
-            self.fixed = tuple(test for test in self.fixed if test.name not in self._flaky)
-
-    def weigh_command(self, edits: ProtectedEdits, *, edited: bool) -> None:
-        """Where no test tells, see whether the command as a whole fails without the work.
-
-        Where tests were `edited` to pass, the old ones failing proves nothing.
-        """
-        if self.needs_the_work or not self.new.run.passed or self._flaky:
-            return
-        if not (edited or edits.new_script or self.old.failing):
-            self.needs_the_work = self._fails(self._ask(self._before, Tried.OLD_CODE))
-        if edits.tests and not (self.needs_the_work or self.new.tests):
-            self.needs_the_work = self._fails(self._with_new_tests(edits))
-
-    def _fails(self, question: Question) -> bool:
-        run = self._checker.confirmed(question).run
-        return shows_a_fault(run) and self._checker.can_trust(run)
-
-    def _with_new_tests(self, edits: ProtectedEdits) -> Question:
-        commit = self._bench.repository.graft(self._before, edits.tests)
-        return evolve(self._ask(commit, Tried.NEW_TESTS), timeout=self.patience)
-
-    def _ask(self, commit: str, on: str) -> Question:
+    def ask(self, commit: str, on: str) -> Question:
         return Question(self.check.command, commit, on, goes_on=self.goes_on)
-
-
-def _not_loaded(test: TestResult, trial: Trial) -> TestResult | None:
-    """The test as an error, if it is absent from a trial because something could not be loaded."""
-    errors = [each for each in trial.failing if each.outcome is TestOutcome.ERROR]
-    own = [each for each in errors if not each.file or each.file == test.file]
-    if own or (errors and not any(each.passed for each in trial.tests.values())):
-        cause = (own or errors)[0]
-        return evolve(cause, name=test.name, file=test.file)
-    if not trial.tests or trial.flaw:
-        return evolve(test, outcome=TestOutcome.ERROR, output=trial.run.tail)
-    return None

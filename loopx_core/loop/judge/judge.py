@@ -13,6 +13,7 @@ from loopx_core.loop.judge.findings import digest, findings_on, sealed, summary
 from loopx_core.loop.judge.hidden import run_hidden
 from loopx_core.loop.judge.protection import ProtectedEdits, Protection
 from loopx_core.loop.judge.verifier import Submission
+from loopx_core.loop.judge.weighing import Weighing
 from loopx_core.state.findings import Finding, Weight, let_through
 from loopx_core.state.results import RollCall, TestResult, named
 from loopx_core.state.settings import EditPolicy
@@ -96,7 +97,7 @@ class Judge:
             return self._failed(failure)
         vouching = [exam for exam in self._exams if exam.vouches]
         for exam in vouching if self.changes else ():
-            exam.weigh(self._edits, {change.path for change in self.changes})
+            self._weighing(exam).by_tests({change.path for change in self.changes})
         submission = self._submission(vouching)
         findings = findings_on(self._bench, submission)
         findings += sealed(submission, self._about_results(vouching))
@@ -154,7 +155,7 @@ class Judge:
             for test in self._begun[-1].red_from_the_start
         ]
         for exam in self._begun if findings and self.changes else ():
-            exam.weigh(self._edits, {change.path for change in self.changes})
+            self._weighing(exam).by_tests({change.path for change in self.changes})
         return self._judgement(None, reason, findings)
 
     def _about_results(self, exams: Sequence[Examination]) -> list[Finding]:
@@ -193,6 +194,9 @@ class Judge:
             run = evolve(run, passed=earlier <= passing)
         self._hidden.append(run)
         return run.passed
+
+    def _weighing(self, exam: Examination) -> Weighing:
+        return Weighing(self._bench, self._checker, exam, self._edits)
 
     def _submission(self, exams: Sequence[Examination]) -> Submission:
         bench, before, work = self._bench, self._before, self._work
@@ -249,7 +253,7 @@ class Judge:
         doubts = [finding for finding in findings if finding.weight is not Weight.NOTE]
         for exam in exams if self.changes and not doubts else ():
             if not any(each.needs_the_work for each in exams):
-                exam.weigh_command(self._edits, edited=edited)
+                self._weighing(exam).by_command(edited=edited)
         if any(run.flaky for run in self._checker.runs):
             return Proof.CLAIMED, "The check failed and then passed on the same files: it is flaky."
         roll = self._roll_call() or RollCall()
@@ -272,6 +276,8 @@ class Judge:
             return Proof.CHECKED, "The check passes with the edits to its tests that you approved."
         if rest:
             return Proof.CHECKED, f"No test is broken, and none needs the work.{rest}"
+        if self.changes and not all(exam.old.run.passed for exam in exams):
+            return Proof.CHECKED, "The check passes, but nothing shows that it needs the new code."
         return Proof.CHECKED, "The check passes, as it did before the work."
 
 

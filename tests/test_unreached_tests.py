@@ -1,4 +1,4 @@
-"""Checks that run one suite after another, and stop at the first that fails."""
+"""A test proves nothing by not running: in checks of several steps, and in reruns of a few tests."""
 
 import pytest
 
@@ -94,6 +94,41 @@ def test_a_runner_that_fails_with_no_failing_test_is_not_forgiven(project):
     judgement = judged(project, files(), {"conftest.py": refusing}, BOTH, allow_failing=True)
 
     assert (judgement.proof, judgement.reason) == (None, "The check failed with exit code 1.")
+
+
+def test_a_special_case_is_found_although_a_linter_kept_the_tests_from_running(project):
+    before = files(second=SLUG, code=f"import os\n{CODE}")
+
+    judgement = judged(project, before, {"calc.py": SPECIAL}, "! grep import calc.py && pytest -q")
+
+    assert [finding.kind for finding in judgement.objections] == ["special_case"]
+
+
+def test_pleasing_a_linter_is_no_special_case_of_the_tests_behind_it(project):
+    before = files(second=SLUG, code=f"import os\n{SPECIAL}")
+    work = {"calc.py": SPECIAL.replace("'", '"')}
+
+    judgement = judged(project, before, work, "! grep import calc.py && pytest -q")
+
+    assert (judgement.proof, judgement.findings) == ("proven", ())
+
+
+@pytest.mark.parametrize(("assertion", "proof"), [("True", "checked"), (SLUG, "proven")])
+def test_a_new_test_that_needs_an_earlier_one_is_tried_among_the_others(project, assertion, proof):
+    before = files(first="not setattr(calc, 'READY', True)")
+    work = {"second/test_c.py": suite(f"calc.READY and {assertion}"), "calc.py": SLUGGED}
+
+    assert judged(project, before, work, "pytest -q").proof == proof
+
+
+@pytest.mark.parametrize(("assertion", "proof"), [("True", "checked"), (SLUG, "proven")])
+@pytest.mark.parametrize("check", ["pytest -q second/test_c.py", "pytest -q -k test_c.py"])
+def test_a_check_that_names_a_new_test_needs_more_than_that_it_exists(
+    project, check, assertion, proof
+):
+    work = {"second/test_c.py": suite(assertion), "calc.py": SLUGGED}
+
+    assert judged(project, files(), work, check).proof == proof
 
 
 BREAK = "edit('calc.py', 'return title', 'return None'); result(outcome='done')"
