@@ -131,6 +131,23 @@ def test_a_check_that_names_a_new_test_needs_more_than_that_it_exists(
     assert judged(project, files(), work, check).proof == proof
 
 
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_test_that_by_chance_could_not_be_loaded_proves_nothing(project, is_new):
+    tried = str(project.outside / "tried")
+    once = f"""\
+import calc, os
+if not (hasattr(calc, "UNUSED") or os.path.exists({tried!r})):
+    os.mkdir({tried!r})
+    raise ConnectionError
+"""
+    test = {"second/test_c.py": once + suite("True")}
+    before = files() if is_new else files() | test
+
+    judgement = judged(project, before, test | {"calc.py": f"{CODE}UNUSED = 1\n"}, "pytest -q")
+
+    assert (judgement.proof, judgement.tests.fixed) == ("checked", ())
+
+
 BREAK = "edit('calc.py', 'return title', 'return None'); result(outcome='done')"
 
 

@@ -86,8 +86,10 @@ class Weighing:
         question, old = self._going_on_to(tests, question, old)
         red = [old.tests[test.name] for test in tests if old.fails(test.name)]
         exam.old = old = exam.without_chance(question, old, red, 1)
-        unloaded = (_not_loaded(test, old) for test in tests if test.name not in old.tests)
-        return [test for test in red if old.fails(test.name)] + list(filter(None, unloaded))
+        absent = [test for test in tests if test.name not in old.tests]
+        return [test for test in red if old.fails(test.name)] + self._unloaded(
+            absent, question, old
+        )
 
     def _red_on_old_code(self, tests: list[TestResult], *, whole: bool) -> list[TestResult]:
         """Of tests that the work added or may have changed, those that fail on the old code."""
@@ -111,7 +113,21 @@ class Weighing:
         if trial.run.exit_code is None:
             late = f"It did not end in {trial.run.seconds:.0f} s on the old code."
             return red or [evolve(t, outcome=TestOutcome.FAILED, message=late) for t in fresh]
-        return red + list(filter(None, (_not_loaded(test, trial) for test in fresh)))
+        return red + self._unloaded(fresh, question, trial)
+
+    def _unloaded(
+        self, absent: Sequence[TestResult], question: Question, trial: Trial
+    ) -> list[TestResult]:
+        """Of tests that are absent from a trial, those that twice could not be loaded."""
+        errors = {test: error for test in absent if (error := _not_loaded(test, trial))}
+        if not errors:
+            return []
+        alone = self._checker.again(evolve(question, only=list(errors)))
+        if not any(alone.passes(test.name) for test in errors):
+            return list(errors.values())
+        full = self._checker.again(evolve(question, only=()))
+        self._exam.note_flaky([test for test in errors if full.passes(test.name)])
+        return list(errors.values())
 
     def _going_on_to(
         self, tests: Sequence[TestResult], question: Question, trial: Trial
