@@ -99,6 +99,7 @@ _EXPORTS = {
     "system.files": "file_lock parse_json read_bytes read_text remove write_atomically",
     "system.git": "GitError commit_at git git_bytes is_checked_out",
     "system.http": "HTTPReply HTTPUnreachable http_request",
+    "system.patterns": "matches",
     "system.publishing": "make_commit make_tree push_commit",
     "system.repository": "Blob Change",
     "views.report": "GoalReport Report TodoReport report report_text",

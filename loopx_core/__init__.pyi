@@ -255,6 +255,7 @@ from loopx_core.system.http import (
     HTTPUnreachable as HTTPUnreachable,
     http_request as http_request,
 )
+from loopx_core.system.patterns import matches as matches
 from loopx_core.system.publishing import (
     make_commit as make_commit,
     make_tree as make_tree,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from loopx_core import Operation, Role, Scope, State
+from loopx_core import Operation, Refused, Role, Scope, State
 
 from .capability import MemoryChange
 from .changes import text_problems
@@ -117,11 +117,12 @@ def pattern_problems(patterns: tuple[str, ...]) -> Iterator[str]:
 
 
 def _is_pattern(pattern: str) -> bool:
-    from pathspec import GitIgnoreSpec
+    from loopx_core import matches
 
     if not 0 < len(pattern) <= 200 or not pattern.isprintable() or "`" in pattern:
         return False
     try:
-        return any(p.include is not None for p in GitIgnoreSpec.from_lines([pattern]).patterns)
-    except ValueError:
+        matches("any", [pattern])
+    except Refused:
         return False
+    return bool(pattern.strip(" /")) and not pattern.startswith("#")

@@ -26,11 +26,10 @@ class Task:
 
     def is_within(self, patterns: Iterable[str]) -> bool:
         """Whether it touches such a file or, as a first turn has touched none, speaks of one."""
-        from pathspec import GitIgnoreSpec
+        from loopx_core import matches
 
         patterns = list(patterns)
-        spec = GitIgnoreSpec.from_lines(patterns)
-        if any(map(spec.match_file, Cue.FILE.among(self.cues))):
+        if any(matches(path, patterns) for path in Cue.FILE.among(self.cues)):
             return True
         ours = telling_terms(self.text).keys()
         names = (telling_terms(_last_name(p)).keys() for p in patterns if not p.startswith("!"))

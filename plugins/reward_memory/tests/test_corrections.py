@@ -173,6 +173,13 @@ def test_a_narrowed_rule_reaches_only_its_work_until_widened(
     assert id in brief("Draw a logo")
 
 
+@pytest.mark.parametrize("pattern", ["src/a/", "./src/a/", "./src/a/*.py"])
+def test_a_path_narrows_a_rule_as_a_shell_completes_it(project, kernel, brief, pattern):
+    id = remember(kernel, "Never use floats for money amounts", kind="policy")
+    project.loopx("memory", "narrow", id, "--path", pattern)
+    assert (id in brief("Edit src/a/b.py"), id in brief("Edit lib/b.py")) == (True, False)
+
+
 def test_an_agent_cannot_change_a_rule(project, kernel):
     id = remember(kernel, "Never push", kind="policy")
     for args in (
