@@ -169,3 +169,12 @@ def test_leave_for_a_test_to_fail_does_not_cover_the_suite_after_it(loop, projec
 
     assert loop.proofs == [None]
     assert any(names(turn.tests.broken) == [SECOND] for turn in loop.turns if turn.tests)
+
+
+def test_an_old_failure_that_a_fix_brings_to_light_is_asked_about(loop, project):
+    project.commit(files(first=SLUG, second="False"))
+
+    loop.goal(f"write('calc.py', {SLUGGED!r})", check="make check", max_turns=3).run()
+
+    (gate,) = loop.state.gates()
+    assert (gate.kind, SECOND in gate.question) == ("failing_tests", True)

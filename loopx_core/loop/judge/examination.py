@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from loopx_core.loop.judge.answers import Trial
 from loopx_core.loop.judge.bench import Bench
 from loopx_core.loop.judge.chains import with_one_failure_allowed
-from loopx_core.loop.judge.checks import Checker, Question, how_it_failed
+from loopx_core.loop.judge.checks import Checker, Question, how_it_failed, stopped_before
 from loopx_core.state.results import RollCall, TestOutcome, TestResult, named
 from loopx_core.state.values import Tried
 
@@ -114,21 +114,24 @@ class Examination:
         where = "" if on == Tried.WORK else f" on {on}"
         if self.new.failing and self.new.run.exit_code is not None:
             failure = self._failing_tests(where, is_accepted)
-            if failure or not self._may_hide_the_rest():
+            if not self._may_hide_the_rest(is_refused=bool(failure)):
                 return failure
             self._set_going_on(goes_on=True)
             return self.failure(on, is_accepted)
         return self._failing_command(question, where)
 
-    def _may_hide_the_rest(self) -> bool:
-        """Whether the work would land with some of the check not run, because of failing tests.
+    def _may_hide_the_rest(self, *, is_refused: bool) -> bool:
+        """Whether the answer rests on a part of the check that failing tests kept from running.
 
-        A check that need not pass yet will be run whole later, so only its later tests matter.
+        Work that lands may have broken that part. Work that is refused may be blamed for what
+        failed there all along. Unless the check holds, only tests matter: it will be run again.
         """
         if self.goes_on or self.new.run.exit_code == 0:
             return False
         if self.holds:
             return True
+        if is_refused and not stopped_before(self.old, self.new.failing):
+            return False
         question = Question(self.check.command, self.check.start or self.before, Tried.START)
         plain = self._checker.trial(question, listed=False)
         if not plain.failing:
