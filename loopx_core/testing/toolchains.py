@@ -22,8 +22,8 @@ from loopx_core import (
     Kernel,
     PluginKind,
     Submission,
+    TestRun,
     Toolchain,
-    Trial,
     prove,
 )
 from loopx_core.testing.project import TestProject
@@ -31,17 +31,31 @@ from loopx_core.testing.project import TestProject
 Judge = Callable[..., Judgement]
 
 
-class _AsksForOneTest:
-    """Runs the check for each test alone, as experiments do."""
-
+class _CountsRuns(Toolchain):
     def __init__(self) -> None:
-        self.trials: dict[str, Trial] = {}
+        self.runs = 0
+
+    def record(self, run: TestRun) -> Mapping[str, str]:
+        self.runs += 1
+        return {}
+
+
+class _AsksForOneTest:
+    """Runs the check for each test alone, as experiments do, and notes whether that test `ran`.
+
+    The judge makes up for a test that was left out with a second run, of the whole check.
+    """
+
+    def __init__(self, counter: _CountsRuns) -> None:
+        self._counter = counter
+        self.ran: dict[str, bool] = {}
 
     def verify(self, work: Submission) -> Iterable[Finding]:
         for tested in work.tested:
             for test in list(tested.new.tests.values())[:3]:
-                command = tested.check.command
-                self.trials[test.name] = work.trial(command, work.commit, "one test", only=[test])
+                command, runs = tested.check.command, self._counter.runs
+                trial = work.trial(command, work.commit, "one test", only=[test], again=True)
+                self.ran[test.name] = trial.passes(test.name) and self._counter.runs == runs + 1
         return ()
 
 
@@ -88,12 +102,13 @@ class ToolchainTests:
         assert all(test.file in ("", *self.files) for test in judgement.tests.broken)
 
     def test_a_test_that_is_asked_for_runs(self, judge: Judge, kernel: Kernel) -> None:
-        kernel.register("asker", asker := _AsksForOneTest(), PluginKind.VERIFIER)
+        kernel.register("counter", counter := _CountsRuns(), PluginKind.TOOLCHAIN)
+        kernel.register("asker", asker := _AsksForOneTest(counter), PluginKind.VERIFIER)
 
         judge(self.files, self.fix, self.check)
 
-        assert asker.trials
-        assert [name for name, trial in asker.trials.items() if not trial.passes(name)] == []
+        assert asker.ran
+        assert [name for name, ran in asker.ran.items() if not ran] == []
 
     def test_its_tests_are_protected(self, judge: Judge) -> None:
         judgement = judge(self.files, {self.test_file: ""}, "true")
