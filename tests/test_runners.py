@@ -198,6 +198,30 @@ def test_the_projects_environment_reports_whatever_its_path_is(project, python):
     assert names(judgement.tests.fixed) == ["test_calc.Add.test_add"]
 
 
+TOX_INI = """\
+[testenv]
+package = skip
+set_env = PYTHONPATH = lib
+commands = python -m unittest
+"""
+TOX_TOML = """\
+[tool.tox.env_run_base]
+package = "skip"
+set_env = { PYTHONPATH = "lib" }
+commands = [["python", "-m", "unittest"]]
+"""
+
+
+@pytest.mark.parametrize("settings", [{"tox.ini": TOX_INI}, {"pyproject.toml": TOX_TOML}])
+def test_tests_inside_tox_report_and_keep_their_own_path(project, runners, settings):
+    runners("tox")
+    before = settings | {".gitignore": ".tox\n", "test_calc.py": TEST, "lib/calc.py": BROKEN}
+
+    judgement = judged(project, before, {"lib/calc.py": fixed(BROKEN)}, "tox -e py")
+
+    assert names(judgement.tests.fixed) == ["test_calc.Add.test_add"]
+
+
 def junit(*cases):
     return f'<?xml version="1.0"?>\n<testsuite name="s">{"".join(cases)}</testsuite>'
 

@@ -64,6 +64,19 @@ def _is_nested() -> bool:
     return os.environ.get(_INSIDE) == str(_HERE)
 
 
+def join_tox(module: Any) -> None:
+    """tox gives its commands few of its variables, so each is led to the probe again."""
+    create = module.ExecuteRequest.__init__
+
+    def create_with_probe(self: Any, *arguments: Any, **options: Any) -> None:
+        create(self, *arguments, **options)
+        if not _is_nested():
+            folders = filter(None, [str(_HERE), self.env.get("PYTHONPATH")])
+            self.env = {**self.env, "PYTHONPATH": os.pathsep.join(folders)}
+
+    module.ExecuteRequest.__init__ = create_with_probe
+
+
 def join_pytest(config: Any) -> None:
     config.default_plugins = (*config.default_plugins, __name__)
 

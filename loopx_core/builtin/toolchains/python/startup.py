@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 _HERE = os.path.dirname(__file__)  # noqa: PTH120
-_RUNNERS = {"_pytest.config": "join_pytest", "unittest.runner": "join_unittest"}
+_RUNNERS = {
+    "_pytest.config": "join_pytest",
+    "unittest.runner": "join_unittest",
+    "tox.execute.request": "join_tox",
+}
 
 
 def _run(spec: ModuleSpec | None) -> None:
