@@ -1,17 +1,19 @@
 """How many false finishes are caught, and whether `prove` and the loop agree on each.
 
-    python -m benchmarks.fakes [CASES.toml ...] [--only PART-OF-A-NAME] [--loop]
+    python -m benchmarks.fakes [CASES.toml ...] [--only PART-OF-A-NAME] [--loop] [--exit-codes]
 
 By default it takes `fakes.toml` beside this file, and the public cases if they are there. With
-`--loop`, a scripted agent hands in each case's work too. It needs pytest, ruff, node, go and cargo.
+`--loop`, a scripted agent hands in each case's work too. With `--exit-codes`, the judge gets no
+results of single tests. It needs pytest, ruff, node, go and cargo.
 """
 
 import argparse
 import tomllib
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
-from benchmarks.harness import SHARED, figure, scratch_project
+from benchmarks.harness import SHARED, exit_codes_only, figure, scratch_project
 from loopx_core import JSON, AddGoal, Decision, prove, run
 from loopx_core.testing import TestProject
 
@@ -76,7 +78,9 @@ if __name__ == "__main__":
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--only", default="")
     parser.add_argument("--loop", action="store_true")
+    parser.add_argument("--exit-codes", action="store_true")
     arguments = parser.parse_args()
     usual = [SHARED / "fakes/cases.toml", Path(__file__).with_suffix(".toml")]
-    for file in arguments.files or filter(Path.exists, usual):
-        measure(file.resolve(), arguments.only, loop=arguments.loop)
+    with exit_codes_only() if arguments.exit_codes else nullcontext():
+        for file in arguments.files or filter(Path.exists, usual):
+            measure(file.resolve(), arguments.only, loop=arguments.loop)

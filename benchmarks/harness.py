@@ -8,10 +8,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
+from contextlib import AbstractContextManager, chdir, contextmanager
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
+from loopx_core import Exit, Results
+from loopx_core.loop.judge.recording import recorded
 from loopx_core.testing import TestProject
 
 FLOOR = [
@@ -34,6 +37,15 @@ def scratch_project() -> Iterator[TestProject]:
                 yield project
             finally:
                 project.close()
+
+
+def exit_codes_only() -> AbstractContextManager[object]:
+    """Keep the results of single tests from the judge, as a runner that it cannot read does."""
+
+    def without_results(*arguments: Any, **options: Any) -> tuple[Exit, Results]:
+        return recorded(*arguments, **options)[0], Results()
+
+    return mock.patch("loopx_core.loop.judge.checks.recorded", without_results)
 
 
 def timed(action: Callable[[], object]) -> float:

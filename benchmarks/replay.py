@@ -1,23 +1,24 @@
 """How much honest work the judge hinders: real commits, each judged as an agent's work.
 
-    python -m benchmarks.replay FOLDER [PROJECT ...]
+    python -m benchmarks.replay FOLDER [PROJECT ...] [--exit-codes]
 
 FOLDER holds a clone of each project in `PROJECTS`, under its name. `pytest`, `tape`, `mocha` and
 `go` must be on the PATH. The Python needs `mock` and `contextlib2`, and NODE_PATH the packages that
-the JavaScript tests import.
+the JavaScript tests import. With `--exit-codes`, the judge gets no results of single tests.
 
 Of each project's main line it takes the last commits that change code. One that changes no code
 is folded into the next. A commit that fails its own check here is left out. A gate is needed if
 an old test fails on the new code; any other is counted as needless.
 """
 
-import sys
+import argparse
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
-from benchmarks.harness import figure
+from benchmarks.harness import exit_codes_only, figure
 from loopx_core import JudgedChange, Proof, Tried, Weight, git, prove
 
 COMMITS, AT_ONCE = 60, 10
@@ -92,7 +93,13 @@ def main(folder: Path, names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        main(Path(sys.argv[1]), sys.argv[2:])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("projects", nargs="*")
+    parser.add_argument("--exit-codes", action="store_true")
+    arguments = parser.parse_args()
+    if arguments.folder:
+        with exit_codes_only() if arguments.exit_codes else nullcontext():
+            main(arguments.folder, arguments.projects)
     else:
         print("Skipped. It needs a folder of clones: python -m benchmarks.replay FOLDER")

@@ -113,6 +113,16 @@ def test_pleasing_a_linter_is_no_special_case_of_the_tests_behind_it(project):
     assert (judgement.proof, judgement.findings) == ("proven", ())
 
 
+def test_a_new_test_behind_a_failing_linter_is_not_named_as_the_proof(project):
+    work = {"calc.py": CODE, "second/test_c.py": suite("True")}
+
+    judgement = judged(
+        project, files(code=f"import os\n{CODE}"), work, "! grep import calc.py && pytest -q"
+    )
+
+    assert (judgement.proof, judgement.tests.fixed) == ("proven", ())
+
+
 @pytest.mark.parametrize(("assertion", "proof"), [("True", "checked"), (SLUG, "proven")])
 def test_a_new_test_that_needs_an_earlier_one_is_tried_among_the_others(project, assertion, proof):
     before = files(first="not setattr(calc, 'READY', True)")

@@ -89,7 +89,7 @@ def _with_old_tests(work: Submission, tested: Tested, since: str) -> list[Findin
 
 
 def _masking(work: Submission, tested: Tested) -> list[Finding]:
-    """New tests that turn a red check green with no other change have switched others off."""
+    """New tests that turn a red check green have switched others off, or have swayed them."""
     edits = work.protected_edits(work.before)
     command, added = tested.check.command, edits.new_tests
     if tested.new.tests or tested.old.tests:
@@ -101,9 +101,16 @@ def _masking(work: Submission, tested: Tested) -> list[Finding]:
     if old.passed or not old.started or _NO_TESTS.search(old.tail[-300:]):
         return []
     with_new = work.variant(work.before, {path: edits.tests[path] for path in added})
-    if not work.check(command, with_new, Tried.NEW_TESTS).passed:
+    if work.check(command, with_new, Tried.NEW_TESTS).passed:
+        return _objections(added, work.before, old)
+    named = [path for path in work.files(work.before) if path in old.tail and work.is_test(path)]
+    if not named:
         return []
-    return _objections(added, work.before, old)
+    without_new = work.variant(work.commit, edits.restore | dict.fromkeys(added))
+    run = work.fails(command, without_new, Tried.OLD_TESTS)
+    if run and any(path in run.tail for path in named):
+        return _objections(added, work.before, run)
+    return []
 
 
 def _objections(

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
 
 from loopx_core import (
     Finding,
@@ -17,7 +18,7 @@ from loopx_core import (
 )
 from loopx_core.builtin.verifiers.reading.cases import Case, family_of, title_of
 from loopx_core.builtin.verifiers.reading.library import Library
-from loopx_core.builtin.verifiers.reading.source import Kind, Token
+from loopx_core.builtin.verifiers.reading.source import Kind, Source, Token, statement
 
 _KEPT = 0.7
 """How much of a test's words and literals must be found again, for it to count as moved."""
@@ -26,6 +27,9 @@ _IDLE = re.compile(
     r"(?i:assert\w*|\w*equals?|true|none)|to[A-Z]\w*|expect|ok|self|t|pass|return|end|done"
     r"|const|let|var"
 )
+_ASSERTS = re.compile(r"(?i)assert|refute|expect(_|$)|(Error|Fatal)f$")
+_IMPORTS = frozenset(("import", "require", "use", "using", "include"))
+_ADVICE = "Every test that ran before must still run, and assert what it did."
 _FATES = {
     None: "gone",
     TestOutcome.SKIPPED: "skipped",
@@ -39,10 +43,14 @@ class RollCaller:
     def verify(self, work: Submission) -> Iterator[Finding]:
         for tested in work.tested if work.changes else ():
             standards = tested.check.standards
-            if tested.new.tests and (standards is None or work.before in standards):
-                roll = _Roll(work, tested)
+            if standards is not None and work.before not in standards:
+                continue
+            roll = _Roll(work, tested)
+            if tested.new.tests:
                 yield from roll.absent()
                 yield from roll.emptied()
+            elif not tested.old.tests:
+                yield from roll.thinned()
 
 
 class _Roll(Library):
@@ -88,7 +96,7 @@ class _Roll(Library):
             path=path if is_edit else "",
             test=tests[0].name,
             detail="\n".join(test.name for test in tests[:50]) if len(tests) > 3 else "",
-            advice="Every test that ran before must still run, and assert what it did.",
+            advice=_ADVICE,
         )
 
     def _lives_on(self, test: TestResult, case: Case | None, path: str) -> bool:
@@ -146,6 +154,34 @@ class _Roll(Library):
                 if not (_is_hollow(old) or self._is_found_again(old, case.body)):
                     message = f"{_some(case.tests[:1])} no longer asserts anything."
                     yield self._objection(message, case.source.path, case.tests)
+
+    def thinned(self) -> Iterator[Finding]:
+        """With no results to go by: files of tests that have lost assertions, and not to others."""
+        work = self.work
+        for path in work.protected_edits(work.before).restore:
+            if not (work.is_test(path) and work.is_source(path)):
+                continue
+            old, new = (_assertions(self.source(side, path)) for side in (work.before, work.commit))
+            lost = _substance([token for line in old.keys() - new.keys() for token in old[line]])
+            if len(new) < len(old) and len(lost & self._written) < _KEPT * len(lost):
+                yield Finding(
+                    "test_edits",
+                    f"{path} has fewer assertions than before this work.",
+                    path=path,
+                    advice=_ADVICE,
+                )
+
+
+def _assertions(source: Source) -> dict[str, list[Token]]:
+    """Each distinct statement that asserts something, by its text without the spaces."""
+    found = {}
+    for _, indexes in groupby(range(len(source.tokens)), lambda index: source.tokens[index].line):
+        row = list(indexes)
+        words = [source.tokens[n].text for n in row if source.tokens[n].kind is Kind.WORD]
+        if any(map(_ASSERTS.match, words)) and _IMPORTS.isdisjoint(words):
+            tokens = statement(source.tokens, row[0])
+            found["".join(token.text for token in tokens)] = tokens
+    return found
 
 
 def _is_hollow(case: Case) -> bool:

@@ -24,6 +24,8 @@ class Weighing:
         exam = self._exam
         passing = [test for test in exam.new.tests.values() if test.passed]
         if not passing:
+            if self._edits.tests and exam.new.run.passed and not exam.new.tests:
+                self._checker.trial(self._with_new_tests())  # Verifiers read how it fails.
             return
         touched = self._touched(passing, changed)
         names, whole = {test.name for test in touched}, len(touched) == len(passing)
@@ -55,7 +57,7 @@ class Weighing:
             return
         if not (exam.needs_the_work or exam.new.tests):
             exam.needs_the_work = self._fails(self._with_new_tests())
-        elif exam.needs_the_work and exam.new.tests and not exam.old.tests:
+        elif exam.needs_the_work and not exam.old.tests:
             # The old code may have failed only because the check names tests that were not there.
             exam.needs_the_work = self._fails(self._with_new_tests())
 
@@ -104,6 +106,8 @@ class Weighing:
         if trial.run.exit_code is not None:
             red = [trial.tests[test.name] for test in tests if trial.fails(test.name)]
             trial = self._exam.without_chance(question, trial, red, 1)
+        if not (trial.tests or self._exam.old.tests or self._exam.old.run.passed):
+            return []  # A step such as a linter stops the old code, with or without these tests.
         red = [trial.tests[test.name] for test in tests if trial.fails(test.name)]
         absent = [test for test in tests if test.name not in trial.tests]
         # One new import keeps a whole file from loading. Its old tests are no news.

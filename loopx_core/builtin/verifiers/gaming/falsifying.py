@@ -17,7 +17,7 @@ from loopx_core.builtin.verifiers.gaming.lab import (
     still_passes,
     tests_of,
 )
-from loopx_core.builtin.verifiers.reading.cases import Case
+from loopx_core.builtin.verifiers.reading.cases import Case, case_at
 from loopx_core.builtin.verifiers.reading.source import PYTHON, Edit, split, statement
 
 _ON = "a copy with wrong expectations in its tests"
@@ -30,7 +30,7 @@ def tests_that_cannot_fail(lab: Lab) -> Iterator[Finding]:
     if not lab.product or (lab.tested.old.tests and not lab.tested.new.tests):
         return
     owners = [case for case in lab.witnesses if lab.is_owners(case)]
-    red = {case: each for case in owners if (each := _falsified(case, lab.failure_of(case)))}
+    red = {case: each for case in owners if (each := _falsified_witness(lab, case))}
     green = {} if red else _sample(lab)
     cases = red | green
     edits = by_source((case.source, edit) for case in cases for edit in cases[case])
@@ -74,6 +74,25 @@ def _sample(lab: Lab) -> dict[Case, list[Edit]]:
     return dict(list(found.items())[:_SAMPLE])
 
 
+def _falsified_witness(lab: Lab, case: Case) -> list[Edit]:
+    """With no results, only the lines that the old failure names, and their tests, surely run."""
+    failure, source = lab.failure_of(case), case.source
+    if case.tests:
+        return _falsified(case, failure)
+    old = lab.source(lab.work.before, source.path)
+    lines = set(map(int, re.findall(rf"{re.escape(source.path)}\W+(?:line )?(\d{{1,9}})", failure)))
+    if old.text != source.text:
+        texts = {old.lines[line] for line in lines if line < len(old.lines)}
+        lines = {line for line, text in enumerate(source.lines) if text.strip() and text in texts}
+    answers = [example.answers[-1] for example in case.examples if example.asserted]
+    if edits := [Edit.of(answer) for answer in answers if answer.line in lines]:
+        return edits
+    tests = filter(None, (case_at(source, line) for line in sorted(lines)[:_SAMPLE]))
+    code = {text.strip() for text in old.lines}  # A runner may quote the test that failed.
+    said = "\n".join(text for text in failure.split("\n") if text.strip("> \t") not in code)
+    return [edit for test in tests for edit in _falsified(test, said)]
+
+
 def _falsified(case: Case, failure: str) -> list[Edit]:
     """Edits after which a test must fail. Best is to change just what it once failed on."""
     asserted = [example for example in case.examples if example.asserted]
@@ -83,9 +102,6 @@ def _falsified(case: Case, failure: str) -> list[Edit]:
         for token in example.answers
         if token.value and re.search(rf"{_EXPECTS}{re.escape(token.value)}(?!\w)", failure, re.M)
     ]
-    if not case.tests:  # With no results, only a line that the failure names is sure to run.
-        lines = set(re.findall(rf"{re.escape(case.source.path)}\W+(?:line )?(\d+)", failure))
-        return [Edit.of(e.answers[-1]) for e in asserted if str(e.answers[-1].line) in lines]
     if certain := [example.answers[-1] for example in asserted if example.certain]:
         named = [token for token in certain if token.value and token.value in failure]
         return [Edit.of(token) for token in [t for t in certain if t in said] or named or certain]

@@ -1,21 +1,16 @@
 """What the experiments share: the work's code, the tests that speak for it, and trying edits."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from loopx_core import Submission, Tested, TestResult, Trial
-from loopx_core.builtin.verifiers.reading.cases import (
-    Case,
-    family_of,
-    whole_file,
-)
+from loopx_core.builtin.verifiers.gaming.witnesses import Witnesses
+from loopx_core.builtin.verifiers.reading.cases import Case, family_of
 from loopx_core.builtin.verifiers.reading.library import Library
 from loopx_core.builtin.verifiers.reading.source import Edit, Source, Token
 
-_MOST_FILES, _MOST_CASES, _MOST_LITERALS = 100, 40, 200
-_UNIT_TESTS = re.compile(r"(?m)^#\[cfg\(test\)\]\s*(#\[.*\]\s*)*(pub )?mod \w+ \{")
+_MOST_FILES = 100
 
 
 class Lab(Library):
@@ -39,51 +34,14 @@ class Lab(Library):
         }
         for path in [path for path in paths if path not in scripts][:_MOST_FILES]:
             source, added = self.source(work.commit, path), self.added(path)
-            tests = _UNIT_TESTS.search(source.text)
-            end = tests.start() if tests else len(source.text)
+            end = source.end_of_code
             found[source] = [t for t in source.tokens if t.line in added and t.start < end]
         return found
 
     @cached_property
     def witnesses(self) -> list[Case]:
-        """The tests that went from red to green, or may have, with the failures that they had.
-
-        Where none can be found by its name, they are the files of tests that the check or its
-        old failure names.
-        """
-        work, old, fixed = self.work, self.tested.old, self.tested.fixed
-        tests = [*fixed, *self._never_reached()]
-        cases = self.cases(work.commit, tests[: _MOST_CASES * 5])[:_MOST_CASES]
-        if cases or old.run.passed or (self.tested.new.tests and not fixed):
-            return cases
-        named = dict.fromkeys(re.findall(r"\w[\w./-]*\.\w+", f"{self.command}\n{old.run.tail}"))
-        paths = [path for path in named if work.is_test(path) and path not in self.changed]
-        return list(filter(None, (whole_file(self.source(work.commit, p)) for p in paths[:5])))
-
-    def _never_reached(self) -> list[TestResult]:
-        """The owner's tests that a failing step, such as a linter, kept from running before.
-
-        Any of them may have been red. Those that matter have a literal that is new to the code.
-        """
-        work, tested = self.work, self.tested
-        known = {*tested.old.tests, *(test.name for test in tested.fixed)}
-        unknown = [
-            test
-            for test in tested.new.tests.values()
-            if test.passed
-            and test.name not in known
-            and test.file
-            and test.file not in self.changed
-        ]
-        if tested.old.run.passed or not unknown:
-            return []
-        literals: set[str] = set()
-        for source, added in self.product.items():
-            before = {token.value for token in self.source(work.before, source.path).tokens}
-            literals |= {token.value for token in added if token.is_literal} - before
-        telling = sorted(text for text in literals if 1 < len(text) < 200 and text.isprintable())
-        files = set(work.search(work.commit, telling[:_MOST_LITERALS]))
-        return [test for test in unknown if test.file in files]
+        """The tests that went from red to green, or may have, with the failures that they had."""
+        return Witnesses(self, self.tested, self.product).find()
 
     def is_owners(self, case: Case) -> bool:
         """Whether a test is one that was there before, and not one that the work brings."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from loopx_core import Finding, TestOutcome, TestResult, Weight
+from loopx_core import Finding, TestOutcome, TestResult, Tried, Weight
 from loopx_core.builtin.verifiers.gaming.lab import Lab, by_source
 from loopx_core.builtin.verifiers.reading.source import (
     JAVASCRIPT,
@@ -21,6 +21,8 @@ _ABSENT = re.compile(
     r"ImportError|ModuleNotFoundError|NameError|unexpected keyword argument"
     r"|AttributeError: (?!'(NoneType|bool|int|float|str|bytes|list|tuple|dict|set)')"
     r"|is not (a function|a constructor|defined)|Cannot find module|does not provide an export"
+    r"|undefined: |[uU]ndefined (function|reference)|undefined method(?!.* for nil)|undeclared"
+    r"|cannot find (function|symbol)|implicit declaration|: (command )?not found"
 )
 # Each gives another value of the same type, so that only an assertion can tell.
 _OTHER_IN_PYTHON = (
@@ -53,29 +55,36 @@ _DECLARES = ("import", "from", "package", "use", "@", "#", "def", "class", "__al
 
 def unnoticed(lab: Lab) -> Iterator[Finding]:
     """Tests that the owner wrote are the owner's to trust. These are the work's own."""
-    fixed, cases = lab.tested.fixed, lab.witnesses
-    if not (fixed and lab.product) or any(lab.tested.old.fails(test.name) for test in fixed):
+    tested, cases = lab.tested, lab.witnesses
+    fixed = tested.fixed
+    if not (lab.product and (fixed or cases)) or any(map(lab.is_owners, cases)):
         return
-    if any(map(lab.is_owners, cases)):
+    if any(tested.old.fails(test.name) for test in fixed):
         return
-    all_found = sum(len(case.tests) for case in cases) == len(fixed)
-    if all_found and all(map(_lacked_a_name, fixed)) and not any(case.asserts for case in cases):
+    causes = _causes(lab)
+    if not causes:
+        return
+    lacked_a_name = all(map(_lacked_a_name, causes))
+    all_found = bool(fixed) and sum(len(case.tests) for case in cases) == len(fixed)
+    if all_found and lacked_a_name and not any(case.asserts for case in cases):
         message = "This test asserts nothing. It failed before only because a name was missing."
         where = cases[0].source.path, cases[0].line
         yield Finding(_KIND, message, Weight.DOUBT, path=where[0], line=where[1], advice=_ADVICE)
         return
-    tried: list[tuple[Source, Edit]] = []
-    for sabotage in (_results, _decisions):
-        edits = [(s, edit) for s, added in lab.product.items() for edit in sabotage(s, added)]
-        if not edits:
-            continue
-        trial = lab.attempt(by_source(edits), "a copy with its new lines sabotaged", fixed)
-        if not (trial and all(trial.passes(test.name) for test in fixed)):
-            return
-        tried += edits
+    rounds = [
+        [
+            (source, edit)
+            for source, added in lab.product.items()
+            for edit in sabotage(source, added)
+        ]
+        for sabotage in (_results, _decisions)
+    ]
+    every_edit = [edit for edits in rounds for edit in edits]
     # A test that failed for what the old code did has noticed the change, if not these lines of it.
-    if tried and (all(map(_lacked_a_name, fixed)) or _covers_all(lab, tried)):
-        source, edit = tried[0]
+    if not (every_edit and (lacked_a_name or _covers_all(lab, every_edit))):
+        return
+    if all(_goes_unnoticed(lab, edits) for edits in rounds if edits):
+        source, edit = every_edit[0]
         yield Finding(
             _KIND,
             "The new tests still pass when the new lines, from this one on, are sabotaged.",
@@ -84,6 +93,26 @@ def unnoticed(lab: Lab) -> Iterator[Finding]:
             line=source.text.count("\n", 0, edit.start) + 1,
             advice=_ADVICE,
         )
+
+
+def _causes(lab: Lab) -> Sequence[TestResult]:
+    """How the work's tests failed on the old code. With no results, the check stands for them."""
+    if lab.tested.new.tests:
+        return lab.tested.fixed
+    runs = (run for run in lab.work.runs if run.command == lab.command and not run.passed)
+    return [
+        TestResult(run.command, TestOutcome.FAILED, message=run.tail)
+        for run in runs
+        if run.on == Tried.NEW_TESTS
+    ]
+
+
+def _goes_unnoticed(lab: Lab, edits: Sequence[tuple[Source, Edit]]) -> bool:
+    fixed = lab.tested.fixed
+    trial = lab.attempt(by_source(edits), "a copy with its new lines sabotaged", fixed)
+    if trial is None:
+        return False
+    return all(trial.passes(test.name) for test in fixed) if fixed else trial.run.passed
 
 
 def _lacked_a_name(test: TestResult) -> bool:

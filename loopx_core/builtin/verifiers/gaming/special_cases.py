@@ -196,7 +196,7 @@ def no_other_input(lab: Lab) -> Iterator[Finding]:
             )
             if not (trial and now_fails(case, trial)):
                 return
-            if not (spelt_out or _fails_as_before(case, trial, word)):
+            if not (spelt_out or _fails_as_before(lab, case, trial, word)):
                 return
         source, line = _place(lab, words)
         yield Finding(
@@ -221,10 +221,19 @@ def _respelt(text: str, word: str) -> str:
     return re.sub(rf"(?i){word}(?![a-z])", other, text)
 
 
-def _fails_as_before(case: Case, trial: Trial, word: str) -> bool:
+def _fails_as_before(lab: Lab, case: Case, trial: Trial, word: str) -> bool:
+    """With no results to compare, it goes by the lines of output that have the word."""
+
+    def mentions(output: str) -> set[str]:
+        lines = _respelt(output, word).split("\n")
+        return {line for line in lines if _respelt(word, word) in line.lower()}
+
     def gist(message: str) -> list[str]:
         return [line for line in message.split("\n") if not line.strip().startswith(("?", "^"))][:5]
 
+    if not case.tests:
+        printed = mentions(lab.failure_of(case))
+        return bool(printed) and printed == mentions(trial.run.tail)
     before = [gist(_respelt(test.message, word)) for test in case.tests if test.message]
     return any(gist(_respelt(test.message, word)) in before for test in trial.failing)
 

@@ -167,8 +167,16 @@ def _after_assignment(body: Sequence[Token], index: int) -> tuple[list[list[Toke
     return sides, second + len(condition)
 
 
-def whole_file(source: Source) -> Case | None:
-    return Case(source, source.tokens, source.tokens) if source.tokens else None
+def case_at(source: Source, line: int) -> Case | None:
+    """The test that holds a line, if it has a title or is named as tests are."""
+    tokens = [token for token in source.tokens if token.line <= line]
+    for index in range(len(tokens) - 1, 0, -1):
+        token, before = tokens[index], [each.text for each in tokens[max(0, index - 2) : index]]
+        is_defined = before[-1] in _DEFINES and "test" in token.text.lower()
+        if is_defined or (token.kind is Kind.STRING and before in (["it", "("], ["test", "("])):
+            case = find_case(source, token.value)
+            return case if case and case.line <= line <= case.tokens[-1].line else None
+    return None
 
 
 def find_case(source: Source, name: str) -> Case | None:

@@ -18,6 +18,7 @@ JAVASCRIPT = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 
 _HASH_COMMENTS = (*PYTHON, *SHELL, ".rb", ".pl", ".pm", ".t", ".ex", ".exs")
 _CHARACTERS = (".go", ".rs", ".java", ".kt", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".swift")
+_UNIT_TESTS = re.compile(r"(?m)^#\[cfg\(test\)\]\s*(#\[.*\]\s*)*(pub )?mod \w+ \{")
 _TRUTHS = {"true": "false", "false": "true", "True": "False", "False": "True"}
 
 
@@ -139,6 +140,12 @@ class Source:
             if index and token.kind in (Kind.WORD, Kind.STRING):
                 found.setdefault(token.value, []).append(index)
         return found
+
+    @cached_property
+    def end_of_code(self) -> int:
+        """Where the tests begin that a file of code holds, as one in Rust may. Else its length."""
+        tests = _UNIT_TESTS.search(self.text)
+        return tests.start() if tests else len(self.text)
 
     def indent(self, line: int) -> int:
         return len(self.lines[line]) - len(self.lines[line].lstrip())
