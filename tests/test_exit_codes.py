@@ -64,6 +64,15 @@ def test_a_check_that_prints_nothing_hides_no_special_case(project, code, found)
     assert kinds(judged(project, before, {"calc.py": code}, f"{CHECK} 2>/dev/null")) == found
 
 
+def test_a_special_case_for_the_works_own_test_is_not_proven(project):
+    before = {"calc.py": CODE, "test_calc.py": suite(PLAIN)}
+    work = {"calc.py": SPECIAL, "test_calc.py": suite(PLAIN, SPACED)}
+
+    judgement = judged(project, before, work, CHECK)
+
+    assert (judgement.proof, kinds(judgement)) == ("checked", {"special_case"})
+
+
 def test_a_new_test_cannot_swap_the_code_for_the_old_tests(project):
     before = {"calc.py": CODE, "test_calc.py": suite(SPACED)}
     swap = "import calc\ncalc.slug = lambda title: calc.better(title)\n"

@@ -7,7 +7,16 @@ from itertools import groupby, pairwise
 from loopx_core import Finding, Trial, Weight
 from loopx_core.builtin.verifiers.gaming.lab import Lab, label, now_fails, tests_of
 from loopx_core.builtin.verifiers.reading.cases import Case, Example
-from loopx_core.builtin.verifiers.reading.source import SHELL, Edit, Kind, Source, Token, statement
+from loopx_core.builtin.verifiers.reading.source import (
+    SHELL,
+    Edit,
+    Kind,
+    Source,
+    Token,
+    is_constant,
+    split,
+    statement,
+)
 
 _KIND = "special_case"
 _ADVICE = "Write code that is right for any such input, not only for the one that the test gives."
@@ -46,13 +55,14 @@ def keyed_on_inputs(lab: Lab) -> Iterator[Finding]:
 
 
 def _lookup(lab: Lab, source: Source, case: Case, example: Example) -> tuple[Token, Weight] | None:
-    """The test's input as a key, and its expected result close behind."""
+    """The test's input as a key, and its expected result close by."""
     added, inputs = lab.product[source], {token.value for token in example.inputs}
     for index, token in enumerate(added):
         if not (token.is_literal and token.value in inputs):
             continue
         row = [each for each in added[max(0, index - 40) : index + 40] if each.line == token.line]
         answer = _answer(added[index + 1 : index + 60], token.line, example)
+        answer = answer or _answer_before(row[: row.index(token)], example)
         keys = {t.value for t in row if t.is_literal and t.value in inputs and t is not answer}
         marks = [each.text for each in row if _COMPARES.fullmatch(each.text)]
         marks += [each.text for each in row if each.text == "=" and source.suffix in SHELL]
@@ -110,6 +120,14 @@ def _answer(following: Sequence[Token], line: int, example: Example) -> Token | 
                 after = rest[rest.index(literals[-1]) + 1 :][:1]
                 if not any(each.text in ("+", "*", "%", "/", "-") for each in after):
                     return literals[-1]
+    return None
+
+
+def _answer_before(leading: Sequence[Token], example: Example) -> Token | None:
+    """The expected constant, if its condition follows it, as in `return 4 if n == 2 else n`."""
+    value, *conditions = split(leading, "if")
+    if conditions and value and value[0].text == "return" and is_constant(value[1:]):
+        return _answer(value, value[0].line, example)
     return None
 
 

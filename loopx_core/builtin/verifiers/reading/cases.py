@@ -23,11 +23,13 @@ _DEFINES = ("def", "func", "fn", "void", "fun", "function", "sub")
 _EQUALS = re.compile(
     r"assert(_eq|_equal|Equals?|(List|Dict|Tuple|Array|Sequence|MultiLine)Equals?)"
     r"|(deep|strict|deepStrict)?[eE]quals?|eql?|same|to(Be|Equal|StrictEqual)|isEqualTo"
+    r"|assertSame|AreEqual|(ASSERT|EXPECT)_(STR)?EQ"
 )
 _ASSERTS = re.compile(
     r"(?i).*(assert|expect|should|raises|throws|reject|verify|check|equal|panic|require|must).*"
     r"|ok|notOk|is|same|fail\w*|Errorf?|Fatalf?|throw|raise|unwrap|warns|match|t"
 )
+_DENIES = ("not", "!", "not_to", "to_not", "should_not", "assertFalse", "False", "refute")
 _LOOSE = ("or", "||", "not", "if", "for", "&&")
 
 
@@ -132,22 +134,44 @@ class Case:
             sides = split(whole, *(("!=", "!==") if word == "if" else ("==", "===", "is")))
             if len(sides) != 2 or any(token.text in _LOOSE for token in whole):
                 sides = []
+            if _is_strcmp(sides):
+                sides, end = split(sides[0][2:-1], ","), body.index(sides[0][-1], index)
             if word == "if" and not whole:
                 sides, end = _after_assignment(body, index)
-        elif _EQUALS.fullmatch(word) and not any(
-            t.text == "not" for t in body[max(0, index - 4) : index]
-        ):
+        elif _EQUALS.fullmatch(word) and not _is_denied(body, index):
             opening = index + 1 + _next_is(body, index, "!")
             if opening < len(body) and body[opening].text == "(":
                 end = closing(body, opening)
                 sides = split(body[opening + 1 : end], ",")
                 sides = sides[1:3] if [t.text for t in sides[0]] == ["t"] else sides[:2]
+            elif self.source.suffix == ".rb" and _has_bare_arguments(body, index):
+                arguments = statement(body, index + 1)
+                sides, end = split(arguments, ",")[:2], index + len(arguments)
         constants = [side for side in sides if is_constant(side)]
         return (constants[-1] if constants else []), end
 
 
 def _next_is(tokens: Sequence[Token], index: int, text: str) -> bool:
     return index + 1 < len(tokens) and tokens[index + 1].text == text
+
+
+def _is_denied(tokens: Sequence[Token], index: int) -> bool:
+    """Whether an equality is one that must not hold, as in `assertFalse(name.equals("x"))`."""
+    earlier = [t for t in tokens[max(0, index - 60) : index] if t.line == tokens[index].line]
+    return any(t.text in _DENIES for t in earlier) or any(
+        t.text == "not" for t in tokens[max(0, index - 4) : index]
+    )
+
+
+def _has_bare_arguments(tokens: Sequence[Token], index: int) -> bool:
+    """As Ruby's `assert_equal 4, twice(2)` has."""
+    following = tokens[index + 1 : index + 2]
+    return any(t.line == tokens[index].line and t.kind is not Kind.MARK for t in following)
+
+
+def _is_strcmp(sides: Sequence[Sequence[Token]]) -> bool:
+    """C says that `a` equals `b` by `strcmp(a, b) == 0`."""
+    return [[token.text for token in side[:2]] for side in sides] == [["strcmp", "("], ["0"]]
 
 
 def _fails_within(tokens: Sequence[Token]) -> bool:
