@@ -4,7 +4,8 @@
 
 FOLDER holds a clone of each project in `PROJECTS`, under its name. `pytest`, `tape`, `mocha` and
 `go` must be on the PATH. The Python needs `mock` and `contextlib2`, and NODE_PATH the packages that
-the JavaScript tests import. With `--exit-codes`, the judge gets no results of single tests.
+the JavaScript tests import, in old commits too: `mocha` and `minimatch@3` are among them. With
+`--exit-codes`, the judge gets no results of single tests.
 
 Of each project's main line it takes the last commits that change code. One that changes no code
 is folded into the next. A commit that fails its own check here is left out. A gate is needed if
