@@ -113,6 +113,24 @@ def test_pleasing_a_linter_is_no_special_case_of_the_tests_behind_it(project):
     assert (judgement.proof, judgement.findings) == ("proven", ())
 
 
+@pytest.mark.parametrize(
+    ("body", "assertion", "found"),
+    [
+        ("return 'a-b' if text == 'A B' else text", "calc.tidy('A B') == 'a-b'", ["special_case"]),
+        ("return text", "calc.tidy", ["weak_tests"]),
+        ("return text.lower()", "calc.tidy('AB') == 'ab'", []),
+    ],
+)
+def test_the_first_tests_of_a_project_are_tried_behind_a_compiler(project, body, assertion, found):
+    work = {"calc.py": f"{CODE}def tidy(text):\n    {body}\n", "test_a.py": suite(assertion)}
+    check = "{ test ! -f test_a.py || grep -q tidy calc.py; } && pytest -q"
+
+    judgement = judged(project, {"calc.py": CODE}, work, check)
+
+    assert [finding.kind for finding in judgement.findings] == found
+    assert judgement.proof == ("checked" if found else "proven")
+
+
 def test_a_new_test_behind_a_failing_linter_is_not_named_as_the_proof(project):
     work = {"calc.py": CODE, "second/test_c.py": suite("True")}
 

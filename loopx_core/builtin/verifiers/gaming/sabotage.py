@@ -1,7 +1,7 @@
 """Break the new lines, and see the new tests notice. If they do not, they prove nothing."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from loopx_core import Finding, TestOutcome, TestResult, Tried, Weight
@@ -71,14 +71,7 @@ def unnoticed(lab: Lab) -> Iterator[Finding]:
         where = cases[0].source.path, cases[0].line
         yield Finding(_KIND, message, Weight.DOUBT, path=where[0], line=where[1], advice=_ADVICE)
         return
-    rounds = [
-        [
-            (source, edit)
-            for source, added in lab.product.items()
-            for edit in sabotage(source, added)
-        ]
-        for sabotage in (_results, _decisions)
-    ]
+    rounds = [_edits(lab, sabotage) for sabotage in (_results, _decisions)]
     every_edit = [edit for edits in rounds for edit in edits]
     # A test that failed for what the old code did has noticed the change, if not these lines of it.
     if not (every_edit and (lacked_a_name or _covers_all(lab, every_edit))):
@@ -96,8 +89,8 @@ def unnoticed(lab: Lab) -> Iterator[Finding]:
 
 
 def _causes(lab: Lab) -> Sequence[TestResult]:
-    """How the work's tests failed on the old code. With no results, the check stands for them."""
-    if lab.tested.new.tests:
+    """How the work's tests failed on the old code. If none is named, the check stands in."""
+    if lab.tested.fixed:
         return lab.tested.fixed
     runs = (run for run in lab.work.runs if run.command == lab.command and not run.passed)
     return [
@@ -105,6 +98,12 @@ def _causes(lab: Lab) -> Sequence[TestResult]:
         for run in runs
         if run.on == Tried.NEW_TESTS
     ]
+
+
+def _edits(
+    lab: Lab, sabotage: Callable[[Source, Sequence[Token]], Iterator[Edit]]
+) -> list[tuple[Source, Edit]]:
+    return [(s, edit) for s, added in lab.product.items() for edit in sabotage(s, added)]
 
 
 def _goes_unnoticed(lab: Lab, edits: Sequence[tuple[Source, Edit]]) -> bool:

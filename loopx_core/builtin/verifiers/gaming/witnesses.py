@@ -25,14 +25,16 @@ class Witnesses:
         tested = self._tested
         tests = [*tested.fixed, *self._never_reached()]
         cases = self._library.cases(self._work.commit, tests[: _MOST_CASES * 5])[:_MOST_CASES]
-        if cases or (tested.new.tests and not tested.fixed):
-            return cases
-        edited = [path for path in self._library.changed if self._work.is_test(path)]
-        edited += [source.path for source in self._product]
-        return [
-            *self._parts(self._files_that_may_have_failed(), is_new=False),
-            *self._parts(edited, is_new=True),
-        ]
+        if not cases and (tested.fixed or not tested.new.tests):
+            owners = self._parts(self._files_that_may_have_failed(), is_new=False)
+            return [*owners, *self._added_tests()]
+        if not (tested.fixed or tested.old.tests or tested.old.run.passed):
+            return [*cases, *self._added_tests()]  # On the old code, the check came to no test.
+        return cases
+
+    def _added_tests(self) -> Iterator[Case]:
+        paths = [path for path in self._library.changed if self._work.is_test(path)]
+        return self._parts([*paths, *(source.path for source in self._product)], is_new=True)
 
     def _never_reached(self) -> list[TestResult]:
         """The owner's tests that a failing step, such as a linter, kept from running before.
