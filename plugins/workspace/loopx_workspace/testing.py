@@ -141,6 +141,7 @@ def axe(pytestconfig: pytest.Config) -> Callable[[Page], None]:
     source = script.read_text("utf-8")
 
     def check(page: Page) -> None:
+        page.wait_for_selector("form[aria-busy]", state="detached")  # Its buttons are dimmed.
         page.evaluate(f"() => {{ if (!window.axe) {{ {source} }} }}")
         found = page.evaluate("options => axe.run(options).then(r => r.violations)", _AXE_OPTIONS)
         serious = [
