@@ -5,6 +5,8 @@ import signal
 import pytest
 
 import loopx_core as lx
+from loopx_core.loop.schedule import start
+from loopx_core.loop.schedule.driver import Driver
 from loopx_core.testing import TestProject, wait_until
 
 
@@ -107,6 +109,46 @@ def test_a_recurring_goal_starts_each_round_from_the_current_base(loop, project)
 
     assert loop.landed("seen") == ".git README.md newer2"
     assert project.git("rev-parse", f"loopx/g-{first[:7]}") == first
+
+
+def overtake(monkeypatch, holder, name, other_worker):
+    """Let another worker act just after the first call of a function."""
+    original = getattr(holder, name)
+
+    def overtaken(*arguments, **options):
+        monkeypatch.setattr(holder, name, original)
+        result = original(*arguments, **options)
+        other_worker()
+        return result
+
+    monkeypatch.setattr(holder, name, overtaken)
+
+
+@pytest.mark.parametrize("settings", [{}, {"every": "1h"}])
+def test_a_goal_that_another_worker_has_just_finished_is_not_begun_again(
+    loop, project, monkeypatch, settings
+):
+    loop.goal("write(todo, '')", todos=["One"], **settings)
+    overtake(monkeypatch, Driver, "decide", lambda: project.loopx("run"))
+
+    assert loop.run() == "done"
+
+    assert (loop.state.goal("g").round, len(loop.turns)) == (1, 1)
+    assert project.git("diff", "--name-only", "main", "loopx/g") == "t1"
+
+
+def test_the_base_stays_once_another_worker_has_begun_on_it(loop, project, monkeypatch):
+    loop.goal("write(todo, '')", todos=["One", "Two"])
+    claim = ("todo", "claim", "t1", "--as", "other")
+    project.loopx(*claim)
+    project.loopx("todo", "release", "t1")
+    base = project.git("rev-parse", "main")
+    project.commit({"newer": ""})
+    overtake(monkeypatch, start, "starting_point", lambda: project.loopx(*claim))
+
+    loop.run(once=True)
+
+    assert loop.state.goal("g").base == base
 
 
 PLAN = [

@@ -1,9 +1,11 @@
 """Before the first turn is paid for: fix the base, and see that the check can be trusted."""
 
+from loopx_core.kernel.decision import should_run
 from loopx_core.kernel.handle import Kernel
 from loopx_core.kernel.health import no_such_plugin
 from loopx_core.kernel.merged import is_unmerged
 from loopx_core.kernel.plugins import PluginKind
+from loopx_core.kernel.view import State
 from loopx_core.loop.deliver.upkeep import follow_owner, reconcile
 from loopx_core.loop.schedule import preflight
 from loopx_core.loop.work.commits import require_screened
@@ -84,10 +86,9 @@ def _fix_base(job: Job) -> None:
     state = job.kernel.state()
     goal = state.goal(job.goal)
     again = goal.state is GoalState.DONE
-    claimed = state.tally(goal.id).status[TodoStatus.CLAIMED]
-    if goal.base and not again and (claimed or state.turns(goal.id, limit=1)):
+    if not again and _has_begun(state, goal):
         reconcile(job)
-        if not (job.in_place or claimed):
+        if not (job.in_place or _is_claimed(state, goal)):
             follow_owner(job)
         return
     base = starting_point(job, with_uncommitted=job.in_place)
@@ -97,12 +98,24 @@ def _fix_base(job: Job) -> None:
     job.vault.share(base)
     start = StartGoal(goal.id, base, base, base if job.in_place else "", again, job.owner.branch())
 
-    def operations(now: Goal) -> list[Operation]:
+    def operations(now: State) -> list[Operation]:
+        """Another worker may have begun the goal meanwhile, or have finished it."""
+        current = now.goal(goal.id)
         if again:
-            return [start, objective_todo(now)] if now.state is GoalState.DONE else []
-        return [start] if now.base != base and now.head == goal.head else []
+            is_due = current.state is GoalState.DONE and should_run(now, goal.id)["allowed"]
+            return [start, objective_todo(current)] if is_due else []
+        is_untouched = current.head == goal.head and not _has_begun(now, current)
+        return [start] if is_untouched and current.base != base else []
 
-    job.kernel.transact(lambda t: t.apply(operations(t.state.goal(goal.id))))
+    job.kernel.transact(lambda transaction: transaction.apply(operations(transaction.state)))
+
+
+def _has_begun(state: State, goal: Goal) -> bool:
+    return bool(goal.base and (_is_claimed(state, goal) or state.turns(goal.id, limit=1)))
+
+
+def _is_claimed(state: State, goal: Goal) -> bool:
+    return state.tally(goal.id).status[TodoStatus.CLAIMED] > 0
 
 
 def _require_own_folder(job: Job, goal: Goal) -> None:
