@@ -5,6 +5,6 @@ A store must pass `loopx_core.testing.stores` and `loopx_core.testing.machine`. 
 `verifiers`, `toolchains` and `sandboxes` have the suites for those.
 """
 
-from loopx_core.testing.project import Ran, TestProject, wait_until
+from loopx_core.testing.project import Ran, TestProject, has_ended, wait_until
 
-__all__ = ["Ran", "TestProject", "wait_until"]
+__all__ = ["Ran", "TestProject", "has_ended", "wait_until"]

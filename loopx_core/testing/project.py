@@ -11,6 +11,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import psutil
+
 from loopx_core import Kernel, git
 
 T = TypeVar("T")
@@ -149,3 +151,11 @@ def wait_until(condition: Callable[[], T], timeout: float = 60) -> T:
         assert time.monotonic() < deadline, f"Still false after {timeout:g} s."
         time.sleep(0.03)
     return value
+
+
+def has_ended(process: psutil.Process) -> bool:
+    """Whether a process is over, even if nobody has yet waited for it."""
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:  # It went between the two questions.
+        return True

@@ -18,7 +18,7 @@ from loopx_core import (
     consult,
     run,
 )
-from loopx_core.testing import wait_until
+from loopx_core.testing import has_ended, wait_until
 
 BROKEN = {
     "calc.py": "def add(a, b):\n    return a - b\n",
@@ -103,7 +103,7 @@ def test_a_killed_loopx_takes_its_kernel_along_and_the_next_goes_on(project, ker
     ipython = next(each for each in started[::-1] if each.cmdline()[-1].endswith("sdk.py"))
     process.kill()
     process.wait()
-    wait_until(lambda: not ipython.is_running() or ipython.status() == psutil.STATUS_ZOMBIE)
+    wait_until(lambda: has_ended(ipython))
     run(kernel)
     assert "was not run again" in told()
     goal = kernel.state().goal()

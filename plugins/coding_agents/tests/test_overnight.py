@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from loopx_core import AddGoal, AddTodo, FailureKind as Kind, report, report_text, run
-from loopx_core.testing import wait_until
+from loopx_core.testing import has_ended, wait_until
 from plugins.coding_agents.tests.scripts import DONE, PROGRAMS, SESSIONS, WRITE, usage_limit
 
 PRICE = 0.0004  # Of one scripted answer, from the model that Claude Code picks on a subscription.
@@ -21,10 +21,6 @@ def add_goal(kernel, **settings):
 
 def turns_of(kernel):
     return sorted(kernel.state().turns("g"), key=lambda turn: turn.started_at)
-
-
-def has_ended(process):
-    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
 @pytest.mark.timeout(900)  # OpenCode starts four times, which is slow on a busy machine.

@@ -10,7 +10,7 @@ import pytest
 from websockets.sync.server import serve
 
 from loopx_core import Configure, GateState, Health, OpenGate
-from loopx_core.testing import wait_until
+from loopx_core.testing import has_ended, wait_until
 from plugins.lark.tests.hosting import packet, wait_for_health, with_card
 from plugins.lark.tests.standin import click, message
 
@@ -75,4 +75,4 @@ def test_a_laptop_with_no_address_takes_clicks_and_messages(project, kernel, lar
     children = psutil.Process(running.pid).children()
     (relay,) = (child for child in children if "loopx-watcher" not in child.cmdline())
     running.kill()
-    wait_until(lambda: not relay.is_running() or relay.status() == psutil.STATUS_ZOMBIE)
+    wait_until(lambda: has_ended(relay))
