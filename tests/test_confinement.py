@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import loopx_core as lx
-from loopx_core.testing import wait_until
+from loopx_core.testing import has_ended, wait_until
 
 SANDBOXES = ("bubblewrap", "landlock")
 
@@ -252,8 +252,7 @@ def test_a_second_ctrl_c_ends_loopx_at_once_and_the_agent_with_it(loop, project)
 def _name(process):
     """Empty for one that has ended."""
     try:
-        alive = process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        return process.name() if alive else ""
+        return "" if has_ended(process) else process.name()
     except psutil.Error:
         return ""
 
