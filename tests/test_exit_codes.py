@@ -1,4 +1,4 @@
-"""A check that reports no single tests is not the easier to fool. Python's `-S` makes one."""
+"""Fakes are caught although the check reports no single tests. Python's `-S` makes one."""
 
 import sys
 
